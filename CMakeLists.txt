@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.18)
+project(tilemm VERSION 1.0.0 DESCRIPTION "Fast dense matrix multiplication on GPUs and CPUs" LANGUAGES C)
+
+option(TILEMM_CUDA "Build the CUDA back end if nvcc is there" ON)
+option(TILEMM_OPENCL "Build the OpenCL back end" ON)
+option(TILEMM_TESTS "Build the tests" ON)
+option(TILEMM_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${TILEMM_WERROR}>:-Werror>)
+
+include(GNUInstallDirs)
+include(cmake/embed.cmake)
+find_package(Threads REQUIRED)
+
+# Each folder of src/ adds its sources to this one set of objects, from which both libraries are linked.
+add_library(tilemm_objects OBJECT)
+target_include_directories(tilemm_objects PUBLIC include src)
+
+add_library(tilemm SHARED $<TARGET_OBJECTS:tilemm_objects>)
+add_library(tilemm_static STATIC $<TARGET_OBJECTS:tilemm_objects>)
+set_target_properties(tilemm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(tilemm_static PROPERTIES OUTPUT_NAME tilemm)
+foreach(library tilemm tilemm_static)
+    target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                 $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+endforeach()
+
+enable_testing()
+foreach(folder src/core src/cpu src/cuda src/opencl ladder cli blas python examples tests)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()

@@ -1,0 +1,284 @@
+/* tilemm: D = activation(alpha A B + beta C + bias), on a CUDA or OpenCL device or on the CPU.
+ *
+ *     tilemm_problem p = tilemm_product(m, n, k, tilemm_by_rows(a, TILEMM_F32, k),
+ *                                       tilemm_by_rows(b, TILEMM_F32, n), tilemm_by_rows(d, TILEMM_F32, n));
+ *     if (tilemm_gemm(NULL, &p) != TILEMM_OK) puts(tilemm_last_error());
+ *
+ * A struct that opens with `size` grows only at its end: set `size` to its sizeof, and zero what you do not use.
+ * A queue serves one thread at a time. Different queues, and the NULL queue (the CPU), may be used at once. */
+#ifndef TILEMM_H
+#define TILEMM_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define TILEMM_VERSION_MAJOR 1
+#define TILEMM_VERSION_MINOR 0
+#define TILEMM_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define TILEMM_API __attribute__((visibility("default")))
+#else
+#define TILEMM_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Describing a product ---- */
+
+typedef enum {
+    TILEMM_OK = 0,
+    TILEMM_ERROR_ARGUMENT = 1,    /* the call is wrong on any device; nothing was written */
+    TILEMM_ERROR_UNSUPPORTED = 2, /* this device, or the forced kernel, cannot do it; nothing was written */
+    TILEMM_ERROR_NO_DEVICE = 3,   /* the named device or its driver is not there */
+    TILEMM_ERROR_MEMORY = 4,      /* out of memory, or a workspace or limit too small */
+    TILEMM_ERROR_DEVICE = 5,      /* the driver reported a failure; D may be partly written */
+    TILEMM_FINISHED_ON_CPU = 6    /* only with TILEMM_FINISH_ON_CPU: the device failed, and D is right */
+} tilemm_status;
+
+/* A and B have one type, except that I8 and U8 may be mixed. C, D and bias have that type too, except that 8-bit
+ * inputs give I32, and that with F16 or BF16 inputs each of the three may be F32. */
+typedef enum {
+    TILEMM_ABSENT = 0,
+    TILEMM_F64 = 1,
+    TILEMM_F32 = 2,
+    TILEMM_F16 = 3,
+    TILEMM_BF16 = 4,
+    TILEMM_I8 = 5,
+    TILEMM_U8 = 6,
+    TILEMM_I32 = 7,
+    TILEMM_I64 = 8,
+    TILEMM_C64 = 9,  /* two F32: real, imaginary */
+    TILEMM_C128 = 10 /* two F64 */
+} tilemm_type;
+
+typedef enum {
+    TILEMM_ACTIVATION_NONE = 0,
+    TILEMM_ACTIVATION_RELU = 1, /* the only one for integers; complex types take none */
+    TILEMM_ACTIVATION_GELU = 2, /* the erf form */
+    TILEMM_ACTIVATION_GELU_TANH = 3,
+    TILEMM_ACTIVATION_SILU = 4
+} tilemm_activation;
+
+/* The least that an F32 or C64 product promises; a device may do better. Other types ignore it, except that STRICT
+ * also keeps BF16 off CPU instructions that flush subnormals. */
+typedef enum {
+    TILEMM_ACCURACY_DEFAULT = 0, /* no input bit is dropped */
+    TILEMM_ACCURACY_STRICT = 1,  /* plain fused multiply-adds */
+    TILEMM_ACCURACY_FAST = 2,    /* inputs keep 22 bits */
+    TILEMM_ACCURACY_TF32 = 3     /* inputs keep 11 bits */
+} tilemm_accuracy;
+
+/* tilemm_matrix.flags */
+enum {
+    TILEMM_CONJUGATE = 1, /* read this input conjugated; no effect on real types */
+    TILEMM_HOST = 2       /* `data` is a host pointer, though the queue is a GPU's; the call then blocks */
+};
+
+/* Element (i, j) of batch b lies at data[offset + b batch_stride + i row_stride + j col_stride]. All four count
+ * elements and may be negative; a stride of 0 broadcasts an input. This struct never changes. */
+typedef struct {
+    void *data; /* a host pointer, a CUDA pointer or a cl_mem */
+    int64_t offset, row_stride, col_stride, batch_stride;
+    int32_t type; /* a tilemm_type */
+    uint32_t flags;
+} tilemm_matrix;
+
+typedef enum {
+    TILEMM_SCALAR_UNSET = 0, /* 0 as beta; refused as alpha */
+    TILEMM_SCALAR_REAL = 1,
+    TILEMM_SCALAR_COMPLEX = 2,
+    TILEMM_SCALAR_INTEGER = 3
+} tilemm_scalar_kind;
+
+/* Made by tilemm_real, tilemm_complex or tilemm_integer. Any kind suits any type that can hold its value. */
+typedef struct {
+    int32_t kind;      /* a tilemm_scalar_kind */
+    uint32_t reserved; /* 0 */
+    double real, imag;
+    int64_t integer;
+} tilemm_scalar;
+
+/* tilemm_problem.flags */
+enum {
+    TILEMM_BATCH_INVARIANT = 1, /* a row's bits depend on that row, B and the options alone */
+    TILEMM_FINISH_ON_CPU = 2    /* all operands on the host: if the device fails, the CPU does what is unwritten */
+};
+
+typedef struct {
+    uint32_t size, flags;
+    int64_t m, n, k, batch;
+    tilemm_matrix a;    /* m x k */
+    tilemm_matrix b;    /* k x n */
+    tilemm_matrix c;    /* m x n; may be exactly D; not read when beta is 0 */
+    tilemm_matrix d;    /* m x n, the result */
+    tilemm_matrix bias; /* m x n, or absent; tilemm_by_rows(v, type, 0) adds the vector v to every row */
+    tilemm_scalar alpha, beta;
+    int32_t activation, accuracy;
+    const char *kernel; /* NULL: choose; else a name from tilemm_get_kernel */
+    void *workspace;    /* device memory for scratch; NULL: the queue's pool */
+    size_t workspace_bytes;
+} tilemm_problem;
+
+static inline tilemm_scalar tilemm_real(double value) {
+    tilemm_scalar scalar = {TILEMM_SCALAR_REAL, 0, value, 0, 0};
+    return scalar;
+}
+
+static inline tilemm_scalar tilemm_complex(double real, double imag) {
+    tilemm_scalar scalar = {TILEMM_SCALAR_COMPLEX, 0, real, imag, 0};
+    return scalar;
+}
+
+static inline tilemm_scalar tilemm_integer(int64_t value) {
+    tilemm_scalar scalar = {TILEMM_SCALAR_INTEGER, 0, 0, 0, value};
+    return scalar;
+}
+
+/* A row-major matrix whose rows start `row_stride` elements apart. */
+static inline tilemm_matrix tilemm_by_rows(const void *data, tilemm_type type, int64_t row_stride) {
+    tilemm_matrix matrix = {(void *)data, 0, row_stride, 1, 0, (int32_t)type, 0};
+    return matrix;
+}
+
+/* A column-major matrix whose columns start `col_stride` elements apart. */
+static inline tilemm_matrix tilemm_by_columns(const void *data, tilemm_type type, int64_t col_stride) {
+    tilemm_matrix matrix = {(void *)data, 0, 1, col_stride, 0, (int32_t)type, 0};
+    return matrix;
+}
+
+static inline tilemm_matrix tilemm_transposed(tilemm_matrix matrix) {
+    const int64_t row_stride = matrix.row_stride;
+    matrix.row_stride = matrix.col_stride;
+    matrix.col_stride = row_stride;
+    return matrix;
+}
+
+/* D = A B, once. Set further fields on the result. */
+static inline tilemm_problem tilemm_product(int64_t m, int64_t n, int64_t k, tilemm_matrix a, tilemm_matrix b,
+                                            tilemm_matrix d) {
+    tilemm_problem problem;
+    memset(&problem, 0, sizeof problem);
+    problem.size = (uint32_t)sizeof problem;
+    problem.m = m;
+    problem.n = n;
+    problem.k = k;
+    problem.batch = 1;
+    problem.a = a;
+    problem.b = b;
+    problem.d = d;
+    problem.alpha = tilemm_integer(1);
+    return problem;
+}
+
+/* ---- Running it ---- */
+
+typedef struct tilemm_queue tilemm_queue;
+
+/* `device` is "cpu", "cuda", "cuda:N", "opencl", "opencl:N", or "auto" for the best that is there. */
+TILEMM_API tilemm_status tilemm_open(const char *device, tilemm_queue **queue);
+
+/* A queue on the caller's CUstream ("cuda" or "cuda:N"; NULL is the default stream) or in-order cl_command_queue
+ * ("opencl"). The caller keeps `native` alive until tilemm_close. Cheap, and allowed under graph capture. */
+TILEMM_API tilemm_status tilemm_wrap(const char *device, void *native, tilemm_queue **queue);
+
+/* Work already queued still completes. NULL is allowed. */
+TILEMM_API void tilemm_close(tilemm_queue *queue);
+
+/* With device operands, queues the product and returns. With the NULL queue, a CPU queue or any host operand, blocks.
+ */
+TILEMM_API tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem);
+
+TILEMM_API tilemm_status tilemm_wait(tilemm_queue *queue);
+
+/* Why this thread's last failed call failed. Never NULL; valid until the thread's next call. */
+TILEMM_API const char *tilemm_last_error(void);
+
+/* ---- Device memory, for callers with none of their own ---- */
+
+typedef enum { TILEMM_TO_DEVICE = 1, TILEMM_TO_HOST = 2, TILEMM_WITHIN_DEVICE = 3 } tilemm_direction;
+
+TILEMM_API tilemm_status tilemm_alloc(tilemm_queue *queue, size_t bytes, void **memory);
+
+/* Waits for the queue's work first. NULL memory is allowed. */
+TILEMM_API tilemm_status tilemm_free(tilemm_queue *queue, void *memory);
+
+/* Runs after the queue's earlier work, and blocks. Offsets count bytes. */
+TILEMM_API tilemm_status tilemm_copy(tilemm_queue *queue, tilemm_direction direction, void *to, size_t to_offset,
+                                     const void *from, size_t from_offset, size_t bytes);
+
+/* Waits, then gives pooled scratch and staging memory back to the system. */
+TILEMM_API tilemm_status tilemm_trim(tilemm_queue *queue);
+
+/* ---- Options. None of them changes a result's bits. Setting 0 restores the default. ---- */
+
+typedef enum {
+    TILEMM_OPTION_THREADS = 1,       /* host threads; default TILEMM_NUM_THREADS, else the affinity mask's count */
+    TILEMM_OPTION_SCRATCH_LIMIT = 2, /* bytes of device scratch for one call; default 2 GB */
+    TILEMM_OPTION_STAGING_LIMIT = 3  /* bytes of device memory for copies of host operands; default: what fits */
+} tilemm_option;
+
+TILEMM_API tilemm_status tilemm_set_option(tilemm_queue *queue, tilemm_option option, int64_t value);
+TILEMM_API tilemm_status tilemm_get_option(tilemm_queue *queue, tilemm_option option, int64_t *value);
+
+/* ---- Asking. Set `size` in each info struct before the call. Kernel names and plans may change in any release. ----
+ */
+
+typedef struct {
+    uint32_t size;
+    uint32_t is_gpu;
+    char id[32];       /* "cuda:0": what tilemm_open takes */
+    char name[128];    /* "NVIDIA H100 80GB HBM3" */
+    char details[128]; /* for people: architecture, driver, instruction sets */
+    uint64_t memory_bytes;
+    uint32_t compute_units;
+    uint32_t types; /* bit 1 << type for each input type that it multiplies */
+    void *native;   /* tilemm_get_queue only: the CUstream or cl_command_queue */
+} tilemm_device_info;
+
+typedef struct {
+    uint32_t size;
+    uint32_t types;      /* bit 1 << type for each type of A that it takes */
+    uint32_t accuracies; /* bit 1 << accuracy for each that it serves in F32 and C64 */
+    int32_t tile_m, tile_n, tile_k;
+    char name[64];
+} tilemm_kernel_info;
+
+typedef struct {
+    uint32_t size, reserved;
+    uint64_t workspace_bytes; /* scratch that the plan uses; a smaller workspace means more panels */
+    char kernel[64];          /* "none" when there is nothing to do */
+    char description[256];    /* one line, for people */
+} tilemm_plan_info;
+
+typedef struct {
+    uint32_t size, reserved;
+    double cpu_seconds;
+    double gpu_seconds;       /* transfers included; infinite if no GPU driver is installed */
+    double gpu_start_seconds; /* paid once a process; 0 if a GPU queue was opened already */
+} tilemm_estimate_info;
+
+/* Devices are numbered from 0, the CPU first. Past the last one: TILEMM_ERROR_NO_DEVICE. */
+TILEMM_API tilemm_status tilemm_get_device(int index, tilemm_device_info *info);
+TILEMM_API tilemm_status tilemm_get_queue(tilemm_queue *queue, tilemm_device_info *info);
+
+/* The kernels that the queue's device can run, numbered from 0. Past the last one: TILEMM_ERROR_ARGUMENT. */
+TILEMM_API tilemm_status tilemm_get_kernel(tilemm_queue *queue, int index, tilemm_kernel_info *info);
+
+/* What tilemm_gemm would do. Touches no operand. */
+TILEMM_API tilemm_status tilemm_describe(tilemm_queue *queue, const tilemm_problem *problem, tilemm_plan_info *info);
+
+/* Rough times for a product of host operands, to choose a device by. Starts no driver. */
+TILEMM_API tilemm_status tilemm_estimate(const tilemm_problem *problem, tilemm_estimate_info *info);
+
+TILEMM_API const char *tilemm_type_name(tilemm_type type); /* "f32"; NULL if there is no such type */
+TILEMM_API size_t tilemm_type_size(tilemm_type type);      /* bytes; 0 if there is no such type */
+TILEMM_API const char *tilemm_version(void);               /* "1.0.0" */
+
+#ifdef __cplusplus
+}
+#endif
+#endif

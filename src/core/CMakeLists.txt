@@ -1,0 +1,1 @@
+target_sources(tilemm_objects PRIVATE error.c)

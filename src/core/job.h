@@ -1,0 +1,43 @@
+/* A problem after validation and canonicalisation: all that a back end ever sees of a call.
+ *
+ * - m, n and batch are at least 1. k is 0, with A's and B's data NULL, when alpha or k was 0; alpha is then 0 too.
+ * - C is absent (type 0) exactly when beta is 0. An absent operand is all zeros.
+ * - D is by rows where it can be: a D stored by columns is transposed with the whole problem, and a single column
+ *   becomes a single row. A batch-invariant job is never transposed, so a back end must take any strides in D.
+ * - A batch that shares B and continues the rows of the other operands is folded into m.
+ * - The stride of a dimension of size 1 is 0, except that D's col_stride is then 1.
+ * - TILEMM_CONJUGATE is set on complex inputs only. TILEMM_HOST never reaches a back end.
+ * - Where `data` is a pointer (not a cl_mem), `offset` is 0: it has been added in. */
+#ifndef TM_JOB_H
+#define TM_JOB_H
+
+#include <stdbool.h>
+
+#include "tilemm.h"
+
+/* Floating types read `real` and `imag`, rounding them to the type of the sum. Integer types read `integer`. */
+typedef struct {
+    double real, imag;
+    int64_t integer;
+} tm_scalar;
+
+typedef struct {
+    int64_t m, n, k, batch;
+    tilemm_matrix a, b, c, d, bias;
+    tm_scalar alpha, beta;
+    tilemm_activation activation;
+    tilemm_accuracy accuracy;
+    bool batch_invariant;
+    const char *kernel;
+
+    /* This job may be one panel of a larger one. Whatever affects the bits (the scheme, the order of k) is chosen
+     * from these sizes, so that the cut into panels never shows in the result. */
+    int64_t whole_m, whole_n, whole_batch;
+
+    void *workspace;
+    size_t workspace_bytes;
+    size_t scratch_limit_bytes;
+    int threads; /* at least 1 */
+} tm_job;
+
+#endif
