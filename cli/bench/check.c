@@ -1,0 +1,245 @@
+#include "check.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+    long double real, imag;
+    double magnitude; /* this element of abs(A) abs(B) */
+    uint64_t integer;
+} exact_sum;
+
+typedef struct {
+    double real, imag;
+} number;
+
+/* One input element, decoded. */
+typedef struct {
+    number value;
+    double size;
+    uint64_t integer;
+} term;
+
+struct bench_reference {
+    const bench_operands *operands;
+    int row_count, column_count;
+    int64_t *rows; /* counted through all batches */
+    int64_t *columns;
+    exact_sum *sums;
+    void *row_buffer;
+    size_t row_bytes;
+};
+
+/* The first and the last, and one at random from each equal stretch between them. */
+static void choose(int64_t *chosen, int count, int64_t extent, uint64_t seed) {
+    for (int i = 0; i < count; i++) {
+        const int64_t first = extent * i / count, end = extent * (i + 1) / count;
+        chosen[i] = first + (int64_t)(bench_hash(seed + (uint64_t)i) % (uint64_t)(end - first));
+    }
+    chosen[0] = 0;
+    chosen[count - 1] = extent - 1;
+}
+
+static number load(const void *elements, tilemm_type type, int64_t index) {
+    return (number){cli_load(elements, type, index), cli_load_imag(elements, type, index)};
+}
+
+static double size_of(number x) { return x.imag == 0 ? fabs(x.real) : sqrt(x.real * x.real + x.imag * x.imag); }
+
+static void gather(term *terms, int64_t count, const bench_pool *pool, int64_t first, int64_t stride) {
+    const tilemm_type type = pool->recipe.type;
+    const int64_t period = pool->recipe.period, step = stride % period;
+    const bool integers = cli_is_integer(type);
+    int64_t index = first % period;
+    for (int64_t i = 0; i < count; i++) {
+        if (integers) {
+            terms[i] = (term){.integer = (uint64_t)cli_load_integer(pool->elements, type, index)};
+        } else {
+            const number value = load(pool->elements, type, index);
+            terms[i] = (term){.value = value, .size = size_of(value)};
+        }
+        index += index + step < period ? step : step - period;
+    }
+}
+
+static exact_sum dot(const term *row, const term *column, int64_t k, tilemm_type type) {
+    exact_sum sum = {0};
+    if (cli_is_integer(type)) {
+        for (int64_t p = 0; p < k; p++) sum.integer += row[p].integer * column[p].integer;
+        return sum;
+    }
+    for (int64_t p = 0; p < k; p++) {
+        sum.real += (long double)row[p].value.real * column[p].value.real;
+        sum.magnitude += row[p].size * column[p].size;
+    }
+    for (int64_t p = 0; cli_is_complex(type) && p < k; p++) {
+        const number a = row[p].value, b = column[p].value;
+        sum.real -= (long double)a.imag * b.imag;
+        sum.imag += (long double)a.real * b.imag + (long double)a.imag * b.real;
+    }
+    return sum;
+}
+
+static exact_sum plus(exact_sum a, exact_sum b) {
+    return (exact_sum){a.real + b.real, a.imag + b.imag, a.magnitude + b.magnitude, a.integer + b.integer};
+}
+
+enum { STRETCH = 256 }; /* of k: its terms stay in the cache, and summing by stretches adds accuracy */
+
+/* Adds the terms from `first` on, for one stretch. `terms` has room for a row and all the columns. */
+static void add_stretch(bench_reference *reference, int64_t first, term *terms) {
+    const bench_device *device = reference->operands->device;
+    const bench_contender plain = {0};
+    const tilemm_problem problem = bench_operands_problem(reference->operands, &plain, 0);
+    const tilemm_matrix *a = &problem.a, *b = &problem.b;
+    const int64_t count = problem.k - first < STRETCH ? problem.k - first : STRETCH;
+    term *columns = terms + STRETCH;
+    int64_t gathered_batch = -1;
+    for (int i = 0; i < reference->row_count; i++) {
+        const int64_t batch = reference->rows[i] / problem.m, row = reference->rows[i] % problem.m;
+        gather(terms, count, &device->a.pool, batch * a->batch_stride + row * a->row_stride + first * a->col_stride,
+               a->col_stride);
+        for (int64_t j = 0; j < reference->column_count; j++) {
+            const int64_t start = batch * b->batch_stride + reference->columns[j] * b->col_stride;
+            if (batch != gathered_batch)
+                gather(columns + j * STRETCH, count, &device->b.pool, start + first * b->row_stride, b->row_stride);
+            exact_sum *sum = &reference->sums[(int64_t)i * reference->column_count + j];
+            *sum = plus(*sum, dot(terms, columns + j * STRETCH, count, (tilemm_type)a->type));
+        }
+        gathered_batch = batch;
+    }
+}
+
+bench_reference *bench_reference_make(const bench_operands *operands, int samples) {
+    const bench_shape *shape = &operands->shape;
+    bench_reference *reference = calloc(1, sizeof *reference);
+    if (!reference) return NULL;
+    const int64_t all_rows = shape->batch * shape->m;
+    const double wanted_rows = fmax(2, round(sqrt(samples / 2.0))); /* a row costs a copy; a column does not */
+    const int rows = (int)fmin(wanted_rows, (double)all_rows);
+    const int columns = (int)fmin(fmax(2, ceil(samples / wanted_rows)), (double)shape->n);
+    *reference = (bench_reference){.operands = operands, .row_count = rows, .column_count = columns};
+    reference->row_bytes = (size_t)shape->n * tilemm_type_size(shape->out_type);
+    reference->rows = calloc((size_t)rows, sizeof(int64_t));
+    reference->columns = calloc((size_t)columns, sizeof(int64_t));
+    reference->sums = calloc((size_t)rows * (size_t)columns, sizeof(exact_sum));
+    reference->row_buffer = malloc(reference->row_bytes);
+    term *terms = malloc((size_t)(columns + 1) * STRETCH * sizeof(term));
+    if (reference->rows && reference->columns && reference->sums && reference->row_buffer && terms) {
+        choose(reference->rows, rows, all_rows, 0);
+        choose(reference->columns, columns, shape->n, (uint64_t)rows);
+        for (int64_t first = 0; first < shape->k; first += STRETCH) add_stretch(reference, first, terms);
+    } else {
+        bench_reference_free(reference);
+        reference = NULL;
+    }
+    free(terms);
+    return reference;
+}
+
+void bench_reference_free(bench_reference *reference) {
+    if (!reference) return;
+    free(reference->rows);
+    free(reference->columns);
+    free(reference->sums);
+    free(reference->row_buffer);
+    free(reference);
+}
+
+tilemm_status bench_reference_spoil(bench_reference *reference) {
+    bench_device *device = reference->operands->device;
+    tilemm_status status = TILEMM_OK;
+    memset(reference->row_buffer, 0xFF, reference->row_bytes);
+    for (int i = 0; i < reference->row_count && status == TILEMM_OK; i++)
+        status = bench_arena_write(device, &device->d, (size_t)reference->rows[i] * reference->row_bytes,
+                                   reference->row_buffer, reference->row_bytes);
+    return status;
+}
+
+static bool is_double(tilemm_type type) { return type == TILEMM_F64 || type == TILEMM_C128; }
+
+/* The contract's factor on abs(A) abs(B) + abs(bias). */
+static double bound_factor(const bench_shape *shape, tilemm_accuracy accuracy) {
+    const bool has_modes = shape->type == TILEMM_F32 || shape->type == TILEMM_C64;
+    const double unit = is_double(shape->type) ? 0x1p-53 : has_modes ? 0x1p-24 : 0x1p-23;
+    const double k = (double)shape->k, slack = has_modes && accuracy == TILEMM_ACCURACY_FAST ? 32 : 8;
+    const double terms = cli_is_complex(shape->type) ? M_SQRT2 * (2 * k + slack) : k + slack;
+    return terms * unit + (has_modes && accuracy == TILEMM_ACCURACY_TF32 ? 0x1p-10 : 0);
+}
+
+/* The most that rounding a number of this size into D changes it. */
+static double own_rounding(tilemm_type type, double size) {
+    if (type == TILEMM_F16) return fmax(size * 0x1p-11, 0x1p-25);
+    return size * (type == TILEMM_BF16 ? 0x1p-8 : is_double(type) ? 0x1p-53 : 0x1p-24);
+}
+
+static long double activate(long double x, tilemm_activation activation) {
+    switch (activation) {
+    case TILEMM_ACTIVATION_RELU: return x > 0 ? x : 0;
+    case TILEMM_ACTIVATION_GELU: return x / 2 * erfcl(-x / sqrtl(2));
+    case TILEMM_ACTIVATION_GELU_TANH: return x / 2 * (1 + tanhl(sqrtl(2 / acosl(-1)) * (x + 0.044715L * x * x * x)));
+    case TILEMM_ACTIVATION_SILU: return x / (1 + expl(-x));
+    default: return x;
+    }
+}
+
+static bench_error float_error(const bench_shape *shape, const bench_contender *contender, exact_sum sum,
+                               number found) {
+    double bound = bound_factor(shape, contender->accuracy) * sum.magnitude;
+    if (contender->activation > TILEMM_ACTIVATION_RELU)
+        bound = 1.13 * bound + (is_double(shape->type) ? 0x1p-48 : 0x1p-20) * (double)fabsl(sum.real);
+    const long double real = activate(sum.real, contender->activation);
+    const double size = (double)hypotl(real, sum.imag);
+    bound += own_rounding(shape->out_type, size + bound);
+    const bool overflows = shape->out_type == TILEMM_F16 && size + bound > 65504;
+    if (overflows && isinf(found.real) && (found.real > 0) == (real > 0)) return (bench_error){0};
+    const double distance = (double)hypotl(found.real - real, found.imag - sum.imag);
+    if (distance == 0) return (bench_error){0};
+    if (isnan(distance)) return (bench_error){.largest = INFINITY, .bound_used = INFINITY};
+    return (bench_error){.largest = distance / sum.magnitude, .bound_used = distance / bound};
+}
+
+static bench_error integer_error(const bench_shape *shape, const bench_contender *contender, exact_sum sum,
+                                 int64_t found) {
+    int64_t expected = shape->out_type == TILEMM_I64 ? (int64_t)sum.integer : (int32_t)sum.integer;
+    if (contender->activation == TILEMM_ACTIVATION_RELU && expected < 0) expected = 0;
+    return found == expected ? (bench_error){0} : (bench_error){.largest = 1, .bound_used = INFINITY};
+}
+
+/* The row must be in the row buffer. */
+static bench_error sample_error(const bench_reference *reference, const bench_contender *contender, int i, int j) {
+    const bench_shape *shape = &reference->operands->shape;
+    const int64_t column = reference->columns[j];
+    exact_sum sum = reference->sums[i * reference->column_count + j];
+    if (contender->bias) {
+        term bias;
+        gather(&bias, 1, &reference->operands->device->bias.pool, column, 1);
+        sum = plus(sum, (exact_sum){bias.value.real, bias.value.imag, bias.size, bias.integer});
+    }
+    if (cli_is_integer(shape->type))
+        return integer_error(shape, contender, sum, cli_load_integer(reference->row_buffer, shape->out_type, column));
+    return float_error(shape, contender, sum, load(reference->row_buffer, shape->out_type, column));
+}
+
+tilemm_status bench_reference_compare(bench_reference *reference, const bench_contender *contender,
+                                      bench_error *error) {
+    bench_device *device = reference->operands->device;
+    double squares = 0;
+    *error = (bench_error){0};
+    for (int i = 0; i < reference->row_count; i++) {
+        const size_t offset = (size_t)reference->rows[i] * reference->row_bytes;
+        const tilemm_status status =
+            bench_arena_read(device, &device->d, offset, reference->row_buffer, reference->row_bytes);
+        if (status != TILEMM_OK) return status;
+        for (int j = 0; j < reference->column_count; j++) {
+            const bench_error sample = sample_error(reference, contender, i, j);
+            error->largest = fmax(error->largest, sample.largest);
+            error->bound_used = fmax(error->bound_used, sample.bound_used);
+            squares += sample.largest * sample.largest;
+        }
+    }
+    const double mean_square = squares / (reference->row_count * reference->column_count);
+    error->rms = sqrt(mean_square);
+    if (cli_is_integer(reference->operands->shape.type)) error->largest = error->rms = mean_square;
+    return TILEMM_OK;
+}

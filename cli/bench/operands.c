@@ -1,0 +1,84 @@
+#include "operands.h"
+
+#include <math.h>
+
+enum { MAX_SETS = 256, SET_ALIGNMENT_ELEMENTS = 256, SEED_A = 1, SEED_B, SEED_BIAS };
+static const double rotated_bytes = 150e6;
+
+static int64_t set_stride(int64_t elements) {
+    return (elements + SET_ALIGNMENT_ELEMENTS - 1) / SET_ALIGNMENT_ELEMENTS * SET_ALIGNMENT_ELEMENTS;
+}
+
+static double set_bytes(const bench_shape *shape) {
+    const double m = (double)shape->m, n = (double)shape->n, k = (double)shape->k;
+    return (double)shape->batch *
+           ((m + n) * k * (double)tilemm_type_size(shape->type) + m * n * (double)tilemm_type_size(shape->out_type));
+}
+
+static tilemm_status fill_inputs(const bench_operands *operands, bool with_bias, bool on_host) {
+    bench_device *device = operands->device;
+    const bench_shape *shape = &operands->shape;
+    bench_recipe a = {shape->type, shape->data, SEED_A, BENCH_POOL_PERIOD, 0, 0};
+    const bench_recipe b = {shape->type, shape->data, SEED_B, BENCH_POOL_PERIOD, 0, 0};
+    const bench_recipe bias = {shape->out_type, shape->data, SEED_BIAS, BENCH_POOL_PERIOD, 0, 0};
+    if (shape->data == BENCH_DATA_CANCELLING) { /* the signs follow k, so the pool is the whole of A */
+        a.period = operands->a_set_stride;
+        a.k = shape->k;
+        a.k_step = shape->a_by_columns ? shape->m : 1;
+    }
+    tilemm_status status = bench_arena_fill(device, &device->a, &a, operands->sets * operands->a_set_stride, on_host);
+    if (status == TILEMM_OK)
+        status = bench_arena_fill(device, &device->b, &b, operands->sets * operands->b_set_stride, on_host);
+    if (status == TILEMM_OK && with_bias) status = bench_arena_fill(device, &device->bias, &bias, shape->n, on_host);
+    return status;
+}
+
+tilemm_status bench_operands_prepare(bench_operands *operands, bench_device *device, const bench_shape *shape,
+                                     bool with_bias) {
+    const bool on_host = device->is_cpu || shape->host;
+    const double bytes = set_bytes(shape), memory_bytes = (double)device->info.memory_bytes;
+    if (bytes > 0x1p46 || (!shape->host && memory_bytes > 0 && bytes > memory_bytes))
+        return bench_fail(TILEMM_ERROR_MEMORY, "the operands take %.3g GB, and %s has %.3g GB", bytes / 1e9,
+                          device->info.id, memory_bytes / 1e9);
+    *operands = (bench_operands){
+        .device = device,
+        .shape = *shape,
+        .sets = device->info.is_gpu && !on_host ? (int)fmin(ceil(rotated_bytes / bytes), MAX_SETS) : 1,
+        .a_set_stride = set_stride(shape->batch * shape->m * shape->k),
+        .b_set_stride = set_stride(shape->batch * shape->k * shape->n),
+        .d_set_stride = set_stride(shape->batch * shape->m * shape->n),
+    };
+    const size_t d_bytes = (size_t)(operands->sets * operands->d_set_stride) * tilemm_type_size(shape->out_type);
+    const tilemm_status status = bench_arena_reserve(device, &device->d, d_bytes, on_host);
+    return status == TILEMM_OK ? fill_inputs(operands, with_bias, on_host) : status;
+}
+
+static tilemm_matrix dense(const bench_arena *arena, tilemm_type type, int64_t rows, int64_t columns, bool by_columns) {
+    tilemm_matrix matrix =
+        by_columns ? tilemm_by_columns(arena->memory, type, rows) : tilemm_by_rows(arena->memory, type, columns);
+    matrix.batch_stride = rows * columns;
+    return matrix;
+}
+
+tilemm_problem bench_operands_problem(const bench_operands *operands, const bench_contender *contender, int set) {
+    const bench_device *device = operands->device;
+    const bench_shape *shape = &operands->shape;
+    tilemm_problem problem = tilemm_product(shape->m, shape->n, shape->k,
+                                            dense(&device->a, shape->type, shape->m, shape->k, shape->a_by_columns),
+                                            dense(&device->b, shape->type, shape->k, shape->n, shape->b_by_columns),
+                                            dense(&device->d, shape->out_type, shape->m, shape->n, false));
+    problem.batch = shape->batch;
+    problem.a.offset = set * operands->a_set_stride;
+    problem.b.offset = set * operands->b_set_stride;
+    problem.d.offset = set * operands->d_set_stride;
+    if (contender->bias) problem.bias = tilemm_by_rows(device->bias.memory, shape->out_type, 0);
+    if (shape->host && !device->is_cpu) {
+        problem.a.flags = problem.b.flags = problem.d.flags = TILEMM_HOST;
+        if (contender->bias) problem.bias.flags = TILEMM_HOST;
+    }
+    problem.flags = contender->batch_invariant ? TILEMM_BATCH_INVARIANT : 0;
+    problem.activation = contender->activation;
+    problem.accuracy = contender->accuracy;
+    problem.kernel = contender->kernel;
+    return problem;
+}

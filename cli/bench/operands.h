@@ -1,0 +1,21 @@
+/* The operands of one race: several sets of A, B and D, end to end in the device's arenas. Calls take the sets in turn,
+ * so that a GPU's cache does not flatter. */
+#ifndef CLI_BENCH_OPERANDS_H
+#define CLI_BENCH_OPERANDS_H
+
+#include "device.h"
+
+typedef struct {
+    bench_device *device;
+    bench_shape shape;
+    int sets;
+    int64_t a_set_stride, b_set_stride, d_set_stride; /* elements */
+} bench_operands;
+
+tilemm_status bench_operands_prepare(bench_operands *operands, bench_device *device, const bench_shape *shape,
+                                     bool with_bias);
+
+/* The call that `contender` makes on one set. */
+tilemm_problem bench_operands_problem(const bench_operands *operands, const bench_contender *contender, int set);
+
+#endif

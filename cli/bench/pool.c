@@ -1,0 +1,88 @@
+#include "pool.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MAX_FILL_THREADS = 16 };
+
+/* SplitMix64's mixing function. */
+uint64_t bench_hash(uint64_t value) {
+    value = (value + 1) * 0x9E3779B97F4A7C15U;
+    value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9U;
+    value = (value ^ value >> 27) * 0x94D049BB133111EBU;
+    return value ^ value >> 31;
+}
+
+static double uniform(uint64_t bits) { return ((double)(bits >> 12) + 0.5) * 0x1p-52; }
+
+static double normal(uint64_t bits) { return sqrt(-2 * log(uniform(bits))) * cos(M_PI * uniform(bench_hash(bits))); }
+
+static int small_number(uint64_t bits) { return (int)(bits % 513) - 256; }
+
+static double random_real(const bench_recipe *recipe, uint64_t bits) {
+    const int reach = recipe->type == TILEMM_F16 ? 3 : 20; /* f16 products must stay below 65504 */
+    switch (recipe->data) {
+    case BENCH_DATA_NORMAL: return normal(bits);
+    case BENCH_DATA_WIDE: return ldexp(normal(bits), (int)((bits & 0xFFF) % (uint64_t)(2 * reach + 1)) - reach);
+    case BENCH_DATA_SMALL: return small_number(bits);
+    default: return uniform(bits);
+    }
+}
+
+typedef struct {
+    const bench_pool *pool;
+    int64_t first, end;
+    pthread_t thread;
+    bool started;
+} fill_share;
+
+static void *fill(void *argument) {
+    const fill_share *share = argument;
+    const bench_recipe *recipe = &share->pool->recipe;
+    const uint64_t origin = bench_hash(recipe->seed);
+    for (int64_t i = share->first; i < share->end; i++) {
+        const uint64_t bits = bench_hash(origin + (uint64_t)i);
+        if (cli_is_integer(recipe->type)) {
+            const int64_t value = recipe->data == BENCH_DATA_SMALL ? small_number(bits) : (int64_t)bits;
+            cli_store_integer(share->pool->elements, recipe->type, i, value);
+            continue;
+        }
+        const double sign = recipe->k > 0 && i / recipe->k_step % recipe->k >= recipe->k / 2 ? -1 : 1;
+        const double imag = cli_is_complex(recipe->type) ? random_real(recipe, bench_hash(~bits)) : 0;
+        cli_store(share->pool->elements, recipe->type, i, sign * random_real(recipe, bits), sign * imag);
+    }
+    return NULL;
+}
+
+bool bench_pool_holds(const bench_pool *pool, const bench_recipe *recipe) {
+    const bench_recipe *held = &pool->recipe;
+    return pool->elements && held->type == recipe->type && held->data == recipe->data && held->seed == recipe->seed &&
+           held->period == recipe->period && held->k == recipe->k && held->k_step == recipe->k_step;
+}
+
+bool bench_pool_make(bench_pool *pool, const bench_recipe *recipe) {
+    bench_pool_free(pool);
+    pool->recipe = *recipe;
+    pool->elements = malloc((size_t)recipe->period * tilemm_type_size(recipe->type));
+    if (!pool->elements) return false;
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    const int count = cores < 1 ? 1 : cores < MAX_FILL_THREADS ? (int)cores : MAX_FILL_THREADS;
+    fill_share shares[MAX_FILL_THREADS];
+    for (int i = 0; i < count; i++) {
+        fill_share *share = &shares[i];
+        *share =
+            (fill_share){.pool = pool, .first = recipe->period * i / count, .end = recipe->period * (i + 1) / count};
+        share->started = pthread_create(&share->thread, NULL, fill, share) == 0;
+        if (!share->started) fill(share);
+    }
+    for (int i = 0; i < count; i++)
+        if (shares[i].started) pthread_join(shares[i].thread, NULL);
+    return true;
+}
+
+void bench_pool_free(bench_pool *pool) {
+    free(pool->elements);
+    pool->elements = NULL;
+}

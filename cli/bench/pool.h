@@ -1,0 +1,31 @@
+/* A pool is a few megabytes of seeded random elements. Operands repeat it, so that filling gigabytes on a device takes
+ * one small upload, and the host knows every input element without a copy back. */
+#ifndef CLI_BENCH_POOL_H
+#define CLI_BENCH_POOL_H
+
+#include "common/element.h"
+#include "race.h"
+
+/* A prime, so that no two rows of an operand are alike until it has a million of them. */
+enum { BENCH_POOL_PERIOD = 1048573 };
+
+typedef struct {
+    tilemm_type type;
+    bench_data data;
+    uint64_t seed;
+    int64_t period;    /* elements in the pool */
+    int64_t k, k_step; /* cancelling data: element i is negated if i / k_step % k lies in the second half of k */
+} bench_recipe;
+
+typedef struct {
+    bench_recipe recipe;
+    void *elements;
+} bench_pool;
+
+bool bench_pool_holds(const bench_pool *pool, const bench_recipe *recipe);
+bool bench_pool_make(bench_pool *pool, const bench_recipe *recipe);
+void bench_pool_free(bench_pool *pool);
+
+uint64_t bench_hash(uint64_t value);
+
+#endif

@@ -1,0 +1,100 @@
+/* The measuring core: several ways to compute one product take turns on the same operands, and each result is checked.
+ * docs/bench.md gives the method. `tilemm bench` and `tilemm ladder` are its users. */
+#ifndef CLI_BENCH_RACE_H
+#define CLI_BENCH_RACE_H
+
+#include <stdbool.h>
+
+#include "tilemm.h"
+
+enum { BENCH_MAX_ROUNDS = 101, BENCH_NOTE_BYTES = 320 };
+
+typedef enum {
+    BENCH_DATA_NORMAL,     /* normal floats, full-range integers */
+    BENCH_DATA_POSITIVE,   /* uniform in (0, 1) */
+    BENCH_DATA_WIDE,       /* normal, scaled by random powers of two */
+    BENCH_DATA_CANCELLING, /* positive, with A negated in the second half of k */
+    BENCH_DATA_SMALL       /* whole numbers from -256 to 256 */
+} bench_data;
+
+/* What the contenders of a race share. Operands are dense, and D is stored by rows. */
+typedef struct {
+    int64_t m, n, k, batch;
+    bool a_by_columns, b_by_columns;
+    bool host; /* the operands lie in pageable host memory, though the queue is a GPU's */
+    tilemm_type type, out_type;
+    bench_data data;
+} bench_shape;
+
+typedef struct {
+    int rounds;
+    double burst_seconds, pause_seconds;
+    int samples; /* elements of D that are checked */
+    bool graphs; /* replay short CUDA calls from a graph */
+} bench_method;
+
+typedef enum {
+    BENCH_PASSED,
+    BENCH_WRONG,   /* timed, but outside the contract's bound */
+    BENCH_REFUSED, /* TILEMM_ERROR_UNSUPPORTED */
+    BENCH_FAILED   /* any other error */
+} bench_outcome;
+
+/* Errors are relative to the element of abs(A) abs(B) + abs(bias). For integers: the share of wrong samples. */
+typedef struct {
+    double largest, rms;
+    double bound_used; /* the largest error over its bound; a pass needs 1 or less */
+} bench_error;
+
+typedef struct bench_device bench_device;
+typedef struct bench_contender bench_contender;
+
+/* Starts one product on the device's queue. On failure it puts the reason in contender->note. */
+typedef tilemm_status bench_run(bench_device *device, bench_contender *contender, const tilemm_problem *problem);
+
+/* Zero one, then fill in the first group. */
+struct bench_contender {
+    bench_run *run; /* NULL: tilemm_gemm */
+    void *state;    /* for `run` */
+    const char *kernel;
+    tilemm_accuracy accuracy; /* also selects the bound that the result must keep */
+    tilemm_activation activation;
+    bool bias, batch_invariant;
+
+    bench_outcome outcome;
+    char note[BENCH_NOTE_BYTES];
+    tilemm_plan_info plan; /* when `run` is NULL */
+    double seconds;        /* of one call: the median over the rounds */
+    double round_seconds[BENCH_MAX_ROUNDS];
+    bench_error error;
+    bool from_graph;
+};
+
+/* These return NULL or false on failure, and bench_last_error says why. The queue stays the caller's. */
+bench_device *bench_open(tilemm_queue *queue);
+void bench_close(bench_device *device);
+const char *bench_last_error(void);
+
+tilemm_queue *bench_queue(const bench_device *device);
+const tilemm_device_info *bench_info(const bench_device *device);
+
+bench_method bench_burst_method(void);
+bench_method bench_quick_method(void);
+bench_method bench_sustained_method(void);
+
+/* A contender that refuses or fails does not stop the others. Returns TILEMM_ERROR_MEMORY if the operands do not fit,
+ * and TILEMM_ERROR_DEVICE after a fault, which leaves the device unusable. */
+tilemm_status bench_race(bench_device *device, const bench_shape *shape, const bench_method *method,
+                         bench_contender *contenders, int count);
+
+static inline bool bench_was_timed(const bench_contender *contender) {
+    return contender->outcome == BENCH_PASSED || contender->outcome == BENCH_WRONG;
+}
+
+/* How many times as fast `ours` is as `peer`: the median of the rounds' ratios. */
+double bench_ratio(const bench_contender *ours, const bench_contender *peer, int rounds);
+
+/* 2 m n k for each batch; four times that for complex types. */
+double bench_operations(const bench_shape *shape);
+
+#endif
