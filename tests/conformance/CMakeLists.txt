@@ -1,0 +1,15 @@
+# The cases, the reference and the fixture, which use the public header alone. Other tests borrow them.
+add_library(conformance_cases STATIC arena.c cases.c cases_faults.c cases_random.c cases_shapes.c cases_values.c data.c
+                                     fixture.c layout.c numbers.c reference.c trial.c)
+target_include_directories(conformance_cases PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(conformance_cases PRIVATE -O2)
+target_link_libraries(conformance_cases PUBLIC m)
+
+add_executable(tilemm_conformance main.c scoreboard.c supervisor.c worker.c)
+target_link_libraries(tilemm_conformance PRIVATE conformance_cases tilemm Threads::Threads)
+
+tilemm_add_command_test(conformance_cpu tilemm_conformance --device cpu --quick)
+tilemm_add_command_test(conformance_cpu_random tilemm_conformance --device cpu --random 2000)
+tilemm_add_command_test(conformance_cuda tilemm_conformance --device cuda)
+tilemm_add_command_test(conformance_cuda_random tilemm_conformance --device cuda --random 20000)
+set_tests_properties(conformance_cuda conformance_cuda_random PROPERTIES LABELS gpu RUN_SERIAL ON)

@@ -1,0 +1,195 @@
+/* Cases about sizes and strides. Their results are exact, so that one lost or doubled term shows at any k. */
+#include <math.h>
+
+#include "cases.h"
+
+/* Integers take full-range values, so that every digit is in use. */
+static test_case shape_case(const char *name, const mode *how, int64_t m, int64_t n, int64_t k) {
+    test_case test = plain_case(name, how, most(m, 1), most(n, 1), most(k, 1));
+    if (is_integer(how->a)) set_data(&test, DATA_NORMAL, DATA_NORMAL);
+    return test;
+}
+
+static test_case tile_case(const char *name, const mode *how, tile_shape tile, int64_t m, int64_t n, int64_t k) {
+    test_case test = shape_case(name, how, m, n, k);
+    test.tile = tile;
+    return test;
+}
+
+/* A few tiny cases for the memory and race checkers, which are slow. */
+static void add_checker_cases(case_list *list, const mode *how, tile_shape tile, effort needed) {
+    const effort level = needed == EFFORT_FULL && how->accuracy == TILEMM_ACCURACY_DEFAULT ? EFFORT_FULL : EFFORT_SMALL;
+    test_case over = tile_case("edges", how, tile, tile.m + 1, tile.n + 1, 2 * tile.k + 1);
+    over.one_layout = true;
+    add_case(list, needed == EFFORT_FULL ? EFFORT_FULL : level, over);
+    test_case under = tile_case("edges", how, tile, tile.m - 1, tile.n - 1, tile.k - 1);
+    add_epilogue(&under, BATCHES | ROWS);
+    under.batch = 2;
+    under.one_layout = true;
+    set_layouts(&under, "CCRR CRRR RCRR RRRR ccrr crrr rcrr rrrr");
+    add_case(list, level, under);
+}
+
+void add_tile_edges(case_list *list, const mode *how, tile_shape tile, effort needed) {
+    const int64_t ms[] = {tile.m, tile.m - 1, tile.m + 1, 1, 2 * tile.m + 1};
+    const int64_t ns[] = {tile.n, tile.n - 1, tile.n + 1, 1, 2 * tile.n + 1};
+    const int64_t ks[] = {tile.k, tile.k - 1, tile.k + 1, 1, 2 * tile.k + 3};
+    for (int row = 0; row < COUNT(ms); row++)
+        for (int column = 0; column < COUNT(ns); column++) {
+            test_case test = tile_case("edges", how, tile, ms[row], ns[column], ks[(2 * row + 4 * column) % COUNT(ks)]);
+            set_layouts(&test, row == column        ? ALIGNED_LAYOUTS " " ODD_LAYOUTS " rrcc CRCC"
+                               : (row + column) % 2 ? ALIGNED_LAYOUTS
+                                                    : ODD_LAYOUTS);
+            const bool is_quick =
+                row == column ? needed != EFFORT_FULL || row == 2 : needed == EFFORT_SMALL && row < 3 && column < 3;
+            add_case(list, is_quick ? EFFORT_QUICK : EFFORT_FULL, test);
+        }
+    static const int k_tiles[] = {1, 2, 3, 4, 5, 9, 255};
+    for (int index = 0; index < COUNT(k_tiles); index++) {
+        const bool deep = k_tiles[index] == 255;
+        test_case test = tile_case("k_tiles", how, tile, deep ? least(tile.m, 24) : tile.m,
+                                   deep ? least(tile.n, 40) : tile.n, (int64_t)k_tiles[index] * tile.k);
+        test.one_layout = deep || needed != EFFORT_SMALL;
+        add_case(list, needed == EFFORT_FULL && k_tiles[index] != 3 ? EFFORT_FULL : EFFORT_QUICK, test);
+    }
+    add_checker_cases(list, how, tile, needed);
+}
+
+/* More than two tiles for each compute unit, so that a persistent block takes several. Blocks with small tiles share
+ * a unit. */
+static int64_t many(const case_list *list, tile_shape tile) {
+    const int64_t sharing = list->device.is_gpu ? least(most(8192 / most((int64_t)tile.m * tile.n, 1), 1), 16) : 1;
+    return (2 * (int64_t)list->device.compute_units + 3) * sharing;
+}
+
+static test_case many_tiles_case(const case_list *list, const char *name, const mode *how, tile_shape tile, int64_t k) {
+    const int64_t across = (int64_t)sqrt((double)many(list, tile)) | 1, down = (many(list, tile) / across + 1) | 1;
+    test_case test = tile_case(name, how, tile, down * tile.m - 3, across * tile.n - 8, k);
+    test.one_layout = test.forced_only = true;
+    return test;
+}
+
+void add_many_tiles(case_list *list, const mode *how, tile_shape tile, effort needed) {
+    const effort first_only = needed == EFFORT_SMALL ? EFFORT_QUICK : EFFORT_FULL;
+    test_case test = many_tiles_case(list, "many_tiles", how, tile, 3 * tile.k - 1);
+    set_layouts(&test, "rcrr rrrr crrr ccrr");
+    add_case(list, (effort)most(needed, EFFORT_QUICK), test);
+    if (needed == EFFORT_FULL) return;
+
+    test = many_tiles_case(list, "many_tiles", how, tile, tile.k);
+    add_case(list, first_only, test);
+    test = many_tiles_case(list, "many_tiles", how, tile, 11 * (int64_t)tile.k);
+    set_layouts(&test, "ccrr crrr rrrr rcrr");
+    add_case(list, first_only, test);
+
+    /* Kernels for few rows, few columns or small matrices refuse the above. */
+    const int64_t count = many(list, tile);
+    const int64_t shapes[3][3] = {
+        {tile.m, count * tile.n - 8, 1}, {count * tile.m - 3, tile.n, 1}, {tile.m, tile.n, count}};
+    for (int index = 0; index < 3; index++) {
+        const int64_t area = (int64_t)tile.m * tile.n;
+        if (needed != EFFORT_SMALL || (index < 2 && area > 8192)) continue;
+        test = tile_case("many_tiles", how, tile, shapes[index][0], shapes[index][1], tile.k + 8);
+        test.batch = shapes[index][2];
+        test.one_layout = test.forced_only = true;
+        if (index == 2) add_epilogue(&test, BATCHES | ROWS);
+        add_case(list, area <= 4096 ? EFFORT_QUICK : EFFORT_FULL, test);
+    }
+}
+
+static void add_plan(case_list *list, effort needed, test_case test, const char *suffix) {
+    test.suffix = suffix;
+    test.one_layout = test.forced_only = true;
+    add_case(list, needed, test);
+}
+
+void add_forced_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
+    static const char *const clusters[] = {"/cluster=2x1", "/cluster=1x2", "/cluster=1x1"};
+    const effort quick = (effort)most(needed, EFFORT_QUICK);
+    test_case test = tile_case("split", how, tile, tile.m - 1, tile.n - 1, 2 * tile.k + 1);
+    add_plan(list, needed == EFFORT_SMALL ? EFFORT_SMALL : EFFORT_FULL, test, "/split=2");
+    test = tile_case("split", how, tile, tile.m, 2 * tile.n + 1, 7 * tile.k + 5);
+    add_epilogue(&test, BATCHES | ROWS);
+    test.in_place = true;
+    test.batch = 2;
+    add_plan(list, EFFORT_QUICK, test, "/split=3");
+    test = tile_case("split", how, tile, tile.m + 1, tile.n, 40 * (int64_t)tile.k);
+    set_data(&test, is_integer(how->a) ? DATA_NORMAL : DATA_NON_FINITE, DATA_NORMAL);
+    test.then = THEN_REPEAT;
+    add_plan(list, quick, test, "/split=16");
+    add_plan(list, EFFORT_FULL, tile_case("split", how, tile, tile.m, tile.n, 40 * (int64_t)tile.k), "/split=1");
+
+    for (int index = 0; index < COUNT(clusters); index++) {
+        test = tile_case("cluster", how, tile, 2 * tile.m + 1, 2 * tile.n + 8, 5 * tile.k + 8);
+        add_plan(list, needed == EFFORT_SMALL && index < 2 ? EFFORT_SMALL : EFFORT_QUICK, test, clusters[index]);
+        test = tile_case("cluster", how, tile, tile.m - 8, tile.n - 8, tile.k);
+        test.batch = 3;
+        add_plan(list, quick, test, clusters[index]);
+        if (needed == EFFORT_SMALL)
+            add_plan(list, EFFORT_FULL, many_tiles_case(list, "cluster", how, tile, 2 * (int64_t)tile.k),
+                     clusters[index]);
+    }
+}
+
+static void add_shape(case_list *list, effort needed, test_case test, const char *layouts) {
+    set_layouts(&test, layouts);
+    add_case(list, needed, test);
+}
+
+static void add_batches(case_list *list, const mode *how, effort needed) {
+    static const int shapes[][4] = {
+        {3, 3, 3, 1001}, {8, 8, 8, 300}, {16, 16, 16, 70}, {33, 40, 72, 7}, {130, 136, 40, 3}};
+    for (int index = 0; index < COUNT(shapes); index++) {
+        test_case test = shape_case("batch", how, shapes[index][0], shapes[index][1], shapes[index][2]);
+        test.batch = shapes[index][3];
+        add_shape(list, index == 2 ? EFFORT_FULL : needed, test, "dddd deee edee rcrr ccrr CRRR uuuu");
+        for (int shared = A; shared <= B; shared++) {
+            test.operands[A].broadcast = shared == A ? BATCHES : 0;
+            test.operands[B].broadcast = shared == B ? BATCHES : 0;
+            add_shape(list, index == 3 ? needed : EFFORT_FULL, test, "dddd rcrr crrr ccrr");
+        }
+    }
+}
+
+static void add_strides(case_list *list, const mode *how, effort needed) {
+    test_case test = shape_case("strides", how, 67, 45, 35);
+    add_epilogue(&test, 0);
+    add_shape(list, needed, test, "ssss nnnn uuuu srRn rnus ucsr rrrC rrRr RCrr");
+    test = shape_case("strides", how, 3, 70, 130);
+    add_shape(list, needed, test, "ssss nnnn urrr rurr rcrs");
+    for (int operand = A; operand <= C; operand++)
+        for (unsigned broadcast = ROWS; broadcast <= (ROWS | COLUMNS); broadcast += ROWS) {
+            test = shape_case("strides", how, 40, 48, 32);
+            add_epilogue(&test, ROWS | COLUMNS);
+            test.operands[operand].broadcast = broadcast;
+            add_shape(list, broadcast == (ROWS | COLUMNS) ? EFFORT_FULL : needed, test, "rrrr ccrr");
+        }
+}
+
+void add_shapes(case_list *list, const mode *how, effort needed) {
+    /* These cross the cache blocks of a CPU, and reach a GPU's kernels for thin products. */
+    static const int shapes[][3] = {{1, 1, 1},     {1, 1, 5000},   {1, 1030, 520}, {1030, 1, 520}, {7, 520, 1030},
+                                    {520, 7, 264}, {4200, 24, 40}, {16, 8300, 24}, {48, 56, 4200}, {264, 328, 200}};
+    for (int index = 0; index < COUNT(shapes); index++) {
+        test_case test = shape_case("shapes", how, shapes[index][0], shapes[index][1], shapes[index][2]);
+        if (index % 2 == 0) add_epilogue(&test, ROWS);
+        test.one_layout = index >= 4 && list->level != EFFORT_FULL;
+        add_shape(list, needed, test,
+                  index % 3 == 0   ? "rcrr rrrr crrr ccrr"
+                  : index % 3 == 1 ? "dddd eddd dedd eedd"
+                                   : "RRRR RCRR ccrr");
+    }
+    if (list->device.is_gpu) {
+        test_case large = shape_case("large", how, 2050, 2312, 1100);
+        large.pick = 1 + (int)(how - modes);
+        add_shape(list, needed, large, "dddd");
+    }
+    add_batches(list, how, needed);
+    add_strides(list, how, needed);
+    for (int empty = 0; empty < 3; empty++) {
+        test_case test = plain_case("empty", how, empty == 0 ? 0 : 5, empty == 1 ? 0 : 5, 5);
+        test.batch = empty == 2 ? 0 : 1;
+        test.pick = 1;
+        add_shape(list, needed, test, "rrrr");
+    }
+}

@@ -1,0 +1,144 @@
+#include "data.h"
+
+#include <math.h>
+
+extent operand_extent(const test_case *test, int operand) {
+    return (extent){test->batch, operand == B ? test->k : test->m, operand == A ? test->k : test->n};
+}
+
+extent operand_period(const test_case *test, int operand) {
+    const bool deep = test->k > 1000;
+    extent period = operand_extent(test, operand);
+    if (!test->every_value) {
+        period.batches = least(period.batches, test->m * test->n * test->k <= 4096 ? 251 : 5);
+        if (operand != B) period.rows = least(period.rows, deep ? 11 : 37);
+        if (operand != A) period.columns = least(period.columns, deep ? 13 : 41);
+    }
+    const unsigned broadcast = test->operands[operand].broadcast;
+    return (extent){broadcast & BATCHES ? 1 : most(period.batches, 1), broadcast & ROWS ? 1 : most(period.rows, 1),
+                    broadcast & COLUMNS ? 1 : most(period.columns, 1)};
+}
+
+/* Where an element lies. A line is a column of B, or a row of any other operand. */
+typedef struct {
+    const test_case *test;
+    const operand_case *operand;
+    int64_t line, lines, step, steps;
+    uint64_t random;
+} position;
+
+static double normal(uint64_t *random) {
+    return 2 * (random_fraction(random) + random_fraction(random) + random_fraction(random)) - 3;
+}
+
+/* From 1 to 2, with either sign. */
+static double unit_sized(uint64_t *random) {
+    return (1 + random_fraction(random) * 0.99) * (double)(2 * random_between(random, 0, 1) - 1);
+}
+
+/* A number that the whole line shares. */
+static int64_t line_choice(const position *at, int64_t low, int64_t high) {
+    uint64_t random = at->test->seed * 1000003 + (uint64_t)at->line * 8 + (uint64_t)(at->operand - at->test->operands);
+    return random_between(&random, low, high);
+}
+
+/* True for one element of the last line and of about one other in sixteen, at either end or anywhere between. */
+static bool is_marked(const position *at) {
+    if (at->line == at->lines - 1) return at->step == at->steps - 1;
+    const int64_t choice = line_choice(at, 0, 1 << 30);
+    return choice % 16 == 0 && at->step == (choice % 64 == 0 ? 0 : choice / 64 % at->steps);
+}
+
+static double non_finite(position *at) {
+    static const double values[] = {INFINITY, -INFINITY, NAN, INFINITY};
+    if (is_marked(at)) return values[random_between(&at->random, 0, 3)];
+    return random_between(&at->random, 0, 7) == 0 ? 0 : normal(&at->random);
+}
+
+/* Results that are not exact may underflow or overflow, which the bound does not cover. */
+static double any_finite(position *at) {
+    const type_facts *type = &types[at->operand->type];
+    const int low = at->test->exact ? 2 - type->max_exponent - type->precision : 30 - type->max_exponent;
+    const int high = type->max_exponent - (at->test->exact ? 0 : 2);
+    if (at->test->exact && is_marked(at)) return copysign(largest_finite(at->operand->type), normal(&at->random));
+    return ldexp(unit_sized(&at->random), (int)random_between(&at->random, low, high));
+}
+
+static double floating_value(position *at) {
+    const type_facts *type = &types[at->operand->type];
+    const bool narrow = at->operand->type == TILEMM_F16;
+    uint64_t *random = &at->random;
+    switch (at->operand->data) {
+    case DATA_POSITIVE: return random_fraction(random);
+    case DATA_WIDE: return ldexp(unit_sized(random), (int)random_between(random, narrow ? -14 : -40, narrow ? 3 : 40));
+    case DATA_SCALED: return ldexp(unit_sized(random), (int)line_choice(at, narrow ? -10 : -45, narrow ? 3 : 45));
+    case DATA_ANY_FINITE: return any_finite(at);
+    case DATA_OUTLIERS:
+        if (!is_marked(at)) return normal(random);
+        return ldexp(unit_sized(random), (narrow ? 7 : 30) * (random_between(random, 0, 1) ? 1 : -1));
+    case DATA_NON_FINITE: return non_finite(at);
+    case DATA_SUBNORMAL:
+        if (at->line != at->lines - 1 && line_choice(at, 0, 7) != 0) return normal(random);
+        return ldexp(unit_sized(random), -type->max_exponent - (int)(at->line % (type->precision - 1)));
+    case DATA_LARGEST:
+        if (!is_marked(at)) return normal(random);
+        return copysign(largest_finite(at->operand->type) / (type->is_complex ? 2 : 1), normal(random));
+    case DATA_HUGE: return ldexp(unit_sized(random), narrow ? 7 : type->max_exponent * 2 / 3);
+    case DATA_TINY: return ldexp(unit_sized(random), narrow ? -8 : -30);
+    default: return normal(random);
+    }
+}
+
+static number whole_number(int64_t real, int64_t imag) { return (number){(double)real, (double)imag, real}; }
+
+static number random_whole(position *at, int64_t low, int64_t high) {
+    const int64_t real = random_between(&at->random, low, high);
+    return whole_number(real, types[at->operand->type].is_complex ? random_between(&at->random, low, high) : 0);
+}
+
+static number next_value(position *at) {
+    const operand_case *operand = at->operand;
+    switch (operand->data) {
+    case DATA_ONE_VALUE:
+        if (at->line == at->lines - 1 - (int64_t)(at->test->seed % 3) * (at->lines - 1) / 2 &&
+            at->step == at->steps - 1 - (int64_t)(at->test->seed / 3 % 3) * (at->steps - 1) / 2)
+            return operand->value;
+        /* fall through */
+    case DATA_SMALL: return random_whole(at, operand->type == TILEMM_U8 ? 0 : -3, 3);
+    case DATA_WHOLE: return random_whole(at, 0, operand->value.integer);
+    case DATA_CONSTANT: return operand->value;
+    case DATA_COUNTING:
+        return whole_number(
+            operand == &at->test->operands[B] ? at->line * at->steps + at->step : at->step * at->lines + at->line, 0);
+    case DATA_PERMUTATION: return whole_number(at->step == (at->line * 1009 + 5) % at->steps, 0);
+    default: break;
+    }
+    if (is_integer(operand->type)) return (number){.integer = (int64_t)random_bits(&at->random)};
+    const double real = floating_value(at);
+    return (number){.real = real, .imag = types[operand->type].is_complex ? floating_value(at) : 0};
+}
+
+table make_table(const test_case *test, int operand) {
+    const operand_case *spec = &test->operands[operand];
+    const bool poison = operand == D || spec->data == DATA_POISON || spec->type == TILEMM_ABSENT;
+    table values = {spec->type, operand_period(test, operand), NULL};
+    const size_t element_bytes = (size_t)types[spec->type].bytes;
+    values.elements = allocate((size_t)element_count(values.size) * element_bytes);
+    if (poison) {
+        memset(values.elements, 0xff, (size_t)element_count(values.size) * element_bytes);
+        return values;
+    }
+    position at = {.test = test, .operand = spec, .random = test->seed * OPERANDS + (uint64_t)operand};
+    at.random = random_bits(&at.random);
+    at.lines = operand == B ? values.size.columns : values.size.rows;
+    at.steps = operand == B ? values.size.rows : values.size.columns;
+    char *element = values.elements;
+    for (int64_t batch = 0; batch < values.size.batches; batch++)
+        for (int64_t row = 0; row < values.size.rows; row++)
+            for (int64_t column = 0; column < values.size.columns; column++, element += element_bytes) {
+                at.line = operand == B ? column : row;
+                at.step = operand == B ? row : column;
+                store_number(spec->type, element, next_value(&at));
+            }
+    return values;
+}

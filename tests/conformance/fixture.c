@@ -1,0 +1,212 @@
+#include "fixture.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const operand_names[OPERANDS] = {"A", "B", "C", "bias", "D"};
+
+bool fixture_fails(fixture *setup, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(setup->message, sizeof setup->message, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool succeeded(fixture *setup, tilemm_status status, const char *call) {
+    setup->status = status;
+    return status == TILEMM_OK || fixture_fails(setup, "%s gave status %d: %s", call, status, tilemm_last_error());
+}
+
+void open_fixture(fixture *setup, tilemm_queue *queue) {
+    tilemm_device_info device = {.size = sizeof device};
+    tilemm_get_queue(queue, &device);
+    *setup = (fixture){.queue = queue, .is_cpu = strcmp(device.id, "cpu") == 0};
+}
+
+static void end_case(fixture *setup) {
+    for (int operand = 0; operand < OPERANDS; operand++) {
+        free(setup->inputs[operand].elements);
+        setup->inputs[operand].elements = NULL;
+        setup->operands[operand].letter = 0;
+    }
+    free_reference(&setup->expected);
+    setup->expected = (reference){0};
+}
+
+void close_fixture(fixture *setup) {
+    end_case(setup);
+    for (placed_operand *placed = setup->operands; placed < setup->operands + OPERANDS; placed++) {
+        release_host(&placed->image_arena);
+        release_host(&placed->host);
+        tilemm_free(setup->queue, placed->device.memory);
+    }
+    release_host(&setup->download);
+    release_host(&setup->results);
+    release_host(&setup->saved);
+    tilemm_free(setup->queue, setup->device_image.memory);
+    tilemm_free(setup->queue, setup->workspace.memory);
+}
+
+void begin_case(fixture *setup, const test_case *test) {
+    end_case(setup);
+    setup->test = test;
+}
+
+static bool is_on_host(const fixture *setup, int operand) {
+    return setup->is_cpu || setup->test->operands[operand].flags & TILEMM_HOST;
+}
+
+static bool has_memory(const test_case *test, int operand) {
+    return test->operands[operand].type != TILEMM_ABSENT && !(operand == C && test->in_place);
+}
+
+static bool place_operand(fixture *setup, int operand, char letter) {
+    placed_operand *placed = &setup->operands[operand];
+    if (placed->letter == letter) return true;
+    placed->letter = letter;
+    placed->written = false;
+    placed->place = make_layout(setup->test, operand, letter);
+    if (!has_memory(setup->test, operand)) return true;
+    const size_t bytes = placed->place.image_bytes;
+    placed->image = reserve_host(&placed->image_arena, bytes);
+    if (is_on_host(setup, operand)) {
+        placed->place.matrix.data = reserve_host(&placed->host, bytes);
+        return true;
+    }
+    const tilemm_status status = reserve_device(setup->queue, &placed->device, bytes, setup->exact_allocations);
+    placed->place.matrix.data = placed->device.memory;
+    if (status != TILEMM_OK) placed->letter = 0;
+    return succeeded(setup, status, "tilemm_alloc");
+}
+
+static tilemm_scalar scalar_for(tilemm_type type, number value) {
+    if (is_integer(type)) return tilemm_integer(value.integer);
+    return types[type].is_complex ? tilemm_complex(value.real, value.imag) : tilemm_real(value.real);
+}
+
+bool choose_layout(fixture *setup, const char *letters) {
+    static const int letter_of[OPERANDS] = {[A] = 0, [B] = 1, [C] = 2, [BIAS] = 2, [D] = 3};
+    const test_case *test = setup->test;
+    for (int operand = 0; operand < OPERANDS; operand++)
+        if (!place_operand(setup, operand, letters[letter_of[operand]])) return false;
+    const placed_operand *placed = setup->operands;
+    tilemm_problem *problem = &setup->problem;
+    *problem = tilemm_product(test->m, test->n, test->k, placed[A].place.matrix, placed[B].place.matrix,
+                              placed[D].place.matrix);
+    problem->flags = test->then == THEN_FEWER_ROWS ? TILEMM_BATCH_INVARIANT : 0;
+    problem->batch = test->batch;
+    problem->c = placed[test->in_place ? D : C].place.matrix;
+    problem->bias = placed[BIAS].place.matrix;
+    problem->alpha = scalar_for(test->operands[A].type, test->alpha);
+    problem->beta = scalar_for(test->operands[A].type, test->beta);
+    problem->activation = test->activation;
+    problem->accuracy = test->accuracy;
+    return true;
+}
+
+static bool copy(fixture *setup, tilemm_direction direction, void *to, const void *from, size_t bytes) {
+    return succeeded(setup, tilemm_copy(setup->queue, direction, to, 0, from, 0, bytes), "tilemm_copy");
+}
+
+/* D's image stays on the device, from where it is restored faster. */
+static bool write_operand(fixture *setup, int operand) {
+    placed_operand *placed = &setup->operands[operand];
+    const size_t bytes = placed->place.image_bytes;
+    void *memory = placed->place.matrix.data;
+    const bool is_new = !placed->written;
+    if (!is_new && operand != D) return true;
+    if (is_new)
+        write_image(&placed->place, &setup->inputs[operand == D && setup->test->in_place ? C : operand], placed->image);
+    placed->written = true;
+    if (is_on_host(setup, operand)) {
+        memcpy(memory, placed->image, bytes);
+        return true;
+    }
+    if (operand != D) return copy(setup, TILEMM_TO_DEVICE, memory, placed->image, bytes);
+    if (is_new &&
+        !(succeeded(setup, reserve_device(setup->queue, &setup->device_image, bytes, false), "tilemm_alloc") &&
+          copy(setup, TILEMM_TO_DEVICE, setup->device_image.memory, placed->image, bytes)))
+        return false;
+    return copy(setup, TILEMM_WITHIN_DEVICE, memory, setup->device_image.memory, bytes);
+}
+
+bool prepare_operands(fixture *setup) {
+    if (!setup->expected.values) {
+        for (int operand = 0; operand < OPERANDS; operand++) setup->inputs[operand] = make_table(setup->test, operand);
+        setup->expected = make_reference(setup->test, setup->inputs);
+    }
+    for (int operand = 0; operand < OPERANDS; operand++)
+        if (has_memory(setup->test, operand) && !write_operand(setup, operand)) return false;
+    return true;
+}
+
+/* What the operand's memory holds now, or NULL. */
+static char *read_operand(fixture *setup, int operand) {
+    const layout *place = &setup->operands[operand].place;
+    if (is_on_host(setup, operand)) return place->matrix.data;
+    char *image = reserve_host(&setup->download, place->image_bytes);
+    return copy(setup, TILEMM_TO_HOST, image, place->matrix.data, place->image_bytes) ? image : NULL;
+}
+
+bool fetch_result(fixture *setup) {
+    const layout *place = &setup->operands[D].place;
+    const int64_t bytes = types[place->matrix.type].bytes;
+    char *image = read_operand(setup, D);
+    if (!image) return false;
+    setup->result_bytes = (size_t)(element_count(place->size) * bytes);
+    setup->result = reserve_host(&setup->results, setup->result_bytes);
+    take_elements(place, image, setup->result);
+    const int64_t damage = first_damage(image, place->image_bytes, place->guard);
+    return damage < 0 || fixture_fails(setup, "wrote outside D, first at element %lld from its origin",
+                                       (long long)(damage / bytes - place->matrix.offset));
+}
+
+bool result_is_right(fixture *setup) {
+    return fetch_result(setup) &&
+           matches_reference(&setup->expected, setup->result, setup->message, sizeof setup->message);
+}
+
+bool operand_is_unchanged(fixture *setup, int operand) {
+    if (!has_memory(setup->test, operand)) return true;
+    const placed_operand *placed = &setup->operands[operand];
+    const char *image = read_operand(setup, operand);
+    if (!image) return false;
+    return memcmp(image, placed->image, placed->place.image_bytes) == 0 ||
+           fixture_fails(setup, "changed %s, or the memory around it", operand_names[operand]);
+}
+
+static void print_scalar(FILE *text, const char *name, const tilemm_scalar *scalar, int usual) {
+    if (scalar->kind == TILEMM_SCALAR_INTEGER) {
+        if (scalar->integer != usual) fprintf(text, " %s=%lld", name, (long long)scalar->integer);
+    } else if (scalar->imag != 0) {
+        fprintf(text, " %s=%g%+gi", name, scalar->real, scalar->imag);
+    } else if (scalar->real != usual) {
+        fprintf(text, " %s=%g", name, scalar->real);
+    }
+}
+
+void describe_problem(const fixture *setup, char *text, size_t size) {
+    static const char *const accuracies[] = {"", " strict", " fast", " tf32"};
+    static const char *const activations[] = {"", " relu", " gelu", " gelu_tanh", " silu"};
+    const test_case *test = setup->test;
+    FILE *line = fmemopen(text, size, "w");
+    if (!line) return;
+    fprintf(line, "%s %lldx%lldx%lld", test->name, (long long)test->m, (long long)test->n, (long long)test->k);
+    if (test->batch != 1) fprintf(line, " batch=%lld", (long long)test->batch);
+    fprintf(line, "%s%s%s", accuracies[test->accuracy], activations[test->activation], test->in_place ? " C=D" : "");
+    print_scalar(line, "alpha", &setup->problem.alpha, 1);
+    print_scalar(line, "beta", &setup->problem.beta, 0);
+    for (int operand = 0; operand < OPERANDS; operand++) {
+        if (!has_memory(test, operand)) continue;
+        const tilemm_matrix *matrix = &setup->operands[operand].place.matrix;
+        const int64_t misalignment = matrix->offset * types[matrix->type].bytes % 16;
+        fprintf(line, " %s=%s(%lld,%lld", operand_names[operand], types[matrix->type].name,
+                (long long)matrix->row_stride, (long long)matrix->col_stride);
+        if (test->batch != 1) fprintf(line, ",%lld", (long long)matrix->batch_stride);
+        fprintf(line, ")%s%s", matrix->flags & TILEMM_CONJUGATE ? "*" : "", matrix->flags & TILEMM_HOST ? "host" : "");
+        if (misalignment != 0) fprintf(line, "+%dB", (int)misalignment);
+    }
+    fclose(line);
+}
