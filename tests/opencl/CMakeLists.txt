@@ -1,0 +1,1 @@
+tilemm_add_test(opencl_kernels kernels.c)
