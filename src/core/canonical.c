@@ -51,6 +51,7 @@ static void turn_to_rows(tm_job *job) {
     if (!by_columns || job->batch_invariant) return;
     const tilemm_matrix a = job->a;
     const int64_t m = job->m;
+    job->is_turned = !job->is_turned;
     job->m = job->n;
     job->n = m;
     job->a = tilemm_transposed(job->b);
@@ -62,6 +63,7 @@ static void turn_to_rows(tm_job *job) {
 }
 
 void tm_canonicalise(tm_job *job, bool takes_pointers) {
+    job->is_turned = false;
     tm_tidy_operands(job, takes_pointers);
     fold_batch(job);
     turn_to_rows(job);

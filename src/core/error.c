@@ -3,12 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MESSAGE_BYTES = 512 };
-
-static _Thread_local char message[MESSAGE_BYTES];
+static _Thread_local char message[TM_MESSAGE_BYTES];
 
 void tm_set_error(const char *format, ...) {
-    char text[MESSAGE_BYTES];
+    char text[TM_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);

@@ -4,6 +4,8 @@
 
 #include "tilemm.h"
 
+enum { TM_MESSAGE_BYTES = 512 };
+
 /* The arguments may include tilemm_last_error() itself, to add context to it. */
 __attribute__((format(printf, 1, 2))) void tm_set_error(const char *format, ...);
 

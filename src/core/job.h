@@ -28,6 +28,7 @@ typedef struct {
     tilemm_activation activation;
     tilemm_accuracy accuracy;
     bool batch_invariant;
+    bool is_turned; /* transposed as a whole: `a` is the caller's B. For messages */
     const char *kernel;
 
     /* This job may be one panel of a larger one. Whatever affects the bits (the scheme, the order of k) is chosen

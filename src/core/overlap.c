@@ -52,8 +52,8 @@ static void join_terms(sum *of) {
 }
 
 static int64_t common_divisor(const term *terms, int count) {
-    int64_t divisor = 0;
-    for (int at = 0; at < count; at++)
+    int64_t divisor = terms[0].stride;
+    for (int at = 1; at < count; at++)
         for (int64_t other = terms[at].stride; other;) {
             const int64_t remainder = divisor % other;
             divisor = other;
@@ -66,8 +66,7 @@ static int64_t common_divisor(const term *terms, int count) {
 static bool search(const term *terms, int count, int64_t reach, int64_t low, int64_t high, int *tries_left) {
     if (high < 0 || low > reach) return false;
     if (low <= 0 || --*tries_left < 0) return true;
-    const int64_t divisor = common_divisor(terms, count);
-    if (divisor == 0 || high - high % divisor < low) return false;
+    if (high - high % common_divisor(terms, count) < low) return false;
 
     const int64_t stride = terms->stride, rest = reach - stride * terms->steps;
     const int64_t last = tm_min(terms->steps, high / stride);

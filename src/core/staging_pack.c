@@ -1,0 +1,97 @@
+#include "core/staging_pack.h"
+
+#include "core/arithmetic.h"
+#include "core/threads.h"
+
+enum { BYTES_WORTH_A_THREAD = 128 << 10 };
+
+typedef struct {
+    char *start;
+    int64_t stride[TM_AXES]; /* bytes */
+} side;
+
+typedef struct {
+    side to, from;
+    int64_t count[TM_AXES], element_bytes;
+} transfer;
+
+static inline void copy_each(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
+                             size_t bytes) {
+    for (int64_t at = 0; at < count; at++) memcpy(to + at * to_stride, from + at * from_stride, bytes);
+}
+
+static void copy_run(const transfer *of, char *to, const char *from, int64_t count) {
+    const int64_t to_stride = of->to.stride[TM_ELEMENTS], from_stride = of->from.stride[TM_ELEMENTS];
+    if (to_stride == from_stride) {
+        memcpy(to, from, (size_t)(count * of->element_bytes));
+        return;
+    }
+    switch (of->element_bytes) { /* a constant size makes each memcpy one move */
+    case 1: copy_each(to, to_stride, from, from_stride, count, 1); break;
+    case 2: copy_each(to, to_stride, from, from_stride, count, 2); break;
+    case 4: copy_each(to, to_stride, from, from_stride, count, 4); break;
+    case 8: copy_each(to, to_stride, from, from_stride, count, 8); break;
+    default: copy_each(to, to_stride, from, from_stride, count, 16); break;
+    }
+}
+
+static char *address_of(const side *in, const int64_t at[TM_AXES]) {
+    return in->start + at[0] * in->stride[0] + at[1] * in->stride[1] + at[2] * in->stride[2];
+}
+
+/* Each worker takes an equal run of the elements, wherever in a line that starts. */
+static void copy_share(void *context, int worker, int workers) {
+    const transfer *of = context;
+    const int64_t lines = of->count[TM_LINES], width = of->count[TM_ELEMENTS];
+    const int64_t total = of->count[TM_MATRICES] * lines * width, first = total * worker / workers;
+    int64_t at[TM_AXES] = {first / width / lines, first / width % lines, first % width};
+    for (int64_t left = total * (worker + 1) / workers - first; left > 0;) {
+        const int64_t count = tm_min(left, width - at[TM_ELEMENTS]);
+        copy_run(of, address_of(&of->to, at), address_of(&of->from, at), count);
+        left -= count;
+        at[TM_ELEMENTS] = 0;
+        if (++at[TM_LINES] < lines) continue;
+        at[TM_LINES] = 0;
+        at[TM_MATRICES]++;
+    }
+}
+
+static bool continues_line(const transfer *of, int axis) {
+    const int64_t width = of->count[TM_ELEMENTS];
+    return of->count[axis] == 1 || (of->to.stride[axis] == width * of->to.stride[TM_ELEMENTS] &&
+                                    of->from.stride[axis] == width * of->from.stride[TM_ELEMENTS]);
+}
+
+static void run_transfer(transfer *of, int threads) {
+    const int64_t bytes = of->count[0] * of->count[1] * of->count[2] * of->element_bytes;
+    for (int axis = TM_LINES; axis >= TM_MATRICES && continues_line(of, axis); axis--) {
+        of->count[TM_ELEMENTS] *= of->count[axis];
+        of->count[axis] = 1;
+    }
+    tm_parallel((int)tm_max(1, tm_min(threads, bytes / BYTES_WORTH_A_THREAD)), copy_share, of);
+}
+
+static transfer packing(const tm_image *image, tm_box chunk, char *buffer) {
+    transfer result = {.to.start = buffer, .from.start = image->host};
+    result.element_bytes = image->device_stride[TM_ELEMENTS];
+    for (int axis = 0; axis < TM_AXES; axis++) {
+        result.count[axis] = chunk.count[axis];
+        result.to.stride[axis] = image->device_stride[axis];
+        result.from.stride[axis] = image->host_stride[axis];
+    }
+    result.from.start = address_of(&result.from, chunk.start);
+    return result;
+}
+
+void tm_pack_chunk(const tm_image *image, tm_box chunk, char *buffer, int threads) {
+    transfer forward = packing(image, chunk, buffer);
+    run_transfer(&forward, threads);
+}
+
+void tm_unpack_chunk(const tm_image *image, tm_box chunk, char *buffer, int threads) {
+    const transfer forward = packing(image, chunk, buffer);
+    transfer back = forward;
+    back.to = forward.from;
+    back.from = forward.to;
+    run_transfer(&back, threads);
+}
