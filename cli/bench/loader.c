@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -60,4 +61,12 @@ bool bench_load_symbols(void *library, const bench_symbol *symbols, void *table)
         return false;
     }
     return true;
+}
+
+void bench_library_version(void *library, char *version, size_t bytes) {
+    struct link_map *map = NULL;
+    char path[PATH_MAX];
+    const bool found = dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && realpath(map->l_name, path);
+    const char *suffix = found ? strstr(path, ".so.") : NULL;
+    snprintf(version, bytes, "%s", suffix ? suffix + 4 : "");
 }

@@ -21,4 +21,7 @@ bool bench_load_symbols(void *library, const bench_symbol *symbols, void *table)
 /* Stores one function, or NULL, in the function pointer at `slot`. */
 bool bench_load_symbol(void *library, const char *name, void *slot);
 
+/* What follows ".so." in the name of the library's file, for one that cannot be asked. May be empty. */
+void bench_library_version(void *library, char *version, size_t bytes);
+
 #endif

@@ -11,6 +11,10 @@ static const struct {
     bench_peer_opener *open;
 } known_peers[] = {
     {"cuda", "cuBLAS", "TILEMM_BENCH_CUBLAS", bench_open_cublas},
+    {"opencl", "CLBlast", "TILEMM_BENCH_CLBLAST", bench_open_clblast},
+    {"cpu", "OpenBLAS", "TILEMM_BENCH_OPENBLAS", bench_open_openblas},
+    {"cpu", "BLIS", "TILEMM_BENCH_BLIS", bench_open_blis},
+    {"cpu", "oneDNN", "TILEMM_BENCH_ONEDNN", bench_open_onednn},
 };
 
 int bench_open_peers(bench_device *device, bench_peer peers[BENCH_MAX_PEERS]) {

@@ -114,7 +114,7 @@ static tilemm_status multiply_copies(bench_device *device, cublas *library, benc
 
 static tilemm_status run(bench_device *device, bench_contender *contender, const tilemm_problem *problem) {
     if (!types[problem->a.type].compute)
-        return bench_refuse(contender, "it has no %s product", tilemm_type_name((tilemm_type)problem->a.type));
+        return bench_refuse(contender, "no %s", tilemm_type_name((tilemm_type)problem->a.type));
     if (problem->m > INT_MAX || problem->n > INT_MAX || problem->k > INT_MAX || problem->batch > INT_MAX)
         return bench_refuse(contender, "a size needs more than 31 bits");
     if (problem->a.flags & TILEMM_HOST) return multiply_copies(device, contender->state, contender, problem);
