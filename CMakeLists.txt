@@ -38,6 +38,7 @@ foreach(library tilemm tilemm_static)
                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
+include(cmake/install.cmake)
 
 enable_testing()
 foreach(folder src/core src/cpu src/cuda src/opencl ladder cli blas python examples tests)

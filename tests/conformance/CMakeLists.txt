@@ -5,8 +5,14 @@ target_include_directories(conformance_cases PUBLIC . ${PROJECT_SOURCE_DIR}/incl
 target_compile_options(conformance_cases PRIVATE -O2)
 target_link_libraries(conformance_cases PUBLIC m)
 
-add_executable(tilemm_conformance main.c scoreboard.c supervisor.c worker.c)
-target_link_libraries(tilemm_conformance PRIVATE conformance_cases tilemm Threads::Threads)
+add_library(conformance_program OBJECT main.c scoreboard.c supervisor.c worker.c)
+target_link_libraries(conformance_program PUBLIC conformance_cases tilemm Threads::Threads)
+add_executable(tilemm_conformance)
+target_link_libraries(tilemm_conformance PRIVATE conformance_program)
+
+add_executable(conformance_sabotaged saboteur.c)
+target_link_libraries(conformance_sabotaged PRIVATE conformance_program -Wl,--wrap=tilemm_gemm)
+tilemm_add_pytest(conformance_notices_faults test_conformance.py)
 
 tilemm_add_command_test(conformance_cpu tilemm_conformance --device cpu --quick)
 tilemm_add_command_test(conformance_cpu_random tilemm_conformance --device cpu --random 2000)

@@ -1,0 +1,51 @@
+# A short front for CMake. Each target installs what it lacks, and says so. docs/testing.md has the details.
+BUILD ?= build
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+
+PYTHON := $(CURDIR)/.venv/bin/python3
+CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(CMAKE_FLAGS)
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: all demo install test test-gpu lint clean build-tools test-tools
+
+all: build-tools
+	$(CONFIGURE) -DTILEMM_TESTS=OFF
+	$(COMPILE)
+
+demo: all
+	$(BUILD)/bin/tilemm devices
+	$(BUILD)/bin/tilemm bench --type f32 --shape 2048x2048x2048
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+test: test-tools
+	$(CONFIGURE) -DTILEMM_TESTS=ON -DTILEMM_TEST_PYTHON=$(PYTHON)
+	$(COMPILE)
+	$(PYTHON) scripts/run_tests.py $(BUILD)
+
+# Needs only the build's tools. Fails, where `make test` skips, if there is no CUDA device.
+test-gpu: build-tools
+	$(CONFIGURE) -DTILEMM_TESTS=ON
+	$(COMPILE)
+	$(BUILD)/bin/tilemm_conformance --device cuda --case odd_strides
+	cd $(BUILD) && ctest --output-on-failure --label-regex gpu
+
+lint: test-tools
+	@scripts/install-packages.sh scripts/lint-packages.txt
+	@scripts/install-python-packages.sh scripts/lint-requirements.txt
+	$(CONFIGURE)
+	$(COMPILE)
+	scripts/lint.sh $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+build-tools:
+	@scripts/install-packages.sh scripts/build-packages.txt
+
+test-tools:
+	@scripts/install-packages.sh scripts/build-packages.txt tests/packages.txt
+	@scripts/install-python-packages.sh tests/requirements.txt

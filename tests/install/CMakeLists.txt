@@ -1,0 +1,1 @@
+tilemm_add_pytest(install test_install.py)

@@ -1,0 +1,94 @@
+"""The installed package, moved to another folder, as a user's build meets it."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+CLIENT = HERE / "client" / "client.c"
+RIGHT_NUMBERS = ["116.5", "228", "0", "80"]
+
+
+def run(*command, **environment):
+    result = subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", os.environ["TILEMM_BUILD"], "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def lib(prefix):
+    return next(prefix.glob("lib*/**/libtilemm.a")).parent
+
+
+def pkg_config(lib, *options):
+    return run("pkg-config", *options, "tilemm", PKG_CONFIG_PATH=str(lib / "pkgconfig")).split()
+
+
+def defined_symbols(library, *options):
+    return {line.split()[2] for line in run("nm", "--defined-only", *options, library).splitlines() if " " in line}
+
+
+def test_the_promised_files_are_there(prefix, lib):
+    for name in "libtilemm.so", "libtilemm.so.1", "libtilemm_blas.so":
+        assert (lib / name).is_file()
+    assert [path.name for path in (prefix / "include").iterdir()] == ["tilemm.h"]
+
+
+def test_the_command_finds_its_library(prefix):
+    assert "cpu" in run(prefix / "bin" / "tilemm", "devices")
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-std=c99"], ["c++", "-std=c++11", "-x", "c++"]], ids=["c99", "c++11"])
+def test_client_through_pkg_config(lib, tmp_path, compiler):
+    strict = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+    run(*compiler, *strict, CLIENT, "-o", tmp_path / "client", *pkg_config(lib, "--cflags", "--libs"))
+    assert run(tmp_path / "client", LD_LIBRARY_PATH=str(lib)).split() == pkg_config(lib, "--modversion") + RIGHT_NUMBERS
+
+
+def test_clients_through_cmake(prefix, tmp_path):
+    run("cmake", "-S", CLIENT.parent, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path)
+    for client in "shared_client", "static_client":
+        assert run(tmp_path / client).split()[1:] == RIGHT_NUMBERS
+    assert "libtilemm" not in run("readelf", "-d", tmp_path / "static_client")
+
+
+def test_exports_are_the_functions_of_the_header(prefix, lib):
+    declared = set(re.findall(r"^TILEMM_API [^(]*\b(\w+)\(", (prefix / "include/tilemm.h").read_text(), re.MULTILINE))
+    assert "tilemm_gemm" in declared
+    assert defined_symbols(lib / "libtilemm.so", "--dynamic") == declared
+
+
+def test_the_static_library_takes_no_name_of_its_user(lib):
+    symbols = defined_symbols(lib / "libtilemm.a", "--extern-only")
+    assert {name for name in symbols if not name.startswith(("tilemm_", "tm_"))} == set()
+
+
+def test_the_library_needs_only_the_c_library(lib):
+    dynamic = run("readelf", "-d", lib / "libtilemm.so")
+    needed = set(re.findall(r"\(NEEDED\).*\[([^.]+)\.so", dynamic))
+    assert {name for name in needed if not name.startswith("ld-")} <= {"libc", "libm", "libdl", "libpthread"}
+    assert re.search(r"\(SONAME\).*\[libtilemm\.so\.1\]", dynamic)
+
+
+def test_the_library_never_aborts_or_prints(lib):
+    used = {line.split()[-1].split("@")[0] for line in run("nm", "-Du", lib / "libtilemm.so").splitlines()}
+    assert not used & {"abort", "exit", "_exit", "__assert_fail", "printf", "puts", "perror", "stdout", "stderr"}
+
+
+def test_the_stack_is_not_executable(lib):
+    assert re.search(r"GNU_STACK.* RW ", run("readelf", "-lW", lib / "libtilemm.so"))
+
+
+def test_the_library_is_under_10_mb(lib):
+    assert (lib / "libtilemm.so").stat().st_size < 10_000_000
