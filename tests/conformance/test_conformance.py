@@ -12,7 +12,9 @@ PROGRAM = Path(os.environ["TILEMM_BUILD"]) / "bin" / "conformance_sabotaged"
 
 def run(sabotage, *options):
     command = [PROGRAM, "--quick", "--verbose", "--type", "f32", "--jobs", "2", *options]
-    return subprocess.run(command, env={**os.environ, "SABOTAGE": sabotage}, capture_output=True, text=True, timeout=120)
+    return subprocess.run(
+        command, env={**os.environ, "SABOTAGE": sabotage}, capture_output=True, text=True, timeout=120
+    )
 
 
 def test_a_sound_library_passes():
