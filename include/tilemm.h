@@ -23,6 +23,13 @@
 #define TILEMM_API
 #endif
 
+/* Without this, GCC warns about a view of a D that is not yet written. */
+#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__clang__) && !defined(__CUDACC__)
+#define TILEMM_DATA_UNREAD __attribute__((__access__(__none__, 1)))
+#else
+#define TILEMM_DATA_UNREAD
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -139,12 +146,14 @@ static inline tilemm_scalar tilemm_integer(int64_t value) {
 }
 
 /* A row-major matrix whose rows start `row_stride` elements apart. */
+TILEMM_DATA_UNREAD
 static inline tilemm_matrix tilemm_by_rows(const void *data, tilemm_type type, int64_t row_stride) {
     tilemm_matrix matrix = {(void *)data, 0, row_stride, 1, 0, (int32_t)type, 0};
     return matrix;
 }
 
 /* A column-major matrix whose columns start `col_stride` elements apart. */
+TILEMM_DATA_UNREAD
 static inline tilemm_matrix tilemm_by_columns(const void *data, tilemm_type type, int64_t col_stride) {
     tilemm_matrix matrix = {(void *)data, 0, 1, col_stride, 0, (int32_t)type, 0};
     return matrix;
