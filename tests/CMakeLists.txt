@@ -22,7 +22,7 @@ endfunction()
 # tilemm_add_pytest(NAME PATH [PYTEST_ARGUMENTS...]) runs a file or folder, with the build folder in $TILEMM_BUILD.
 function(tilemm_add_pytest name path)
     get_filename_component(path ${path} ABSOLUTE)
-    tilemm_add_command_test(${name} ${TILEMM_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${path}
+    tilemm_add_command_test(${name} ${TILEMM_TEST_PYTHON} -m pytest -q -rs --tb=short -p no:cacheprovider ${path}
                             --junitxml=${PROJECT_BINARY_DIR}/pytest/${name}.xml ${ARGN})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT TILEMM_BUILD=${PROJECT_BINARY_DIR})
 endfunction()
