@@ -1,0 +1,20 @@
+# Runs the command NVCC to make OUTPUT, and keeps ptxas's report in OUTPUT.txt. ptxas merely informs when it serialises
+# wgmma, ignores setmaxnreg or spills registers; here the first two fail the build, and so does a spill if TUNED.
+execute_process(COMMAND ${NVCC} -o ${OUTPUT} -MD -MF ${OUTPUT}.d RESULT_VARIABLE failed OUTPUT_VARIABLE report
+                ERROR_VARIABLE report)
+file(WRITE ${OUTPUT}.txt "${report}")
+if(failed)
+    message(NOTICE "${report}")
+    message(FATAL_ERROR "nvcc failed")
+endif()
+string(REGEX MATCHALL "[^\n]*(C75[0-9][0-9]|Potential Performance Loss)[^\n]*" faults "${report}")
+if(TUNED)
+    string(REGEX MATCHALL "[^\n]*\n[^\n]* [1-9][0-9]* bytes spill stores[^\n]*" spills "${report}")
+    list(APPEND faults ${spills})
+endif()
+if(faults)
+    file(REMOVE ${OUTPUT})
+    list(JOIN faults "\n" faults)
+    message(NOTICE "${faults}")
+    message(FATAL_ERROR "A kernel would run slowly; see ${OUTPUT}.txt")
+endif()

@@ -1,0 +1,97 @@
+// The six types of sum, and how elements of any type become one and back.
+// Integers are summed unsigned, so that they wrap. Complex numbers are float2 and double2.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <type_traits>
+
+#include "ptx.cuh"
+
+template <class Sum> constexpr bool is_complex = std::is_same_v<Sum, float2> || std::is_same_v<Sum, double2>;
+
+template <class T> DEVICE T lesser(T a, T b) { return a < b ? a : b; }
+
+DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
+DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
+DEVICE uint32_t multiply_add(uint32_t a, uint32_t b, uint32_t c) { return a * b + c; }
+DEVICE uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c) { return a * b + c; }
+template <class Sum, std::enable_if_t<is_complex<Sum>, int> = 0> DEVICE Sum multiply_add(Sum a, Sum b, Sum c) {
+    return {multiply_add(-a.y, b.y, multiply_add(a.x, b.x, c.x)), multiply_add(a.y, b.x, multiply_add(a.x, b.y, c.y))};
+}
+
+// A product that the compiler may not fuse with a later add, so that all kernels round alike.
+DEVICE float times(float a, float b) { return __fmul_rn(a, b); }
+DEVICE double times(double a, double b) { return __dmul_rn(a, b); }
+DEVICE uint32_t times(uint32_t a, uint32_t b) { return a * b; }
+DEVICE uint64_t times(uint64_t a, uint64_t b) { return a * b; }
+// A real factor scales each part alone: its zero imaginary part must not turn Inf into NaN.
+template <class Sum, std::enable_if_t<is_complex<Sum>, int> = 0> DEVICE Sum times(Sum factor, Sum x) {
+    const Sum scaled = {times(factor.x, x.x), times(factor.x, x.y)};
+    if (factor.y == 0) return scaled;
+    return {multiply_add(-factor.y, x.y, scaled.x), multiply_add(factor.y, x.x, scaled.y)};
+}
+
+template <class Sum> DEVICE Sum plus(Sum a, Sum b) {
+    if constexpr (is_complex<Sum>) {
+        return {a.x + b.x, a.y + b.y};
+    } else {
+        return a + b;
+    }
+}
+
+template <class Sum> DEVICE Sum as_sum(const tm_factor &factor) {
+    if constexpr (std::is_same_v<Sum, float>) return factor.f32[0];
+    if constexpr (std::is_same_v<Sum, double>) return factor.f64[0];
+    if constexpr (std::is_same_v<Sum, uint32_t>) return factor.i32;
+    if constexpr (std::is_same_v<Sum, uint64_t>) return factor.i64;
+    if constexpr (std::is_same_v<Sum, float2>) return {factor.f32[0], factor.f32[1]};
+    if constexpr (std::is_same_v<Sum, double2>) return {factor.f64[0], factor.f64[1]};
+    __builtin_unreachable();
+}
+
+// One element of a tm_operand or tm_view whose type is known only at run time.
+// A complex number is aligned only as its parts are.
+template <class Sum, class Matrix> DEVICE Sum load_element(const Matrix &matrix, int64_t index) {
+    if constexpr (std::is_same_v<Sum, float>) {
+        if (matrix.type == TILEMM_F16) return __half2float(((const half *)matrix.data)[index]);
+        if (matrix.type == TILEMM_BF16) return __bfloat162float(((const nv_bfloat16 *)matrix.data)[index]);
+    }
+    if constexpr (std::is_same_v<Sum, uint32_t>) {
+        if (matrix.type == TILEMM_I8) return ((const int8_t *)matrix.data)[index];
+        if (matrix.type == TILEMM_U8) return ((const uint8_t *)matrix.data)[index];
+    }
+    if constexpr (is_complex<Sum>) {
+        const auto *parts = (const decltype(Sum::x) *)matrix.data + 2 * index;
+        return {parts[0], matrix.flags & TILEMM_CONJUGATE ? -parts[1] : parts[1]};
+    } else {
+        return ((const Sum *)matrix.data)[index];
+    }
+}
+
+template <class Sum> DEVICE void store_element(const tm_view &view, int64_t index, Sum value) {
+    if constexpr (is_complex<Sum>) {
+        auto *parts = (decltype(Sum::x) *)view.data + 2 * index;
+        parts[0] = value.x;
+        parts[1] = value.y;
+    } else if (std::is_same_v<Sum, float> && view.type == TILEMM_F16) {
+        ((half *)view.data)[index] = __float2half_rn(float(value));
+    } else if (std::is_same_v<Sum, float> && view.type == TILEMM_BF16) {
+        ((nv_bfloat16 *)view.data)[index] = __float2bfloat16_rn(float(value));
+    } else {
+        ((Sum *)view.data)[index] = value;
+    }
+}
+
+DEVICE int64_t index_of(const tm_view &view, int64_t batch, int64_t row, int64_t col) {
+    return batch * view.batch_stride + row * view.row_stride + col * view.col_stride;
+}
+
+DEVICE int64_t index_of(const tm_operand &operand, int64_t batch, int64_t line, int64_t k) {
+    return batch * operand.batch_stride + line * operand.line_stride + k * operand.k_stride;
+}
+
+// `Count` elements that move as one load or store, or as several of 16 bytes.
+template <class T, int Count> struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) vector {
+    T at[Count];
+};

@@ -1,0 +1,144 @@
+/* What the host passes to the kernels. Valid C11 and CUDA; the assertions pin the layouts in both compilers. */
+#ifndef TM_CUDA_PARAMS_H
+#define TM_CUDA_PARAMS_H
+
+#include <assert.h>
+#include <stdalign.h>
+
+#include "schedule.h"
+#include "tilemm.h"
+
+/* Flags of an operand or a view, beside TILEMM_CONJUGATE. */
+enum {
+    TM_ALONG_K = 1 << 8, /* an operand whose neighbours in memory are neighbours in k; otherwise they are in lines */
+    TM_VECTORS = 1 << 9  /* that stride (a view's col_stride) is 1; the base and the other strides suit 16-byte loads */
+};
+
+/* A and B are alike: each is a set of lines of k elements, the rows of A and the columns of B. */
+typedef struct {
+    const void *data;
+    int64_t line_stride, k_stride, batch_stride;
+    int32_t type;
+    uint32_t flags;
+} tm_operand;
+
+/* C, D or the bias; type 0 if absent. */
+typedef struct {
+    void *data;
+    int64_t row_stride, col_stride, batch_stride;
+    int32_t type;
+    uint32_t flags;
+} tm_view;
+
+/* alpha or beta, in the type of the sum. */
+typedef union {
+    float f32[2];
+    double f64[2];
+    uint32_t i32;
+    uint64_t i64;
+} tm_factor;
+
+typedef struct {
+    tm_view c, d, bias;
+    tm_factor alpha, beta;
+    int32_t activation, unused;
+} tm_epilogue;
+
+/* What `prepare` saw, left on the device for the kernels after it, so that the host never waits.
+ * A line's word holds TM_UNSPLIT if the planes cannot hold one of its values, and for scaled planes the bits of its
+ * largest magnitude. Pointers are NULL where the scheme keeps no record. */
+enum { TM_ANY_UNSPLIT, TM_TOP_DIGIT_OF_A, TM_TOP_DIGIT_OF_B, TM_SUMMARY_WORDS = 4 };
+#define TM_UNSPLIT 0x80000000U
+
+typedef struct {
+    uint32_t *words;
+    int64_t batch_stride;
+} tm_line_record;
+
+typedef struct {
+    uint32_t *summary;
+    tm_line_record a, b;
+} tm_record;
+
+/* The argument of every multiplying kernel. When k is split, `out` describes the partial sums instead of D. */
+typedef struct {
+    int64_t m, n, k;
+    tm_operand a, b;
+    tm_epilogue out;
+    tm_schedule schedule;
+    tm_record record;
+} tm_product;
+
+/* One pass over k: plane `a` of A times plane `b` of B. An integer sum is shifted left by `shift` bits first. */
+typedef struct {
+    uint8_t a, b, shift, unused;
+} tm_pass;
+
+enum { TM_MAX_PASSES = 36, TM_MAX_GROUPS = 5 };
+
+/* The argument of a tensor-core kernel. `product` describes the planes, as real matrices: plane p of batch b starts
+ * p plane_stride + b batch_stride elements in. Each group of passes gives one partial sum. */
+typedef struct {
+    tm_product product;
+    int64_t a_plane_stride, b_plane_stride;
+    tm_pass passes[TM_MAX_PASSES];
+    uint8_t group_start[TM_MAX_GROUPS + 1];
+    uint8_t complex_columns; /* 1: two columns here are one line of B's record */
+    uint8_t unused;
+} tm_planes_product;
+
+typedef struct {
+    alignas(64) uint64_t opaque[16];
+} tm_tensor_map;
+
+/* How the copy engine fetches one operand's tile: in pieces, dealt out to the blocks of a cluster that share it. */
+typedef struct {
+    int32_t pieces, piece_lines;
+    int32_t sharers;
+    int32_t layers_per_batch; /* the map's third coordinate is batch layers_per_batch + plane */
+} tm_fetch;
+
+typedef struct {
+    tm_tensor_map a_map, b_map, d_map;
+    tm_planes_product planes;
+    tm_fetch a_fetch, b_fetch;
+    int32_t d_has_map;
+    int32_t tune;
+} tm_hopper_product;
+
+/* One operand's part in `prepare`. The planes are stored as `to` says; `from` may have any strides. */
+typedef struct {
+    tm_operand from, to;
+    int64_t lines, k, batch, plane_stride;
+    tm_line_record record;
+    tm_divisor inner, outer; /* the work of one batch: vectors or tiles along the planes' fast direction, and across */
+    uint32_t blocks, unused;
+} tm_preparation;
+
+typedef struct {
+    tm_preparation operands[2];
+    uint32_t *summary;
+} tm_prepare;
+
+enum { TM_SUPPORT_THREADS = 256, TM_SURVEY_RUN = 32 };
+
+/* A transposing block of `prepare` reads rows of this many elements, one for each element of eight output vectors. */
+TM_SHARED int tm_transposed_lines(int element_bytes) { return element_bytes < 4 ? 128 / element_bytes : 32; }
+
+/* Adds partial sums in a fixed order and finishes them. Slice s of batch b is matrix s batch + b of `partials`. */
+typedef struct {
+    int64_t m, n, batch;
+    tm_view partials;
+    tm_epilogue out;
+    tm_record record;
+    int32_t splits, groups;
+    tm_divisor row_vectors, rows;
+    uint32_t vectors, unused;
+} tm_combine;
+
+static_assert(sizeof(tm_product) == 400, "tm_product");
+static_assert(sizeof(tm_hopper_product) == 1024, "tm_hopper_product");
+static_assert(sizeof(tm_prepare) == 328, "tm_prepare");
+static_assert(sizeof(tm_combine) == 304, "tm_combine");
+
+#endif

@@ -1,0 +1,37 @@
+// Reading the record that `prepare` leaves (tm_record).
+#pragma once
+
+#include "ptx.cuh"
+
+DEVICE uint32_t *word_of(const tm_line_record &record, int64_t batch, int64_t line) {
+    return record.words + batch * record.batch_stride + line;
+}
+
+DEVICE bool any_unsplit(const tm_record &record) { return record.a.words && record.summary[TM_ANY_UNSPLIT]; }
+
+DEVICE bool is_unsplit(const tm_line_record &record, int64_t batch, int64_t line) {
+    return *word_of(record, batch, line) & TM_UNSPLIT;
+}
+
+// Such an element is left to the general kernel.
+DEVICE bool is_unsplit(const tm_record &record, int64_t batch, int64_t row, int64_t col) {
+    return (*word_of(record.a, batch, row) | *word_of(record.b, batch, col)) & TM_UNSPLIT;
+}
+
+// Scaled planes hold a line times 2^-scale_exponent, which brings its largest value into [2^14, 2^15).
+DEVICE int scale_exponent(uint32_t word) { return max(int(word >> 23 & 255) - 127 - 14, -126); }
+
+DEVICE float power_of_two(int exponent) { return __int_as_float((exponent + 127) << 23); }
+
+// The low plane of scaled planes is 2^11 times larger again, to keep it out of f16's subnormals.
+constexpr float low_plane_scale = 2048;
+
+// Undoes the scales of a row and a column; in two steps, since their product may be out of range.
+DEVICE float unscaled(float sum, int exponent) {
+    return __fmul_rn(sum * power_of_two(exponent >> 1), power_of_two(exponent - (exponent >> 1)));
+}
+
+// The passes of an integer product whose planes are not all zero.
+DEVICE bool is_needed(tm_pass pass, uint32_t a_top_digit, uint32_t b_top_digit) {
+    return pass.a <= a_top_digit && pass.b <= b_top_digit;
+}

@@ -1,0 +1,64 @@
+/* The order in which blocks walk a product. Valid C11 and CUDA, so that it is tested without a device.
+ *
+ * A unit of work is one tile of one batch of one slice; a slice is one run of k of one group of passes. Tiles go down
+ * bands of a few tile rows, and the bands go left and right in turn, so that the tiles in flight share operands in L2. */
+#ifndef TM_CUDA_SCHEDULE_H
+#define TM_CUDA_SCHEDULE_H
+
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define TM_SHARED __host__ __device__ __forceinline__
+#else
+#define TM_SHARED static inline
+#endif
+
+/* Division by multiplying, for numbers below 2^31. */
+typedef struct {
+    uint32_t value, multiplier, shift;
+} tm_divisor;
+
+TM_SHARED tm_divisor tm_make_divisor(uint32_t value) {
+    tm_divisor divisor = {value, 0, 0};
+    while ((1ULL << divisor.shift) < value) divisor.shift++;
+    divisor.multiplier = (uint32_t)((((1ULL << divisor.shift) - value) << 32) / value + 1);
+    return divisor;
+}
+
+TM_SHARED uint32_t tm_quotient(uint32_t number, tm_divisor by) {
+    return ((uint32_t)((uint64_t)number * by.multiplier >> 32) + number) >> by.shift;
+}
+
+/* Returns number % by, and leaves number / by. */
+TM_SHARED uint32_t tm_peel(uint32_t *number, tm_divisor by) {
+    const uint32_t whole = *number;
+    *number = tm_quotient(whole, by);
+    return whole - *number * by.value;
+}
+
+typedef struct {
+    int64_t run_k; /* the length of each run of k but the last; a multiple of the kernel's tile_k */
+    uint32_t units, tile_cols, full_bands, unused;
+    tm_divisor tiles, batch, splits, band_tiles, band_rows, last_band_rows;
+} tm_schedule;
+
+typedef struct {
+    uint32_t tile_row, tile_col, batch, split, group;
+    uint32_t out_batch; /* which matrix of the output: slices follow one another like batches */
+} tm_unit;
+
+TM_SHARED tm_unit tm_locate(const tm_schedule *schedule, uint32_t index) {
+    tm_unit unit;
+    uint32_t band = tm_peel(&index, schedule->tiles);
+    unit.out_batch = index;
+    unit.batch = tm_peel(&index, schedule->batch);
+    unit.split = tm_peel(&index, schedule->splits);
+    unit.group = index;
+    uint32_t col = tm_peel(&band, schedule->band_tiles);
+    const uint32_t row = tm_peel(&col, band < schedule->full_bands ? schedule->band_rows : schedule->last_band_rows);
+    unit.tile_row = band * schedule->band_rows.value + row;
+    unit.tile_col = band % 2 ? schedule->tile_cols - 1 - col : col;
+    return unit;
+}
+
+#endif

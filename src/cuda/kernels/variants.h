@@ -1,0 +1,49 @@
+/* The kernel variants. Each row yields an entry point in its .cu file and a row of the table in ../table.c, and through
+ * that a candidate for the planner, a name and a conformance test. Valid C11 and CUDA. */
+#ifndef TM_CUDA_VARIANTS_H
+#define TM_CUDA_VARIANTS_H
+
+#define TM_TYPE(name) (1U << TILEMM_##name)
+
+/* clang-format off */
+
+/* X(name, type of the sum, types of A) */
+#define TM_GENERAL_VARIANTS(X) \
+    X(f64, double, TM_TYPE(F64)) \
+    X(f32, float, TM_TYPE(F32) | TM_TYPE(F16) | TM_TYPE(BF16)) \
+    X(i32, uint32_t, TM_TYPE(I32) | TM_TYPE(I8) | TM_TYPE(U8)) \
+    X(i64, uint64_t, TM_TYPE(I64)) \
+    X(c64, float2, TM_TYPE(C64)) \
+    X(c128, double2, TM_TYPE(C128))
+
+/* X(scheme, tile_m, tile_n, stages, blocks on each multiprocessor); a list for each image. */
+#define TM_HOPPER_ONE_PLANE(X, scheme) \
+    X(scheme, 128, 256, 4, 1) \
+    X(scheme, 128, 192, 4, 1) \
+    X(scheme, 128, 128, 6, 1) \
+    X(scheme, 128, 64, 8, 1) \
+    X(scheme, 64, 128, 8, 1) \
+    X(scheme, 64, 64, 5, 2)
+#define TM_HOPPER_SPLIT(X, scheme) \
+    X(scheme, 128, 128, 6, 1) \
+    X(scheme, 128, 64, 8, 1) \
+    X(scheme, 64, 64, 12, 1)
+#define TM_HOPPER_VARIANTS_bf16(X) TM_HOPPER_ONE_PLANE(X, bf16)
+#define TM_HOPPER_VARIANTS_f16(X) TM_HOPPER_ONE_PLANE(X, f16)
+#define TM_HOPPER_VARIANTS_int8(X) TM_HOPPER_ONE_PLANE(X, int8)
+#define TM_HOPPER_VARIANTS_tf32(X) \
+    X(tf32, 128, 256, 4, 1) \
+    X(tf32, 128, 128, 6, 1) \
+    X(tf32, 128, 64, 8, 1) \
+    X(tf32, 64, 64, 5, 2)
+#define TM_HOPPER_VARIANTS_bf16x3(X) TM_HOPPER_SPLIT(X, bf16x3)
+#define TM_HOPPER_VARIANTS_f16x2(X) TM_HOPPER_SPLIT(X, f16x2)
+
+/* clang-format on */
+
+/* 128 threads for each 64 rows, and 128 for the producer. hopper.cu has the map of shared memory. */
+#define TM_HOPPER_THREADS(tile_m) (2 * (tile_m) + 128)
+#define TM_HOPPER_SHARED_BYTES(tile_m, tile_n, stages)                                                                 \
+    ((stages) * ((tile_m) + (tile_n)) * 128 + (tile_m) / 64 * (16384 + 1024) + 256)
+
+#endif

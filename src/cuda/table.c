@@ -1,0 +1,48 @@
+#include "cuda/table.h"
+
+#include "core/arithmetic.h"
+#include "cuda/kernels/variants.h"
+
+#define GENERAL(name_, Sum, types_)                                                                                    \
+    {.name = "general_" #name_,                                                                                        \
+     .image = TM_IMAGE_general,                                                                                        \
+     .types = (types_),                                                                                                \
+     .layouts = TM_ANY_LAYOUT,                                                                                         \
+     .flags = TM_SPLITS_K,                                                                                             \
+     .tile_m = 64,                                                                                                     \
+     .tile_n = 64,                                                                                                     \
+     .tile_k = 16,                                                                                                     \
+     .threads = 256,                                                                                                   \
+     .resident_blocks = 2,                                                                                             \
+     .efficiency = 0.3F},
+
+/* A stage is 128 bytes of k. Only 16-bit operands may be stored along m or n. */
+#define PLANE_BYTES(scheme) (TM_SCHEME_##scheme == TM_SCHEME_int8 ? 1 : TM_SCHEME_##scheme == TM_SCHEME_tf32 ? 4 : 2)
+#define HOPPER(scheme_, m, n, stages, blocks)                                                                          \
+    {.name = "hopper_" #scheme_ "_" #m "x" #n,                                                                         \
+     .image = TM_IMAGE_hopper_##scheme_,                                                                               \
+     .scheme = TM_SCHEME_##scheme_,                                                                                    \
+     .unit = TM_UNIT_WGMMA,                                                                                            \
+     .layouts = PLANE_BYTES(scheme_) == 2 ? TM_ANY_LAYOUT : TM_NT,                                                     \
+     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K,                                                                          \
+     .tile_m = (m),                                                                                                    \
+     .tile_n = (n),                                                                                                    \
+     .tile_k = 128 / PLANE_BYTES(scheme_),                                                                             \
+     .threads = TM_HOPPER_THREADS(m),                                                                                  \
+     .shared_bytes = TM_HOPPER_SHARED_BYTES(m, n, stages),                                                             \
+     .resident_blocks = (blocks),                                                                                      \
+     .efficiency = 1},
+
+/* clang-format off */
+const tm_kernel tm_kernels[] = {
+    TM_GENERAL_VARIANTS(GENERAL)
+    TM_HOPPER_VARIANTS_bf16(HOPPER)
+    TM_HOPPER_VARIANTS_f16(HOPPER)
+    TM_HOPPER_VARIANTS_tf32(HOPPER)
+    TM_HOPPER_VARIANTS_int8(HOPPER)
+    TM_HOPPER_VARIANTS_bf16x3(HOPPER)
+    TM_HOPPER_VARIANTS_f16x2(HOPPER)
+};
+/* clang-format on */
+
+const int tm_kernel_count = TM_COUNT(tm_kernels);

@@ -1,0 +1,66 @@
+/* The table of multiplying kernels: what each takes, how it is launched, and what the planner needs to price it. */
+#ifndef TM_CUDA_TABLE_H
+#define TM_CUDA_TABLE_H
+
+#include "core/job.h"
+
+/* The embedded code images, one for each compiled .cu; see CMakeLists.txt. Each is loaded on first use. */
+typedef enum {
+#define TM_IMAGE(name) TM_IMAGE_##name,
+#include "images.def"
+#undef TM_IMAGE
+    TM_IMAGE_COUNT
+} tm_image;
+
+/* What a kernel reads. A direct kernel takes a tm_product of the operands' own type; all others take planes. */
+typedef enum {
+    TM_SCHEME_direct,
+    TM_SCHEME_bf16,
+    TM_SCHEME_f16,
+    TM_SCHEME_tf32,
+    TM_SCHEME_int8,   /* i8 and u8 as they are; i32 and i64 as digits */
+    TM_SCHEME_bf16x3, /* f32 and c64, split exactly */
+    TM_SCHEME_f16x2   /* f32 and c64, scaled and split to 22 bits */
+} tm_scheme;
+
+/* The hardware that does the arithmetic. For one scheme, all kernels on one unit give the same bits, unless they
+ * reorder k. Later units are preferred where only one may be used. */
+typedef enum {
+    TM_UNIT_FMA,
+    TM_UNIT_F64_MMA,
+    TM_UNIT_MMA,  /* takes a tm_planes_product */
+    TM_UNIT_WGMMA /* takes a tm_hopper_product; persistent */
+} tm_unit_kind;
+
+/* Layouts, as bits: the first letter is A, the second B; N is stored by rows. */
+enum { TM_NT = 1, TM_NN = 2, TM_TT = 4, TM_TN = 8, TM_ANY_LAYOUT = 15 };
+
+enum {
+    TM_NEEDS_VECTORS = 1, /* both operands must have TM_VECTORS; the planner repacks those that do not */
+    TM_SPLITS_K = 2,      /* honours the schedule's runs of k */
+    TM_REORDERS_K = 4,    /* its bits are its own, so it is never batch-invariant */
+    TM_ONLY_BY_NAME = 8   /* the planner never chooses it */
+};
+
+typedef struct {
+    const char *name; /* also the entry point, unless `entry` is set */
+    const char *entry;
+    tm_image image;
+    tm_scheme scheme;
+    tm_unit_kind unit;
+    uint32_t types;   /* bits of A's type; 0: those of the scheme */
+    uint32_t layouts; /* those it reads; the planner repacks into one of them */
+    uint32_t flags;
+    int least_capability; /* 80 for sm_80; 0: any */
+    int tile_m, tile_n, tile_k;
+    int threads, shared_bytes; /* of one block; dynamic shared memory */
+    int units_per_block;       /* consecutive units of the schedule that one block takes; 0 means 1 */
+    int resident_blocks;       /* on one multiprocessor */
+    float efficiency;          /* of the unit's peak, in the main loop */
+    bool (*takes)(const tm_job *job); /* further limits, or NULL */
+} tm_kernel;
+
+extern const tm_kernel tm_kernels[];
+extern const int tm_kernel_count;
+
+#endif
