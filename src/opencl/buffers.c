@@ -79,7 +79,7 @@ static tilemm_status check_workspace(const tm_cl_context *context, const tm_job 
 static tilemm_status check_operand(const tm_cl_context *context, const tm_job *job, tm_operand operand,
                                    const buffer *workspace, buffer *found) {
     static const char *const names[TM_OPERANDS] = {"a.data", "b.data", "c.data", "bias.data", "d.data"};
-    const char *name = names[operand];
+    const char *name = names[job->is_turned && operand <= TM_B ? TM_B - operand : operand];
     int64_t start, end;
     TM_TRY(read_buffer(context, name, tm_matrix_of(job, operand)->data, found));
     find_extent(job, operand, &start, &end);
@@ -98,7 +98,6 @@ static tilemm_status check_operand(const tm_cl_context *context, const tm_job *j
     return TILEMM_OK;
 }
 
-/* Canonicalisation may have exchanged A and B; messages name the operands as the caller did. */
 tilemm_status tm_cl_check_buffers(const tm_cl_context *context, const tm_job *job) {
     buffer workspace = {0}, found;
     if (job->workspace) TM_TRY(check_workspace(context, job, &workspace));
@@ -113,5 +112,6 @@ tilemm_status tm_cl_check_buffers(const tm_cl_context *context, const tm_job *jo
         matrix->data = found.root;
         matrix->offset += (int64_t)found.origin_bytes / tm_element_bytes(matrix);
     }
-    return has_sub_buffer ? tm_check_overlap(&in_roots, false) : TILEMM_OK;
+    if (!has_sub_buffer || tm_check_overlap(&in_roots, false) == TILEMM_OK) return TILEMM_OK;
+    return tm_fail(TILEMM_ERROR_ARGUMENT, "d overlaps an input: they are sub-buffers or parts of one buffer");
 }
