@@ -28,7 +28,9 @@ typedef struct {
 } signal_count;
 
 typedef struct {
-    signal_count started, finished;
+    signal_count offered, finished;
+    unsigned seen_finished; /* the caller's copy of the count */
+    atomic_uint taken;      /* the last round that the helper took, or that the caller took back */
     pthread_t thread;
     int worker;
 } helper;
@@ -37,7 +39,7 @@ static struct {
     atomic_bool busy;
     int helper_count;
     helper *helpers[MAX_THREADS - 1];
-    void (*work)(void *context, int worker, int workers); /* NULL tells the helpers to end */
+    tm_work *work; /* NULL tells the helpers to end */
     void *context;
     int workers;
     fenv_t rounding; /* the caller's, so that a result does not depend on which thread computed it */
@@ -47,7 +49,7 @@ static atomic_int default_threads;
 static pthread_once_t fork_handler_once = PTHREAD_ONCE_INIT;
 static bool fork_handler_set;
 
-void tm_relax(unsigned polls) {
+static void relax(unsigned polls) {
     if (polls % POLLS_BETWEEN_YIELDS == POLLS_BETWEEN_YIELDS - 1) sched_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
@@ -70,23 +72,33 @@ static void raise_count(signal_count *signal) {
     pthread_mutex_unlock(&signal->lock);
 }
 
-static void await_count(signal_count *signal, unsigned count) {
+/* Gives the count once it is no longer `old`. */
+static unsigned await_change(signal_count *signal, unsigned old) {
+    unsigned count;
     const int64_t deadline = nanoseconds() + POLL_NANOSECONDS;
     for (unsigned polls = 1; polls % POLLS_BETWEEN_YIELDS || nanoseconds() < deadline; polls++) {
-        if (atomic_load(&signal->count) == count) return;
-        tm_relax(polls);
+        if ((count = atomic_load(&signal->count)) != old) return count;
+        relax(polls);
     }
     pthread_mutex_lock(&signal->lock);
     atomic_store(&signal->sleeping, true);
-    while (atomic_load(&signal->count) != count) pthread_cond_wait(&signal->raised, &signal->lock);
+    while ((count = atomic_load(&signal->count)) == old) pthread_cond_wait(&signal->raised, &signal->lock);
     atomic_store(&signal->sleeping, false);
     pthread_mutex_unlock(&signal->lock);
+    return count;
+}
+
+/* Of the helper and the caller, only one gets each round. */
+static bool take_round(helper *from, unsigned round) {
+    unsigned previous = round - 1;
+    return atomic_compare_exchange_strong(&from->taken, &previous, round);
 }
 
 static void *serve(void *argument) {
     helper *self = argument;
-    for (unsigned round = 1;; round++) {
-        await_count(&self->started, round);
+    for (unsigned round = 0;;) {
+        round = await_change(&self->offered, round);
+        if (!take_round(self, round)) continue;
         if (!pool.work) return NULL;
         fesetenv(&pool.rounding);
         pool.work(pool.context, self->worker, pool.workers);
@@ -109,7 +121,7 @@ static void set_fork_handler(void) { fork_handler_set = pthread_atfork(NULL, NUL
 static bool add_helper(void) {
     helper *added = aligned_alloc(_Alignof(helper), sizeof *added);
     if (!added) return false;
-    *added = (helper){.started = {.lock = PTHREAD_MUTEX_INITIALIZER, .raised = PTHREAD_COND_INITIALIZER},
+    *added = (helper){.offered = {.lock = PTHREAD_MUTEX_INITIALIZER, .raised = PTHREAD_COND_INITIALIZER},
                       .finished = {.lock = PTHREAD_MUTEX_INITIALIZER, .raised = PTHREAD_COND_INITIALIZER},
                       .worker = pool.helper_count + 1};
     sigset_t blocked, previous;
@@ -133,7 +145,7 @@ static bool add_helper(void) {
 __attribute__((destructor)) static void end_helpers(void) {
     if (atomic_exchange(&pool.busy, true)) return;
     pool.work = NULL;
-    for (int i = 0; i < pool.helper_count; i++) raise_count(&pool.helpers[i]->started);
+    for (int i = 0; i < pool.helper_count; i++) raise_count(&pool.helpers[i]->offered);
     while (pool.helper_count > 0) {
         helper *ended = pool.helpers[--pool.helper_count];
         pthread_join(ended->thread, NULL);
@@ -141,7 +153,7 @@ __attribute__((destructor)) static void end_helpers(void) {
     }
 }
 
-void tm_parallel(int wanted, void (*work)(void *context, int worker, int workers), void *context) {
+static void run_team(int wanted, bool needs_all, tm_work *work, void *context) {
     if (wanted > 1) pthread_once(&fork_handler_once, set_fork_handler);
     if (wanted <= 1 || !fork_handler_set || atomic_exchange(&pool.busy, true)) {
         work(context, 0, 1);
@@ -157,14 +169,20 @@ void tm_parallel(int wanted, void (*work)(void *context, int worker, int workers
     pool.context = context;
     pool.workers = helpers + 1;
     fegetenv(&pool.rounding);
-    for (int i = 0; i < helpers; i++) raise_count(&pool.helpers[i]->started);
+    for (int i = 0; i < helpers; i++) raise_count(&pool.helpers[i]->offered);
     work(context, 0, helpers + 1);
-    for (int i = 0; i < helpers; i++)
-        await_count(&pool.helpers[i]->finished, atomic_load(&pool.helpers[i]->started.count));
+    for (int i = 0; i < helpers; i++) {
+        helper *each = pool.helpers[i];
+        if (needs_all || !take_round(each, atomic_load(&each->offered.count)))
+            each->seen_finished = await_change(&each->finished, each->seen_finished);
+    }
 
     atomic_store(&pool.busy, false);
     pthread_setcancelstate(cancel_state, NULL);
 }
+
+void tm_parallel(int wanted, tm_work *work, void *context) { run_team(wanted, true, work, context); }
+void tm_share(int wanted, tm_work *work, void *context) { run_team(wanted, false, work, context); }
 
 /* 0 unless the variable holds a positive whole number. */
 static long threads_from_environment(void) {

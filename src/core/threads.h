@@ -6,11 +6,14 @@
  * a fork. */
 int tm_default_threads(void);
 
+typedef void tm_work(void *context, int worker, int workers);
+
 /* Runs work(context, worker, workers) once for each worker in 0..workers-1, all at the same time, and waits for them.
  * `workers` is between 1 and `wanted`: fewer when the pool is busy or a thread cannot be created. */
-void tm_parallel(int wanted, void (*work)(void *context, int worker, int workers), void *context);
+void tm_parallel(int wanted, tm_work *work, void *context);
 
-/* One turn of a loop that polls for another worker's progress; `polls` counts the turns. */
-void tm_relax(unsigned polls);
+/* The same, for work that any one worker would finish alone. Only worker 0, the caller, is sure to run: those that have
+ * not started when it returns are not waited for. */
+void tm_share(int wanted, tm_work *work, void *context);
 
 #endif

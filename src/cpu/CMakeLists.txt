@@ -1,3 +1,21 @@
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/core/half.h)
-    target_sources(tilemm_objects PRIVATE backend.c reference.c ${PROJECT_SOURCE_DIR}/src/core/threads.c)
+target_sources(tilemm_objects PRIVATE backend.c blocks.c finish.c machine.c pack.c plan.c reference.c scratch.c table.c)
+
+# tilemm_add_instruction_set(NAME FLAGS...) compiles kernels/NAME.c. Only a multiply-add that is written as one may be
+# fused, or tiles of different sizes could round differently. Unoptimised, the tiles would keep their loops and tests.
+function(tilemm_add_instruction_set name)
+    target_sources(tilemm_objects PRIVATE kernels/${name}.c)
+    set_source_files_properties(kernels/${name}.c TARGET_DIRECTORY tilemm_objects
+                                PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off;${ARGN}")
+endfunction()
+
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" TILEMM_IS_X86_64)
+check_symbol_exists(__aarch64__ "" TILEMM_IS_AARCH64)
+
+tilemm_add_instruction_set(portable)
+if(TILEMM_IS_X86_64)
+    tilemm_add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+    tilemm_add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+elseif(TILEMM_IS_AARCH64)
+    tilemm_add_instruction_set(neon)
 endif()

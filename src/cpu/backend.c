@@ -1,4 +1,4 @@
-/* The CPU as the core sees it. */
+/* The CPU as the core sees it. A job goes from here to plan.c, then through blocks.c to a kernel in kernels/tiles.h. */
 #include "core/backend.h"
 
 #include <stdio.h>
@@ -6,47 +6,120 @@
 
 #include "core/error.h"
 #include "core/threads.h"
+#include "cpu/blocks.h"
 #include "cpu/reference.h"
+#include "cpu/scratch.h"
 
-static const uint32_t all_types = (2U << TILEMM_C128) - 2;
+enum { ALL_TYPES = (2 << TILEMM_C128) - 2, ALL_ACCURACIES = (2 << TILEMM_ACCURACY_TF32) - 1 };
 
 static tilemm_status get_device(int index, tilemm_device_info *info) {
     if (index != 0) return tm_fail(TILEMM_ERROR_NO_DEVICE, "there is one CPU device, and no cpu:%d", index);
     snprintf(info->id, sizeof info->id, "cpu");
-    snprintf(info->name, sizeof info->name, "CPU");
+    tm_processor_name(info->name, sizeof info->name);
+    tm_describe_machine(tm_this_machine(), info->details, sizeof info->details);
     info->memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     info->compute_units = (uint32_t)tm_default_threads();
-    info->types = all_types;
+    info->types = ALL_TYPES;
     return TILEMM_OK;
 }
 
-static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
-    (void)state;
-    if (index != 0) return false;
-    info->types = all_types;
-    info->accuracies = (2U << TILEMM_ACCURACY_TF32) - 1;
-    info->tile_m = info->tile_n = info->tile_k = 1;
-    snprintf(info->name, sizeof info->name, "cpu_reference");
-    return true;
+static void write_name(const tm_cpu_kernel *kernel, bool dot, char *name, size_t size) {
+    snprintf(name, size, "%s%s", kernel ? kernel->name : TM_REFERENCE_KERNEL, dot ? TM_DOT_SUFFIX : "");
 }
 
-static tilemm_status check_kernel(const tm_job *job) {
-    if (!job->kernel || strcmp(job->kernel, "cpu_reference") == 0) return TILEMM_OK;
-    return tm_fail(TILEMM_ERROR_ARGUMENT, "kernel is \"%s\", and the CPU has none of that name", job->kernel);
+/* Both forms of each row that this machine runs, then the reference. */
+static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
+    (void)state;
+    info->accuracies = ALL_ACCURACIES;
+    for (const tm_cpu_kernel *kernel = tm_cpu_kernels; kernel < tm_cpu_kernels + tm_cpu_kernel_count; kernel++) {
+        if (!tm_machine_runs(tm_this_machine(), kernel)) continue;
+        if (index == 0 || index == 1) {
+            const bool dot = index == 1;
+            write_name(kernel, dot, info->name, sizeof info->name);
+            info->types = kernel->types;
+            if (kernel->cell == TM_CELL_BF16_PAIR) info->accuracies &= ~(1U << TILEMM_ACCURACY_STRICT);
+            info->tile_m = tm_tile_rows(kernel->cell);
+            info->tile_n = tm_tile_cols(kernel, dot);
+            info->tile_k = tm_cell_elements(kernel->cell) * (dot ? tm_lanes(kernel) : 1);
+            return true;
+        }
+        index -= 2;
+    }
+    write_name(NULL, false, info->name, sizeof info->name);
+    info->types = ALL_TYPES;
+    info->tile_m = info->tile_n = info->tile_k = 1;
+    return index == 0;
+}
+
+/* Makes a job with k = 0 into one that multiplies zeros, so that beta, bias and activation take the usual way. */
+static const tm_job *with_some_depth(const tm_job *job, tm_job *copy) {
+    static const double zero[2];
+    if (job->k > 0) return job;
+    *copy = *job;
+    copy->k = 1;
+    copy->a = (tilemm_matrix){.data = (void *)zero, .type = job->a.type};
+    copy->b = (tilemm_matrix){.data = (void *)zero, .type = job->b.type};
+    if (job->c.type != TILEMM_ABSENT) copy->alpha.real = -0.0; /* the zero that leaves the sign of beta C alone */
+    return copy;
 }
 
 static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *info) {
     (void)state;
-    TM_TRY(check_kernel(job));
-    snprintf(info->kernel, sizeof info->kernel, "cpu_reference");
-    snprintf(info->description, sizeof info->description, "one element at a time, on one thread");
+    tm_job copy;
+    tm_cpu_plan plan;
+    TM_TRY(tm_cpu_make_plan(with_some_depth(job, &copy), tm_this_machine(), false, &plan));
+    write_name(plan.kernel, plan.dot, info->kernel, sizeof info->kernel);
+    if (!plan.kernel) {
+        snprintf(info->description, sizeof info->description, "one element at a time, 1 thread");
+        return TILEMM_OK;
+    }
+    const bool packs_a = (plan.transposed ? plan.b_packing : plan.a_packing) != TM_IN_PLACE;
+    const bool packs_b = (plan.transposed ? plan.a_packing : plan.b_packing) != TM_IN_PLACE;
+    snprintf(info->description, sizeof info->description,
+             "%dx%d tiles%s, blocks of %lldx%lldx%lld, A %s, B %s, %d thread%s, %lld KB of scratch",
+             tm_tile_rows(plan.cell), tm_tile_cols(plan.kernel, plan.dot), plan.transposed ? " of the transpose" : "",
+             (long long)plan.span_rows, (long long)plan.block_cols, (long long)plan.depth,
+             packs_a ? "packed" : "in place", packs_b ? "packed" : "in place", plan.threads,
+             plan.threads == 1 ? "" : "s", (long long)(plan.threads * tm_scratch_per_thread(&plan) + 1023) / 1024);
     return TILEMM_OK;
 }
 
-static tilemm_status gemm(void *state, const tm_job *job) {
+/* False, with nothing written, if there is no memory. */
+static bool try_plan(const tm_job *job, const tm_cpu_plan *plan) {
+    const size_t bytes = (size_t)(plan->threads * tm_scratch_per_thread(plan));
+    char none;
+    char *scratch = bytes ? tm_take_scratch(bytes) : &none;
+    if (!scratch) return false;
+    if (plan->transposed) {
+        const tm_job turned = tm_transpose_job(job);
+        tm_cpu_run(&turned, plan, scratch);
+    } else {
+        tm_cpu_run(job, plan, scratch);
+    }
+    if (bytes) tm_return_scratch(scratch);
+    return true;
+}
+
+static tilemm_status gemm(void *state, const tm_job *asked) {
     (void)state;
-    TM_TRY(check_kernel(job));
-    tm_cpu_reference(job);
+    tm_job copy;
+    const tm_job *job = with_some_depth(asked, &copy);
+    tm_cpu_plan plan;
+    TM_TRY(tm_cpu_make_plan(job, tm_this_machine(), false, &plan));
+    if (!plan.kernel) {
+        tm_cpu_reference(asked);
+        return TILEMM_OK;
+    }
+    if (try_plan(job, &plan)) return TILEMM_OK;
+    TM_TRY(tm_cpu_make_plan(job, tm_this_machine(), true, &plan));
+    if (try_plan(job, &plan)) return TILEMM_OK;
+    return tm_fail(TILEMM_ERROR_MEMORY, "no host memory for %lld bytes of packed operands",
+                   (long long)tm_scratch_per_thread(&plan));
+}
+
+static tilemm_status trim(void *state) {
+    (void)state;
+    tm_trim_scratch();
     return TILEMM_OK;
 }
 
@@ -55,4 +128,5 @@ const tm_backend tm_cpu_backend = {.name = "cpu",
                                    .get_device = get_device,
                                    .get_kernel = get_kernel,
                                    .describe = describe,
-                                   .gemm = gemm};
+                                   .gemm = gemm,
+                                   .trim = trim};

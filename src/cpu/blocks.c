@@ -1,0 +1,285 @@
+/* Threads take tasks, which are blocks of D, and share nothing else: each packs for itself, and none waits for another.
+ *
+ *     for each span of the task's rows and columns
+ *         for each stretch of k, `depth` long           the first adds beta C; the later ones add to the sums so far
+ *             for each block of columns                 pack B, which then stays in the second-level cache
+ *                 for each group of rows                pack A on the first block; finish on the last stretch
+ *                     for each tile's height of rows    one call of the kernel, along the block
+ */
+#include "cpu/blocks.h"
+
+#include <stdatomic.h>
+
+#include "core/arithmetic.h"
+#include "core/threads.h"
+#include "cpu/finish.h"
+#include "cpu/pack.h"
+
+typedef struct {
+    const tm_job *job;
+    const tm_cpu_plan *plan;
+    char *scratch;
+    _Atomic int64_t next_task;
+} shared_work;
+
+typedef struct {
+    const tm_job *job;
+    const tm_cpu_plan *plan;
+    const tm_routines *routines;
+    tm_kernel *kernel;
+    int64_t cell_bytes, tile_rows, tile_cols, lanes;
+    tilemm_type sum_type;
+    tm_factor beta, one;
+    char *packed_a, *packed_b, *sums, *excess;
+
+    tm_area span;
+    int64_t start, depth; /* the stretch of k */
+    tm_strip strip;       /* the kernel's arguments, filled in from the outer loops inwards */
+} worker;
+
+static tm_factor factor_of(tm_scalar value, tilemm_type type) {
+    tm_factor factor = {.is_real = value.imag == 0};
+    factor.is_one = tm_is_integer(type) ? value.integer == 1 : value.real == 1 && factor.is_real;
+    if (type == TILEMM_F64 || type == TILEMM_C128) {
+        memcpy(factor.real, &value.real, sizeof(double));
+        memcpy(factor.imag, &value.imag, sizeof(double));
+    } else if (type == TILEMM_I64) {
+        memcpy(factor.real, &value.integer, sizeof(int64_t));
+    } else if (type == TILEMM_I32) {
+        memcpy(factor.real, &(uint32_t){(uint32_t)value.integer}, sizeof(uint32_t));
+    } else {
+        memcpy(factor.real, &(float){(float)value.real}, sizeof(float));
+        memcpy(factor.imag, &(float){(float)value.imag}, sizeof(float));
+    }
+    return factor;
+}
+
+/* A block of A, or of B's transpose, within the stretch of k. */
+static tm_block block_of(const worker *self, tilemm_matrix matrix, tm_conversion conversion, int64_t lane,
+                         int64_t lanes) {
+    const int64_t bytes = tm_element_bytes(&matrix);
+    return (tm_block){.routines = self->routines,
+                      .data = tm_address(&matrix, self->span.batch, lane, self->start),
+                      .lanes = lanes,
+                      .depth = self->depth,
+                      .lane_stride_bytes = matrix.row_stride * bytes,
+                      .depth_stride_bytes = matrix.col_stride * bytes,
+                      .element_bytes = bytes,
+                      .conversion = conversion,
+                      .cell = self->plan->cell};
+}
+
+/* Flipping A's sign bit adds 0x80 to each element, read in its new type. That times B is the excess in each sum. */
+static void find_excess(worker *self) {
+    _Alignas(TM_MAX_VECTOR_BYTES) char flipped_zeros[TM_MAX_VECTOR_BYTES];
+    memset(flipped_zeros, 0x80, sizeof flipped_zeros);
+    const tm_strip *b = &self->strip;
+    self->kernel(&(tm_strip){.rows = 1,
+                             .cols = b->cols,
+                             .steps = b->steps,
+                             .a = flipped_zeros,
+                             .b = b->b,
+                             .b_line_bytes = b->b_line_bytes,
+                             .b_panel_bytes = b->b_panel_bytes,
+                             .d = self->excess,
+                             .alpha = self->one});
+    self->strip.excess = self->excess;
+}
+
+static void prepare_b(worker *self, int64_t col, int64_t cols, tm_packing packing) {
+    tm_strip *strip = &self->strip;
+    const tm_block block = block_of(self, tilemm_transposed(self->job->b), self->plan->b_conversion, col, cols);
+    strip->cols = cols;
+    strip->b = packing == TM_IN_PLACE ? block.data : self->packed_b;
+    if (packing == TM_IN_PLACE) {
+        strip->b_line_bytes = self->plan->dot ? block.lane_stride_bytes : block.depth_stride_bytes;
+        strip->b_panel_bytes = self->tile_cols * self->cell_bytes;
+    } else if (packing == TM_AS_LINES) {
+        strip->b_line_bytes = tm_padded_bytes(strip->steps * self->cell_bytes);
+        tm_pack_lines(&block, self->packed_b, strip->b_line_bytes);
+    } else {
+        strip->b_line_bytes = tm_min(self->tile_cols, (cols + self->lanes - 1) & -self->lanes) * self->cell_bytes;
+        strip->b_panel_bytes = tm_padded_bytes(strip->steps * strip->b_line_bytes);
+        tm_pack_panels(&block, &(tm_panels){self->packed_b, strip->b_line_bytes, strip->b_panel_bytes});
+    }
+    if (self->plan->a_conversion == TM_FLIP_SIGN_BIT) find_excess(self);
+}
+
+/* Points the strip at the group's first rows of A, and gives the distance from one tile's rows to the next. */
+static int64_t prepare_a(worker *self, const tm_area *group) {
+    const tm_cpu_plan *plan = self->plan;
+    tm_strip *strip = &self->strip;
+    const tm_block block = block_of(self, self->job->a, plan->a_conversion, group->row, group->rows);
+    if (plan->a_packing == TM_IN_PLACE) {
+        strip->a = block.data;
+        strip->a_row_bytes = block.lane_stride_bytes;
+        strip->a_step_bytes = block.depth_stride_bytes * tm_cell_elements(plan->cell);
+        return self->tile_rows * strip->a_row_bytes;
+    }
+    const int64_t line_bytes = tm_padded_bytes(strip->steps * self->cell_bytes);
+    char *packed = self->packed_a + (plan->keeps_a ? group->row - self->span.row : 0) * line_bytes;
+    const bool is_packed = plan->keeps_a && group->col != self->span.col;
+    strip->a = packed;
+    if (plan->a_packing == TM_AS_LINES) {
+        strip->a_row_bytes = line_bytes;
+        strip->a_step_bytes = self->cell_bytes;
+        if (!is_packed) tm_pack_lines(&block, packed, line_bytes);
+    } else {
+        strip->a_row_bytes = self->cell_bytes;
+        strip->a_step_bytes = self->tile_rows * self->cell_bytes;
+        if (!is_packed) tm_pack_panels(&block, &(tm_panels){packed, strip->a_step_bytes, self->tile_rows * line_bytes});
+    }
+    return self->tile_rows * line_bytes;
+}
+
+static tm_sums sums_of(const worker *self, const tm_area *group) {
+    const tm_cpu_plan *plan = self->plan;
+    const tilemm_matrix *d = &self->job->d;
+    if (plan->sums_in_d)
+        return (tm_sums){tm_address(d, group->batch, group->row, group->col), d->row_stride * self->cell_bytes,
+                         self->sum_type};
+    const int64_t offset_bytes =
+        (group->row - self->span.row) * plan->sums_row_bytes + (group->col - self->span.col) * self->cell_bytes;
+    return (tm_sums){self->sums + (plan->keeps_sums ? offset_bytes : 0), plan->sums_row_bytes, self->sum_type};
+}
+
+/* Points the strip at what the products are added to. */
+static void prepare_c(worker *self, const tm_area *group, const tm_sums *sums) {
+    const tilemm_matrix *c = &self->job->c;
+    tm_strip *strip = &self->strip;
+    strip->c = sums->data;
+    strip->c_row_bytes = sums->row_bytes;
+    if (self->start > 0) return;
+    if (c->type == TILEMM_ABSENT) {
+        strip->c = NULL;
+    } else if (tm_lies_like_sums(c, self->sum_type)) {
+        strip->c = tm_address(c, group->batch, group->row, group->col);
+        strip->c_row_bytes = c->row_stride * self->cell_bytes;
+    } else {
+        tm_load_c(self->routines, self->job, group, sums);
+    }
+}
+
+static void run_group(worker *self, const tm_area *group) {
+    const tm_job *job = self->job;
+    tm_strip *strip = &self->strip;
+    const tm_sums sums = sums_of(self, group);
+    const int64_t a_tile_bytes = prepare_a(self, group);
+    prepare_c(self, group, &sums);
+    strip->d = sums.data;
+    strip->d_row_bytes = sums.row_bytes;
+    for (int64_t left = group->rows;; left -= self->tile_rows) {
+        strip->rows = tm_min(self->tile_rows, left);
+        self->kernel(strip);
+        if (left <= self->tile_rows) break;
+        strip->a += a_tile_bytes;
+        strip->d += self->tile_rows * strip->d_row_bytes;
+        if (strip->c) strip->c += self->tile_rows * strip->c_row_bytes;
+    }
+    const bool has_epilogue = job->bias.type != TILEMM_ABSENT || job->activation != TILEMM_ACTIVATION_NONE;
+    if (self->start + self->depth == job->k && (has_epilogue || !self->plan->sums_in_d))
+        tm_finish(self->routines, job, group, &sums);
+}
+
+static void run_block(worker *self, int64_t col, int64_t cols, tm_packing packing) {
+    const int64_t end = self->span.row + self->span.rows, group_rows = self->plan->group_rows;
+    prepare_b(self, col, cols, packing);
+    for (int64_t row = self->span.row; row < end; row += group_rows)
+        run_group(self, &(tm_area){self->span.batch, row, col, tm_min(group_rows, end - row), cols});
+}
+
+static void run_stretch(worker *self) {
+    const tm_cpu_plan *plan = self->plan;
+    const int64_t end = self->span.col + self->span.cols;
+    for (int64_t col = self->span.col; col < end; col += plan->block_cols) {
+        const int64_t cols = tm_min(plan->block_cols, end - col);
+        if (plan->dot || plan->b_packing != TM_IN_PLACE || (cols & (self->lanes - 1)) == 0) {
+            run_block(self, col, cols, plan->b_packing);
+            continue;
+        }
+        /* The last vector of each line would reach outside B, so the last panel is packed after all. */
+        const int64_t whole_cols = cols & -self->tile_cols;
+        if (whole_cols > 0) run_block(self, col, whole_cols, TM_IN_PLACE);
+        run_block(self, col + whole_cols, cols - whole_cols, TM_AS_PANELS);
+    }
+}
+
+static void run_span(worker *self) {
+    const int64_t k = self->job->k, elements = tm_cell_elements(self->plan->cell);
+    for (self->start = 0; self->start < k; self->start += self->depth) {
+        self->depth = tm_min(self->plan->depth, k - self->start);
+        self->strip.steps = (self->depth + elements - 1) >> __builtin_ctzll((uint64_t)elements);
+        self->strip.beta = self->start == 0 ? self->beta : self->one;
+        run_stretch(self);
+    }
+}
+
+typedef struct {
+    int64_t first, end;
+} range;
+
+/* Part `part` of `parts`, in whole units. */
+static range share_of(int64_t size, int64_t unit, int64_t part, int64_t parts) {
+    if (parts == 1) return (range){0, size};
+    const int64_t units = tm_divide_up(size, unit), each = units / parts, extra = units % parts;
+    const int64_t first = part * each + tm_min(part, extra);
+    return (range){first * unit, tm_min(size, (first + each + (part < extra)) * unit)};
+}
+
+static void run_task(worker *self, int64_t batch_part, int64_t row_part, int64_t col_part) {
+    const tm_cpu_plan *plan = self->plan;
+    const range batches = share_of(self->job->batch, 1, batch_part, plan->batch_parts);
+    const range rows = share_of(self->job->m, self->tile_rows, row_part, plan->row_parts);
+    const range cols = share_of(self->job->n, self->tile_cols, col_part, plan->col_parts);
+    for (int64_t batch = batches.first; batch < batches.end; batch++) {
+        for (int64_t row = rows.first; row < rows.end; row += plan->span_rows) {
+            for (int64_t col = cols.first; col < cols.end; col += plan->span_cols) {
+                self->span = (tm_area){batch, row, col, tm_min(plan->span_rows, rows.end - row),
+                                       tm_min(plan->span_cols, cols.end - col)};
+                run_span(self);
+            }
+        }
+    }
+}
+
+static void start_worker(worker *self, const tm_job *job, const tm_cpu_plan *plan, char *scratch) {
+    self->job = job;
+    self->plan = plan;
+    self->routines = plan->kernel->routines;
+    self->kernel = (plan->dot ? self->routines->dot : self->routines->outer)[plan->cell];
+    self->cell_bytes = tm_cell_bytes(plan->cell);
+    self->tile_rows = tm_tile_rows(plan->cell);
+    self->tile_cols = tm_tile_cols(plan->kernel, plan->dot);
+    self->lanes = tm_lanes(plan->kernel);
+    self->sum_type = tm_cell_sum_type(plan->cell);
+    self->beta = factor_of(job->beta, self->sum_type);
+    self->one = factor_of((tm_scalar){1, 0, 1}, self->sum_type);
+    self->packed_b = scratch;
+    self->packed_a = self->packed_b + plan->b_bytes;
+    self->sums = self->packed_a + plan->a_bytes;
+    self->excess = self->sums + plan->sums_bytes;
+    self->strip.alpha = factor_of(job->alpha, self->sum_type);
+    self->strip.excess = NULL;
+    self->strip.d_is_far = plan->d_is_far;
+}
+
+static void take_tasks(void *context, int thread, int threads) {
+    (void)threads;
+    shared_work *work = context;
+    const tm_cpu_plan *plan = work->plan;
+    const int64_t product_parts = plan->row_parts * plan->col_parts, tasks = plan->batch_parts * product_parts;
+    worker self;
+    start_worker(&self, work->job, plan, work->scratch + thread * tm_scratch_per_thread(plan));
+    for (int64_t task; (task = atomic_fetch_add_explicit(&work->next_task, 1, memory_order_relaxed)) < tasks;)
+        run_task(&self, task / product_parts, task % product_parts / plan->col_parts, task % plan->col_parts);
+}
+
+void tm_cpu_run(const tm_job *job, const tm_cpu_plan *plan, char *scratch) {
+    if (plan->threads > 1) {
+        tm_share(plan->threads, take_tasks, &(shared_work){job, plan, scratch, 0});
+        return;
+    }
+    worker self;
+    start_worker(&self, job, plan, scratch);
+    run_task(&self, 0, 0, 0);
+}

@@ -1,0 +1,48 @@
+/* AVX2 with FMA and F16C: 6 x 2 vectors of sums in 16 registers. Bytes are widened to 16 bits and multiplied in pairs,
+ * because the instruction that multiplies bytes saturates. */
+#define VECTOR_BYTES 32
+#define TILE_VECTORS 2
+
+#include <immintrin.h>
+
+#include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/lines.h"
+#include "cpu/kernels/tiles.h"
+
+/* With intrinsics, GCC copies each sum to another register and back on every step whenever its type is not float. */
+#define ACCUMULATE(instruction, first, second) __asm__(instruction " %2, %1, %0" : "+x"(sum) : "x"(first), "x"(second))
+
+INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {
+    switch (cell) {
+    case TM_CELL_F64:
+    case TM_CELL_C128: ACCUMULATE("vfmadd231pd", a, b); break;
+    case TM_CELL_I32: ACCUMULATE("vpaddd", sum, multiply(cell, a, b)); break;
+    case TM_CELL_I64: ACCUMULATE("vpaddq", sum, multiply(cell, a, b)); break;
+    case TM_CELL_I16_PAIR: ACCUMULATE("vpaddd", sum, _mm256_madd_epi16((__m256i)a, (__m256i)b)); break;
+    default: ACCUMULATE("vfmadd231ps", a, b); break;
+    }
+    return sum;
+}
+
+INLINE __m256i first_words(int64_t words) { return (__m256i)((vector_i32)word_numbers() < (int32_t)words); }
+INLINE vector load_part(const char *from, int64_t words) {
+    return _mm256_maskload_ps((const float *)from, first_words(words));
+}
+
+/* A masked store is slow on some processors even when the mask is full. */
+INLINE void store_part(char *to, int64_t words, vector value) {
+    if (words == WORDS)
+        store(to, value);
+    else
+        _mm256_maskstore_ps((float *)to, first_words(words), value);
+}
+
+INLINE vector load_f16(const char *from) { return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)from)); }
+
+INLINE void store_f16(char *to, vector value) {
+    _mm_storeu_si128((__m128i_u *)to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+DEFINE_KERNELS(I16_PAIR, EACH_REAL_HEIGHT)
+
+const tm_routines tm_avx2_routines = {COMMON_ROUTINES, LIST_KERNELS(I16_PAIR)};

@@ -1,0 +1,134 @@
+/* The inner loops of packing: converting, interleaving, spreading and transposing lines. The plain loops are left to
+ * the compiler, which vectorises them for the instruction set of the file that includes this one. */
+#ifndef TM_CPU_LINES_H
+#define TM_CPU_LINES_H
+
+#include "core/half.h"
+#include "cpu/kernels/vector.h"
+
+static void widen_f16(float *to, const uint16_t *from, int64_t count) {
+    int64_t i = 0;
+    for (; i + WORDS <= count; i += WORDS) store((char *)(to + i), load_f16((const char *)(from + i)));
+    if (i == count) return;
+    if (i > 0)
+        store((char *)(to + count - WORDS), load_f16((const char *)(from + count - WORDS)));
+    else
+        for (; i < count; i++) to[i] = tm_f16_to_float(from[i]);
+}
+
+/* The last elements go through the vector instruction too, so that a NaN's bits do not depend on its place. */
+static void narrow_f16(uint16_t *to, const float *from, int64_t count) {
+    int64_t i = 0;
+    for (; i + WORDS <= count; i += WORDS) store_f16((char *)(to + i), load((const char *)(from + i)));
+    if (i == count) return;
+    char last[VECTOR_BYTES / 2];
+    store_f16(last, load_part((const char *)(from + i), count - i));
+    memcpy(to + i, last, (size_t)(count - i) * sizeof *to);
+}
+
+static void conjugate(char *to, const char *from, int64_t count, uint32_t cell_words) {
+    const vector_u32 signs = (vector_u32)((word_numbers() & (cell_words - 1)) == cell_words - 1) & 0x80000000U;
+    for (int64_t left = count * cell_words; left > 0; left -= WORDS, to += VECTOR_BYTES, from += VECTOR_BYTES) {
+        const int64_t words = tm_min(left, WORDS);
+        store_part(to, words, (vector)((vector_u32)load_part(from, words) ^ signs));
+    }
+}
+
+#define CONVERT_EACH(to_type, from_type, expression)                                                                   \
+    for (int64_t i = 0; i < count; i++) {                                                                              \
+        const from_type x = ((const from_type *)from)[i];                                                              \
+        ((to_type *)to)[i] = (to_type)(expression);                                                                    \
+    }
+
+static void convert(tm_conversion conversion, void *to, const void *from, int64_t count) {
+    switch (conversion) {
+    case TM_F16_TO_F32: widen_f16(to, from, count); break;
+    case TM_F32_TO_F16: narrow_f16(to, from, count); break;
+    case TM_BF16_TO_F32: CONVERT_EACH(float, uint16_t, tm_bf16_to_float(x)) break;
+    case TM_F32_TO_BF16: CONVERT_EACH(uint16_t, float, tm_float_to_bf16(x)) break;
+    case TM_I8_TO_I16: CONVERT_EACH(int16_t, int8_t, x) break;
+    case TM_U8_TO_I16: CONVERT_EACH(int16_t, uint8_t, x) break;
+    case TM_I8_TO_I32: CONVERT_EACH(int32_t, int8_t, x) break;
+    case TM_U8_TO_I32: CONVERT_EACH(int32_t, uint8_t, x) break;
+    case TM_FLIP_SIGN_BIT: CONVERT_EACH(uint8_t, uint8_t, x ^ 0x80) break;
+    case TM_CONJUGATE_C64: conjugate(to, from, count, 2); break;
+    case TM_CONJUGATE_C128: conjugate(to, from, count, 4); break;
+    case TM_KEEP: break;
+    }
+}
+
+/* Only little-endian instruction sets have cells of several elements. */
+static void interleave(void *to, const char *const *lines, int line_count, int64_t count) {
+    uint32_t *restrict cells = to;
+    if (line_count == 2) {
+        const uint16_t *low = (const uint16_t *)lines[0], *high = (const uint16_t *)lines[1];
+        for (int64_t i = 0; i < count; i++) cells[i] = low[i] | (uint32_t)high[i] << 16;
+        return;
+    }
+    const uint8_t *bytes[] = {(const uint8_t *)lines[0], (const uint8_t *)lines[1], (const uint8_t *)lines[2],
+                              (const uint8_t *)lines[3]};
+    for (int64_t i = 0; i < count; i++)
+        cells[i] = bytes[0][i] | (uint32_t)bytes[1][i] << 8 | (uint32_t)bytes[2][i] << 16 | (uint32_t)bytes[3][i] << 24;
+}
+
+/* A panel of A is narrower than its vectors. What a store puts past a line's end, the next line overwrites. */
+static void spread(const tm_panels *to, const tm_lines *from) {
+    const int64_t line_bytes = to->line_bytes, stride_bytes = from->stride_bytes, count = from->count;
+    const int64_t bytes = from->bytes, read_bytes = (line_bytes + VECTOR_BYTES - 1) & -VECTOR_BYTES;
+    char *panel = to->data;
+    for (int64_t at = 0; at < bytes; at += line_bytes, panel += to->panel_bytes) {
+        const char *source = from->data + at;
+        char *line = panel;
+        if (at + read_bytes <= bytes && read_bytes == TILE_VECTORS * VECTOR_BYTES) {
+            for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes)
+                UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+                    store(line + v * VECTOR_BYTES, load(source + v * VECTOR_BYTES));
+        } else if (at + read_bytes <= bytes && read_bytes == VECTOR_BYTES) {
+            for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes) store(line, load(source));
+        } else {
+            const int64_t piece_bytes = tm_min(line_bytes, bytes - at);
+            for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes)
+                for (int64_t v = 0; v < piece_bytes; v += VECTOR_BYTES)
+                    store(line + v, load_part(source + v, tm_min(WORDS, (bytes - at - v) / 4)));
+        }
+    }
+}
+
+/* Zipping the first half of the vectors with the second, once for each bit of a lane's number, transposes them. */
+INLINE void transpose_square(vector *square, int lanes) {
+    UNROLLED for (int round = 0; round < 4; round++) {
+        if (1 << round >= lanes) continue;
+        vector zipped[WORDS];
+        UNROLLED for (int i = 0; i < lanes; i++) zipped[i] =
+            zip(square[i / 2], square[i / 2 + lanes / 2], (uint32_t)(WORDS / lanes), (uint32_t)i % 2);
+        UNROLLED for (int i = 0; i < lanes; i++) square[i] = zipped[i];
+    }
+}
+
+INLINE void transpose_cells(char *to, int64_t to_line_bytes, const tm_lines *from, int cell_bytes) {
+    const int lanes = VECTOR_BYTES / cell_bytes;
+    const int64_t bytes = from->bytes, stride_bytes = from->stride_bytes, count = from->count;
+    const char *data = from->data;
+    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES, to += lanes * to_line_bytes) {
+        const int64_t words = tm_min(WORDS, (bytes - at) / 4);
+        vector square[WORDS];
+        if (count == lanes && words == WORDS)
+            UNROLLED for (int i = 0; i < lanes; i++) square[i] = load(data + at + i * stride_bytes);
+        else
+            UNROLLED for (int i = 0; i < lanes; i++) square[i] =
+                i < count ? load_part(data + at + i * stride_bytes, words) : (vector){0};
+        transpose_square(square, lanes);
+        UNROLLED for (int i = 0; i < lanes; i++) if (i * cell_bytes < words * 4)
+            store(to + i * to_line_bytes, square[i]);
+    }
+}
+
+static void transpose(char *to, int64_t to_line_bytes, const tm_lines *from, int cell_bytes) {
+    switch (cell_bytes) {
+    case 4: transpose_cells(to, to_line_bytes, from, 4); break;
+    case 8: transpose_cells(to, to_line_bytes, from, 8); break;
+    default: transpose_cells(to, to_line_bytes, from, 16); break;
+    }
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* Any processor: 6 x 2 vectors of 16 bytes, in whatever instructions the compiler has for them. It multiplies and adds
+ * in two steps, since a fused one would be a library call on a processor that lacks it. */
+#define VECTOR_BYTES 16
+#define TILE_VECTORS 2
+
+#include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/lines.h"
+#include "cpu/kernels/tiles.h"
+#include "cpu/kernels/unmasked.h"
+
+INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {
+    return add(part_cell(cell), sum, multiply(part_cell(cell), a, b));
+}
+
+INLINE vector load_f16(const char *from) {
+    const uint16_t *halves = (const uint16_t *)from;
+    return (vector){tm_f16_to_float(halves[0]), tm_f16_to_float(halves[1]), tm_f16_to_float(halves[2]),
+                    tm_f16_to_float(halves[3])};
+}
+
+INLINE void store_f16(char *to, vector value) {
+    uint16_t halves[WORDS];
+    for (int i = 0; i < WORDS; i++) halves[i] = tm_float_to_f16(value[i]);
+    memcpy(to, halves, sizeof halves);
+}
+
+const tm_routines tm_portable_routines = {COMMON_ROUTINES};

@@ -1,0 +1,243 @@
+/* The micro-kernels, written once for every instruction set and kind of cell. Each keeps up to TM_TILE_ROWS x
+ * TILE_VECTORS vectors of sums in registers. The smaller tiles at an edge are the same code with smaller constants, so
+ * they give the same bits. */
+#ifndef TM_CPU_TILES_H
+#define TM_CPU_TILES_H
+
+#include "cpu/kernels/vector.h"
+
+typedef vector tile_sums[TM_TILE_ROWS][TILE_VECTORS];
+
+/* Multiplies the strip's rows by one panel of B, and stores the plain sums. Each row's last vector has `last_words`. */
+typedef void tile_function(const tm_strip *strip, const char *b, char *to, int64_t to_row_bytes, int64_t last_words);
+
+enum { TILE_BYTES = TILE_VECTORS * VECTOR_BYTES, CACHE_LINE_BYTES = 64 };
+
+INLINE int parts(tm_cell cell) { return tm_cell_is_complex(cell) ? 2 : 1; }
+
+/* Row `row` of a complex tile is sums[2 row] + i sums[2 row + 1]. */
+INLINE vector join_parts(tm_cell cell, tile_sums sums, int row, int v) {
+    if (!tm_cell_is_complex(cell)) return sums[row][v];
+    return add(part_cell(cell), sums[2 * row][v], rotate(cell, sums[2 * row + 1][v]));
+}
+
+/* A real factor skips this, so that an infinite part does not make the other NaN. */
+INLINE vector add_imaginary_multiple(tm_cell cell, vector sum, const tm_factor *factor, vector value) {
+    if (!tm_cell_is_complex(cell) || factor->is_real) return sum;
+    return multiply_add(cell, sum, broadcast(cell, factor->imag), rotate(cell, value));
+}
+
+/* Writes one vector of D, `row` rows and `at` bytes into the strip. */
+INLINE void write_vector(tm_cell cell, const tm_strip *strip, int64_t row, int64_t at, int64_t words, vector sum) {
+    const tm_cell part = part_cell(cell);
+    if (tm_cell_is_quad(cell) && strip->excess)
+        sum = (vector)((vector_u32)sum - (vector_u32)load_part(strip->excess + at, words));
+    if (!strip->alpha.is_one)
+        sum = add_imaginary_multiple(cell, multiply(part, broadcast(cell, strip->alpha.real), sum), &strip->alpha, sum);
+    if (strip->c) {
+        const vector c = load_part(strip->c + row * strip->c_row_bytes + at, words);
+        sum = multiply_add(part, sum, broadcast(cell, strip->beta.real), c);
+        sum = add_imaginary_multiple(cell, sum, &strip->beta, c);
+    }
+    store_part(strip->d + row * strip->d_row_bytes + at, words, sum);
+}
+
+/* Runs one tile, whose row is `words` long and `at` bytes into the strip's. Sums that need no scaling go straight from
+ * their registers to D. */
+INLINE void run_tile(tm_cell cell, const tm_strip *shared, tile_function *tile, const char *b, int64_t at,
+                     int64_t words) {
+    const int64_t last_words = (words - 1) % WORDS + 1;
+    if (!shared->c && shared->alpha.is_one && !shared->excess) {
+        tile(shared, b, shared->d + at, shared->d_row_bytes, last_words);
+        return;
+    }
+    tile_sums sums;
+    tile(shared, b, (char *)sums, TILE_BYTES, last_words);
+    const tm_strip strip = *shared; /* a copy, which the stores cannot be thought to change */
+    for (int64_t row = 0; row < strip.rows; row++) {
+        if (words == TILE_VECTORS * WORDS) {
+            UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+                write_vector(cell, &strip, row, at + v * VECTOR_BYTES, WORDS, sums[row][v]);
+            continue;
+        }
+        for (int64_t v = 0; v * WORDS < words; v++)
+            write_vector(cell, &strip, row, at + v * VECTOR_BYTES, tm_min(WORDS, words - v * WORDS), sums[row][v]);
+    }
+}
+
+#define EACH_SUM(rows, vectors)                                                                                        \
+    UNROLLED for (int row = 0; row < (rows); row++) UNROLLED for (int v = 0; v < (vectors); v++)
+
+INLINE void store_tile(int rows, int vectors, tile_sums sums, char *to, int64_t row_bytes, int64_t last_words) {
+    UNROLLED for (int row = 0; row < rows; row++, to += row_bytes) {
+        UNROLLED for (int v = 0; v < vectors - 1; v++) store(to + v * VECTOR_BYTES, sums[row][v]);
+        store_part(to + (vectors - 1) * VECTOR_BYTES, last_words, sums[row][vectors - 1]);
+    }
+}
+
+/* ---- Outer products: each step adds a column of A, cell by cell, times a line of B ---- */
+
+INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *strip, const char *b, char *to,
+                       int64_t to_row_bytes, int64_t last_words) {
+    const char *a = strip->a;
+    const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes;
+    const int64_t b_line_bytes = strip->b_line_bytes;
+    tile_sums sums;
+    EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
+    int64_t steps = strip->steps;
+    do {
+        vector line[TILE_VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) line[v] = load(b + v * VECTOR_BYTES);
+        UNROLLED for (int i = 0; i < rows * parts(cell); i++) {
+            const vector factor =
+                broadcast(cell, a + i / parts(cell) * a_row_bytes + i % parts(cell) * part_bytes(cell));
+            UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = multiply_add(cell, sums[i][v], factor, line[v]);
+        }
+        a += a_step_bytes;
+        b += b_line_bytes;
+    } while (--steps);
+
+    tile_sums joined;
+    EACH_SUM(rows, vectors) joined[row][v] = join_parts(cell, sums, row, v);
+    store_tile(rows, vectors, joined, to, to_row_bytes, last_words);
+}
+
+/* Asks for a tile of D as its sums begin, so that it is there when they end. */
+INLINE void fetch_tile(const tm_strip *strip, int64_t offset_bytes) {
+    if (!strip->d_is_far) return;
+    const char *d = strip->d + offset_bytes;
+    for (int64_t row = 0; row < strip->rows; row++, d += strip->d_row_bytes) {
+        UNROLLED for (int at = 0; at < TILE_BYTES; at += CACHE_LINE_BYTES) __builtin_prefetch(d + at, 1);
+        __builtin_prefetch(d + TILE_BYTES - 1, 1);
+    }
+}
+
+/* `tiles` has one function for each width from 1 to TILE_VECTORS. */
+INLINE void outer_strip(tm_cell cell, const tm_strip *strip, tile_function *const *tiles) {
+    const int64_t bytes = strip->cols * tm_cell_bytes(cell);
+    const char *b = strip->b;
+    for (int64_t at = 0; at < bytes; at += TILE_BYTES, b += strip->b_panel_bytes) {
+        const int64_t words = tm_min(TILE_BYTES, bytes - at) / 4;
+        fetch_tile(strip, at);
+        run_tile(cell, strip, tiles[(words - 1) / WORDS], b, at, words);
+    }
+}
+
+/* ---- Dot products: each vector of sums belongs to one element of D, and its lanes are added at the end ---- */
+
+INLINE int dot_cols(tm_cell cell) { return (int)tm_min(TILE_VECTORS, VECTOR_BYTES / tm_cell_bytes(cell)); }
+
+INLINE void dot_step(tm_cell cell, int rows, tile_sums sums, const char *a, int64_t a_row_bytes,
+                     const char *const *columns, int64_t at_bytes, bool whole, int64_t words) {
+    vector line[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < dot_cols(cell); v++) line[v] =
+        whole ? load(columns[v] + at_bytes) : load_part(columns[v] + at_bytes, words);
+    UNROLLED for (int row = 0; row < rows; row++) {
+        const vector cells = whole ? load(a + row * a_row_bytes) : load_part(a + row * a_row_bytes, words);
+        UNROLLED for (int part = 0; part < parts(cell); part++) {
+            const vector factor = tm_cell_is_complex(cell) ? repeat_part(cell, cells, (uint32_t)part) : cells;
+            vector *sum = sums[row * parts(cell) + part];
+            UNROLLED for (int v = 0; v < dot_cols(cell); v++) sum[v] = multiply_add(cell, sum[v], factor, line[v]);
+        }
+    }
+}
+
+/* Lane v of the result is the sum of the lanes of columns[v]. */
+INLINE vector add_lanes(tm_cell cell, vector *columns) {
+    const uint32_t cell_words = (uint32_t)tm_cell_bytes(cell) / 4;
+    UNROLLED for (int half = 2; half >= 1; half--) {
+        if (half >= dot_cols(cell)) continue;
+        UNROLLED for (int v = 0; v < half; v++) columns[v] =
+            add(part_cell(cell), zip(columns[v], columns[v + half], cell_words, 0),
+                zip(columns[v], columns[v + half], cell_words, 1));
+    }
+    vector sum = columns[0];
+    UNROLLED for (uint32_t round = 1; round <= 2; round++) {
+        const uint32_t distance = WORDS >> round;
+        if (distance >= (uint32_t)dot_cols(cell) * cell_words) sum = add(part_cell(cell), sum, exchange(sum, distance));
+    }
+    return sum;
+}
+
+INLINE void dot_tile(tm_cell cell, int rows, const tm_strip *strip, const char *b, char *to, int64_t to_row_bytes,
+                     int64_t last_words) {
+    const int vectors = dot_cols(cell);
+    const int64_t last_col = last_words * 4 / tm_cell_bytes(cell) - 1;
+    const char *columns[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) columns[v] = b + tm_min(v, last_col) * strip->b_line_bytes;
+
+    tile_sums sums;
+    EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
+    const char *a = strip->a;
+    const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes ? VECTOR_BYTES : 0;
+    const int64_t bytes = strip->steps * tm_cell_bytes(cell);
+    int64_t at = 0;
+    for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, a += a_step_bytes)
+        dot_step(cell, rows, sums, a, a_row_bytes, columns, at, true, WORDS);
+    if (at < bytes) dot_step(cell, rows, sums, a, a_row_bytes, columns, at, false, (bytes - at) / 4);
+
+    tile_sums added;
+    EACH_SUM(rows, vectors) added[row][v] = join_parts(cell, sums, row, v);
+    UNROLLED for (int row = 0; row < rows; row++) added[row][0] = add_lanes(cell, added[row]);
+    store_tile(rows, 1, added, to, to_row_bytes, last_words);
+}
+
+INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *tile) {
+    for (int64_t col = 0; col < strip->cols; col += dot_cols(cell))
+        run_tile(cell, strip, tile, strip->b + col * strip->b_line_bytes, col * tm_cell_bytes(cell),
+                 tm_min(dot_cols(cell), strip->cols - col) * tm_cell_bytes(cell) / 4);
+}
+
+/* ---- DEFINE_KERNELS(F32, EACH_REAL_HEIGHT) makes outer_F32 and dot_F32, from one function for each size of tile ----
+ */
+
+#define EACH_COMPLEX_HEIGHT(apply, kind) apply(kind, 1) apply(kind, 2) apply(kind, 3)
+#define EACH_REAL_HEIGHT(apply, kind) EACH_COMPLEX_HEIGHT(apply, kind) apply(kind, 4) apply(kind, 5) apply(kind, 6)
+#if TILE_VECTORS == 4
+#define EACH_WIDTH(apply, kind, rows)                                                                                  \
+    apply(kind, rows, 1) apply(kind, rows, 2) apply(kind, rows, 3) apply(kind, rows, 4)
+#else
+#define EACH_WIDTH(apply, kind, rows) apply(kind, rows, 1) apply(kind, rows, 2)
+#endif
+
+#define DEFINE_OUTER_TILE(kind, rows, vectors)                                                                         \
+    static void outer_##kind##_##rows##x##vectors(const tm_strip *strip, const char *b, char *to, int64_t row_bytes,   \
+                                                  int64_t words) {                                                     \
+        outer_tile(TM_CELL_##kind, rows, vectors, strip, b, to, row_bytes, words);                                     \
+    }
+#define DEFINE_TILES(kind, rows)                                                                                       \
+    EACH_WIDTH(DEFINE_OUTER_TILE, kind, rows)                                                                          \
+    static void dot_##kind##_##rows(const tm_strip *strip, const char *b, char *to, int64_t row_bytes,                 \
+                                    int64_t words) {                                                                   \
+        dot_tile(TM_CELL_##kind, rows, strip, b, to, row_bytes, words);                                                \
+    }
+#define LIST_OUTER_TILE(kind, rows, vectors) outer_##kind##_##rows##x##vectors,
+#define LIST_OUTER_TILES(kind, rows) {EACH_WIDTH(LIST_OUTER_TILE, kind, rows)},
+#define LIST_DOT_TILE(kind, rows) dot_##kind##_##rows,
+
+#define DEFINE_KERNELS(kind, each_height)                                                                              \
+    each_height(DEFINE_TILES, kind) static void outer_##kind(const tm_strip *strip) {                                  \
+        static tile_function *const tiles[][TILE_VECTORS] = {each_height(LIST_OUTER_TILES, kind)};                     \
+        outer_strip(TM_CELL_##kind, strip, tiles[strip->rows - 1]);                                                    \
+    }                                                                                                                  \
+    static void dot_##kind(const tm_strip *strip) {                                                                    \
+        static tile_function *const tiles[] = {each_height(LIST_DOT_TILE, kind)};                                      \
+        dot_strip(TM_CELL_##kind, strip, tiles[strip->rows - 1]);                                                      \
+    }
+
+#define LIST_KERNELS(kind) .outer[TM_CELL_##kind] = outer_##kind, .dot[TM_CELL_##kind] = dot_##kind
+
+/* Every instruction set has these. */
+DEFINE_KERNELS(F32, EACH_REAL_HEIGHT)
+DEFINE_KERNELS(F64, EACH_REAL_HEIGHT)
+DEFINE_KERNELS(C64, EACH_COMPLEX_HEIGHT)
+DEFINE_KERNELS(C128, EACH_COMPLEX_HEIGHT)
+DEFINE_KERNELS(I32, EACH_REAL_HEIGHT)
+DEFINE_KERNELS(I64, EACH_REAL_HEIGHT)
+
+#define COMMON_ROUTINES                                                                                                \
+    .vector_bytes = VECTOR_BYTES, .tile_vectors = TILE_VECTORS, LIST_KERNELS(F32), LIST_KERNELS(F64),                  \
+    LIST_KERNELS(C64), LIST_KERNELS(C128), LIST_KERNELS(I32), LIST_KERNELS(I64), .convert = convert,                   \
+    .interleave = interleave, .spread = spread, .transpose = transpose, .add = add_line, .activate = activate_line
+
+#endif

@@ -1,0 +1,156 @@
+/* Packing has two steps. The first makes contiguous lines of the kernel's cells, in a stage on the stack; it is skipped
+ * when the operand holds such lines already. The second spreads or transposes those lines into panels. */
+#include "cpu/pack.h"
+
+#include "core/arithmetic.h"
+
+enum { STAGE_LINES = 16, STAGE_BYTES = 1024 };
+
+static inline void copy_elements(tm_run to, tm_run from, int64_t count, size_t bytes) {
+    for (int64_t i = 0; i < count; i++) memcpy(to.data + i * to.stride_bytes, from.data + i * from.stride_bytes, bytes);
+}
+
+void tm_copy_run(tm_run to, tm_run from, int64_t count) {
+    if (to.stride_bytes == from.element_bytes && from.stride_bytes == from.element_bytes) {
+        memcpy(to.data, from.data, (size_t)(count * from.element_bytes));
+        return;
+    }
+    switch (from.element_bytes) {
+    case 1: copy_elements(to, from, count, 1); break;
+    case 2: copy_elements(to, from, count, 2); break;
+    case 4: copy_elements(to, from, count, 4); break;
+    case 8: copy_elements(to, from, count, 8); break;
+    default: copy_elements(to, from, count, 16); break;
+    }
+}
+
+void tm_read_run(const tm_routines *routines, tm_conversion conversion, char *to, int64_t to_element_bytes, tm_run from,
+                 int64_t count) {
+    if (conversion == TM_KEEP) {
+        tm_copy_run((tm_run){to, from.element_bytes, from.element_bytes}, from, count);
+    } else if (from.stride_bytes == from.element_bytes) {
+        routines->convert(conversion, to, from.data, count);
+    } else {
+        enum { PIECE = 64 };
+        _Alignas(TM_MAX_VECTOR_BYTES) char gathered[PIECE * 16];
+        for (int64_t done = 0; done < count; done += PIECE) {
+            const int64_t piece = tm_min(PIECE, count - done);
+            const tm_run rest = {from.data + done * from.stride_bytes, from.stride_bytes, from.element_bytes};
+            tm_copy_run((tm_run){gathered, from.element_bytes, from.element_bytes}, rest, piece);
+            routines->convert(conversion, to + done * to_element_bytes, gathered, piece);
+        }
+    }
+}
+
+static int64_t packed_element_bytes(tm_cell cell) { return tm_cell_bytes(cell) / tm_cell_elements(cell); }
+
+static char *element_at(const tm_block *block, int64_t lane, int64_t depth) {
+    return (char *)block->data + lane * block->lane_stride_bytes + depth * block->depth_stride_bytes;
+}
+
+/* ---- Lines along k ---- */
+
+static int64_t whole_cell_bytes(tm_cell cell, int64_t depth) {
+    return (depth * packed_element_bytes(cell) + tm_cell_bytes(cell) - 1) & -tm_cell_bytes(cell);
+}
+
+void tm_pack_lines(const tm_block *block, char *to, int64_t line_bytes) {
+    const int64_t element_bytes = packed_element_bytes(block->cell), bytes = block->depth * element_bytes;
+    const int64_t padding = whole_cell_bytes(block->cell, block->depth) - bytes;
+    for (int64_t lane = 0; lane < block->lanes; lane++, to += line_bytes) {
+        const tm_run from = {element_at(block, lane, 0), block->depth_stride_bytes, block->element_bytes};
+        tm_read_run(block->routines, block->conversion, to, element_bytes, from, block->depth);
+        if (padding) memset(to + bytes, 0, (size_t)padding);
+    }
+}
+
+/* Fills one vector's width of a panel from `part`, which has at most that many lanes. */
+static void transpose_lanes(const tm_block *part, char *to, int64_t line_bytes) {
+    const int cell_bytes = tm_cell_bytes(part->cell);
+    const int64_t bytes = whole_cell_bytes(part->cell, part->depth);
+    if (part->conversion == TM_KEEP && part->depth_stride_bytes == part->element_bytes &&
+        bytes == part->depth * part->element_bytes) {
+        const tm_lines lines = {part->data, part->lanes, bytes, part->lane_stride_bytes};
+        part->routines->transpose(to, line_bytes, &lines, cell_bytes);
+        return;
+    }
+    _Alignas(TM_MAX_VECTOR_BYTES) char stage[STAGE_LINES][STAGE_BYTES];
+    const int64_t stage_steps = STAGE_BYTES / cell_bytes, stage_depth = stage_steps * tm_cell_elements(part->cell);
+    tm_block piece = *part;
+    for (int64_t done = 0; done < part->depth; done += stage_depth, to += stage_steps * line_bytes) {
+        piece.data = element_at(part, 0, done);
+        piece.depth = tm_min(stage_depth, part->depth - done);
+        tm_pack_lines(&piece, stage[0], STAGE_BYTES);
+        const tm_lines lines = {stage[0], part->lanes, whole_cell_bytes(part->cell, piece.depth), STAGE_BYTES};
+        part->routines->transpose(to, line_bytes, &lines, cell_bytes);
+    }
+}
+
+static void pack_by_transposing(const tm_block *block, const tm_panels *to) {
+    const int64_t vector_bytes = block->routines->vector_bytes, lanes = vector_bytes / tm_cell_bytes(block->cell);
+    char *panel = to->data;
+    int64_t at = 0;
+    tm_block part = *block;
+    for (int64_t lane = 0; lane < block->lanes; lane += lanes) {
+        part.data = element_at(block, lane, 0);
+        part.lanes = tm_min(lanes, block->lanes - lane);
+        transpose_lanes(&part, panel + at, to->line_bytes);
+        at += vector_bytes;
+        if (at == to->line_bytes) {
+            at = 0;
+            panel += to->panel_bytes;
+        }
+    }
+}
+
+/* ---- Lines across k ---- */
+
+/* The cells of `count` lanes at the step that starts at `depth`. */
+static void stage_step(const tm_block *block, char *to, int64_t lane, int64_t count, int64_t depth) {
+    static const _Alignas(TM_MAX_VECTOR_BYTES) char zeros[STAGE_BYTES / 2];
+    const int elements = tm_cell_elements(block->cell);
+    const int64_t element_bytes = packed_element_bytes(block->cell);
+    _Alignas(TM_MAX_VECTOR_BYTES) char converted[STAGE_BYTES];
+    const char *lines[4] = {zeros, zeros, zeros, zeros};
+    for (int i = 0; i < elements && depth + i < block->depth; i++) {
+        const tm_run from = {element_at(block, lane, depth + i), block->lane_stride_bytes, block->element_bytes};
+        char *line = elements == 1 ? to : converted + i * count * element_bytes;
+        const bool is_ready = elements > 1 && block->conversion == TM_KEEP && from.stride_bytes == element_bytes;
+        if (!is_ready) tm_read_run(block->routines, block->conversion, line, element_bytes, from, count);
+        lines[i] = is_ready ? from.data : line;
+    }
+    if (elements > 1) block->routines->interleave(to, lines, elements, count);
+}
+
+/* Fills up to STAGE_LINES lines of every panel, from the step that starts at `depth`. */
+static void spread_steps(const tm_block *block, tm_panels to, int64_t depth) {
+    const int64_t cell_bytes = tm_cell_bytes(block->cell), elements = tm_cell_elements(block->cell);
+    const int64_t steps = tm_min(STAGE_LINES, tm_divide_up(block->depth - depth, elements));
+    if (elements == 1 && block->conversion == TM_KEEP && block->lane_stride_bytes == cell_bytes) {
+        const tm_lines lines = {element_at(block, 0, depth), steps, block->lanes * cell_bytes,
+                                block->depth_stride_bytes};
+        block->routines->spread(&to, &lines);
+        return;
+    }
+    _Alignas(TM_MAX_VECTOR_BYTES) char stage[STAGE_LINES][STAGE_BYTES];
+    const int64_t stage_panels = STAGE_BYTES / to.line_bytes, stage_lanes = stage_panels * to.line_bytes / cell_bytes;
+    for (int64_t lane = 0; lane < block->lanes; lane += stage_lanes, to.data += stage_panels * to.panel_bytes) {
+        const int64_t count = tm_min(stage_lanes, block->lanes - lane);
+        for (int64_t step = 0; step < steps; step++)
+            stage_step(block, stage[step], lane, count, depth + step * elements);
+        block->routines->spread(&to, &(tm_lines){stage[0], steps, count * cell_bytes, STAGE_BYTES});
+    }
+}
+
+void tm_pack_panels(const tm_block *block, const tm_panels *to) {
+    if (block->lane_stride_bytes != block->element_bytes &&
+        tm_abs(block->depth_stride_bytes) < tm_abs(block->lane_stride_bytes)) {
+        pack_by_transposing(block, to);
+        return;
+    }
+    tm_panels rest = *to;
+    for (int64_t depth = 0; depth < block->depth; depth += STAGE_LINES * tm_cell_elements(block->cell)) {
+        spread_steps(block, rest, depth);
+        rest.data += STAGE_LINES * to->line_bytes;
+    }
+}

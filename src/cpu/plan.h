@@ -1,0 +1,59 @@
+/* How the CPU will do a job: plain data, from a pure function of the job and the machine.
+ *
+ * Only `kernel`, `dot` and `depth` affect the result's bits. They follow from the whole job's sizes, and never from
+ * the machine's caches, the thread count or the memory at hand. */
+#ifndef TM_CPU_PLAN_H
+#define TM_CPU_PLAN_H
+
+#include "core/job.h"
+#include "cpu/table.h"
+
+/* How a kernel finds A or B. */
+typedef enum {
+    TM_IN_PLACE,
+    TM_AS_LINES, /* packed: each row of A or column of B is a line along k */
+    TM_AS_PANELS /* packed: for each tile, a line across it at each step of k */
+} tm_packing;
+
+typedef struct {
+    const tm_cpu_kernel *kernel; /* NULL: the reference kernel, and nothing else here is set */
+    bool dot;
+    bool transposed; /* the rest describes the job after tm_transpose_job */
+    tm_cell cell;
+    tm_packing a_packing, b_packing;
+    tm_conversion a_conversion, b_conversion;
+    bool sums_in_d; /* else they gather in scratch, and are rounded or scattered at the end */
+    bool d_is_far;  /* the sums will have left the near caches when a kernel comes back to them */
+
+    /* From the outside in: rows and columns that stay while k goes by; elements of k; columns whose part of B stays in
+     * cache while the rows go by; rows that are packed and finished together. */
+    int64_t span_rows, span_cols, depth, block_cols, group_rows;
+
+    /* The work is batch_parts x row_parts x col_parts tasks, which threads take in turn. */
+    int threads;
+    int64_t batch_parts, row_parts, col_parts;
+
+    /* One thread's scratch. Each is a multiple of TM_MAX_VECTOR_BYTES. */
+    int64_t a_bytes, b_bytes, sums_bytes, excess_bytes, sums_row_bytes;
+    bool keeps_a, keeps_sums; /* for the whole span, not one group at a time */
+} tm_cpu_plan;
+
+#define TM_REFERENCE_KERNEL "cpu_reference"
+
+/* A frugal plan has the same arithmetic, in one thread and the least scratch. */
+tilemm_status tm_cpu_make_plan(const tm_job *job, const tm_machine *machine, bool frugal, tm_cpu_plan *plan);
+
+/* The job for the transpose of D. */
+tm_job tm_transpose_job(const tm_job *job);
+
+static inline int64_t tm_scratch_per_thread(const tm_cpu_plan *plan) {
+    return plan->a_bytes + plan->b_bytes + plan->sums_bytes + plan->excess_bytes;
+}
+
+/* The distance between packed lines, or panels, that hold this much. An odd number of cache lines keeps neighbours out
+ * of each other's cache sets; the spare vector is for a store that runs over. */
+static inline int64_t tm_padded_bytes(int64_t bytes) {
+    return ((bytes + 2 * TM_MAX_VECTOR_BYTES - 1) / TM_MAX_VECTOR_BYTES | 1) * TM_MAX_VECTOR_BYTES;
+}
+
+#endif

@@ -1,0 +1,125 @@
+/* What each instruction set supplies to the shared blocking and packing code. kernels/ holds one file for each.
+ *
+ * Kernels count in cells. A cell is what one lane of a vector multiplies in one step along k: one element, or two or
+ * four narrow ones that are neighbours along k. It is as large as one element of the sum. */
+#ifndef TM_CPU_ROUTINES_H
+#define TM_CPU_ROUTINES_H
+
+#include <stdbool.h>
+
+#include "tilemm.h"
+
+/* What a cell holds. */
+typedef enum {
+    TM_CELL_F32,
+    TM_CELL_F64,
+    TM_CELL_C64,
+    TM_CELL_C128,
+    TM_CELL_I32,
+    TM_CELL_I64,
+    TM_CELL_BF16_PAIR,
+    TM_CELL_I16_PAIR,
+    TM_CELL_I8_QUAD, /* in B; A's cells then hold four U8 */
+    TM_CELL_U8_QUAD, /* in B; A's cells then hold four I8 */
+    TM_CELL_KINDS
+} tm_cell;
+
+static inline bool tm_cell_is_complex(tm_cell cell) { return cell == TM_CELL_C64 || cell == TM_CELL_C128; }
+static inline bool tm_cell_is_quad(tm_cell cell) { return cell == TM_CELL_I8_QUAD || cell == TM_CELL_U8_QUAD; }
+
+static inline int tm_cell_bytes(tm_cell cell) {
+    return cell == TM_CELL_C128 ? 16 : cell == TM_CELL_F64 || cell == TM_CELL_C64 || cell == TM_CELL_I64 ? 8 : 4;
+}
+
+static inline int tm_cell_elements(tm_cell cell) {
+    return tm_cell_is_quad(cell) ? 4 : cell == TM_CELL_BF16_PAIR || cell == TM_CELL_I16_PAIR ? 2 : 1;
+}
+
+static inline tilemm_type tm_cell_sum_type(tm_cell cell) {
+    return cell == TM_CELL_F32 || cell == TM_CELL_BF16_PAIR ? TILEMM_F32
+           : cell == TM_CELL_F64                            ? TILEMM_F64
+           : cell == TM_CELL_C64                            ? TILEMM_C64
+           : cell == TM_CELL_C128                           ? TILEMM_C128
+           : cell == TM_CELL_I64                            ? TILEMM_I64
+                                                            : TILEMM_I32;
+}
+
+enum { TM_TILE_ROWS = 6, TM_MAX_VECTOR_BYTES = 64 };
+
+/* A complex row takes two rows of sums: one for A's real parts, one for its imaginary parts. */
+static inline int tm_tile_rows(tm_cell cell) { return tm_cell_is_complex(cell) ? TM_TILE_ROWS / 2 : TM_TILE_ROWS; }
+
+/* alpha or beta, in the type of the sum. */
+typedef struct {
+    char real[8], imag[8];
+    bool is_one, is_real;
+} tm_factor;
+
+/* D = alpha A B + beta C, for at most one tile's rows and any number of columns. Strides count bytes. C and D are by
+ * rows, in the type of the sum. An element's bits do not depend on `rows`, `cols` or any stride.
+ *
+ * An outer-product kernel reads A by any strides, and B as panels of one tile's width whose lines are whole vectors.
+ * A dot-product kernel reads both along k, a vector at a time: `b_line_bytes` then parts B's columns. */
+typedef struct {
+    int64_t rows, cols, steps;
+    const char *a;
+    int64_t a_row_bytes, a_step_bytes;
+    const char *b;
+    int64_t b_line_bytes, b_panel_bytes;
+    const char *c; /* NULL: there is no beta C */
+    char *d;
+    int64_t c_row_bytes, d_row_bytes;
+    bool d_is_far; /* D is unlikely to be in a near cache */
+    tm_factor alpha, beta;
+    const char *excess; /* quads only: NULL, or a row of sums to take from each row of A B */
+} tm_strip;
+
+typedef void tm_kernel(const tm_strip *strip);
+
+typedef enum {
+    TM_KEEP,
+    TM_F16_TO_F32,
+    TM_BF16_TO_F32,
+    TM_F32_TO_F16,
+    TM_F32_TO_BF16,
+    TM_I8_TO_I16,
+    TM_U8_TO_I16,
+    TM_I8_TO_I32,
+    TM_U8_TO_I32,
+    TM_FLIP_SIGN_BIT, /* I8 to U8 by adding 128, or U8 to I8 by taking it away */
+    TM_CONJUGATE_C64,
+    TM_CONJUGATE_C128
+} tm_conversion;
+
+/* `count` runs of `bytes` bytes each, `stride_bytes` apart. */
+typedef struct {
+    const char *data;
+    int64_t count, bytes, stride_bytes;
+} tm_lines;
+
+/* Packed lines, `line_bytes` each. One more vector than the lines take is free at the end of each panel. */
+typedef struct {
+    char *data;
+    int64_t line_bytes, panel_bytes;
+} tm_panels;
+
+typedef struct {
+    int vector_bytes, tile_vectors;
+    tm_kernel *outer[TM_CELL_KINDS], *dot[TM_CELL_KINDS];
+
+    /* Not for TM_KEEP. `to` may be `from` where the two types have one size. */
+    void (*convert)(tm_conversion conversion, void *to, const void *from, int64_t count);
+    /* Makes `count` cells from 2 lines of 16-bit elements or 4 lines of bytes. */
+    void (*interleave)(void *to, const char *const *lines, int line_count, int64_t count);
+    /* Cuts each line into pieces, one for each panel, and pads the last with zeros to a whole vector. */
+    void (*spread)(const tm_panels *to, const tm_lines *from);
+    /* Turns up to one vector's worth of lines into columns of one panel, padded with zeros. */
+    void (*transpose)(char *to, int64_t to_line_bytes, const tm_lines *from, int cell_bytes);
+
+    void (*add)(tilemm_type type, void *sums, const void *addends, int64_t count);
+    void (*activate)(tilemm_type type, tilemm_activation activation, void *sums, int64_t count);
+} tm_routines;
+
+extern const tm_routines tm_portable_routines, tm_avx2_routines, tm_avx512_routines, tm_neon_routines;
+
+#endif
