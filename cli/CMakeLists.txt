@@ -8,11 +8,6 @@ add_executable(tilemm_cli main.c devices.c)
 target_link_libraries(tilemm_cli PRIVATE tilemm_cli_common Threads::Threads ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(tilemm_cli PROPERTIES OUTPUT_NAME tilemm INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
-file(GLOB core_sources ${PROJECT_SOURCE_DIR}/src/core/*.c)
-list(LENGTH core_sources core_count)
-if(core_count LESS 4) # the public functions are not all there yet
-    target_link_options(tilemm_cli PRIVATE -Wl,--unresolved-symbols=ignore-all)
-endif()
 install(TARGETS tilemm_cli RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT cli)
 
 foreach(folder formats mul plot bench ladder explain)

@@ -11,6 +11,7 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"mul", cli_mul, "multiply two matrices from files"},
     {"bench", cli_bench, "time products beside the device's peer library"},
     {"devices", cli_devices, "list the devices that tilemm can use"},
 };

@@ -53,3 +53,8 @@ void cli_progress_end(void) {
     if (progress_shown) fputs("\r\033[K", stderr);
     progress_shown = false;
 }
+
+void cli_progress_stop(void) {
+    cli_progress_end();
+    on_terminal = false;
+}

@@ -31,6 +31,7 @@ void cli_point_to_help(void);
  * fraction shows the seconds instead. Cheap enough to call once a row. A note or cli_progress_end erases the line. */
 void cli_progress(const char *what, double fraction);
 void cli_progress_end(void);
+void cli_progress_stop(void); /* for good: results are about to use the terminal */
 
 /* Seconds on a monotonic clock. */
 double cli_seconds(void);

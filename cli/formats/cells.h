@@ -1,0 +1,43 @@
+/* Cuts a text table into rows and cells, and says what a cell holds. */
+#ifndef CLI_CELLS_H
+#define CLI_CELLS_H
+
+#include "formats/number.h"
+#include "formats/source.h"
+
+typedef struct {
+    cli_cursor cursor;
+    char delimiter; /* ' ' is any run of spaces and tabs */
+    bool in_row;    /* the row has another cell */
+    long long last_comment_line;
+} cli_cells;
+
+typedef struct {
+    const char *start, *end; /* without quotes or surrounding blanks */
+    bool quoted;
+    bool beside_commas; /* unquoted in a comma-separated file, so its only mark can be a decimal point */
+} cli_cell;
+
+/* Moves from the start of a line past blank lines and comments. False at the end of the text. */
+bool cli_next_row(cli_cells *cells);
+
+/* False once the row has ended, and the cursor is at the start of the next line. */
+bool cli_next_cell(cli_cells *cells, cli_cell *cell);
+
+typedef enum {
+    CLI_CELL_EMPTY,
+    CLI_CELL_TEXT,
+    CLI_CELL_NUMBER,  /* with one decimal mark or the other */
+    CLI_CELL_MISSING, /* NA, #DIV/0! and the like */
+    CLI_CELL_DAMAGED  /* meant as a number, but not one: "5%", "1..2" */
+} cli_cell_kind;
+
+cli_cell_kind cli_classify(const cli_cell *cell);
+
+/* Reads a real or complex number with the decimal `mark`. Sets `grouped` if it has thousands separators. */
+bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number, bool *grouped);
+
+/* Whether the cell is one of `words`, which are separated by '|', in either case. */
+bool cli_cell_is(const cli_cell *cell, const char *words);
+
+#endif

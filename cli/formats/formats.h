@@ -1,0 +1,42 @@
+/* Reading and writing matrices: .npy, Matrix Market and text tables. */
+#ifndef CLI_FORMATS_H
+#define CLI_FORMATS_H
+
+#include <stdio.h>
+
+#include "formats/matrix.h"
+
+typedef enum { CLI_HEADER_GUESS, CLI_HEADER_PRESENT, CLI_HEADER_ABSENT } cli_header;
+
+/* Zero leaves a choice to the reader. */
+typedef struct {
+    tilemm_type type; /* what the values will become, so that one that cannot is refused with its line */
+    char delimiter;   /* ' ' is any run of spaces and tabs */
+    char decimal_mark;
+    cli_header header;
+    bool row_labels;
+} cli_read_options;
+
+/* Tells the format from the contents. Free the matrix whatever the status. */
+int cli_read_matrix(const char *path, const cli_read_options *options, cli_matrix *matrix);
+
+/* Each fills a matrix of which only `name` and `source` are set. */
+int cli_read_npy(cli_matrix *matrix, const cli_read_options *options);
+int cli_read_matrix_market(cli_matrix *matrix, const cli_read_options *options);
+int cli_read_table(cli_matrix *matrix, const cli_read_options *options);
+
+bool cli_is_npy(const cli_source *source);
+bool cli_is_matrix_market(const cli_source *source);
+
+typedef enum { CLI_FORMAT_CSV, CLI_FORMAT_TSV, CLI_FORMAT_NPY, CLI_FORMAT_MTX } cli_format;
+
+/* The format called `name`, or if that is NULL, the one that the ending of `path` implies. */
+int cli_choose_format(const char *name, const char *path, cli_format *format);
+
+/* The matrix is in C order. Errors are left in the stream. */
+void cli_write_matrix(FILE *to, const cli_matrix *matrix, cli_format format);
+void cli_write_npy(FILE *to, const cli_matrix *matrix);
+void cli_write_matrix_market(FILE *to, const cli_matrix *matrix);
+void cli_write_table(FILE *to, const cli_matrix *matrix, char delimiter);
+
+#endif

@@ -1,0 +1,21 @@
+/* Works out, from the first rows of a text table, its delimiter and where its numbers are. */
+#ifndef CLI_LAYOUT_H
+#define CLI_LAYOUT_H
+
+#include "formats/cells.h"
+#include "formats/formats.h"
+
+typedef struct {
+    cli_cells body;        /* at the first row of numbers */
+    int64_t labels;        /* cells to skip at the start of each row */
+    int64_t width;         /* cells in a row, labels included and trailing empty ones not */
+    bool labels_certain;   /* so a label may look like a number */
+    bool may_lack_header;  /* an error in the first row may mean that it is a header */
+    long long header_line; /* or 0 */
+    long long stated_rows; /* from Octave's comments, or -1 */
+} cli_layout;
+
+/* Notes on standard error what it skips. */
+int cli_find_layout(const cli_source *source, const cli_read_options *options, cli_layout *layout);
+
+#endif
