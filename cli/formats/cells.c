@@ -26,7 +26,7 @@ static bool is_error_value(const char *at, const char *end) {
 
 static bool is_comment(const char *at, const char *end) {
     if (*at == '#') return !is_error_value(at, end) && !(at + 1 < end && is_one_of(at[1], ",;"));
-    return *at == '%' || (*at == '/' && opens_with(at, end, "//"));
+    return *at == '%' || (!cli_is_digit(*at) && (opens_with(at, end, "//") || opens_with(at, end, "```")));
 }
 
 bool cli_next_row(cli_cells *cells) {

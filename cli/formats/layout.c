@@ -14,7 +14,7 @@ typedef struct {
     cli_cell first;
     int64_t cells, width; /* with and without trailing empty cells */
     int64_t margin;       /* empty cells at the start */
-    int64_t lead;         /* cells before the first figure */
+    int64_t lead;         /* the margin, and the text that follows it */
     bool has_figure, has_text, text_follows_figure;
     bool all_quoted, last_quoted;
     bool counts_from_zero; /* its figures are 0, 1, 2, ... */
@@ -74,7 +74,7 @@ static row_shape measure_row(cli_cells *cells) {
         if (!row.cells) row.first = cell;
         if (cell.start == cell.end) {
             row.margin += !row.width;
-            row.lead += !row.has_figure;
+            row.lead += !row.width;
             continue;
         }
         row.width = row.cells + 1;
@@ -84,7 +84,7 @@ static row_shape measure_row(cli_cells *cells) {
         row.text_follows_figure |= text && row.has_figure;
         row.has_text |= text;
         row.has_figure |= !text;
-        row.lead += !row.has_figure;
+        row.lead += text && row.lead == row.cells;
         if (row.has_figure && row.counts_from_zero) row.counts_from_zero = is_count(&cell, row.cells - row.lead);
     }
     row.counts_from_zero &= row.has_figure;
@@ -205,6 +205,8 @@ static void note_skipped(const cli_source *source, const cli_read_options *optio
         cli_note_at(source, line, "skipped the empty cells that start each row");
     else if (header && cli_cell_is(&header->first, "id|index|row|no|no.|Unnamed: 0"))
         cli_note_at(source, line, "warning: the first column is read as numbers; --row-labels skips it");
+
+    if (!header && body->cells > layout->width) cli_note_at(source, line, "skipped the empty cells that end the rows");
 
     /* A lone 0 counts only above fractions, which pandas would have written as 0.0. */
     const row_shape *last = sample->rows + sample->count - 1;

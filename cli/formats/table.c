@@ -90,15 +90,10 @@ static int settle_mark(table_reader *reader, const cli_cell *cell) {
     if (semicolons || memchr(cell->start, ',', (size_t)(reader->source->end - cell->start)))
         look_ahead_for_mark(reader);
     if (reader->mark) return CLI_DONE;
-    const cli_excerpt_text text = cli_excerpt(cell->start, cell->end);
-    if (has_comma && !semicolons)
+    if (has_comma != semicolons) /* semicolons go with decimal commas, and other delimiters with points */
         return cli_fail_at(reader->source, reader->row_line,
-                           "the comma in '%s' may mark decimals or thousands; give --decimal , or --decimal .",
-                           text.text);
-    if (!has_comma && semicolons)
-        cli_note_at(reader->source, reader->row_line,
-                    "warning: the point in '%s' is read as a decimal point; if it marks thousands, give --decimal ,",
-                    text.text);
+                           "the %s in '%s' may mark decimals or thousands; give --decimal , or --decimal .",
+                           has_comma ? "comma" : "point", cli_excerpt(cell->start, cell->end).text);
     reader->mark = has_comma ? ',' : '.';
     return CLI_DONE;
 }

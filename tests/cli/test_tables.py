@@ -1,0 +1,213 @@
+"""Text tables as other programs save them, and broken ones."""
+
+import random
+import struct
+from decimal import Decimal, getcontext
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+MATRIX = np.array([[1.5, -2, 3], [4, 5000.25, -0.125]])
+CSV = "1.5,-2,3\n4,5000.25,-0.125\n"
+TSV = CSV.replace(",", "\t")
+SPACES = CSV.replace(",", " ")
+EUROPEAN = "1,5;-2;3\n4;5000,25;-0,125\n"
+OCTAVE = (
+    "# Created by Octave 8.4.0\n# name: A\n# type: matrix\n# rows: 2\n# columns: 3\n 1.5 -2 3\n 4 5000.25 -0.125\n\n\n"
+)
+
+PLAIN = {
+    "comma": CSV,
+    "tab": TSV,
+    "space": SPACES,
+    "semicolon": CSV.replace(",", ";"),
+    "bar": CSV.replace(",", "|"),
+    "comma and space": CSV.replace(",", ", "),
+    "comma and tab": CSV.replace(",", ",\t"),
+    "aligned": "   1.5     -2\t   3  \n     4  5000.25  -0.125\n",
+    "decimal commas": EUROPEAN,
+    "decimal commas and tabs": EUROPEAN.replace(";", "\t"),
+    "decimal commas and spaces": EUROPEAN.replace(";", " "),
+    "quoted decimal commas": '"1,5",-2,3\n4,"5000,25","-0,125"\n',
+    "all quoted": '"1.5","-2","3"\n"4","5000.25","-0.125"\n',
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "no last newline": CSV.strip(),
+    "dos end mark": CSV + "\x1a",
+    "utf-8 mark": CSV.encode("utf-8-sig"),
+    "utf-16": TSV.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CSV).encode("utf-16-be"),
+    "utf-16 unmarked": CSV.encode("utf-16-le"),
+    "utf-32": CSV.encode("utf-32"),
+    "comments": "# a, b\n\n% c\n1.5,-2,3 # d, e\n\n  # f\n4,5000.25,-0.125\n\n",
+    "comments and spaces": "1.5 -2 3 # d e\n4 5000.25 -0.125 #\n",
+    "spellings": "+15e-1,-2.,.3E1\n004,5.00025D+03,\u22120.125\n",
+    "excel separator line": "sep=;\n" + EUROPEAN,
+    "excel blank rows around": ",,\n" + CSV + ",,\n,,\n",
+    "octave": OCTAVE,
+    "octave ascii": " 1.50000000e+00 -2.00000000e+00 3.00000000e+00\n 4.00000000e+00 5.00025000e+03 -1.25000000e-01\n",
+}
+
+NOTED = {
+    "header": ("a,b,c\n" + CSV, "line 1: skipped the header 'a,b,c'"),
+    "latin-1 header": (("é;b;c\n" + EUROPEAN).encode("latin-1"), "skipped the header"),
+    "header over two lines": ('"a\nx","b, ""y""",c\n' + CSV, "skipped the header"),
+    "header with spaces": ("first one\tsecond one\tthird\n" + TSV, "skipped the header"),
+    "title": ("Results for 2024\n\n" + CSV, "line 1: skipped the title 'Results for 2024'"),
+    "numbered title": ("Table 1\n" + SPACES, "skipped the title 'Table 1'"),
+    "title of two words": ("My matrix\n" + SPACES, "skipped the"),
+    "excel title and header": ("Sales,,\n,,\na,b,c\n" + CSV, "line 3: skipped the header"),
+    "excel margins": (",,,\n,1.5,-2,3\n,4,5000.25,-0.125\n", "empty cells that start"),
+    "excel blank row inside": (CSV.replace("\n4", "\n,,\n4"), "line 2: warning"),
+    "trailing delimiters": (CSV.replace("\n", ",\n"), "empty cells that end"),
+    "labels": ("x,1.5,-2,3\ny z,4,5000.25,-0.125\n", "row labels, from 'x'"),
+    "date labels": ("day,a,b,c\n2024-01-31,1.5,-2,3\n2024-02-29,4,5000.25,-0.125\n", "row labels"),
+    "two label columns": ("p,q,a,b,c\nx,u,1.5,-2,3\nx,v,4,5000.25,-0.125\n", "2 columns of row labels"),
+    "pandas": (",0,1,2\n0,1.5,-2.0,3.0\n1,4.0,5000.25,-0.125\n", "skipped the header ',0,1,2'"),
+    "pandas tabs": ("\t0\t1\t2\n0\t1.5\t-2.0\t3.0\n1\t4.0\t5000.25\t-0.125\n", "row labels"),
+    "pandas spaces": (" 0 1 2\n0 1.5 -2.0 3.0\n1 4.0 5000.25 -0.125\n", "row labels"),
+    "pandas names": (",a,b,c\n7,1.5,-2.0,3.0\n9,4.0,5000.25,-0.125\n", "row labels"),
+    "pandas years": (",2019,2020,2021\nx,1.5,-2,3\ny,4,5000.25,-0.125\n", "skipped the header"),
+    "r csv": ('"","V1","V2","V3"\n"1",1.5,-2,3\n"2",4,5000.25,-0.125\n', "row labels"),
+    "r csv2": ('"";"V1";"V2";"V3"\n"1";1,5;-2;3\n"2";4;5000,25;-0,125\n', "row labels"),
+    "r table": ('"a" "b" "c"\n"1" 1.5 -2 3\n"2" 4 5000.25 -0.125\n', "row labels"),
+    "r table unquoted": ("V1 V2 V3\n1 1.5 -2 3\n2 4 5000.25 -0.125\n", "row labels"),
+    "r table without header": ('"1" 1.5 -2 3\n"2" 4 5000.25 -0.125\n', "row labels"),
+    "r years": ('"2019","2020","2021"\n' + CSV, "skipped the header"),
+    "thousands commas": ('1.5,-2,3\n4,"5,000.25",-0.125\n', "read '5,000.25' as 5000.25"),
+    "thousands points": ("1,5;-2;3\n4;5.000,25;-0,125\n", "as 5000.25"),
+    "thousands spaces": ("1,5\t-2\t3\n4\t5 000,25\t-0,125\n", "as 5000.25"),
+    "thousands fixed spaces": ("1,5;-2;3\n4;5\u202f000,25;-0,125\n", "as 5000.25"),
+}
+
+BROKEN = {
+    "short row": ("1,2,3\n4,5\n6,7,8\n", "line 2: this row has 2 cells, and line 1 has 3"),
+    "long row": ("1 2\n3 4 5\n", "line 2: this row has 3 cells"),
+    "short first row": ("1\n2,3\n4,5\n", "line 2: this row has 2 cells"),
+    "short first labelled row": ("a,1\nb,2,3\nc,4,5\n", "line 2: this row has 3 cells"),
+    "empty cell": ("1,2,3\n4,,6\n", "line 2: column 2 is empty"),
+    "empty cell between tabs": ("1\t\t3\n4\t\t6\n", "line 1: column 2 is empty"),
+    "empty first cell": (",2,3\n4,5,6\n", "line 1: column 1 is empty"),
+    "empty last cell": ("1,2,\n4,5,6\n", "line 1: column 3 is empty"),
+    "empty named column": ("a,b,c\n1,2,\n4,5,\n", "line 2: column 3 is empty"),
+    "empty first named column": ("a,b,c\n,2,3\n,5,6\n", "line 2: column 1 is empty"),
+    "empty column after labels": ("x,,2\ny,,4\n", "line 1: column 2 is empty"),
+    "empty cell in one column": ('1\n""\n2\n', "line 2: column 1 is empty"),
+    "text in the first row": ("1,x,3\n4,5,6\n", "line 1: column 2, 'x', is not a number"),
+    "text in the corner": ("x,2,3\n4,5,6\n7,8,9\n", "line 1: column 1, 'x', is not a number"),
+    "text row inside": ("1,2\na,b\n3,4\n", "line 2: column 1, 'a'"),
+    "missing": ("NA,NA\n1,2\n", "line 1: column 1 is 'NA', a missing value"),
+    "error value like a comment": ("1,2\n#N/A,4\n5,6\n", "line 2: column 1 is '#N/A'"),
+    "percentages": ("5%,1\n6%,2\n", "line 1: column 1, '5%', is not a number"),
+    "two points": ("1,2\n3,1.2.3\n", "line 2: column 2, '1.2.3'"),
+    "hexadecimal": ("1,2\n3,0x10\n", "line 2: column 2, '0x10'"),
+    "open quote": ('1,2\n"3,4\n5,6"\n', "line 2"),
+    "both marks": ("1,5;2\n3.5;4\n", "line 2: column 1, '3.5', does not have the decimal comma that line 1 has"),
+    "comma of either kind": ("1,234\t5\n6\t7\n", "line 1: the comma in '1,234' may mark decimals or thousands"),
+    "point of either kind": ("1.234;5\n6;7\n", "line 1: the point in '1.234' may mark decimals or thousands"),
+    "numbers or labels": ("a b\n1 5 6\n2 7 8\n", "line 1: 'a b' has one cell fewer"),
+    "too large": ("1,2\n3,1e999\n", "line 2: '1e999' is too large for f64"),
+    "lines counted past crlf": ("# c\r\n\r\n1,2\r\n3,?\r\n", "line 4"),
+    "empty": ("", "is empty"),
+    "only comments": ("# nothing\n", "holds no numbers"),
+    "only a header": ("a,b\n", "found no numbers"),
+    "half a character": ("1,2\n".encode("utf-16")[:-1], "ends inside a character"),
+    "workbook": (b"PK\x03\x04\x14\x00", "zip archive"),
+    "binary": (b"\x01\x02\x00\x00\x00\x07", "neither text nor"),
+    "octave diagonal": (OCTAVE.replace("matrix", "diagonal matrix"), "Octave diagonal matrix"),
+    "octave twice": (OCTAVE + OCTAVE, "more than one Octave variable"),
+    "octave cut short": (OCTAVE.replace("rows: 2", "rows: 3"), "ends after 2 rows"),
+}
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_ordinary_file_reads_as_the_clean_one(tilemm, name):
+    assert_array_equal(tilemm.read(tilemm.write("a.txt", PLAIN[name]), 3), MATRIX, strict=True)
+    assert tilemm.notes == ""
+
+
+@pytest.mark.parametrize("name", NOTED)
+def test_what_is_skipped_is_noted(tilemm, name):
+    text, note = NOTED[name]
+    assert_array_equal(tilemm.read(tilemm.write("a.txt", text), 3), MATRIX, strict=True)
+    assert note in tilemm.notes
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_broken_file_is_refused_with_its_line(tilemm, name):
+    text, cause = BROKEN[name]
+    assert cause in tilemm.refusal(tilemm.write("a.txt", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("1,5\n2,25\n", [], [[1, 5], [2, 25]]),
+        ("1,5\n2,25\n", ["--delimiter", ";"], [[1.5], [2.25]]),
+        ("1,5\n2\n", ["--decimal", ","], [[1.5], [2]]),
+        ("1,250\t2\n", ["--decimal", ","], [[1.25, 2]]),
+        ("1,250\t2\n", ["--decimal", "."], [[1250, 2]]),
+        ("1,250\t2\n0,5\t3\n", [], [[1.25, 2], [0.5, 3]]),
+        ("1.250;2\n0,5;3\n", [], [[1250, 2], [0.5, 3]]),
+        ("1,250;2\n", [], [[1.25, 2]]),
+        ("1.250 2\n", [], [[1.25, 2]]),
+        ("1\t\t2\n", ["--delimiter", "space"], [[1, 2]]),
+        ("1:2\n", ["--delimiter", ":"], [[1, 2]]),
+        ("Title\n2019,2020\n1,2\n", ["--header"], [[1, 2]]),
+        ("a,b\n1,2\n", ["--header"], [[1, 2]]),
+        ("id,2019\n7,2\n", ["--header", "--row-labels"], [[2]]),
+        ("a b\n1 5 6\n2 7 8\n", ["--header"], [[5, 6], [7, 8]]),
+        ("a b\n1 5 6\n2 7 8\n", ["--no-header"], [[1, 5, 6], [2, 7, 8]]),
+        ("value\n1\n2\n", [], [[1], [2]]),
+        ("TRUE,FALSE\nFalse,True\n", [], [[1, 0], [0, 1]]),
+        (" (1.0e+00+2.0e+00j)  (3.0e+00-4.0e+00j)\n", [], [[1 + 2j, 3 - 4j]]),
+        ("5,1+2i,-3j\n", [], [[5, 1 + 2j, -3j]]),
+        ("# name: z\n# type: complex matrix\n (1,2) (3,-4)\n", [], [[1 + 2j, 3 - 4j]]),
+        ("inf\n-Infinity\nNaN\n", [], [[np.inf], [-np.inf], [np.nan]]),
+    ],
+)
+def test_options_and_context_settle_doubts(tilemm, text, options, expected):
+    assert_array_equal(tilemm.read(tilemm.write("a.txt", text), len(expected[0]), *options), np.array(expected))
+
+
+def test_no_header_refuses_a_header(tilemm):
+    assert "line 1: column 1, 'a'" in tilemm.refusal(tilemm.write("a.csv", "a,b\n1,2\n"), "--no-header")
+
+
+def test_counting_first_row_draws_a_warning(tilemm):
+    name = tilemm.write("a.csv", "0,1,2\n" + CSV)
+    assert tilemm.read(name, 3).shape == (3, 3)
+    assert "line 1: warning" in tilemm.notes and "--header" in tilemm.notes
+    assert tilemm.read(name, 3, "--no-header").shape == (3, 3)
+    assert tilemm.notes == ""
+    assert_array_equal(tilemm.read(name, 3, "--header"), MATRIX)
+
+
+@pytest.mark.parametrize("text", ["id,a\n1,5\n2,6\n", "x,1,2\nTotal,1,2\n"])
+def test_index_column_and_total_row_draw_a_warning(tilemm, text):
+    assert tilemm.read(tilemm.write("a.csv", text), 2).shape == (2, 2)
+    assert "warning" in tilemm.notes
+
+
+@pytest.mark.parametrize("shape", [(3000, 7), (2, 9000), (700, 700)])
+@pytest.mark.parametrize("delimiter", [" ", ","])
+def test_numpy_savetxt_of_any_shape(tilemm, shape, delimiter):
+    matrix = np.random.default_rng(1).integers(-9, 9, shape).astype(float)
+    matrix[-1, -1] = 0.5  # so that all the whole numbers before it are converted
+    np.savetxt(tilemm.folder / "a.txt", matrix, "%.4e", delimiter, header="made by NumPy")
+    vector = np.arange(shape[1], dtype=float)
+    assert_array_equal(tilemm.product("a.txt", tilemm.write("v.npy", vector)), matrix @ vector)
+
+
+def test_numbers_are_rounded_correctly(tilemm):
+    rng = random.Random(2)
+    getcontext().prec = 1100
+    texts = ["4.9e-324", "2.4e-324", "2.5e-324", "1.7976931348623157e308", "2.2250738585072011e-308", "1e-99999999999"]
+    for _ in range(5000):
+        value = struct.unpack("d", struct.pack("Q", rng.randrange(0x7FE << 52)))[0]
+        midpoint = (Decimal(value) + Decimal(float(np.nextafter(value, np.inf)))) / 2
+        texts += [repr(value), f"{value:.18e}", f"{midpoint:.{rng.randrange(15, 25)}e}", f"{midpoint:e}"]
+        texts += [f"{midpoint:.900e}".replace("e", "1e"), f"{rng.uniform(-1, 1) * 10 ** rng.randrange(25):.9f}"]
+    read = tilemm.read(tilemm.write("a.txt", "\n".join(texts)), 1)
+    assert_array_equal(read[:, 0], [float(text) for text in texts])
