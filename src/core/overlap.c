@@ -53,16 +53,14 @@ static void join_terms(sum *of) {
 
 static int64_t common_divisor(const term *terms, int count) {
     int64_t divisor = terms[0].stride;
-    for (int at = 1; at < count; at++)
-        for (int64_t other = terms[at].stride; other;) {
-            const int64_t remainder = divisor % other;
-            divisor = other;
-            other = remainder;
-        }
+    for (int at = 1; at < count; at++) {
+        int64_t other = terms[at].stride;
+        for (int64_t remainder; (remainder = other % divisor) != 0; divisor = remainder) other = divisor;
+    }
     return divisor;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): at most MOST_TERMS deep */
+/* Whether the terms, whose sum is at most `reach`, can add up to something from `low` to `high`. */
 static bool search(const term *terms, int count, int64_t reach, int64_t low, int64_t high, int *tries_left) {
     if (high < 0 || low > reach) return false;
     if (low <= 0 || --*tries_left < 0) return true;
