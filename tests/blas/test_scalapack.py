@@ -1,0 +1,47 @@
+"""ScaLAPACK over the drop-in, on four MPI ranks of this machine."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from preload import SYSTEM, device_or_skip, environment, installed, run
+
+PBLAS = SYSTEM / "scalapack" / "openmpi-tests" / "PBLAS"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "scalapack.c"
+
+# Shared memory and the loopback interface only, on however few cores there are.
+MPI_OPTIONS = """--allow-run-as-root --oversubscribe --bind-to none -np 4 --mca pml ob1 --mca btl self,vader
+    --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1""".split()
+
+
+def run_on_four_ranks(command, folder, device):
+    """Gives rank 0's output and each rank's count of dgemm calls on the device."""
+    logged = device_or_skip(device).split(":")[0]
+    mpirun = installed(Path("/usr/bin/mpirun.openmpi"), "openmpi-bin")
+    exports = [word for name, value in environment(device).items() for word in ("-x", f"{name}={value}")]
+    result = run([mpirun, *MPI_OPTIONS, "--output-filename", "ranks", *exports, *command], folder, {})
+    logs = [path.read_text() for path in folder.glob("ranks/*/rank.*/stderr")]
+    return result.output, [len(re.findall(rf"tilemm: dgemm_ .* on {logged}", log)) for log in logs]
+
+
+def test_pblas_level_3(tmp_path):
+    shutil.copy(installed(PBLAS / "PDBLAS3TST.dat", "scalapack-mpi-test"), tmp_path)
+    output, calls = run_on_four_ranks([PBLAS / "dpb3tst"], tmp_path, "cpu")
+    summary = re.findall(r"\| +(PD\w+) +(\d+) +(\d+) +(\d+) +(\d+)", output)
+    assert len(summary) == 8 and summary[0][0] == "PDGEMM"
+    for _, total, passed, failed, skipped in summary:
+        assert int(total) > 0 and (passed, failed, skipped) == (total, "0", "0")
+    assert "ERROR" not in output.replace("ERROR-EXIT", "")
+    assert len(calls) == 4 and min(calls) > 0
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "opencl"])
+def test_example(device, tmp_path):
+    installed(SYSTEM / "libscalapack-openmpi.so", "libscalapack-openmpi-dev")
+    flags = ["-O2", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
+    subprocess.run(["cc", *flags, EXAMPLE, "-lscalapack-openmpi", "-o", tmp_path / "example"], check=True)
+    output, calls = run_on_four_ranks([tmp_path / "example", "700"], tmp_path, device)
+    assert "2 x 2 ranks" in output and "every element is right" in output
+    assert len(calls) == 4 and min(calls) > 0
