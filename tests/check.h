@@ -1,4 +1,4 @@
-/* Checks for a test program of one source file. A failed check prints its place, and the program goes on;
+/* Checks for a test program. A failed check prints its place, and the program goes on;
  * `main` ends with `return check_summary();`. Each check gives whether it held, and may be used from any thread. */
 #ifndef TILEMM_CHECK_H
 #define TILEMM_CHECK_H
@@ -15,7 +15,8 @@
 
 enum { CHECK_SKIPPED = 77 };
 
-static atomic_int checks_made, checks_failed;
+/* Weak, so that all files of a program share them. */
+__attribute__((weak)) atomic_int checks_made, checks_failed;
 
 __attribute__((format(printf, 3, 4))) static inline void check_fail(const char *file, int line, const char *format,
                                                                     ...) {

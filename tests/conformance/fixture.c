@@ -40,7 +40,7 @@ void close_fixture(fixture *setup) {
     for (placed_operand *placed = setup->operands; placed < setup->operands + OPERANDS; placed++) {
         release_host(&placed->image_arena);
         release_host(&placed->host);
-        tilemm_free(setup->queue, placed->device.memory);
+        if (!setup->arenas_are_given) tilemm_free(setup->queue, placed->device.memory);
     }
     release_host(&setup->download);
     release_host(&setup->results);
@@ -74,6 +74,10 @@ static bool place_operand(fixture *setup, int operand, char letter) {
     if (is_on_host(setup, operand)) {
         placed->place.matrix.data = reserve_host(&placed->host, bytes);
         return true;
+    }
+    if (setup->arenas_are_given) {
+        placed->place.matrix.data = placed->device.memory + placed->device.capacity - bytes;
+        return bytes <= placed->device.capacity || fixture_fails(setup, "%s does not fit", operand_names[operand]);
     }
     const tilemm_status status = reserve_device(setup->queue, &placed->device, bytes, setup->exact_allocations);
     placed->place.matrix.data = placed->device.memory;

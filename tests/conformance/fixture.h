@@ -19,6 +19,7 @@ typedef struct {
     tilemm_queue *queue;
     bool is_cpu;
     bool exact_allocations;
+    bool arenas_are_given; /* each operand's `device` arena was set by the caller, and the operand ends where it ends */
 
     const test_case *test;
     table inputs[OPERANDS];
