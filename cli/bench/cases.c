@@ -106,7 +106,7 @@ static int parse_case(const choice *row, bench_case *item) {
     item->activation = (tilemm_activation)activation;
     const tilemm_type type = item->shape.type;
     const bool heeds_accuracy =
-        type == TILEMM_F32 || type == TILEMM_C64 || (type == TILEMM_BF16 && !strchr(row->cells[BENCH_ACCURACY], ','));
+        bench_has_modes(type) || (type == TILEMM_BF16 && !strchr(row->cells[BENCH_ACCURACY], ','));
     if (!heeds_accuracy) item->accuracy = TILEMM_ACCURACY_DEFAULT;
     CLI_TRY(parse_switch(row, BENCH_BIAS, &item->bias));
     return parse_switch(row, BENCH_BATCH_INVARIANT, &item->batch_invariant);

@@ -160,7 +160,7 @@ static bool is_double(tilemm_type type) { return type == TILEMM_F64 || type == T
 
 /* The contract's factor on abs(A) abs(B) + abs(bias). */
 static double bound_factor(const bench_shape *shape, tilemm_accuracy accuracy) {
-    const bool has_modes = shape->type == TILEMM_F32 || shape->type == TILEMM_C64;
+    const bool has_modes = bench_has_modes(shape->type);
     const double unit = is_double(shape->type) ? 0x1p-53 : has_modes ? 0x1p-24 : 0x1p-23;
     const double k = (double)shape->k, slack = has_modes && accuracy == TILEMM_ACCURACY_FAST ? 32 : 8;
     const double terms = cli_is_complex(shape->type) ? M_SQRT2 * (2 * k + slack) : k + slack;

@@ -5,12 +5,14 @@
 #include "common/options.h"
 #include "common/output.h"
 #include "common/report.h"
+#include "overhead.h"
 #include "sweep.h"
 
 typedef struct {
     bench_request request;
     const char *device, *plot, *threads, *rounds, *burst, *samples;
-    bool json, verbose, quick, sustained, no_peer, no_graph, bias, batch_invariant, host;
+    bool json, verbose, quick, sustained, overhead, no_peer, no_graph, bias, batch_invariant, host;
+    double open_seconds;
 } settings;
 
 static int parse_options(int argc, char **argv, settings *s) {
@@ -36,6 +38,7 @@ static int parse_options(int argc, char **argv, settings *s) {
         {"threads", 0, "N", "host threads, for tilemm and its peers alike", .value = &s->threads},
         {"quick", .help = "3 bursts of 3 ms, in place of 5 of 12 ms", .flag = &s->quick},
         {"sustained", .help = "3 bursts of 100 ms, with no pause to cool down", .flag = &s->sustained},
+        {"overhead", .help = "time the first product and a warm call's return instead", .flag = &s->overhead},
         {"rounds", 0, "N", "bursts for each contender", .value = &s->rounds},
         {"burst", 0, "MS", "the length of a burst", .value = &s->burst},
         {"samples", 0, "N", "elements to check in each result (default 128)", .value = &s->samples},
@@ -59,6 +62,7 @@ static int parse_options(int argc, char **argv, settings *s) {
     if (s->quick && s->sustained) return cli_usage_error("give --quick or --sustained, not both");
     if (s->plot && strcmp(s->plot, "-") == 0)
         return cli_usage_error("--plot needs a file: the results take standard output");
+    if (s->plot && s->overhead) return cli_usage_error("--overhead makes no plot");
     if (s->bias) cells[BENCH_BIAS] = "yes";
     if (s->batch_invariant) cells[BENCH_BATCH_INVARIANT] = "yes";
     if (s->host) cells[BENCH_HOST] = "yes";
@@ -86,7 +90,9 @@ static int run_cases(const settings *s, bench_device *device, const bench_cases 
     all->peer_count = s->no_peer ? 0 : bench_open_peers(device, peers);
     int status = all->peer_count < 0 ? cli_fail("%s", bench_last_error()) : CLI_DONE;
     if (all->peer_count == 0 && !s->no_peer) cli_note("no peer to compare with: %s", bench_last_error());
-    if (status == CLI_DONE)
+    if (status == CLI_DONE && s->overhead)
+        status = bench_overhead(device, cases, all, s->open_seconds, s->json);
+    else if (status == CLI_DONE)
         status = bench_sweep(device, cases, s->json ? &bench_json_printer : &bench_table_printer, all);
     if (status == CLI_DONE && s->plot)
         status = bench_plot(all, plot.file) ? cli_output_commit(&plot) : cli_fail("out of memory");
@@ -106,7 +112,8 @@ static int run_on_queue(settings *s, tilemm_queue *queue, int64_t threads, bench
     all->threads = bench_threads(device);
     int status = CLI_DONE;
     if (cases->count == 0) {
-        s->request.cells[BENCH_SHAPE] = all->device->is_gpu ? "4096x4096x4096" : "1024x1024x1024";
+        const char *large = all->device->is_gpu ? "4096x4096x4096" : "1024x1024x1024";
+        s->request.cells[BENCH_SHAPE] = s->overhead ? "64x64x64" : large;
         status = bench_read_cases(&s->request, cases);
     }
     if (status == CLI_DONE) status = run_cases(s, device, cases, all);
@@ -124,7 +131,10 @@ int cli_bench(int argc, char **argv) {
     bench_cases cases = {0};
     tilemm_queue *queue = NULL;
     int status = s.request.suite || s.request.cells[BENCH_SHAPE] ? bench_read_cases(&s.request, &cases) : CLI_DONE;
+    if (status == CLI_DONE && s.overhead) bench_create_context(strcmp(s.device, "auto") == 0 ? "cuda" : s.device);
+    const double start = cli_seconds();
     if (status == CLI_DONE) status = cli_open_device(s.device, &queue);
+    s.open_seconds = cli_seconds() - start;
     if (status == CLI_DONE) status = run_on_queue(&s, queue, threads, &cases, &all);
     tilemm_close(queue);
     free(cases.items);

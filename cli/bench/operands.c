@@ -82,3 +82,9 @@ tilemm_problem bench_operands_problem(const bench_operands *operands, const benc
     problem.kernel = contender->kernel;
     return problem;
 }
+
+tilemm_status bench_call(bench_device *device, bench_contender *contender, const tilemm_problem *problem) {
+    if (!contender->run) return bench_check(tilemm_gemm(device->queue, problem));
+    const tilemm_status status = contender->run(device, contender, problem);
+    return status == TILEMM_OK ? status : bench_fail(status, "%s", contender->note);
+}

@@ -18,4 +18,7 @@ tilemm_status bench_operands_prepare(bench_operands *operands, bench_device *dev
 /* The call that `contender` makes on one set. */
 tilemm_problem bench_operands_problem(const bench_operands *operands, const bench_contender *contender, int set);
 
+/* Starts it. A failure's reason goes to bench_last_error. */
+tilemm_status bench_call(bench_device *device, bench_contender *contender, const tilemm_problem *problem);
+
 #endif

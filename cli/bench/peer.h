@@ -9,7 +9,8 @@ enum { BENCH_MAX_PEERS = 3 };
 /* To race one, give a contender its `run` and `state`. Peers compute the plain product, without bias or activation. */
 typedef struct {
     char name[32], version[96];
-    bool has_tf32; /* it does other work when the contender's accuracy is TF32 */
+    bool has_tf32;        /* it does other work when the contender's accuracy is TF32 */
+    double start_seconds; /* spent making its handle, once its files were loaded */
     bench_run *run;
     void *state;
     void (*close)(bench_device *device, void *state);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/report.h"
 #include "device.h"
 #include "loader.h"
 #include "peer.h"
@@ -131,11 +132,13 @@ static void close_cublas(bench_device *device, void *state) {
 
 static bool start(bench_device *device, cublas *library, bench_peer *peer) {
     if (bench_arena_reserve(device, &library->workspace, WORKSPACE_BYTES, false) != TILEMM_OK) return false;
+    const double began = cli_seconds();
     int version = 0, status = library->create(&library->handle);
     if (!status) status = library->set_stream(library->handle, device->info.native); /* this resets the workspace */
     if (!status) status = library->set_workspace(library->handle, library->workspace.memory, WORKSPACE_BYTES);
     if (!status) status = library->set_math_mode(library->handle, NO_REDUCED_PRECISION_REDUCTION);
     if (!status) status = library->get_version(library->handle, &version);
+    peer->start_seconds = cli_seconds() - began;
     if (status) bench_fail(TILEMM_ERROR_DEVICE, "cuBLAS did not start: %s", library->status_name(status));
     snprintf(peer->version, sizeof peer->version, "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
     return status == 0;

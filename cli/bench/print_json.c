@@ -50,6 +50,15 @@ static void put_options(const bench_case *what) {
     put_text("forced_kernel", strcmp(what->kernel, "auto") == 0 ? NULL : what->kernel);
 }
 
+void bench_print_json_case(const bench_case *what) {
+    const bench_shape *shape = &what->shape;
+    put_options(what);
+    put_text("name", what->name);
+    printf(", \"m\": %lld, \"n\": %lld, \"k\": %lld, \"batch\": %lld", (long long)shape->m, (long long)shape->n,
+           (long long)shape->k, (long long)shape->batch);
+    put_text("layout", bench_layout_name(shape));
+}
+
 static void put_measurement(const bench_shape *shape, const bench_contender *contender) {
     put_number("seconds", contender->seconds);
     put_number("tops", bench_tops(shape, contender));
@@ -63,11 +72,7 @@ static void row(const bench_results *all, const bench_result *result) {
     static const char *const outcomes[] = {"passed", "wrong", "refused", "failed"};
     const bench_shape *shape = &result->what.shape;
     fputs(result == all->results ? "  " : ", ", stdout);
-    put_options(&result->what);
-    put_text("name", result->what.name);
-    printf(", \"m\": %lld, \"n\": %lld, \"k\": %lld, \"batch\": %lld", (long long)shape->m, (long long)shape->n,
-           (long long)shape->k, (long long)shape->batch);
-    put_text("layout", bench_layout_name(shape));
+    bench_print_json_case(&result->what);
     put_text("status", outcomes[result->ours.outcome]);
     put_text("note", bench_was_timed(&result->ours) ? (result->peer ? NULL : result->theirs.note) : result->ours.note);
     put_text("kernel", result->ours.plan.kernel);

@@ -49,15 +49,11 @@ double bench_ratio(const bench_contender *ours, const bench_contender *peer, int
 
 static tilemm_status call(race *r, bench_contender *contender, int64_t index) {
     tilemm_problem problem = bench_operands_problem(&r->operands, contender, (int)(index % r->operands.sets));
-    if (contender->run) {
-        const tilemm_status status = contender->run(r->device, contender, &problem);
-        return status == TILEMM_OK ? status : bench_fail(status, "%s", contender->note);
-    }
-    if (r->uses_events && contender->plan.workspace_bytes > 0) {
+    if (!contender->run && r->uses_events && contender->plan.workspace_bytes > 0) {
         problem.workspace = r->device->workspace.memory;
         problem.workspace_bytes = contender->plan.workspace_bytes;
     }
-    return bench_check(tilemm_gemm(r->device->queue, &problem));
+    return bench_call(r->device, contender, &problem);
 }
 
 static tilemm_status run_steps(race *r, const lane *l, int64_t first, int64_t count) {

@@ -91,6 +91,9 @@ static inline bool bench_was_timed(const bench_contender *contender) {
     return contender->outcome == BENCH_PASSED || contender->outcome == BENCH_WRONG;
 }
 
+/* Whether the accuracy modes apply. */
+static inline bool bench_has_modes(tilemm_type type) { return type == TILEMM_F32 || type == TILEMM_C64; }
+
 /* How many times as fast `ours` is as `peer`: the median of the rounds' ratios. */
 double bench_ratio(const bench_contender *ours, const bench_contender *peer, int rounds);
 

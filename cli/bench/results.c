@@ -7,6 +7,18 @@
 #include "common/options.h"
 #include "plot/chart.h"
 
+bench_contender bench_contender_for(const bench_case *what, const bench_peer *peer) {
+    if (!peer)
+        return (bench_contender){.kernel = strcmp(what->kernel, "auto") == 0 ? NULL : what->kernel,
+                                 .accuracy = what->accuracy,
+                                 .activation = what->activation,
+                                 .bias = what->bias,
+                                 .batch_invariant = what->batch_invariant};
+    const bool tf32 = peer->has_tf32 && bench_has_modes(what->shape.type) && what->accuracy == TILEMM_ACCURACY_TF32;
+    return (bench_contender){
+        .run = peer->run, .state = peer->state, .accuracy = tf32 ? TILEMM_ACCURACY_TF32 : TILEMM_ACCURACY_DEFAULT};
+}
+
 static bool has_ratio(const bench_result *result) { return result->peer && result->ours.outcome == BENCH_PASSED; }
 
 bool bench_class_at(const bench_results *all, int index, bench_class *summary) {

@@ -34,6 +34,9 @@ typedef struct {
     int count;
 } bench_results;
 
+/* What runs a case: the peer, or tilemm if that is NULL. It points into `what`. */
+bench_contender bench_contender_for(const bench_case *what, const bench_peer *peer);
+
 /* False unless `index` is the first result of a class. */
 bool bench_class_at(const bench_results *all, int index, bench_class *summary);
 
@@ -57,6 +60,9 @@ extern const bench_printer bench_table_printer, bench_json_printer;
 
 /* Opens a JSON object with the version, the device and the peers. */
 void bench_print_json_context(const bench_results *all);
+
+/* Opens a JSON object with the keys that say what was run. */
+void bench_print_json_case(const bench_case *what);
 
 bool bench_plot(const bench_results *all, FILE *file);
 

@@ -8,8 +8,6 @@
 
 enum { MAX_PEER_LANES = 2 * BENCH_MAX_PEERS }; /* each peer may run with TF32 and without */
 
-static bool has_modes(tilemm_type type) { return type == TILEMM_F32 || type == TILEMM_C64; }
-
 static bool is_pattern(const char *kernel) { return strpbrk(kernel, "*?[") != NULL; }
 
 /* Adds a case for each kernel that matches the pattern and takes the type. What follows a slash is kept. */
@@ -20,17 +18,12 @@ static int add_matches(bench_device *device, const bench_case *what, bench_cases
     tilemm_kernel_info kernel = {.size = sizeof kernel};
     for (int i = 0; tilemm_get_kernel(bench_queue(device), i, &kernel) == TILEMM_OK; i++) {
         if (fnmatch(pattern, kernel.name, 0) != 0 || !(kernel.types >> what->shape.type & 1)) continue;
-        if (has_modes(what->shape.type) && !(kernel.accuracies >> what->accuracy & 1)) continue;
+        if (bench_has_modes(what->shape.type) && !(kernel.accuracies >> what->accuracy & 1)) continue;
         bench_case variant = *what;
         snprintf(variant.kernel, sizeof variant.kernel, "%.63s%.31s", kernel.name, what->kernel + length);
         CLI_TRY(bench_add_case(variants, &variant));
     }
     return CLI_DONE;
-}
-
-static tilemm_accuracy peer_accuracy(const bench_peer *peer, const bench_case *what) {
-    const bool tf32 = peer->has_tf32 && has_modes(what->shape.type) && what->accuracy == TILEMM_ACCURACY_TF32;
-    return tf32 ? TILEMM_ACCURACY_TF32 : TILEMM_ACCURACY_DEFAULT;
 }
 
 /* The peers' contenders follow the variants'. */
@@ -40,24 +33,19 @@ typedef struct {
 } field;
 
 static bench_contender *find_peer(const field *f, const bench_peer *peer, const bench_case *what) {
+    const tilemm_accuracy accuracy = bench_contender_for(what, peer).accuracy;
     for (bench_contender *c = f->contenders; c < f->contenders + f->count; c++)
-        if (c->run == peer->run && c->state == peer->state && c->accuracy == peer_accuracy(peer, what)) return c;
+        if (c->run == peer->run && c->state == peer->state && c->accuracy == accuracy) return c;
     return NULL;
 }
 
 static void line_up(field *f, const bench_cases *variants, const bench_results *all) {
     const bench_case *end = variants->items + variants->count;
     for (const bench_case *what = variants->items; what < end; what++)
-        f->contenders[f->count++] = (bench_contender){.kernel = strcmp(what->kernel, "auto") ? what->kernel : NULL,
-                                                      .accuracy = what->accuracy,
-                                                      .activation = what->activation,
-                                                      .bias = what->bias,
-                                                      .batch_invariant = what->batch_invariant};
+        f->contenders[f->count++] = bench_contender_for(what, NULL);
     for (const bench_case *what = variants->items; what < end; what++)
         for (const bench_peer *peer = all->peers; peer < all->peers + all->peer_count; peer++)
-            if (!find_peer(f, peer, what))
-                f->contenders[f->count++] =
-                    (bench_contender){.run = peer->run, .state = peer->state, .accuracy = peer_accuracy(peer, what)};
+            if (!find_peer(f, peer, what)) f->contenders[f->count++] = bench_contender_for(what, peer);
 }
 
 static void choose_peer(bench_result *result, const field *f, const bench_results *all) {
