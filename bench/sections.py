@@ -1,0 +1,100 @@
+"""What each section of the report runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import random_shapes
+
+HERE = Path(__file__).resolve().parent
+Cells = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Section:
+    about: str
+    rows: list[Cells]  # the suite that `tilemm bench` reads
+    options: tuple[str, ...] = ()
+    device: str = "cuda"
+    process_per_type: bool = False
+    script: str = ""  # run in place of `tilemm bench`; it prints the same JSON
+
+
+def suite(name: str, *classes: str) -> list[Cells]:
+    lines = [line.split() for line in (HERE / name).read_text().splitlines() if line and not line.startswith("#")]
+    rows = [dict(zip(lines[0], cells)) for cells in lines[1:]]
+    return [row for row in rows if not classes or row["class"] in classes]
+
+
+def each(rows: list[Cells], types: str, **cells: str) -> list[Cells]:
+    return [{**row, "type": name, **cells} for name in types.split() for row in rows]
+
+
+def shapes(kind: str, *sizes: tuple[int, int, int]) -> list[Cells]:
+    return [{"class": kind, "name": f"{m}x{n}x{k}", "m": str(m), "n": str(n), "k": str(k)} for m, n, k in sizes]
+
+
+def squares(*sides: int) -> list[Cells]:
+    return shapes("square", *((side, side, side) for side in sides))
+
+
+def make_sections() -> dict[str, Section]:
+    whole, large, cpu = suite("shapes.tsv"), suite("shapes.tsv", "large"), suite("shapes-cpu.tsv")
+    modes = "default,fast,tf32,strict"
+    with_peers = each(whole, "bf16 f16 f64 c64 c128 i8") + each(whole, "f32", accuracy=modes)
+    deep = shapes("accuracy", *((2048, 2048, k) for k in (1024, 4096, 16384)))
+    data = "normal,positive,wide,cancelling"
+    on_cpu = each(cpu, "f32 f64 c64 c128") + each([row for row in cpu if row["name"] == "square-1k"], "bf16 f16 i8")
+    return {
+        "burst": Section(
+            "the suite in bursts", with_peers + each(whole, "u8") + each(large, "c64", accuracy="fast,tf32,strict")
+        ),
+        "cupy": Section("the suite in i32 and i64, beside CuPy", each([{}], "i32 i64"), script="cupy_integers.py"),
+        "sustained": Section("the suite with no pauses", with_peers + each(whole, "i32 i64"), ("--sustained",)),
+        "random": Section("200 random shapes", each(random_shapes.rows(), "bf16 f32"), ("--quick",)),
+        "epilogue": Section(
+            "the cost of bias and activation",
+            each(large, "bf16 f32") + each(large, "bf16 f32", bias="yes", activation="none,relu,gelu,gelu_tanh,silu"),
+            ("--no-peer",),
+        ),
+        "invariance": Section(
+            "the cost of batch invariance",
+            each(whole, "bf16 f16 f32 f64 c64 c128 i8 i32 i64", batch_invariant="no,yes"),
+            ("--no-peer", "--quick"),
+        ),
+        "host": Section(
+            "operands in pageable memory",
+            each(squares(2048, 4096, 8192), "bf16 f32 f64", host="yes"),
+            ("--rounds", "3"),
+        ),
+        "overhead": Section(
+            "a first product, a warm call and the library's size",
+            each(squares(1024, 64), "bf16 f32"),
+            ("--overhead",),
+            process_per_type=True,
+        ),
+        "accuracy": Section(
+            "errors on four kinds of data",
+            each(deep, "f32 c64", accuracy=modes, data=data)
+            + each(deep, "bf16 f16", out_type="f32", data=data)
+            + each(deep, "f64", data=data),
+            ("--quick", "--rounds", "1", "--burst", "0", "--samples", "2048"),
+        ),
+        "cpu-one": Section("the CPU's suite on one thread", on_cpu, ("--threads", "1"), device="cpu"),
+        "cpu-all": Section("the CPU's suite on all threads", on_cpu, device="cpu"),
+        "opencl": Section(
+            "squares and the odd class",
+            each(squares(1024, 4096) + suite("shapes.tsv", "odd"), "f32 f64"),
+            device="opencl",
+        ),
+    }
+
+
+SECTIONS = make_sections()
+
+
+def suite_text(rows: list[Cells]) -> str:
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [columns] + [[row.get(key, "-") for key in columns] for row in rows]
+    return "".join("\t".join(cells) + "\n" for cells in lines)

@@ -1,0 +1,108 @@
+"""Keeps results under bench/results/, as a small JSON file for each section and type, and reads them back."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+Row = dict[str, Any]
+
+TYPES = ("bf16", "f16", "f32", "f64", "c64", "c128", "i8", "u8", "i32", "i64")
+MODES = ("default", "fast", "tf32", "strict")
+CONTEXT = ("version", "date", "device", "peers", "method", "library_bytes")
+DROPPED = ("plan", "note", "seconds", "graph", "peer_graph", "peer_bound_used", "forced_kernel")
+
+
+def write_whole(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8")
+    os.replace(partial, path)
+
+
+def flatten(result: Row) -> Row:
+    """A result of `tilemm bench --json`, with the peer's keys beside ours and four digits in each number."""
+    row = {key: value for key, value in result.items() if key != "peer"}
+    row.update({f"peer_{key}": value for key, value in (result.get("peer") or {}).items()})
+    return {key: float(f"{value:.4g}") if isinstance(value, float) else value for key, value in row.items()}
+
+
+def save(folder: Path, section: str, document: Row) -> None:
+    """Keys with one value throughout are stored once; the others become columns."""
+    for type_name, results in grouped(document["results"], "type").items():
+        rows = [flatten(result) for result in results]
+        keys = [key for key in dict.fromkeys(key for row in rows for key in row) if key not in DROPPED]
+        columns = [key for key in keys if any(row.get(key) != rows[0].get(key) for row in rows)]
+        head = {key: document[key] for key in CONTEXT if key in document}
+        head["common"] = {key: rows[0].get(key) for key in keys if key not in columns}
+        head["columns"] = columns
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in head.items()]
+        table = ",\n".join(json.dumps([row.get(key) for key in columns], separators=(",", ":")) for row in rows)
+        text = "{" + ",\n".join(lines) + f',\n"rows": [\n{table}\n]}}\n'
+        write_whole(folder / f"{section}.{type_name}.json", text)
+
+
+def load(folder: Path, *sections: str) -> list[Row]:
+    """The sections' rows, in the order of TYPES. Each carries its file's context under "context"."""
+    rows = []
+    for path in (folder / f"{section}.{name}.json" for name in TYPES for section in sections):
+        if path.exists():
+            stored = json.loads(path.read_text(encoding="utf-8"))
+            context = {key: stored[key] for key in CONTEXT if key in stored}
+            rows += [
+                {**stored["common"], **dict(zip(stored["columns"], row)), "context": context} for row in stored["rows"]
+            ]
+    return rows
+
+
+def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
+    groups: dict[Any, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.get(key), []).append(row)
+    return groups
+
+
+def where(rows: Iterable[Row], **values: Any) -> list[Row]:
+    return [row for row in rows if all(row.get(key) == value for key, value in values.items())]
+
+
+def series_name(row: Row) -> str:
+    """As "f32 fast" or "i32 small"."""
+    mode = row.get("accuracy", "default")
+    return (
+        str(row["type"]) + ("" if mode == "default" else f" {mode}") + (" small" if row.get("data") == "small" else "")
+    )
+
+
+def by_series(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    def order(row: Row) -> tuple[int, int]:
+        return TYPES.index(row["type"]), MODES.index(row.get("accuracy", "default"))
+
+    return grouped(({**row, "series": series_name(row)} for row in sorted(rows, key=order)), "series")
+
+
+def passed(rows: Iterable[Row]) -> list[Row]:
+    return where(rows, status="passed")
+
+
+def ratios(rows: Iterable[Row]) -> list[float]:
+    return [row["ratio"] for row in passed(rows) if row.get("ratio")]
+
+
+def mean_of(rows: Iterable[Row], key: str) -> float:
+    return geometric_mean([row[key] for row in rows])
+
+
+def shape_name(row: Row) -> str:
+    batch = f"{row['batch']} of " if row.get("batch", 1) > 1 else ""
+    return f"{batch}{row['m']}x{row['n']}x{row['k']} {row['layout']}"
+
+
+def extra_times(rows: list[Row], plain: list[Row]) -> list[float]:
+    """Each row's time over that of the row in `plain` with the same name."""
+    speeds = {row["name"]: row["tops"] for row in passed(plain)}
+    return [speeds[row["name"]] / row["tops"] for row in passed(rows) if row["name"] in speeds]

@@ -1,0 +1,233 @@
+"""Markdown tables from stored results. Each function returns "" if its section has not been run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from store import Row, by_series, extra_times, grouped, load, mean_of, passed, ratios, shape_name, where
+
+COLUMNS_A_TABLE = 6
+
+
+def table(head: list[str], body: Iterable[list[str]], text_columns: int = 1) -> str:
+    rule = ["---" if i < text_columns else "--:" for i in range(len(head))]
+    return "".join("| " + " | ".join(cells) + " |\n" for cells in [head, rule, *body])
+
+
+def source(rows: list[Row]) -> str:
+    """The hardware, the peers and the method, as the rows record them."""
+    lines = []
+    for context in (row["context"] for row in rows):
+        device, method = context["device"], context.get("method")
+        parts = [device["name"] + (f" ({device['details']})" if device.get("details") else "")]
+        if device["id"] == "cpu":
+            parts.append(f"{device['threads']} thread" + "s" * (device["threads"] > 1))
+        parts += [f"{peer['name']} {peer['version'] or ''}".strip() for peer in context["peers"]]
+        if method and method["burst_seconds"]:
+            burst, pause = 1e3 * method["burst_seconds"], 1e3 * method["pause_seconds"]
+            parts.append(f"median of {method['rounds']} bursts of {burst:g} ms, {pause:g} ms apart")
+        lines.append("; ".join([*parts, f"tilemm {context['version']}"]))
+    return "\n" + "".join(f"<sub>{line}.</sub>\n" for line in dict.fromkeys(lines))
+
+
+def figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def times(ratio: float) -> str:
+    return f"{figure(ratio)}x" if ratio >= 10 else f"{ratio:.2f}x"
+
+
+def percent(ratio: float) -> str:
+    return f"{100 * (ratio - 1):+.1f}%"
+
+
+def class_cell(rows: list[Row]) -> str:
+    if len(passed(rows)) < len(rows):
+        return "failed"
+    found = ratios(rows)
+    if not found:
+        return "-"
+    of = f", {len(found)} of {len(rows)}" if len(found) < len(rows) else ""
+    return f"{times(geometric_mean(found))} ({times(min(found))}{of})"
+
+
+def peer_names(rows: list[Row]) -> str:
+    return ", ".join(name for name in grouped(rows, "peer_name") if name)
+
+
+def classes(*sections: str, folder: Path) -> str:
+    rows = load(folder, *sections)
+    if not rows:
+        return ""
+    kinds = list(grouped(rows, "class"))
+    body = [
+        [name, peer_names(series), *(class_cell(grouped(series, "class").get(kind, [])) for kind in kinds)]
+        for name, series in by_series(rows).items()
+        if peer_names(series)
+    ]
+    legend = "Speed over the peer's: each class's geometric mean, and its worst shape in brackets.\n\n"
+    return legend + table(["type", "peer", *kinds], body, 2) + source(rows)
+
+
+def speed_cell(rows: list[Row], scale: float) -> str:
+    if not rows:
+        return "-"
+    if rows[0]["status"] != "passed":
+        return str(rows[0]["status"])
+    speed, ratio = figure(rows[0]["tops"] * scale), rows[0].get("ratio")
+    if not ratio:
+        return speed
+    return f"{speed} ({times(ratio)})" if round(ratio, 2) >= 1 else f"{speed} (*{times(ratio)}*)"
+
+
+def shapes(*sections: str, folder: Path) -> str:
+    rows = load(folder, *sections)
+    if not rows:
+        return ""
+    scale, unit = (1e3, "GOP/s") if rows[0]["context"]["device"]["id"] == "cpu" else (1, "TOP/s")
+    series = list(by_series(rows).items())
+    text = f"{unit}, and in brackets the speed over the peer's, if it takes the shape. Losses are in italics.\n"
+    for first in range(0, len(series), COLUMNS_A_TABLE):
+        part = dict(series[first : first + COLUMNS_A_TABLE])
+        body = [
+            [name, shape_name(same[0]), *(speed_cell(where(column, name=name), scale) for column in part.values())]
+            for name, same in grouped(rows, "name").items()
+        ]
+        text += "\n" + table(["name", "shape", *part], body, 2)
+    return text + source(rows)
+
+
+def random_shapes(folder: Path) -> str:
+    rows = load(folder, "random")
+    body = []
+    for name, series in by_series(rows).items():
+        for kind, half in grouped(series, "class").items():
+            found = ratios(half)
+            if not found:
+                continue
+            worst = min((row for row in passed(half) if row.get("ratio")), key=lambda row: row["ratio"])
+            figures = [times(value) for value in (geometric_mean(found), median(found), max(found))]
+            losses = f"{sum(ratio < 0.85 for ratio in found)} of {len(found)}"
+            sizes = "multiples of 16" if kind == "aligned" else "any"
+            body.append([name, sizes, *figures, losses, f"{times(worst['ratio'])} at {shape_name(worst)}"])
+    head = ["type", "sizes", "geometric mean", "median", "best", "under 0.85x", "worst"]
+    return table(head, body, 2) + source(rows) if rows else ""
+
+
+def cost_cell(rows: list[Row], plain: list[Row]) -> str:
+    costs = extra_times(rows, plain)
+    return f"{percent(geometric_mean(costs))} ({percent(max(costs))})" if costs else "-"
+
+
+def epilogue(folder: Path) -> str:
+    rows = load(folder, "epilogue")
+    activations = list(grouped(where(rows, bias=True), "activation"))
+    body = [
+        [name, *(cost_cell(where(series, bias=True, activation=a), where(series, bias=False)) for a in activations)]
+        for name, series in by_series(rows).items()
+    ]
+    head = ["type", *("bias" if activation == "none" else f"bias, {activation}" for activation in activations)]
+    legend = "Time over the plain product's on the large class: the geometric mean, and the worst in brackets.\n\n"
+    return legend + table(head, body) + source(rows) if rows else ""
+
+
+def invariance(folder: Path) -> str:
+    rows = load(folder, "invariance")
+    body = [
+        [name]
+        + [
+            cost_cell(where(same, batch_invariant=True), where(same, batch_invariant=False))
+            for same in grouped(series, "class").values()
+        ]
+        for name, series in by_series(rows).items()
+    ]
+    legend = "Time over that without the flag: each class's geometric mean, and its worst shape in brackets.\n\n"
+    return legend + table(["type", *grouped(rows, "class")], body) + source(rows) if rows else ""
+
+
+def host(folder: Path) -> str:
+    rows = [row for row in passed(load(folder, "host")) if row.get("ratio")]
+    body = [
+        [row["type"], row["name"]]
+        + [figure(1e3 * row["peer_seconds"] * row["peer_tops"] / row["tops"]), figure(1e3 * row["peer_seconds"])]
+        + [times(row["ratio"])]
+        for row in rows
+    ]
+    head = ["type", "shape", "tilemm, ms", f"copy, {peer_names(rows)}, copy, ms", "speed"]
+    return table(head, body, 2) + source(rows) if rows else ""
+
+
+def overhead(folder: Path) -> str:
+    rows = load(folder, "overhead")
+    if not rows:
+        return ""
+    libraries = list(grouped(rows, "library"))
+
+    def line(what: str, same: list[Row], key: str, scale: float, unit: str) -> list[str]:
+        found = {row["library"]: f"{figure(row[key] * scale)} {unit}" for row in same}
+        return [f"{what}, {same[0]['type']} {same[0]['name']}", *(found.get(name, "-") for name in libraries)]
+
+    cases = [list(grouped(series, "name").values()) for series in by_series(rows).values()]
+    body = [line("open a queue or handle and finish a first product", c[0], "first_seconds", 1e3, "ms") for c in cases]
+    body += [line("host time of a warm call from C", c[-1], "call_seconds", 1e6, "us") for c in cases]
+    size = f"{rows[0]['context']['library_bytes'] / 1e6:.1f} MB"
+    body.append(["size of libtilemm.so", *(size if name == "tilemm" else "-" for name in libraries)])
+    return table(["", *libraries], body) + source(rows)
+
+
+def error_cell(rows: list[Row], key: str) -> str:
+    if not rows or rows[0]["status"] != "passed":
+        return str(rows[0]["status"]) if rows else "-"
+    theirs = rows[0].get(f"peer_{key}")
+    return f"{rows[0][key]:.1e}" + ("" if theirs is None else f" / {theirs:.1e}")
+
+
+def errors(key: str, what: str, folder: Path) -> str:
+    rows = load(folder, "accuracy")
+    if not rows:
+        return ""
+    kinds = list(grouped(rows, "data"))
+    body = [
+        [name, str(k), ", ".join(f"`{kernel}`" for kernel in grouped(same, "kernel"))]
+        + [error_cell(where(same, data=kind), key) for kind in kinds]
+        for name, series in by_series(rows).items()
+        for k, same in grouped(series, "k").items()
+    ]
+    samples, size = rows[0]["context"]["method"]["samples"], f"{rows[0]['m']}x{rows[0]['n']}"
+    legend = (
+        f"The {what} error of {samples} elements of a {size} result, relative to that element of abs(A) abs(B): "
+        f"tilemm / {peer_names(rows)}. The results of f16 and bf16 are stored as f32.\n\n"
+    )
+    return legend + table(["type", "k", "kernel", *kinds], body, 3) + source(rows)
+
+
+def headline(folder: Path) -> str:
+    rows = grouped(load(folder, "burst", "cupy"), "class").get("large", [])
+    body = [
+        [name, figure(mean_of(timed, "tops")), peer_names(timed), figure(mean_of(timed, "peer_tops"))]
+        + [times(mean_of(timed, "ratio"))]
+        for name, series in by_series(rows).items()
+        if (timed := [row for row in passed(series) if row.get("ratio")])
+    ]
+    return table(["type", "TOP/s", "peer", "its TOP/s", "speed"], body) + source(rows) if rows else ""
+
+
+# By the name that a page's marker gives. Each is called with `folder=`.
+TABLES: dict[str, Callable[..., str]] = {
+    "large": headline,
+    "burst-classes": partial(classes, "burst", "cupy"),
+    "burst-shapes": partial(shapes, "burst", "cupy"),
+    "random": random_shapes,
+    "epilogue": epilogue,
+    "invariance": invariance,
+    "host": host,
+    "overhead": overhead,
+    "rms-errors": partial(errors, "rms_error", "root-mean-square"),
+    "largest-errors": partial(errors, "error", "largest"),
+    **{f"{name}-classes": partial(classes, name) for name in ("sustained", "cpu-one", "cpu-all", "opencl")},
+    **{f"{name}-shapes": partial(shapes, name) for name in ("sustained", "cpu-one", "cpu-all", "opencl")},
+}

@@ -1,0 +1,90 @@
+"""The project's goals on an H100, and where the stored results stand beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from store import Row, by_series, extra_times, grouped, load, passed, ratios, shape_name, where
+
+CLASSES = ("large", "medium", "odd", "skinny", "batched")
+HALF = (1.0, 1.0, 3.0, 1.0, 1.1)
+# Each class's geometric mean over the peer, in the order of CLASSES; 0 sets no goal.
+MEANS = {
+    "bf16": HALF,
+    "f16": HALF,
+    "f32": (2.2, 1.5, 1.9, 1.1, 1.3),
+    "f64": (0.95, 0.95, 1.1, 1.0, 1.1),
+    "i32": (6.5, 5, 5, 15, 5),
+    "i8": (0, 2, 0, 2, 2),
+    "f32 fast": (3.8,),
+    "f32 tf32": (0.85,),
+    "f32 strict": (0.9,),
+    "c64": (2.1,),
+    "c128": (0.9,),
+    "i32 small": (13,),
+    "i64": (7,),
+}
+
+
+class Goal(NamedTuple):
+    what: str
+    found: float
+    limit: float
+    is_ceiling: bool = False
+
+    def __str__(self) -> str:
+        met = self.found <= self.limit if self.is_ceiling else self.found >= self.limit
+        bound = "at most" if self.is_ceiling else "at least"
+        return f"{'met' if met else 'MISSED':6}  {self.found:8.3f}  {bound:8} {self.limit:<5g} {self.what}"
+
+
+def floor(what: str, rows: list[Row], limit: float) -> Iterator[Goal]:
+    """The worst shape, and every other one under the limit."""
+    ranked = sorted((row for row in passed(rows) if row.get("ratio")), key=lambda row: row["ratio"])
+    for row in ranked[: max(1, sum(row["ratio"] < limit for row in ranked))]:
+        yield Goal(f"{what}: {shape_name(row)} by {row['kernel']}", row["ratio"], limit)
+
+
+def mean(what: str, rows: list[Row], limit: float) -> Iterator[Goal]:
+    if limit and ratios(rows):
+        yield Goal(what, geometric_mean(ratios(rows)), limit)
+
+
+def suite_goals(rows: list[Row]) -> Iterator[Goal]:
+    for name, series in by_series(rows).items():
+        kinds, means = grouped(series, "class"), MEANS.get(name, ())
+        for kind, limit in zip(CLASSES, means):
+            yield from mean(f"{name} {kind}", kinds.get(kind, []), limit)
+        large = kinds.get("large", [])
+        if name == "i8":
+            yield from mean("i8 large NT", where(large, layout="NT"), 1)
+            yield from mean("i8 large, other layouts", [row for row in large if row["layout"] != "NT"], 8)
+        if means is HALF:
+            yield from floor(f"{name} large", large, 0.93)
+        yield from floor(name, series, 0.85 if len(means) == len(CLASSES) else 0.7)
+
+
+def cost_goals(folder: Path) -> Iterator[Goal]:
+    for name, series in by_series(load(folder, "epilogue")).items():
+        for activation, rows in grouped(where(series, bias=True), "activation").items():
+            if costs := extra_times(rows, where(series, bias=False)):
+                yield Goal(f"{name} time with bias and {activation}", geometric_mean(costs), 1.05, True)
+    yield from mean("f32 8192 cubed from the host", where(load(folder, "host"), type="f32", m=8192), 3)
+    for name, series in by_series(where(load(folder, "overhead"), library="tilemm")).items():
+        yield Goal(f"{name} first product, ms", 1e3 * series[0]["first_seconds"], 20, True)
+        yield Goal(f"{name} warm call, us", 1e6 * series[-1]["call_seconds"], 8, True)
+        yield Goal("libtilemm.so, MB", series[0]["context"]["library_bytes"] / 1e6, 10, True)
+
+
+def goals(folder: Path) -> Iterator[Goal]:
+    yield from suite_goals(load(folder, "burst", "cupy"))
+    for name, series in by_series(load(folder, "random")).items():
+        yield from floor(f"{name} random", series, 0.85)
+    yield from cost_goals(folder)
+    for row in passed(where(load(folder, "accuracy"), type="f32", accuracy="default")):
+        if row["data"] != "cancelling" and row.get("peer_rms_error"):
+            what = f"f32 RMS error over the peer's, {row['data']} data, k = {row['k']}, by {row['kernel']}"
+            yield Goal(what, row["rms_error"] / row["peer_rms_error"], 1, True)
