@@ -1,0 +1,223 @@
+/* Preloaded, this makes the CPU queue look like a CUDA device with cuBLAS. It is compiled against NVIDIA's headers, so
+ * the benchmark's own declarations and constants are tested against the real ones.
+ * Time is simulated: a product of tilemm's takes 10 us, cuBLAS's 25 us, and 15 us with TF32. */
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tilemm.h"
+
+enum { MAX_NODES = 256 };
+
+struct CUevent_st {
+    double ms;
+};
+
+struct CUgraph_st {
+    int count;
+    tilemm_problem problems[MAX_NODES];
+    double ms[MAX_NODES];
+};
+
+static double clock_ms;
+static CUgraph capturing;
+static CUcontext current_context;
+static char context_marker, stream_marker;
+static struct { bool has_stream, has_workspace, sums_in_full; } blas;
+
+static tilemm_status launch(const tilemm_problem *problem, double ms) {
+    if (capturing) {
+        if (capturing->count == MAX_NODES) abort();
+        capturing->problems[capturing->count] = *problem;
+        capturing->ms[capturing->count++] = ms;
+        return TILEMM_OK;
+    }
+    tilemm_status (*real)(tilemm_queue *, const tilemm_problem *) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "tilemm_gemm");
+    clock_ms += ms;
+    return real(NULL, problem);
+}
+
+tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
+    (void)queue;
+    return launch(problem, 0.010);
+}
+
+tilemm_status tilemm_get_queue(tilemm_queue *queue, tilemm_device_info *info) {
+    (void)queue;
+    *info = (tilemm_device_info){sizeof *info, 1, "cuda:0", "Mock <GPU>", "", 1ULL << 32, 1, 0x7FE, &stream_marker};
+    return TILEMM_OK;
+}
+
+static CUresult on_stream(CUstream stream) {
+    return stream == (CUstream)&stream_marker && current_context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
+
+CUresult cuGetErrorName(CUresult error, const char **name) {
+    *name = error ? "MOCK_ERROR" : "CUDA_SUCCESS";
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+    *device = ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    *context = (CUcontext)&context_marker;
+    return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+    return cuDevicePrimaryCtxRetain(context, stream != (CUstream)&stream_marker);
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+    current_context = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+    *event = calloc(1, sizeof **event);
+    return flags & CU_EVENT_DISABLE_TIMING || !current_context ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+    free(event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    event->ms = clock_ms;
+    return capturing ? CUDA_ERROR_CAPTURED_EVENT : on_stream(stream);
+}
+
+CUresult cuEventSynchronize(CUevent event) { return event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE; }
+
+CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent stop) {
+    *ms = (float)(stop->ms - start->ms);
+    return CUDA_SUCCESS;
+}
+
+/* The header maps the name above to its second version; drivers export the first as well. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent stop) { return cuEventElapsedTime_v2(ms, start, stop); }
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+    if (capturing || mode != CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_ERROR_INVALID_VALUE;
+    capturing = calloc(1, sizeof *capturing);
+    return on_stream(stream);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+    *graph = capturing;
+    capturing = NULL;
+    return on_stream(stream);
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+    CUgraph copy = flags ? NULL : malloc(sizeof *copy);
+    if (!copy) return CUDA_ERROR_INVALID_VALUE;
+    *copy = *graph;
+    *executable = (CUgraphExec)copy;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+    free(graph);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) { return cuGraphDestroy((CUgraph)executable); }
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+    CUgraph graph = (CUgraph)executable;
+    for (int i = 0; i < graph->count; i++)
+        if (launch(&graph->problems[i], graph->ms[i]) != TILEMM_OK) return CUDA_ERROR_LAUNCH_FAILED;
+    return on_stream(stream);
+}
+
+static cublasStatus_t with(cublasHandle_t handle) {
+    return handle == (cublasHandle_t)&blas && current_context ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_INITIALIZED;
+}
+
+cublasStatus_t cublasCreate(cublasHandle_t *handle) {
+    *handle = (cublasHandle_t)&blas;
+    return with(*handle);
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle) { return with(handle); }
+
+cublasStatus_t cublasGetVersion(cublasHandle_t handle, int *version) {
+    *version = 130102;
+    return with(handle);
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
+    blas.has_stream = on_stream(stream) == CUDA_SUCCESS;
+    blas.has_workspace = false;
+    return with(handle);
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *memory, size_t bytes) {
+    blas.has_workspace = memory && bytes >= 32 << 20;
+    return with(handle);
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+    blas.sums_in_full = mode == (CUBLAS_DEFAULT_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+    return with(handle);
+}
+
+const char *cublasGetStatusName(cublasStatus_t status) { return status ? "MOCK_REFUSAL" : "CUBLAS_STATUS_SUCCESS"; }
+
+static tilemm_matrix view(const void *data, cudaDataType type, int leading, long long stride, cublasOperation_t how) {
+    static const tilemm_type types[] = {
+        [CUDA_R_64F] = TILEMM_F64, [CUDA_R_32F] = TILEMM_F32, [CUDA_R_16F] = TILEMM_F16, [CUDA_R_16BF] = TILEMM_BF16,
+        [CUDA_R_8I] = TILEMM_I8,   [CUDA_R_32I] = TILEMM_I32, [CUDA_C_32F] = TILEMM_C64, [CUDA_C_64F] = TILEMM_C128};
+    tilemm_matrix matrix = tilemm_by_columns(data, types[type], leading);
+    matrix.batch_stride = stride;
+    return how == CUBLAS_OP_N ? matrix : tilemm_transposed(matrix);
+}
+
+static tilemm_scalar scalar(const void *value, cublasComputeType_t compute) {
+    if (compute == CUBLAS_COMPUTE_32I) return tilemm_integer(*(const int *)value);
+    return tilemm_real(compute == CUBLAS_COMPUTE_64F ? *(const double *)value : *(const float *)value);
+}
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t a_how, cublasOperation_t b_how,
+                                          int m, int n, int k, const void *alpha, const void *a, cudaDataType a_type,
+                                          int lda, long long a_stride, const void *b, cudaDataType b_type, int ldb,
+                                          long long b_stride, const void *beta, void *c, cudaDataType c_type, int ldc,
+                                          long long c_stride, int batch, cublasComputeType_t compute,
+                                          cublasGemmAlgo_t algorithm) {
+    const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32, doubles = a_type == CUDA_R_64F || a_type == CUDA_C_64F;
+    const cublasComputeType_t right = doubles               ? CUBLAS_COMPUTE_64F
+                                      : a_type == CUDA_R_8I ? CUBLAS_COMPUTE_32I
+                                                            : CUBLAS_COMPUTE_32F;
+    if (!blas.has_stream || !blas.has_workspace || !blas.sums_in_full || algorithm != CUBLAS_GEMM_DEFAULT ||
+        (compute != right && !tf32) || lda < (a_how == CUBLAS_OP_N ? m : k) || ldb < (b_how == CUBLAS_OP_N ? k : n))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    if (a_type == CUDA_R_8I && lda % 4) return CUBLAS_STATUS_NOT_SUPPORTED;
+    tilemm_problem problem =
+        tilemm_product(m, n, k, view(a, a_type, lda, a_stride, a_how), view(b, b_type, ldb, b_stride, b_how),
+                       view(c, c_type, ldc, c_stride, CUBLAS_OP_N));
+    problem.c = problem.d;
+    problem.batch = batch;
+    problem.alpha = scalar(alpha, compute);
+    problem.beta = scalar(beta, compute);
+    return launch(&problem, tf32 ? 0.015 : 0.025) == TILEMM_OK ? with(handle) : CUBLAS_STATUS_INVALID_VALUE;
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_how, cublasOperation_t b_how, int m, int n,
+                            int k, const void *alpha, const void *a, cudaDataType a_type, int lda, const void *b,
+                            cudaDataType b_type, int ldb, const void *beta, void *c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+    return cublasGemmStridedBatchedEx(handle, a_how, b_how, m, n, k, alpha, a, a_type, lda, 0, b, b_type, ldb, 0, beta,
+                                      c, c_type, ldc, 0, 1, compute, algorithm);
+}
