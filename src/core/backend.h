@@ -16,7 +16,7 @@ typedef enum {
 } tm_memory_kind;
 
 /* `state` is the back end's own queue. Info structs arrive zeroed and at their full size. The CPU back end keeps no
- * state, and fills only the slots down to `gemm`; the core does the rest for it. */
+ * state, and fills only `trim` and the slots down to `gemm`; the core does the rest for it. */
 typedef struct {
     const char *name;
     bool takes_pointers; /* false: operands are opaque buffers, with an offset */

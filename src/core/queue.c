@@ -41,7 +41,7 @@ tilemm_status tilemm_wait(tilemm_queue *queue) {
 }
 
 tilemm_status tilemm_trim(tilemm_queue *queue) {
-    if (tm_is_cpu(queue)) return TILEMM_OK;
+    if (tm_is_cpu(queue)) return tm_cpu_backend.trim(NULL);
     TM_TRY(tilemm_wait(queue));
     tm_release_staging(queue);
     return queue->backend->trim(queue->state);
