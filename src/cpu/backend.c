@@ -10,6 +10,7 @@
 #include "cpu/reference.h"
 #include "cpu/scratch.h"
 
+enum { STACK_SCRATCH_BYTES = 12 << 10 };
 enum { ALL_TYPES = (2 << TILEMM_C128) - 2, ALL_ACCURACIES = (2 << TILEMM_ACCURACY_TF32) - 1 };
 
 static tilemm_status get_device(int index, tilemm_device_info *info) {
@@ -87,8 +88,8 @@ static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *
 /* False, with nothing written, if there is no memory. */
 static bool try_plan(const tm_job *job, const tm_cpu_plan *plan) {
     const size_t bytes = (size_t)(plan->threads * tm_scratch_per_thread(plan));
-    char none;
-    char *scratch = bytes ? tm_take_scratch(bytes) : &none;
+    _Alignas(TM_MAX_VECTOR_BYTES) char on_stack[STACK_SCRATCH_BYTES];
+    char *scratch = bytes <= sizeof on_stack ? on_stack : tm_take_scratch(bytes);
     if (!scratch) return false;
     if (plan->transposed) {
         const tm_job turned = tm_transpose_job(job);
@@ -96,7 +97,7 @@ static bool try_plan(const tm_job *job, const tm_cpu_plan *plan) {
     } else {
         tm_cpu_run(job, plan, scratch);
     }
-    if (bytes) tm_return_scratch(scratch);
+    if (scratch != on_stack) tm_return_scratch(scratch);
     return true;
 }
 

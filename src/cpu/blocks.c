@@ -15,6 +15,8 @@
 #include "cpu/finish.h"
 #include "cpu/pack.h"
 
+enum { LINES_AHEAD = 12 }; /* of B: enough to cover the second-level cache's delay */
+
 typedef struct {
     const tm_job *job;
     const tm_cpu_plan *plan;
@@ -29,7 +31,6 @@ typedef struct {
     tm_kernel *kernel;
     int64_t cell_bytes, tile_rows, tile_cols, lanes;
     tilemm_type sum_type;
-    tm_factor beta, one;
     char *packed_a, *packed_b, *sums, *excess;
 
     tm_area span;
@@ -37,21 +38,22 @@ typedef struct {
     tm_strip strip;       /* the kernel's arguments, filled in from the outer loops inwards */
 } worker;
 
-static tm_factor factor_of(tm_scalar value, tilemm_type type) {
-    tm_factor factor = {.is_real = value.imag == 0};
-    factor.is_one = tm_is_integer(type) ? value.integer == 1 : value.real == 1 && factor.is_real;
+static const tm_scalar one = {1, 0, 1};
+
+static void set_factor(tm_factor *factor, const tm_scalar *value, tilemm_type type) {
+    factor->is_real = value->imag == 0;
+    factor->is_one = tm_is_integer(type) ? value->integer == 1 : value->real == 1 && value->imag == 0;
     if (type == TILEMM_F64 || type == TILEMM_C128) {
-        memcpy(factor.real, &value.real, sizeof(double));
-        memcpy(factor.imag, &value.imag, sizeof(double));
+        memcpy(factor->real, &value->real, sizeof(double));
+        memcpy(factor->imag, &value->imag, sizeof(double));
     } else if (type == TILEMM_I64) {
-        memcpy(factor.real, &value.integer, sizeof(int64_t));
+        memcpy(factor->real, &value->integer, sizeof(int64_t));
     } else if (type == TILEMM_I32) {
-        memcpy(factor.real, &(uint32_t){(uint32_t)value.integer}, sizeof(uint32_t));
+        memcpy(factor->real, &(uint32_t){(uint32_t)value->integer}, sizeof(uint32_t));
     } else {
-        memcpy(factor.real, &(float){(float)value.real}, sizeof(float));
-        memcpy(factor.imag, &(float){(float)value.imag}, sizeof(float));
+        memcpy(factor->real, &(float){(float)value->real}, sizeof(float));
+        memcpy(factor->imag, &(float){(float)value->imag}, sizeof(float));
     }
-    return factor;
 }
 
 /* A block of A, or of B's transpose, within the stretch of k. */
@@ -82,7 +84,7 @@ static void find_excess(worker *self) {
                              .b_line_bytes = b->b_line_bytes,
                              .b_panel_bytes = b->b_panel_bytes,
                              .d = self->excess,
-                             .alpha = self->one});
+                             .alpha = {.is_one = true}});
     self->strip.excess = self->excess;
 }
 
@@ -102,6 +104,8 @@ static void prepare_b(worker *self, int64_t col, int64_t cols, tm_packing packin
         strip->b_panel_bytes = tm_padded_bytes(strip->steps * strip->b_line_bytes);
         tm_pack_panels(&block, &(tm_panels){self->packed_b, strip->b_line_bytes, strip->b_panel_bytes});
     }
+    strip->b_ahead_bytes = (self->plan->dot ? self->tile_cols : LINES_AHEAD) * strip->b_line_bytes;
+    if (self->plan->streams_b && packing == TM_IN_PLACE) strip->b_ahead_bytes = strip->b_panel_bytes;
     if (self->plan->a_conversion == TM_FLIP_SIGN_BIT) find_excess(self);
 }
 
@@ -209,7 +213,7 @@ static void run_span(worker *self) {
     for (self->start = 0; self->start < k; self->start += self->depth) {
         self->depth = tm_min(self->plan->depth, k - self->start);
         self->strip.steps = (self->depth + elements - 1) >> __builtin_ctzll((uint64_t)elements);
-        self->strip.beta = self->start == 0 ? self->beta : self->one;
+        set_factor(&self->strip.beta, self->start == 0 ? &self->job->beta : &one, self->sum_type);
         run_stretch(self);
     }
 }
@@ -252,14 +256,13 @@ static void start_worker(worker *self, const tm_job *job, const tm_cpu_plan *pla
     self->tile_cols = tm_tile_cols(plan->kernel, plan->dot);
     self->lanes = tm_lanes(plan->kernel);
     self->sum_type = tm_cell_sum_type(plan->cell);
-    self->beta = factor_of(job->beta, self->sum_type);
-    self->one = factor_of((tm_scalar){1, 0, 1}, self->sum_type);
     self->packed_b = scratch;
     self->packed_a = self->packed_b + plan->b_bytes;
     self->sums = self->packed_a + plan->a_bytes;
     self->excess = self->sums + plan->sums_bytes;
-    self->strip.alpha = factor_of(job->alpha, self->sum_type);
+    set_factor(&self->strip.alpha, &job->alpha, self->sum_type);
     self->strip.excess = NULL;
+    self->strip.a_is_far = plan->a_is_far;
     self->strip.d_is_far = plan->d_is_far;
 }
 

@@ -2,21 +2,27 @@
  * for the cache. Costs are in cycles of a core that does two vector multiply-adds in each. */
 #include "cpu/plan.h"
 
+#include <math.h>
+
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "core/types.h"
 
 enum {
-    OUTER_STEPS = 512,      /* long enough to hide the update of D, short enough for a wide block of B */
-    DOT_DEPTH_BYTES = 4096, /* one tile's columns of B stay in the first-level cache */
-    STREAM_STEPS = 16,      /* rows of B that the hardware can fetch ahead in at once */
-    STREAM_ROWS = 12,       /* up to here, reading B takes longer than multiplying by it */
-    NEAR_BYTES = 32 << 10,  /* what the first-level cache holds */
-    SPAN_ROWS = 768,        /* packing B again after this many rows costs under 1% */
-    SPAN_BYTES = 4096,      /* of one row of sums in scratch */
-    GROUP_ROWS = 48,        /* a whole number of tiles and of cache lines */
-    THREAD_CYCLES = 16000,  /* the least work that repays handing it to a thread */
-    TASK_CYCLES = 1000000,  /* larger shares are cut up, so that a slow thread does not hold the others back */
+    OUTER_STEPS = 512,         /* long enough to hide the update of D, short enough for a wide block of B */
+    DOT_LEAST_BYTES = 4 << 10, /* a dot product's lines: long enough to repay adding the lanes... */
+    DOT_MOST_BYTES = 32 << 10,
+    DOT_A_BYTES = 128 << 10, /* ...and short enough for all of A's to stay in cache */
+    DOT_MOST_ROWS = 48,
+    DOT_BLOCK_BYTES = 64 << 10,
+    STREAM_ROWS = 24, /* up to here, reading B takes longer than multiplying by it */
+    STREAM_STEPS = 64,
+    STREAM_LEAST_BYTES = 256 << 10,
+    SPAN_ROWS = 768,       /* packing B again after this many rows costs under 1% */
+    SPAN_BYTES = 4096,     /* of one row of sums in scratch */
+    GROUP_ROWS = 48,       /* a whole number of tiles and of cache lines */
+    THREAD_CYCLES = 16000, /* the least work that repays handing it to a thread */
+    TASK_CYCLES = 1000000, /* larger shares are cut up, so that a slow thread does not hold the others back */
     MAX_TASKS_PER_THREAD = 8
 };
 
@@ -72,37 +78,55 @@ static double multiply_cycles(const tm_cpu_kernel *kernel, double rows, double v
     return rows * steps * (vectors == 1 ? one_vector_wide : 0.5 * vectors) * (tm_cell_is_complex(kernel->cell) ? 2 : 1);
 }
 
-/* Cycles to move one vector, or one element where no vector instruction helps. */
-static const double COPY_CYCLES = 2, TRANSPOSE_CYCLES = 6, ELEMENT_CYCLES = 2;
+/* The job, or its transpose, as far as the costs of a form depend on it. */
+typedef struct {
+    int64_t m, n, k;
+    bool a_along_k, b_along_k, d_by_rows;
+} outline;
 
-static double outer_cycles(const tm_cpu_kernel *kernel, int64_t m, int64_t n, int64_t k, bool a_along_k, bool b_along_k,
-                           bool d_by_rows) {
-    const double steps = (double)steps_of(kernel, k), vectors = vectors_of(kernel, n);
-    return multiply_cycles(kernel, (double)m, vectors, steps) +
-           steps * vectors * (b_along_k ? TRANSPOSE_CYCLES : COPY_CYCLES) +
-           (a_along_k ? 0 : steps * (double)m * (COPY_CYCLES / TM_TILE_ROWS)) +
-           (d_by_rows ? 0 : (double)m * (double)n * ELEMENT_CYCLES);
+/* Cycles to move one vector, or one element where no vector instruction helps; and to start a kernel or a line of D. */
+static const double COPY_CYCLES = 2, TRANSPOSE_CYCLES = 6, ELEMENT_CYCLES = 2, TILE_CYCLES = 40, LINE_CYCLES = 60;
+
+static double turning_cycles(const outline *of) {
+    const int64_t groups = tm_divide_up(of->m, GROUP_ROWS);
+    return of->d_by_rows ? 0 : (double)of->n * ((double)of->m + (double)groups * LINE_CYCLES);
 }
 
-static double dot_cycles(const tm_cpu_kernel *kernel, const tm_job *job) {
-    const double adding_lanes = 4, more_loads = 1.2;
-    const double m = (double)job->whole_m, n = (double)job->whole_n, k = (double)job->k;
-    const double vectors = vectors_of(kernel, steps_of(kernel, job->k));
-    const double tiled_n = job->whole_n < tm_tile_cols(kernel, true) ? tm_tile_cols(kernel, true) : n;
-    return multiply_cycles(kernel, m, tiled_n, vectors) * more_loads + m * tiled_n * adding_lanes +
-           ((job->a.col_stride == 1 ? 0 : m) + (job->b.row_stride == 1 ? 0 : n)) * k * ELEMENT_CYCLES;
+static double outer_cycles(const tm_cpu_kernel *kernel, const outline *of) {
+    const double m = (double)of->m, steps = (double)steps_of(kernel, of->k), vectors = vectors_of(kernel, of->n);
+    const double reading_a = of->a_along_k ? 0 : steps * m * (COPY_CYCLES / TM_TILE_ROWS);
+    const double reading_b = steps * vectors * (of->b_along_k ? TRANSPOSE_CYCLES : COPY_CYCLES);
+    return multiply_cycles(kernel, m, vectors, steps) + reading_a + reading_b + turning_cycles(of);
 }
 
+/* Only B is prefetched, so the long side is better there. */
+static double dot_cycles(const tm_cpu_kernel *kernel, const outline *of) {
+    const double more_loads = of->m > of->n ? 1.7 : 1.35, adding_lanes = 2;
+    const double m = (double)of->m, n = (double)tm_max(of->n, tm_tile_cols(kernel, true));
+    const double tiles = (m + TM_TILE_ROWS - 1) * n * (1.0 / (TM_TILE_ROWS * 4));
+    const double gathered_lines = (of->a_along_k ? 0 : m) + (of->b_along_k ? 0 : (double)of->n);
+    return multiply_cycles(kernel, m, n, vectors_of(kernel, steps_of(kernel, of->k))) * more_loads +
+           m * n * adding_lanes + tiles * TILE_CYCLES + gathered_lines * (double)of->k * ELEMENT_CYCLES +
+           turning_cycles(of);
+}
+
+/* Transposing changes no bits. Dot products add in another order, so m must not decide for them when rows are to be
+ * invariant. */
 static void choose_form(const tm_job *job, tm_cpu_plan *plan) {
-    if (plan->dot) return;
-    const tm_cpu_kernel *kernel = plan->kernel;
+    if (job->kernel && plan->dot) return;
     const bool a_along_k = job->a.col_stride == 1, b_along_k = job->b.row_stride == 1;
-    const int64_t m = job->whole_m, n = job->whole_n;
-    const double straight = outer_cycles(kernel, m, n, job->k, a_along_k, b_along_k, job->d.col_stride == 1);
-    const double transposed = outer_cycles(kernel, n, m, job->k, b_along_k, a_along_k, job->d.row_stride == 1);
-    const double dot = dot_cycles(kernel, job);
-    plan->dot = !job->kernel && !job->batch_invariant && dot < straight && dot < transposed;
-    plan->transposed = !plan->dot && transposed < 0.97 * straight;
+    const outline straight = {job->whole_m, job->whole_n, job->k, a_along_k, b_along_k, job->d.col_stride == 1};
+    const outline turned = {job->whole_n, job->whole_m, job->k, b_along_k, a_along_k, job->d.row_stride == 1};
+    const double worth_turning = 1.03;
+    const bool may_dot = !job->kernel && !job->batch_invariant && tm_min(straight.m, straight.n) <= DOT_MOST_ROWS;
+    const double cycles[] = {outer_cycles(plan->kernel, &straight), outer_cycles(plan->kernel, &turned) * worth_turning,
+                             may_dot ? dot_cycles(plan->kernel, &straight) : INFINITY,
+                             may_dot ? dot_cycles(plan->kernel, &turned) * worth_turning : INFINITY};
+    int best = 0;
+    for (int form = 1; form < TM_COUNT(cycles); form++)
+        if (cycles[form] < cycles[best]) best = form;
+    plan->transposed = best % 2;
+    plan->dot = best >= 2;
 }
 
 tm_job tm_transpose_job(const tm_job *job) {
@@ -155,14 +179,16 @@ static int64_t even_block(int64_t size, int64_t limit, int64_t unit) {
 static bool streams_b(const tm_job *job, const tm_cpu_plan *plan) {
     const int64_t row_bytes = job->whole_n * tm_cell_bytes(plan->cell);
     return !plan->dot && !job->batch_invariant && !job->kernel && job->whole_m <= STREAM_ROWS &&
-           job->b.row_stride != 1 && row_bytes > 1024 && job->k > 8 * NEAR_BYTES / row_bytes;
+           job->b.row_stride != 1 && row_bytes > 1024 && job->k > STREAM_LEAST_BYTES / row_bytes;
 }
 
 static int64_t choose_depth(const tm_job *job, const tm_cpu_plan *plan) {
     const int64_t elements = tm_cell_elements(plan->cell), unit = 16 * elements;
-    if (streams_b(job, plan)) return tm_min(job->k, STREAM_STEPS * elements);
-    if (plan->dot) return even_block(job->k, DOT_DEPTH_BYTES / tm_cell_bytes(plan->cell) * elements, unit);
-    return even_block(job->k, OUTER_STEPS * elements, unit);
+    if (plan->streams_b) return tm_min(job->k, STREAM_STEPS * elements);
+    if (!plan->dot) return even_block(job->k, OUTER_STEPS * elements, unit);
+    const int64_t bytes =
+        job->batch_invariant ? 0 : tm_min(DOT_A_BYTES / tm_min(job->whole_m, job->whole_n), DOT_MOST_BYTES);
+    return even_block(job->k, tm_max(bytes, DOT_LEAST_BYTES) / tm_cell_bytes(plan->cell) * elements, unit);
 }
 
 /* Whether the cells lie ready along k. */
@@ -170,15 +196,17 @@ static bool has_ready_lines(const tm_job *job, const tm_cpu_plan *plan, int64_t 
     return conversion == TM_KEEP && stride == 1 && (job->k & (tm_cell_elements(plan->cell) - 1)) == 0;
 }
 
-static bool is_near(const tm_cpu_plan *plan, int64_t stride) {
-    return tm_abs(stride) <= NEAR_BYTES && tm_abs(stride) * tm_cell_bytes(plan->cell) * plan->depth <= NEAR_BYTES;
+/* Whether a stretch of k, with all that lies between its steps, fits in cache. */
+static bool is_compact(const tm_cpu_plan *plan, const tm_machine *machine, int64_t stride) {
+    const int64_t limit_bytes = machine->cache_bytes / 2;
+    return tm_abs(stride) <= limit_bytes && tm_abs(stride) * tm_cell_bytes(plan->cell) * plan->depth <= limit_bytes;
 }
 
 /* Packing repays itself when it is needed, or when the operand is used often and would not stay in cache as it lies. */
-static void choose_packing(const tm_job *job, int64_t task_rows, tm_cpu_plan *plan) {
+static void choose_packing(const tm_job *job, const tm_machine *machine, int64_t task_rows, tm_cpu_plan *plan) {
     const bool plain_cells = tm_cell_elements(plan->cell) == 1;
     if (has_ready_lines(job, plan, job->a.col_stride, plan->a_conversion) ||
-        (!plan->dot && plain_cells && plan->a_conversion == TM_KEEP && is_near(plan, job->a.col_stride)))
+        (!plan->dot && plain_cells && plan->a_conversion == TM_KEEP && is_compact(plan, machine, job->a.col_stride)))
         plan->a_packing = TM_IN_PLACE;
     else
         plan->a_packing = plan->dot || job->a.row_stride != 1 ? TM_AS_LINES : TM_AS_PANELS;
@@ -186,7 +214,8 @@ static void choose_packing(const tm_job *job, int64_t task_rows, tm_cpu_plan *pl
     if (plan->dot)
         plan->b_packing = has_ready_lines(job, plan, job->b.row_stride, plan->b_conversion) ? TM_IN_PLACE : TM_AS_LINES;
     else if (plain_cells && plan->b_conversion == TM_KEEP && job->b.col_stride == 1 &&
-             (task_rows <= STREAM_ROWS || is_near(plan, job->b.row_stride)))
+             (plan->streams_b || task_rows <= 2 * tm_tile_rows(plan->cell) ||
+              is_compact(plan, machine, job->b.row_stride)))
         plan->b_packing = TM_IN_PLACE;
     else
         plan->b_packing = TM_AS_PANELS;
@@ -198,10 +227,11 @@ static void choose_blocks(const tm_job *job, const tm_machine *machine, bool fru
     int64_t rows = job->m, cols = job->n;
     if (plan->row_parts > 1) rows = tm_divide_up(tm_divide_up(rows, tile_rows), plan->row_parts) * tile_rows;
     if (plan->col_parts > 1) cols = tm_divide_up(tm_divide_up(cols, tile_cols), plan->col_parts) * tile_cols;
-    choose_packing(job, rows, plan);
+    choose_packing(job, machine, rows, plan);
 
-    const bool b_passes_once = plan->dot ? rows < cols : streams_b(job, plan);
-    const int64_t block_bytes = frugal ? 0 : b_passes_once ? NEAR_BYTES / 2 : machine->cache_bytes / 2;
+    int64_t block_bytes = machine->cache_bytes / 2;
+    if (plan->dot && rows < cols && (rows > tile_rows || plan->b_packing != TM_IN_PLACE)) block_bytes = DOT_BLOCK_BYTES;
+    if (frugal || (plan->streams_b && rows > tile_rows && plan->b_packing == TM_IN_PLACE)) block_bytes = 0;
     plan->block_cols = cols * line_bytes <= block_bytes ? cols : even_block(cols, block_bytes / line_bytes, tile_cols);
     plan->group_rows = tm_min(rows, frugal ? tile_rows : GROUP_ROWS);
     plan->keeps_sums = !plan->sums_in_d && plan->depth < job->k;
@@ -216,6 +246,9 @@ static void choose_blocks(const tm_job *job, const tm_machine *machine, bool fru
         plan->span_rows = plan->group_rows;
     else if (plan->block_cols < cols || plan->depth < job->k)
         plan->span_rows = even_block(rows, SPAN_ROWS, tile_rows);
+    plan->a_is_far = plan->a_packing == TM_IN_PLACE && job->a.col_stride == 1 &&
+                     (double)job->batch * (double)job->m * (double)job->k * (double)tm_element_bytes(&job->a) >
+                         (double)machine->cache_bytes / 2;
     plan->d_is_far =
         (plan->sums_in_d || plan->keeps_sums) && job->batch * job->m * job->n > machine->cache_bytes / 4 / cell_bytes;
 }
@@ -285,6 +318,7 @@ static void share_work(const tm_job *job, int threads, tm_cpu_plan *plan) {
 
 static void plan_tiles(const tm_job *job, const tm_machine *machine, bool frugal, tm_cpu_plan *plan) {
     choose_conversions(job, plan);
+    plan->streams_b = streams_b(job, plan);
     plan->depth = choose_depth(job, plan);
     share_work(job, frugal ? 1 : job->threads, plan);
     choose_blocks(job, machine, frugal, plan);

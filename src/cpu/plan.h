@@ -22,8 +22,9 @@ typedef struct {
     tm_cell cell;
     tm_packing a_packing, b_packing;
     tm_conversion a_conversion, b_conversion;
-    bool sums_in_d; /* else they gather in scratch, and are rounded or scattered at the end */
-    bool d_is_far;  /* the sums will have left the near caches when a kernel comes back to them */
+    bool sums_in_d;          /* else they gather in scratch, and are rounded or scattered at the end */
+    bool streams_b;          /* B passes by once, a few whole rows at a time */
+    bool a_is_far, d_is_far; /* not in a near cache when a kernel comes to them, so worth prefetching */
 
     /* From the outside in: rows and columns that stay while k goes by; elements of k; columns whose part of B stays in
      * cache while the rows go by; rows that are packed and finished together. */

@@ -66,10 +66,11 @@ typedef struct {
     int64_t a_row_bytes, a_step_bytes;
     const char *b;
     int64_t b_line_bytes, b_panel_bytes;
-    const char *c; /* NULL: there is no beta C */
+    int64_t b_ahead_bytes; /* the kernel prefetches this far past what it reads */
+    const char *c;         /* NULL: there is no beta C */
     char *d;
     int64_t c_row_bytes, d_row_bytes;
-    bool d_is_far; /* D is unlikely to be in a near cache */
+    bool a_is_far, d_is_far; /* not in a near cache, so worth prefetching */
     tm_factor alpha, beta;
     const char *excess; /* quads only: NULL, or a row of sums to take from each row of A B */
 } tm_strip;

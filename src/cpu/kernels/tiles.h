@@ -81,18 +81,23 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
                        int64_t to_row_bytes, int64_t last_words) {
     const char *a = strip->a;
     const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes;
-    const int64_t b_line_bytes = strip->b_line_bytes;
+    const int64_t a_ahead_row_bytes = strip->a_is_far ? a_row_bytes : 0;
+    const int64_t b_line_bytes = strip->b_line_bytes, b_ahead_bytes = strip->b_ahead_bytes;
     tile_sums sums;
     EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
     int64_t steps = strip->steps;
     do {
         vector line[TILE_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) line[v] = load(b + v * VECTOR_BYTES);
+        UNROLLED for (int at = 0; at < vectors * VECTOR_BYTES; at += CACHE_LINE_BYTES)
+            __builtin_prefetch(b + b_ahead_bytes + at);
         UNROLLED for (int i = 0; i < rows * parts(cell); i++) {
             const vector factor =
                 broadcast(cell, a + i / parts(cell) * a_row_bytes + i % parts(cell) * part_bytes(cell));
             UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = multiply_add(cell, sums[i][v], factor, line[v]);
         }
+        /* The next strip's rows, in turn. A branch here would make GCC spill the sums. */
+        __builtin_prefetch(a + (rows + (steps & (8 / parts(cell) - 1))) * a_ahead_row_bytes, 0, 2);
         a += a_step_bytes;
         b += b_line_bytes;
     } while (--steps);
@@ -102,14 +107,13 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
     store_tile(rows, vectors, joined, to, to_row_bytes, last_words);
 }
 
-/* Asks for a tile of D as its sums begin, so that it is there when they end. */
-INLINE void fetch_tile(const tm_strip *strip, int64_t offset_bytes) {
+/* Asks for the tile of D that comes after this one, in this strip or the next. */
+INLINE void fetch_next_tile(const tm_strip *strip, int64_t at, int64_t bytes) {
     if (!strip->d_is_far) return;
-    const char *d = strip->d + offset_bytes;
-    for (int64_t row = 0; row < strip->rows; row++, d += strip->d_row_bytes) {
-        UNROLLED for (int at = 0; at < TILE_BYTES; at += CACHE_LINE_BYTES) __builtin_prefetch(d + at, 1);
-        __builtin_prefetch(d + TILE_BYTES - 1, 1);
-    }
+    const char *d = strip->d + (at + TILE_BYTES < bytes ? at + TILE_BYTES : strip->rows * strip->d_row_bytes);
+    const int64_t width = tm_min(TILE_BYTES, bytes);
+    for (int64_t row = 0; row < strip->rows; row++, d += strip->d_row_bytes)
+        for (int64_t i = 0; i < width; i += CACHE_LINE_BYTES) __builtin_prefetch(d + i, 1);
 }
 
 /* `tiles` has one function for each width from 1 to TILE_VECTORS. */
@@ -118,7 +122,7 @@ INLINE void outer_strip(tm_cell cell, const tm_strip *strip, tile_function *cons
     const char *b = strip->b;
     for (int64_t at = 0; at < bytes; at += TILE_BYTES, b += strip->b_panel_bytes) {
         const int64_t words = tm_min(TILE_BYTES, bytes - at) / 4;
-        fetch_tile(strip, at);
+        fetch_next_tile(strip, at, bytes);
         run_tile(cell, strip, tiles[(words - 1) / WORDS], b, at, words);
     }
 }
@@ -170,10 +174,12 @@ INLINE void dot_tile(tm_cell cell, int rows, const tm_strip *strip, const char *
     EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
     const char *a = strip->a;
     const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes ? VECTOR_BYTES : 0;
-    const int64_t bytes = strip->steps * tm_cell_bytes(cell);
+    const int64_t bytes = strip->steps * tm_cell_bytes(cell), b_ahead_bytes = strip->b_ahead_bytes;
     int64_t at = 0;
-    for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, a += a_step_bytes)
+    for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, a += a_step_bytes) {
+        UNROLLED for (int v = 0; v < vectors; v++) __builtin_prefetch(columns[v] + b_ahead_bytes + at, 0, 2);
         dot_step(cell, rows, sums, a, a_row_bytes, columns, at, true, WORDS);
+    }
     if (at < bytes) dot_step(cell, rows, sums, a, a_row_bytes, columns, at, false, (bytes - at) / 4);
 
     tile_sums added;
