@@ -25,7 +25,6 @@ static tilemm_status prepare(const tilemm_queue *queue, tm_job *job, route *way)
     const bool takes_pointers = queue->backend->takes_pointers;
     *way = NOTHING_TO_DO;
     if (is_empty(job)) return TILEMM_OK;
-    TM_TRY(tm_check_extents(job, takes_pointers));
     TM_TRY(tm_check_overlap(job, takes_pointers));
     if (changes_nothing(job, takes_pointers)) return TILEMM_OK;
 

@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "core/operand.h"
+#include "core/span.h"
 #include "core/types.h"
 
 enum { MOST_TERMS = 6, MOST_TRIES = 1 << 16 };
@@ -23,14 +23,6 @@ typedef struct {
     term terms[MOST_TERMS];
     int64_t reach;
 } sum;
-
-/* The bytes from `start` to `start + reach + element_bytes` of `buffer`, which is NULL for the address space. */
-typedef struct {
-    const void *buffer;
-    uint64_t start;
-    int64_t reach, element_bytes;
-    term axes[3];
-} region;
 
 static void add_term(sum *to, term added) {
     if (added.stride == 0 || added.steps == 0) return;
@@ -79,51 +71,50 @@ static bool may_fall_between(sum *of, int64_t low, int64_t high) {
     return search(of->terms, of->count, of->reach, low, high, &tries_left);
 }
 
-static region region_of(const tm_job *job, tm_operand operand, bool takes_pointers) {
+/* An operand's axes, with the strides made positive and counted in bytes. */
+static void add_axes(sum *to, const tm_job *job, tm_operand operand) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);
     const tm_shape shape = tm_shape_of(job, operand);
     const int64_t bytes = tm_element_bytes(matrix);
-    const bool is_pointer = tm_is_pointer(matrix, takes_pointers);
-    region result = {is_pointer ? NULL : matrix->data,
-                     (is_pointer ? (uintptr_t)matrix->data : 0) + (uint64_t)(matrix->offset * bytes),
-                     0,
-                     bytes,
-                     {{matrix->row_stride, shape.rows - 1},
-                      {matrix->col_stride, shape.cols - 1},
-                      {matrix->batch_stride, shape.batch - 1}}};
-    for (term *axis = result.axes; axis < result.axes + 3; axis++) {
-        const int64_t stride = axis->steps ? axis->stride * bytes : 0;
-        result.start += (uint64_t)tm_min(stride * axis->steps, 0);
-        axis->stride = tm_abs(stride);
-        result.reach += axis->stride * axis->steps;
-    }
-    return result;
+    if (shape.batch > 1) add_term(to, (term){tm_abs(matrix->batch_stride) * bytes, shape.batch - 1});
+    if (shape.rows > 1) add_term(to, (term){tm_abs(matrix->row_stride) * bytes, shape.rows - 1});
+    if (shape.cols > 1) add_term(to, (term){tm_abs(matrix->col_stride) * bytes, shape.cols - 1});
 }
 
-static bool ends_before(const region *first, const region *second) {
-    return first->start <= second->start &&
-           second->start - first->start >= (uint64_t)first->reach + first->element_bytes;
+static bool spans_meet(const tm_span *x, const tm_span *y) {
+    return x->buffer == y->buffer && x->start < y->end && y->start < x->end;
 }
 
-/* Counts up from the start of `x` and down from the end of `y`, so that every stride adds. */
-static bool regions_overlap(const region *x, const region *y) {
-    if (x->buffer != y->buffer || ends_before(x, y) || ends_before(y, x)) return false;
+/* Counts up from the first element of D and down from the last of the input, so that every stride adds. */
+static bool d_overlaps(const tm_job *job, const tm_span spans[TM_OPERANDS], tm_operand input) {
+    const int64_t d_bytes = tm_element_bytes(&job->d), input_bytes = tm_element_bytes(tm_matrix_of(job, input));
+    const int64_t distance = (int64_t)(spans[input].end - spans[TM_D].start) - input_bytes;
     sum both = {0};
-    for (int axis = 0; axis < 3; axis++) {
-        add_term(&both, x->axes[axis]);
-        add_term(&both, y->axes[axis]);
-    }
-    const int64_t distance = (int64_t)(y->start - x->start) + y->reach;
-    return may_fall_between(&both, distance - x->element_bytes + 1, distance + y->element_bytes - 1);
+    add_axes(&both, job, TM_D);
+    add_axes(&both, job, input);
+    return may_fall_between(&both, distance - d_bytes + 1, distance + input_bytes - 1);
+}
+
+static bool workspace_overlaps(const tm_job *job, const tm_span *workspace, const tm_span *span, tm_operand operand) {
+    const uint64_t start = workspace->start > span->start ? workspace->start : span->start;
+    const uint64_t end = workspace->end < span->end ? workspace->end : span->end;
+    sum axes = {0};
+    add_axes(&axes, job, operand);
+    return may_fall_between(&axes, (int64_t)(start - span->start) - tm_element_bytes(tm_matrix_of(job, operand)) + 1,
+                            (int64_t)(end - span->start) - 1);
+}
+
+/* Nearly every D, recognised in a few instructions. */
+static bool d_is_plain(const tm_job *job) {
+    return job->batch == 1 && ((job->d.col_stride == 1 && job->d.row_stride >= job->n) ||
+                               (job->d.row_stride == 1 && job->d.col_stride >= job->m));
 }
 
 /* Two elements coincide when some steps along one axis are undone by steps, either way, along the smaller ones. */
-static bool overlaps_itself(const region *of) {
+static bool d_overlaps_itself(const tm_job *job) {
     sum axes = {0};
-    for (int axis = 0; axis < 3; axis++) {
-        if (of->axes[axis].stride == 0 && of->axes[axis].steps > 0) return true;
-        add_term(&axes, of->axes[axis]);
-    }
+    add_axes(&axes, job, TM_D);
+    if (axes.count < (job->m > 1) + (job->n > 1) + (job->batch > 1)) return true; /* a stride is 0 */
     int64_t smaller_reach = axes.reach;
     for (int lead = 0; lead < axes.count; lead++) {
         const term leading = axes.terms[lead];
@@ -150,33 +141,31 @@ bool tm_updates_in_place(const tm_job *job, bool takes_pointers) {
            (job->n == 1 || c->col_stride == d->col_stride) && (job->batch == 1 || c->batch_stride == d->batch_stride);
 }
 
-static tilemm_status check_workspace(const tm_job *job, const region *used, tm_operand operand, bool takes_pointers) {
-    if (!job->workspace_bytes) return TILEMM_OK;
-    const int64_t bytes = job->workspace_bytes > INT64_MAX / 8 ? INT64_MAX / 8 : (int64_t)job->workspace_bytes;
-    const region workspace = {.buffer = takes_pointers ? NULL : job->workspace,
-                              .start = takes_pointers ? (uintptr_t)job->workspace : 0,
-                              .element_bytes = bytes};
-    if (!regions_overlap(&workspace, used)) return TILEMM_OK;
-    return tm_fail(TILEMM_ERROR_ARGUMENT, "workspace (%zu bytes at %p) overlaps %s", job->workspace_bytes,
-                   job->workspace, tm_operand_name(operand));
+static tilemm_status check_workspace(const tm_job *job, const tm_span spans[TM_OPERANDS], bool takes_pointers) {
+    tm_span workspace = {takes_pointers ? NULL : job->workspace, takes_pointers ? (uintptr_t)job->workspace : 0, 0};
+    if (__builtin_add_overflow(workspace.start, job->workspace_bytes, &workspace.end)) workspace.end = UINT64_MAX;
+    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+        if (spans_meet(&workspace, &spans[operand]) && workspace_overlaps(job, &workspace, &spans[operand], operand))
+            return tm_fail(TILEMM_ERROR_ARGUMENT, "workspace (%zu bytes at %p) overlaps %s", job->workspace_bytes,
+                           job->workspace, tm_operand_name(operand));
+    return TILEMM_OK;
 }
 
 tilemm_status tm_check_overlap(const tm_job *job, bool takes_pointers) {
-    const region d = region_of(job, TM_D, takes_pointers);
-    if (overlaps_itself(&d))
+    tm_span spans[TM_OPERANDS];
+    TM_TRY(tm_find_spans(job, takes_pointers, spans));
+    if (!d_is_plain(job) && d_overlaps_itself(job))
         return tm_fail(TILEMM_ERROR_ARGUMENT,
                        "d overlaps itself: d.row_stride is %" PRId64 ", d.col_stride is %" PRId64
                        " and d.batch_stride is %" PRId64 ", with m = %" PRId64 ", n = %" PRId64 " and batch = %" PRId64,
                        job->d.row_stride, job->d.col_stride, job->d.batch_stride, job->m, job->n, job->batch);
-    for (tm_operand operand = TM_A; operand < TM_D; operand++) {
-        const tilemm_matrix *matrix = tm_matrix_of(job, operand);
-        if (!matrix->data || (operand == TM_C && tm_updates_in_place(job, takes_pointers))) continue;
-        const region input = region_of(job, operand, takes_pointers);
-        if (job->d.data && regions_overlap(&d, &input))
+    for (tm_operand input = TM_A; input < TM_D; input++) {
+        if (!spans_meet(&spans[TM_D], &spans[input])) continue;
+        if (input == TM_C && tm_updates_in_place(job, takes_pointers)) continue;
+        if (d_overlaps(job, spans, input))
             return tm_fail(TILEMM_ERROR_ARGUMENT, "d overlaps %s (d.data is %p, %s.data is %p); %s",
-                           tm_operand_name(operand), job->d.data, tm_operand_name(operand), matrix->data,
-                           operand == TM_C ? "c may be exactly d, or apart from it" : "d needs memory of its own");
-        TM_TRY(check_workspace(job, &input, operand, takes_pointers));
+                           tm_operand_name(input), job->d.data, tm_operand_name(input), tm_matrix_of(job, input)->data,
+                           input == TM_C ? "c may be exactly d, or apart from it" : "d needs memory of its own");
     }
-    return job->d.data ? check_workspace(job, &d, TM_D, takes_pointers) : TILEMM_OK;
+    return job->workspace_bytes ? check_workspace(job, spans, takes_pointers) : TILEMM_OK;
 }

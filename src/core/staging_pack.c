@@ -1,9 +1,11 @@
 #include "core/staging_pack.h"
 
+#include <stdatomic.h>
+
 #include "core/arithmetic.h"
 #include "core/threads.h"
 
-enum { BYTES_WORTH_A_THREAD = 128 << 10 };
+enum { PIECE_BYTES = 128 << 10 }; /* enough to be worth a thread */
 
 typedef struct {
     char *start;
@@ -13,6 +15,7 @@ typedef struct {
 typedef struct {
     side to, from;
     int64_t count[TM_AXES], element_bytes;
+    _Atomic int64_t elements_taken;
 } transfer;
 
 static inline void copy_each(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
@@ -39,13 +42,10 @@ static char *address_of(const side *in, const int64_t at[TM_AXES]) {
     return in->start + at[0] * in->stride[0] + at[1] * in->stride[1] + at[2] * in->stride[2];
 }
 
-/* Each worker takes an equal run of the elements, wherever in a line that starts. */
-static void copy_share(void *context, int worker, int workers) {
-    const transfer *of = context;
+static void copy_piece(const transfer *of, int64_t first, int64_t left) {
     const int64_t lines = of->count[TM_LINES], width = of->count[TM_ELEMENTS];
-    const int64_t total = of->count[TM_MATRICES] * lines * width, first = total * worker / workers;
     int64_t at[TM_AXES] = {first / width / lines, first / width % lines, first % width};
-    for (int64_t left = total * (worker + 1) / workers - first; left > 0;) {
+    while (left > 0) {
         const int64_t count = tm_min(left, width - at[TM_ELEMENTS]);
         copy_run(of, address_of(&of->to, at), address_of(&of->from, at), count);
         left -= count;
@@ -56,6 +56,17 @@ static void copy_share(void *context, int worker, int workers) {
     }
 }
 
+static int64_t count_elements(const transfer *of) { return of->count[0] * of->count[1] * of->count[2]; }
+
+/* Workers take runs of elements as they come free, so one that is late delays nobody. */
+static void copy_pieces(void *context, int worker, int workers) {
+    (void)worker, (void)workers;
+    transfer *of = context;
+    const int64_t total = count_elements(of), piece = PIECE_BYTES / of->element_bytes;
+    for (int64_t first; (first = atomic_fetch_add(&of->elements_taken, piece)) < total;)
+        copy_piece(of, first, tm_min(piece, total - first));
+}
+
 static bool continues_line(const transfer *of, int axis) {
     const int64_t width = of->count[TM_ELEMENTS];
     return of->count[axis] == 1 || (of->to.stride[axis] == width * of->to.stride[TM_ELEMENTS] &&
@@ -63,12 +74,12 @@ static bool continues_line(const transfer *of, int axis) {
 }
 
 static void run_transfer(transfer *of, int threads) {
-    const int64_t bytes = of->count[0] * of->count[1] * of->count[2] * of->element_bytes;
+    const int64_t bytes = count_elements(of) * of->element_bytes;
     for (int axis = TM_LINES; axis >= TM_MATRICES && continues_line(of, axis); axis--) {
         of->count[TM_ELEMENTS] *= of->count[axis];
         of->count[axis] = 1;
     }
-    tm_parallel((int)tm_max(1, tm_min(threads, bytes / BYTES_WORTH_A_THREAD)), copy_share, of);
+    tm_share((int)tm_max(1, tm_min(threads, bytes / PIECE_BYTES)), copy_pieces, of);
 }
 
 static transfer packing(const tm_image *image, tm_box chunk, char *buffer) {

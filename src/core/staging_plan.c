@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.h"
 #include "core/canonical.h"
+#include "core/span.h"
 #include "core/types.h"
 
 enum {
@@ -61,10 +62,7 @@ tm_job tm_cut_job(const tm_job *job, tm_box box, bool takes_pointers) {
 /* ---- Images ---- */
 
 /* An input whose rows overlap can have more elements than memory has bytes. */
-static int64_t capped_product(int64_t x, int64_t y) {
-    const int64_t cap = INT64_C(1) << 58;
-    return x > cap / y ? cap : x * y;
-}
+static int64_t capped_product(int64_t x, int64_t y) { return x > TM_FARTHEST_BYTES / y ? TM_FARTHEST_BYTES : x * y; }
 
 static tm_shape distinct_shape(const tm_job *job, tm_operand operand) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);

@@ -5,20 +5,17 @@
 #include <math.h>
 
 #include "core/error.h"
-#include "core/operand.h"
 #include "core/sized.h"
+#include "core/span.h"
 #include "core/types.h"
 
 #define refuse(...) tm_fail(TILEMM_ERROR_ARGUMENT, __VA_ARGS__)
-
-/* Far beyond any memory, and low enough that sums of a few extents never overflow. */
-static const int64_t FARTHEST_BYTES = INT64_C(1) << 58;
 
 /* ---- Sizes and choices ---- */
 
 static tilemm_status check_count(const char *name, int64_t count) {
     if (count < 0) return refuse("%s is %" PRId64 "; it cannot be negative", name, count);
-    if (count > FARTHEST_BYTES) return refuse("%s is %" PRId64 ", more than any memory holds", name, count);
+    if (count > TM_FARTHEST_BYTES) return refuse("%s is %" PRId64 ", more than any memory holds", name, count);
     return TILEMM_OK;
 }
 
@@ -184,63 +181,5 @@ tilemm_status tm_check_cpu_can_finish(const tm_job *job) {
     for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
         if (tm_is_used(job, operand) && !tm_is_on_host(tm_matrix_of(job, operand)))
             return refuse("flags has TILEMM_FINISH_ON_CPU, but %s.flags lacks TILEMM_HOST", tm_operand_name(operand));
-    return TILEMM_OK;
-}
-
-/* The bytes from `data` to an operand's lowest and highest elements. */
-typedef struct {
-    int64_t lowest, highest;
-} extent;
-
-static bool to_bytes(int64_t steps, int64_t stride, int64_t element_bytes, int64_t *bytes) {
-    return !__builtin_mul_overflow(steps, stride, bytes) && !__builtin_mul_overflow(*bytes, element_bytes, bytes) &&
-           *bytes >= -FARTHEST_BYTES && *bytes <= FARTHEST_BYTES;
-}
-
-static tilemm_status find_extent(const tilemm_matrix *matrix, tm_shape shape, const char *name, extent *reach) {
-    static const char *const fields[] = {"row_stride", "col_stride", "batch_stride"};
-    const int64_t strides[] = {matrix->row_stride, matrix->col_stride, matrix->batch_stride};
-    const int64_t counts[] = {shape.rows, shape.cols, shape.batch};
-    int64_t bytes;
-    if (!to_bytes(1, matrix->offset, tm_element_bytes(matrix), &bytes))
-        return refuse("%s.offset is %" PRId64 ", which overflows the address space", name, matrix->offset);
-    *reach = (extent){bytes, bytes};
-    for (int axis = 0; axis < 3; axis++) {
-        if (!to_bytes(counts[axis] - 1, strides[axis], tm_element_bytes(matrix), &bytes))
-            return refuse("%s.%s is %" PRId64 ", and %" PRId64 " such steps overflow the address space", name,
-                          fields[axis], strides[axis], counts[axis] - 1);
-        *(bytes < 0 ? &reach->lowest : &reach->highest) += bytes;
-    }
-    return TILEMM_OK;
-}
-
-static tilemm_status check_address(const tilemm_matrix *matrix, const char *name, extent reach) {
-    const int64_t bytes = tm_element_bytes(matrix), alignment = tm_is_complex(matrix->type) ? bytes / 2 : bytes;
-    const uintptr_t address = (uintptr_t)matrix->data;
-    uintptr_t end;
-    if (address & (uintptr_t)(alignment - 1))
-        return refuse("%s.data is %p, but %s elements must be aligned to %" PRId64 " bytes", name, matrix->data,
-                      tm_types[matrix->type].name, alignment);
-    if (address && (__builtin_add_overflow(address, reach.lowest, &end) ||
-                    __builtin_add_overflow(address, reach.highest + bytes, &end)))
-        return refuse("%s.data is %p, and its offset and strides reach from %" PRId64 " to %" PRId64
-                      " bytes past it, outside the address space",
-                      name, matrix->data, reach.lowest, reach.highest + bytes);
-    return TILEMM_OK;
-}
-
-tilemm_status tm_check_extents(const tm_job *job, bool takes_pointers) {
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++) {
-        if (!tm_is_used(job, operand)) continue;
-        const tilemm_matrix *matrix = tm_matrix_of(job, operand);
-        const char *name = tm_operand_name(operand);
-        extent reach;
-        TM_TRY(find_extent(matrix, tm_shape_of(job, operand), name, &reach));
-        if (tm_is_pointer(matrix, takes_pointers))
-            TM_TRY(check_address(matrix, name, reach));
-        else if (reach.lowest < 0)
-            return refuse("%s.offset is %" PRId64 ", which puts an element %" PRId64 " bytes before its buffer", name,
-                          matrix->offset, -reach.lowest);
-    }
     return TILEMM_OK;
 }

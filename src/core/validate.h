@@ -14,7 +14,4 @@ tilemm_status tm_check_data(const tm_job *job);
 /* For TILEMM_FINISH_ON_CPU on a GPU queue: every operand in use is on the host. */
 tilemm_status tm_check_cpu_can_finish(const tm_job *job);
 
-/* For a job that is not empty: every operand in use is aligned, and lies within the address space. */
-tilemm_status tm_check_extents(const tm_job *job, bool takes_pointers);
-
 #endif
