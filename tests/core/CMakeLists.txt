@@ -11,3 +11,5 @@ target_link_libraries(core_samples PUBLIC mock_backend)
 foreach(test canonical overlap queue staging validate)
     target_link_libraries(core_${test} PRIVATE core_samples)
 endforeach()
+
+tilemm_add_pytest(core_manual test_manual.py)
