@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import cupy  # type: ignore[import-not-found,unused-ignore]
+import cupy
 import numpy as np
 
 ROW_MAJOR, NOT_TRANSPOSED = 101, 111
