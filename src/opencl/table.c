@@ -16,10 +16,10 @@ static const tm_cl_variant products[] = {
     {.name = NULL},
 };
 
-static const tm_cl_variant *const tables[] = {products};
+static const tm_cl_variant *const tables[] = {products, NULL};
 
 const tm_cl_variant *tm_cl_get_variant(int index) {
-    for (int table = 0; table < TM_COUNT(tables); table++)
+    for (int table = 0; tables[table]; table++)
         for (const tm_cl_variant *variant = tables[table]; variant->name; variant++)
             if (index-- == 0) return variant;
     return NULL;

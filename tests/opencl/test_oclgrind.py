@@ -46,15 +46,19 @@ def assert_clean(run, log):
 @pytest.mark.parametrize(
     ("kernel", "types"),
     [
-        ("packed_large", "f32"),
         ("packed_medium", "f64"),
-        ("direct_medium", "f32 c128"),
+        ("direct_medium", "c128"),
         ("direct_small", "f64 f16 bf16 u8 i64 c64"),
-        ("vector", "f32 i8 c128"),
+        ("vector", "i8 c128"),
     ],
 )
 def test_no_race_or_bad_access(kernels_program, tmp_path, kernel, types):
     assert_clean(*grind(tmp_path, kernels_program, "--kernel", kernel, *types.split()))
+
+
+def test_every_kernel_conforms(kernels_program, tmp_path):
+    conformance = kernels_program.with_name("tilemm_conformance")
+    assert_clean(*grind(tmp_path, conformance, "--device", "opencl", "--small", "--type", "f32"))
 
 
 @pytest.mark.parametrize("limit", ["--max-wgsize 64 --local-mem-size 16384", "--max-wgsize 32 --local-mem-size 9000"])
