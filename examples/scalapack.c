@@ -24,6 +24,12 @@ void pdgemm_(const char *transa, const char *transb, const int *m, const int *n,
 
 enum { BLOCK = 512, LARGEST = 100000 };
 
+/* PBLAS asks this how much of k to give each local product. Its own answer, 32, would starve a GPU. */
+int pilaenv_(const int *context, const char *precision) {
+    (void)context, (void)precision;
+    return 4096;
+}
+
 /* One axis of the grid of ranks. Blocks of the matrix are dealt along it in turn. */
 typedef struct {
     int ranks, me, length;

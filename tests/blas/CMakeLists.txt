@@ -11,4 +11,3 @@ target_link_options(blas_routing PRIVATE
 tilemm_add_pytest(blas_programs test_programs.py)
 tilemm_add_pytest(blas_netlib test_netlib.py)
 tilemm_add_pytest(blas_scalapack test_scalapack.py)
-set_tests_properties(blas_programs PROPERTIES LABELS gpu)
