@@ -1,6 +1,7 @@
 #include "cuda/table.h"
 
 #include "core/arithmetic.h"
+#include "cuda/direct_rows.h"
 #include "cuda/kernels/variants.h"
 
 #define GENERAL(name_, Sum, types_)                                                                                    \
@@ -36,6 +37,7 @@
 /* clang-format off */
 const tm_kernel tm_kernels[] = {
     TM_GENERAL_VARIANTS(GENERAL)
+    TM_DIRECT_ROWS
     TM_HOPPER_VARIANTS_bf16(HOPPER)
     TM_HOPPER_VARIANTS_f16(HOPPER)
     TM_HOPPER_VARIANTS_tf32(HOPPER)

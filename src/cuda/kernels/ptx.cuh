@@ -2,6 +2,8 @@
 // Shared memory is addressed by its 32-bit offset.
 #pragma once
 
+#include <type_traits>
+
 #include "params.h"
 
 #define DEVICE __device__ __forceinline__
@@ -45,6 +47,96 @@ template <class T> DEVICE void store_shared(uint32_t address, T value) {
 
 template <int Threads> DEVICE void sync_group(int barrier) {
     asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(Threads) : "memory");
+}
+
+// ---- sm_80: copies that bypass the registers. Earlier devices copy at once. ----
+
+// Copies 4, 8 or 16 bytes; if not `present`, reads nothing and writes zeros.
+template <int Bytes> DEVICE void copy_async(uint32_t to, const void *from, bool present) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("{ .reg .pred absent; setp.eq.u32 absent, %3, 0;"
+                 "  cp.async.ca.shared.global.L2::128B [%0], [%1], %2, absent; }"
+                 :
+                 : "r"(to), "l"(from), "n"(Bytes), "r"(uint32_t(present)));
+#else
+    using Word = std::conditional_t<Bytes == 4, uint32_t, std::conditional_t<Bytes == 8, uint2, uint4>>;
+    store_shared(to, present ? __ldg((const Word *)from) : Word{});
+#endif
+}
+
+// Writes 16 bytes: `bytes` that it reads, a multiple of 4, and then zeros.
+DEVICE void copy_vector_async(uint32_t to, const void *from, uint32_t bytes) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
+#else
+    const uint32_t *words = (const uint32_t *)from;
+    store_shared(to, uint4{bytes > 0 ? __ldg(words) : 0, bytes > 4 ? __ldg(words + 1) : 0,
+                           bytes > 8 ? __ldg(words + 2) : 0, bytes > 12 ? __ldg(words + 3) : 0});
+#endif
+}
+
+// Closes a group of copies.
+DEVICE void copies_commit() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all but the last `Pending` groups of this thread.
+template <int Pending> DEVICE void copies_wait() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
+// ---- sm_80: one warp's matrix products. Lane 4 g + t holds sums (g, 2 t), (g, 2 t + 1) and the same of row g + 8. ----
+
+// 16 x 8 x 4. The lane holds k = t of A's rows g and g + 8, and of B's column g.
+DEVICE void mma_f64(double (&sums)[4], double a_upper, double a_lower, double b) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                 : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+                 : "d"(a_upper), "d"(a_lower), "d"(b));
+#else
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%4}, {%6}, {%0, %1};"
+                 "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2, %3}, {%5}, {%6}, {%2, %3};"
+                 : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+                 : "d"(a_upper), "d"(a_lower), "d"(b));
+#endif
+}
+
+// 16 x 8 x 8: a and b hold k = t, then k = t + 4.
+DEVICE void mma_f64(double (&sums)[4], double a0, double a1, double a2, double a3, double b0, double b1) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9},"
+                 " {%0, %1, %2, %3};"
+                 : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+                 : "d"(a0), "d"(a1), "d"(a2), "d"(a3), "d"(b0), "d"(b1));
+#else
+    mma_f64(sums, a0, a1, b0);
+    mma_f64(sums, a2, a3, b1);
+#endif
+}
+
+// 16 x 8 x 16. Each word is a pair of k in an 8 x 8 matrix: A's upper and lower rows of the first k, then of the last.
+template <bool Bfloat> DEVICE void mma_16_bit(float (&sums)[4], uint4 a, uint2 b) {
+#define TM_MMA(type)                                                                                                   \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9},"    \
+        " {%0, %1, %2, %3};"                                                                                           \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                                   \
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
+    if constexpr (Bfloat) {
+        TM_MMA("bf16");
+    } else {
+        TM_MMA("f16");
+    }
+#undef TM_MMA
+}
+
+// Transposes an 8 x 8 matrix of 16-bit elements, of which lane 4 g + t holds (g, 2 t) and (g, 2 t + 1).
+DEVICE uint32_t transpose_matrix(uint32_t pair) {
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+    return pair;
 }
 
 // ---- sm_90: barriers in shared memory, and clusters ----

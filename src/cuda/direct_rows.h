@@ -1,0 +1,88 @@
+/* The direct kernels' rows of the table in table.c, made from kernels/direct_variants.h. */
+#ifndef TM_CUDA_DIRECT_ROWS_H
+#define TM_CUDA_DIRECT_ROWS_H
+
+#include "cuda/kernels/direct_variants.h"
+
+#define TILE(m, n, k) .tile_m = (m), .tile_n = (n), .tile_k = (k)
+
+#define DMMA(type, m, n, k, warps_down, warps_across, step_k, stages, blocks, efficiency_)                             \
+    {.name = "dmma_" #type "_" #m "x" #n "x" #k,                                                                       \
+     .image = TM_IMAGE_dmma,                                                                                           \
+     .unit = TM_UNIT_F64_MMA,                                                                                          \
+     .types = TM_TYPES_##type,                                                                                         \
+     .layouts = TM_ANY_LAYOUT,                                                                                         \
+     .flags = TM_SPLITS_K,                                                                                             \
+     .least_capability = 80,                                                                                           \
+     TILE(m, n, k),                                                                                                    \
+     .threads = 32 * (warps_down) * (warps_across),                                                                    \
+     .shared_bytes = TM_DMMA_SHARED_BYTES(type, m, n, k, stages),                                                      \
+     .resident_blocks = (blocks),                                                                                      \
+     .efficiency = efficiency_##F},
+
+#define FMA(type, m, n, k, my_rows, my_cols, slices, stages, blocks, efficiency_)                                      \
+    {.name = "fma_" #type "_" #m "x" #n "x" #k,                                                                        \
+     .image = TM_TYPES_##type == TM_TYPES_f32 ? TM_IMAGE_fma_f32 : TM_IMAGE_fma_others,                                \
+     .types = TM_TYPES_##type,                                                                                         \
+     .layouts = TM_ANY_LAYOUT,                                                                                         \
+     .flags = TM_SPLITS_K | ((slices) > 1 ? TM_REORDERS_K : 0),                                                        \
+     TILE(m, n, k),                                                                                                    \
+     .threads = TM_FMA_THREADS(m, n, my_rows, my_cols, slices),                                                        \
+     .shared_bytes = TM_FMA_SHARED_BYTES(type, m, n, k, slices, stages),                                               \
+     .resident_blocks = (blocks),                                                                                      \
+     .efficiency = efficiency_##F},
+
+#define PATCH(m, n, k)                                                                                                 \
+    {.name = "patch_16bit_" #m "x" #n "x" #k,                                                                          \
+     .image = TM_IMAGE_patch,                                                                                          \
+     .unit = TM_UNIT_MMA,                                                                                              \
+     .types = TM_TYPES_16bit,                                                                                          \
+     .layouts = TM_ANY_LAYOUT,                                                                                         \
+     .flags = TM_SPLITS_K | TM_REORDERS_K,                                                                             \
+     .least_capability = 80,                                                                                           \
+     TILE(m, n, k),                                                                                                    \
+     .threads = TM_PATCH_THREADS(m, n, k),                                                                             \
+     .shared_bytes = TM_PATCH_SHARED_BYTES(m, n, k),                                                                   \
+     .resident_blocks = TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(m, n, k),                                         \
+     .efficiency = 0.1F},
+
+/* One entry point serves several sizes of block. tile_k is the k that a block covers in one round of loads. */
+#define LAYOUTS_dots(m, n) ((m) < (n) ? TM_NT | TM_TT : TM_NT | TM_NN)
+#define LAYOUTS_axpy(m, n) (TM_ANY_LAYOUT & ~LAYOUTS_dots(m, n))
+#define THIN_BLOCK(form, type, m, n, warps)                                                                            \
+    {.name = #form "_" #type "_" #m "x" #n "_w" #warps,                                                                \
+     .entry = #form "_" #type "_" #m "x" #n,                                                                           \
+     .image = TM_IMAGE_thin,                                                                                           \
+     .types = TM_TYPES_##type,                                                                                         \
+     .layouts = LAYOUTS_##form(m, n),                                                                                  \
+     .flags = TM_SPLITS_K | TM_REORDERS_K,                                                                             \
+     TILE(m, n, 32 * (warps)*TM_THIN_LOADS * TM_THIN_RUN(TM_BYTES_##type) / TM_LARGER(m, n)),                          \
+     .threads = 32 * (warps),                                                                                          \
+     .resident_blocks = 16 / (warps),                                                                                  \
+     .efficiency = 0.3F},
+#define THIN(form, type, m, n)                                                                                         \
+    THIN_BLOCK(form, type, m, n, 1) THIN_BLOCK(form, type, m, n, 4) THIN_BLOCK(form, type, m, n, 16)
+
+#define TINY(name_, Sum, types_)                                                                                       \
+    {.name = "tiny_" #name_,                                                                                           \
+     .image = TM_IMAGE_tiny,                                                                                           \
+     .types = (types_),                                                                                                \
+     .layouts = TM_ANY_LAYOUT,                                                                                         \
+     .flags = TM_SPLITS_K,                                                                                             \
+     TILE(TM_TINY_LINES, TM_TINY_LINES, 4),                                                                            \
+     .threads = TM_TINY_THREADS,                                                                                       \
+     .units_per_block = TM_TINY_THREADS / TM_TINY_LINES,                                                               \
+     .resident_blocks = 9,                                                                                             \
+     .efficiency = 0.05F},
+
+/* clang-format off */
+#define TM_DIRECT_ROWS \
+    TM_DMMA_VARIANTS(DMMA) \
+    TM_FMA_VARIANTS_f32(FMA) \
+    TM_FMA_VARIANTS_others(FMA) \
+    TM_PATCH_VARIANTS(PATCH) \
+    TM_THIN_VARIANTS(THIN) \
+    TM_GENERAL_VARIANTS(TINY)
+/* clang-format on */
+
+#endif

@@ -1,0 +1,141 @@
+// What the direct kernels share: a block's part of the product, and the way from its sums to D.
+#pragma once
+
+#include "finish.cuh"
+
+// A tile's lines of one operand, over one run of k.
+template <class T> struct panel {
+    const T *first;
+    int64_t line_stride, k_stride;
+    int lines; // those that exist
+    int32_t type;
+    uint32_t flags;
+
+    DEVICE bool along_k() const { return flags & TM_ALONG_K; }
+    DEVICE bool has_vectors() const { return flags & TM_VECTORS; }
+};
+
+// One unit of the schedule.
+struct work {
+    int64_t row, col, k_begin, k_count;
+    int rows, cols; // those that exist
+    uint32_t batch, out_batch;
+
+    DEVICE work(const tm_product &p, uint32_t index, int tile_rows, int tile_cols) {
+        const tm_unit unit = tm_locate(&p.schedule, index);
+        row = int64_t(unit.tile_row) * tile_rows;
+        col = int64_t(unit.tile_col) * tile_cols;
+        rows = int(lesser<int64_t>(p.m - row, tile_rows));
+        cols = int(lesser<int64_t>(p.n - col, tile_cols));
+        k_begin = unit.split * p.schedule.run_k;
+        k_count = lesser(p.schedule.run_k, p.k - k_begin);
+        batch = unit.batch;
+        out_batch = unit.out_batch;
+    }
+
+    template <class T> DEVICE panel<T> rows_of(const tm_operand &a) const { return lines_of<T>(a, row, rows); }
+    template <class T> DEVICE panel<T> cols_of(const tm_operand &b) const { return lines_of<T>(b, col, cols); }
+
+    template <class T> DEVICE panel<T> lines_of(const tm_operand &operand, int64_t line, int lines) const {
+        const T *first = (const T *)operand.data + index_of(operand, batch, line, k_begin);
+        return {first, operand.line_stride, operand.k_stride, lines, operand.type, operand.flags};
+    }
+};
+
+DEVICE float with_sign_flipped(float x, uint32_t sign) { return __uint_as_float(__float_as_uint(x) ^ sign); }
+DEVICE double with_sign_flipped(double x, uint32_t sign) {
+    return __hiloint2double(__double2hiint(x) ^ sign, __double2loint(x));
+}
+
+// The complex conjugate, if the flags ask for it. Integer arithmetic keeps it off the floating-point units.
+template <class Sum> DEVICE Sum as_flagged(Sum x, uint32_t flags) {
+    if constexpr (is_complex<Sum>) x.y = with_sign_flipped(x.y, flags & TILEMM_CONJUGATE ? 0x80000000U : 0);
+    return x;
+}
+
+// finish() for the first `count` of `Count` elements, `row_step` rows apart. Their loads are in flight together.
+template <class Sum, int Count>
+DEVICE void finish_column(const tm_epilogue &out, int64_t batch, int64_t row, int64_t col, int row_step, int count,
+                          Sum (&x)[Count]) {
+    const auto index = [&](const tm_view &view, int i) {
+        return index_of(view, batch, row, col) + i * row_step * view.row_stride;
+    };
+    const auto load = [&](const tm_view &view, int i) { return load_element<Sum>(view, index(view, lesser(i, count - 1))); };
+    const Sum alpha = as_sum<Sum>(out.alpha);
+    if (out.bias.type) {
+#pragma unroll
+        for (int i = 0; i < Count; i++) x[i] = with_bias(alpha, x[i], load(out.bias, i));
+    } else {
+#pragma unroll
+        for (int i = 0; i < Count; i++) x[i] = times(alpha, x[i]);
+    }
+    if (out.c.type) {
+#pragma unroll
+        for (int i = 0; i < Count; i++) x[i] = plus(x[i], times(as_sum<Sum>(out.beta), load(out.c, i)));
+    }
+    if (out.activation) {
+#pragma unroll
+        for (int i = 0; i < Count; i++) x[i] = activate(out.activation, x[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        if (i < count) store_element(out.d, index(out.d, i), x[i]);
+}
+
+// A block's sums in shared memory, where the threads that made them hand them to threads that lie along D's rows.
+// Each slice holds the sums of one part of k. D may have a 16-bit type only if `Narrows`.
+template <class Sum, int Slices, int Rows, int Cols, int PadBytes, int Threads, bool Narrows = false> struct staged_sums {
+    static constexpr int width = 16 / sizeof(Sum);
+    using sums = vector<Sum, width>;
+    static_assert(Threads % Cols == 0);
+
+    alignas(16) Sum at[Slices][Rows][Cols + PadBytes / sizeof(Sum)];
+
+    DEVICE void store(const tm_epilogue &out, const work &w) const {
+        const bool plain = !(out.bias.type | out.c.type | out.activation);
+        if (!plain || !(out.d.flags & TM_VECTORS) || w.cols % width) return store_elements(out, w);
+        if constexpr (Narrows) {
+            if (out.d.type == TILEMM_F16) return store_vectors<half>(out, w);
+            if (out.d.type == TILEMM_BF16) return store_vectors<nv_bfloat16>(out, w);
+        }
+        store_vectors<Sum>(out, w);
+    }
+
+    template <class To> DEVICE void store_vectors(const tm_epilogue &out, const work &w) const {
+        constexpr int row_step = Threads / (Cols / width);
+        const int col = threadIdx.x % (Cols / width) * width, first_row = threadIdx.x / (Cols / width);
+        if (col >= w.cols) return;
+        To *to = (To *)out.d.data + index_of(out.d, w.out_batch, w.row + first_row, w.col + col);
+#pragma unroll 4
+        for (int row = first_row; row < Rows; row += row_step, to += row_step * out.d.row_stride) {
+            sums x = *(const sums *)&at[0][row][col];
+#pragma unroll
+            for (int slice = 1; slice < Slices; slice++) {
+                const sums more = *(const sums *)&at[slice][row][col];
+#pragma unroll
+                for (int i = 0; i < width; i++) x.at[i] = plus(x.at[i], more.at[i]);
+            }
+            vector<To, width> result;
+#pragma unroll
+            for (int i = 0; i < width; i++) result.at[i] = To(times(as_sum<Sum>(out.alpha), x.at[i]));
+            if (row < w.rows) *(vector<To, width> *)to = result;
+        }
+    }
+
+    DEVICE void store_elements(const tm_epilogue &out, const work &w) const {
+        constexpr int row_step = Threads / Cols, together = Rows / row_step < 4 ? Rows / row_step : 4;
+        const int col = threadIdx.x % Cols;
+        if (col >= w.cols) return;
+#pragma unroll 1
+        for (int row = threadIdx.x / Cols; row < w.rows; row += together * row_step) {
+            Sum x[together];
+#pragma unroll
+            for (int i = 0; i < together; i++) {
+                x[i] = at[0][row + i * row_step][col];
+#pragma unroll
+                for (int slice = 1; slice < Slices; slice++) x[i] = plus(x[i], at[slice][row + i * row_step][col]);
+            }
+            finish_column(out, w.out_batch, w.row + row, w.col + col, row_step, (w.rows - row - 1) / row_step + 1, x);
+        }
+    }
+};

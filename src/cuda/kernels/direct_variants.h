@@ -1,0 +1,111 @@
+/* The variants of the direct kernels, which read A and B where they lie; see variants.h. Valid C11 and CUDA. */
+#ifndef TM_CUDA_DIRECT_VARIANTS_H
+#define TM_CUDA_DIRECT_VARIANTS_H
+
+#include "variants.h"
+
+/* clang-format off */
+
+/* X(type, tile_m, tile_n, tile_k, warps down, warps across, step k, stages, blocks on each multiprocessor, efficiency) */
+#define TM_DMMA_VARIANTS(X) \
+    X(f64, 128, 128, 16, 2, 4, 4, 4, 1, 0.92) \
+    X(f64, 128, 64, 16, 2, 2, 4, 3, 2, 0.88) \
+    X(f64, 128, 64, 32, 4, 2, 8, 3, 1, 0.88) \
+    X(f64, 64, 64, 16, 2, 2, 4, 3, 3, 0.75) \
+    X(f64, 64, 32, 32, 2, 2, 4, 4, 2, 0.6) \
+    X(f64, 32, 32, 16, 2, 2, 4, 3, 6, 0.45) \
+    X(f64, 16, 64, 16, 1, 4, 4, 4, 4, 0.4) \
+    X(f64, 64, 16, 16, 4, 1, 4, 4, 4, 0.4) \
+    X(c128, 64, 64, 8, 2, 2, 4, 4, 2, 0.95) \
+    X(c128, 32, 32, 8, 2, 2, 4, 4, 4, 0.75) \
+    X(c128, 16, 32, 16, 1, 4, 4, 3, 4, 0.6)
+
+/* X(type, tile_m, tile_n, tile_k, rows and columns of a thread, slices of k, stages, blocks, efficiency) */
+#define TM_FMA_VARIANTS_f32(X) \
+    X(f32, 128, 256, 8, 8, 16, 1, 4, 1, 0.75) \
+    X(f32, 128, 128, 8, 8, 16, 1, 4, 2, 0.75) \
+    X(f32, 128, 128, 16, 8, 16, 1, 3, 2, 0.75) \
+    X(f32, 128, 64, 16, 8, 8, 1, 3, 3, 0.7) \
+    X(f32, 64, 64, 16, 8, 4, 1, 4, 4, 0.6) \
+    X(f32, 32, 32, 16, 4, 4, 1, 3, 12, 0.4) \
+    X(f32, 32, 32, 64, 4, 4, 4, 4, 2, 0.4) \
+    X(f32, 16, 128, 16, 4, 4, 1, 4, 5, 0.4) \
+    X(f32, 128, 16, 16, 4, 4, 1, 4, 5, 0.4)
+#define TM_FMA_VARIANTS_others(X) \
+    X(i32, 64, 64, 16, 8, 4, 1, 4, 4, 0.85) \
+    X(i32, 32, 32, 16, 4, 4, 1, 3, 12, 0.7) \
+    X(i32, 16, 128, 16, 4, 4, 1, 4, 5, 0.7) \
+    X(i64, 32, 32, 8, 4, 4, 1, 4, 8, 0.8) \
+    X(f64, 64, 64, 8, 8, 4, 1, 3, 3, 0.8) \
+    X(c64, 64, 64, 8, 8, 4, 1, 4, 3, 0.7) \
+    X(c64, 32, 32, 8, 4, 4, 1, 4, 8, 0.65) \
+    X(c64, 16, 64, 8, 4, 4, 1, 4, 8, 0.65)
+
+/* X(tile_m, tile_n, tile_k): a warp for each 32 x 32 x 32 */
+#define TM_PATCH_VARIANTS(X) \
+    X(32, 32, 32) \
+    X(32, 32, 128) \
+    X(32, 32, 256) \
+    X(32, 32, 512) \
+    X(64, 64, 32) \
+    X(64, 64, 128)
+
+/* X(form, type, tile_m, tile_n) */
+#define TM_THIN_VARIANTS(X) \
+    X(dots, 8bit, 1, 8) X(axpy, 8bit, 1, 128) \
+    X(dots, 16bit, 1, 8) X(axpy, 16bit, 1, 64) \
+    X(dots, f32, 1, 8) X(axpy, f32, 1, 32) \
+    X(dots, f32, 4, 8) X(axpy, f32, 4, 32) \
+    X(dots, f32, 8, 4) X(axpy, f32, 32, 4) \
+    X(dots, i32, 1, 8) X(axpy, i32, 1, 32) \
+    X(dots, f64, 1, 8) X(axpy, f64, 1, 32) \
+    X(dots, i64, 1, 8) X(axpy, i64, 1, 32) \
+    X(dots, c64, 1, 8) X(axpy, c64, 1, 32) \
+    X(dots, c128, 1, 8) X(axpy, c128, 1, 16)
+
+/* clang-format on */
+
+/* For each name of a type above: the type of its sum, its bytes, and the tilemm types that it stands for. */
+#define TM_SUM_8bit uint32_t
+#define TM_SUM_16bit float
+#define TM_SUM_f32 float
+#define TM_SUM_f64 double
+#define TM_SUM_i32 uint32_t
+#define TM_SUM_i64 uint64_t
+#define TM_SUM_c64 float2
+#define TM_SUM_c128 double2
+enum { TM_BYTES_8bit = 1, TM_BYTES_16bit = 2 };
+enum { TM_BYTES_f32 = 4, TM_BYTES_f64 = 8, TM_BYTES_i32 = 4, TM_BYTES_i64 = 8, TM_BYTES_c64 = 8, TM_BYTES_c128 = 16 };
+enum {
+    TM_TYPES_8bit = TM_TYPE(I8) | TM_TYPE(U8),
+    TM_TYPES_16bit = TM_TYPE(F16) | TM_TYPE(BF16),
+    TM_TYPES_f32 = TM_TYPE(F32),
+    TM_TYPES_f64 = TM_TYPE(F64),
+    TM_TYPES_i32 = TM_TYPE(I32),
+    TM_TYPES_i64 = TM_TYPE(I64),
+    TM_TYPES_c64 = TM_TYPE(C64),
+    TM_TYPES_c128 = TM_TYPE(C128)
+};
+
+#define TM_LARGER(a, b) ((a) > (b) ? (a) : (b))
+
+/* The ring of stages, or the sums that take its place. The kernels assert that they fit. */
+#define TM_DMMA_TILE_ELEMENTS(lines, depth) ((lines) * (depth) + 4 * TM_LARGER(lines, depth))
+#define TM_DMMA_SHARED_BYTES(type, m, n, depth, stages)                                                                \
+    TM_LARGER((stages) * (TM_DMMA_TILE_ELEMENTS(m, depth) + TM_DMMA_TILE_ELEMENTS(n, depth)) * TM_BYTES_##type,        \
+              (m) * ((n) * TM_BYTES_##type + 64))
+#define TM_FMA_SHARED_BYTES(type, m, n, depth, slices, stages)                                                         \
+    TM_LARGER((stages) * (depth) * (((m) + (n)) * TM_BYTES_##type + 32), (slices) * (m) * ((n) * TM_BYTES_##type + 16))
+#define TM_FMA_THREADS(m, n, my_rows, my_cols, slices) ((m) / (my_rows) * ((n) / (my_cols)) * (slices))
+enum { TM_PATCH_RESIDENT_THREADS = 512 };
+#define TM_PATCH_THREADS(m, n, k) ((m) * (n) * (k) / 1024)
+#define TM_PATCH_SHARED_BYTES(m, n, k) ((k) / 32 * (m) * ((n) * 4 + 16))
+
+/* A thin kernel's thread loads TM_THIN_LOADS runs of TM_THIN_RUN elements at a time. Its block may have any size. */
+#define TM_THIN_RUN(bytes) ((bytes) < 4 ? 4 : 16 / (bytes))
+enum { TM_THIN_LOADS = 8, TM_THIN_MOST_THREADS = 512 };
+
+/* A tiny kernel's thread makes one column of a tile. */
+enum { TM_TINY_LINES = 4, TM_TINY_THREADS = 128 };
+
+#endif

@@ -1,0 +1,102 @@
+// f64 and c128 on the tensor cores, on pipeline.cuh's main loop.
+//
+// A tile lies in shared memory as it does in global memory, padded so that a fragment's load has no bank conflict.
+// One product keeps the tensor core busy for 16 cycles or more, which leaves time to apply the pitches at run time.
+#include "pipeline.cuh"
+
+template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross, int StepK> struct dmma_engine {
+    using Sum = T;
+    static constexpr int rows = Rows, cols = Cols, depth = Depth, steps = Depth / StepK;
+    static constexpr int threads = 32 * WarpsDown * WarpsAcross, parts = is_complex<Sum> ? 2 : 1;
+    static constexpr int warp_rows = Rows / WarpsDown, warp_cols = Cols / WarpsAcross;
+    static constexpr int a_bytes = TM_DMMA_TILE_ELEMENTS(Rows, Depth) * sizeof(Sum);
+    static constexpr int b_bytes = TM_DMMA_TILE_ELEMENTS(Cols, Depth) * sizeof(Sum);
+    using staging = staged_sums<Sum, 1, Rows, Cols, 64, threads>;
+
+    struct fragments {
+        Sum a[warp_rows / 8][StepK / 4], b[warp_cols / 8][StepK / 4];
+    };
+
+    double sums[warp_rows / 16][warp_cols / 8][parts][4] = {};
+    pitches a_pitches, b_pitches;
+    uint32_t a_offset, b_offset, a_flags, b_flags;
+
+    DEVICE static pitches pitches_of(const tm_operand &operand, int count) {
+        if (operand.flags & TM_ALONG_K) return {(Depth + 4) * sizeof(Sum), sizeof(Sum)};
+        return {sizeof(Sum), uint32_t(count * sizeof(Sum) + 32)};
+    }
+
+    DEVICE static int first_row() { return threadIdx.x / 32 / WarpsAcross * warp_rows; }
+    DEVICE static int first_col() { return threadIdx.x / 32 % WarpsAcross * warp_cols; }
+
+    DEVICE explicit dmma_engine(const tm_product &p)
+        : a_pitches(pitches_of(p.a, Rows)), b_pitches(pitches_of(p.b, Cols)), a_flags(p.a.flags), b_flags(p.b.flags) {
+        const int line = threadIdx.x % 32 / 4, k = threadIdx.x % 4;
+        a_offset = (first_row() + line) * a_pitches.line + k * a_pitches.k;
+        b_offset = (first_col() + line) * b_pitches.line + k * b_pitches.k + a_bytes;
+    }
+
+    template <int Count> DEVICE static void load(Sum (&to)[Count][StepK / 4], uint32_t from, pitches tile, int step) {
+#pragma unroll
+        for (int i = 0; i < Count; i++)
+#pragma unroll
+            for (int k = 0; k < StepK / 4; k++)
+                to[i][k] = load_shared<Sum>(from + (step * StepK + 4 * k) * tile.k + 8 * i * tile.line);
+    }
+
+    DEVICE void load(fragments &f, uint32_t stage, int step) const {
+        load(f.a, stage + a_offset, a_pitches, step);
+        load(f.b, stage + b_offset, b_pitches, step);
+    }
+
+    // Adds a_of(A) b_of(B) to one part of the sums.
+    template <class A, class B> DEVICE void multiply(const fragments &f, int part, A a_of, B b_of) {
+#pragma unroll
+        for (int i = 0; i < warp_rows / 16; i++)
+#pragma unroll
+            for (int j = 0; j < warp_cols / 8; j++) {
+                const auto &upper = f.a[2 * i], &lower = f.a[2 * i + 1];
+                if constexpr (StepK == 4) {
+                    mma_f64(sums[i][j][part], a_of(upper[0]), a_of(lower[0]), b_of(f.b[j][0]));
+                } else {
+                    mma_f64(sums[i][j][part], a_of(upper[0]), a_of(lower[0]), a_of(upper[1]), a_of(lower[1]),
+                            b_of(f.b[j][0]), b_of(f.b[j][1]));
+                }
+            }
+    }
+
+    DEVICE void multiply(const fragments &f) {
+        if constexpr (is_complex<Sum>) {
+            const auto real = [](Sum x) { return x.x; };
+            const auto imaginary = [](uint32_t flags) { return [flags](Sum x) { return as_flagged(x, flags).y; }; };
+            multiply(f, 0, real, real);
+            multiply(f, 1, real, imaginary(b_flags));
+            multiply(f, 0, imaginary(a_flags ^ TILEMM_CONJUGATE), imaginary(b_flags));
+            multiply(f, 1, imaginary(a_flags), real);
+        } else {
+            const auto itself = [](double x) { return x; };
+            multiply(f, 0, itself, itself);
+        }
+    }
+
+    DEVICE void stage(staging &to) const {
+        const int row = first_row() + threadIdx.x % 32 / 4, col = first_col() + threadIdx.x % 4 * 2;
+#pragma unroll
+        for (int i = 0; i < warp_rows / 8; i++)
+#pragma unroll
+            for (int j = 0; j < warp_cols / 8; j++) {
+                vector<double, 2 * parts> pair;
+#pragma unroll
+                for (int e = 0; e < 2 * parts; e++) pair.at[e] = sums[i / 2][j][e % parts][i % 2 * 2 + e / parts];
+                *(vector<double, 2 * parts> *)&to.at[0][row + 8 * i][col + 8 * j] = pair;
+            }
+    }
+};
+
+#define ENTRY(type, rows, cols, depth, warps_down, warps_across, step_k, stages, blocks, efficiency)                   \
+    extern "C" __global__ void __launch_bounds__(32 * warps_down * warps_across, blocks)                               \
+        dmma_##type##_##rows##x##cols##x##depth(const __grid_constant__ tm_product p) {                                \
+        multiply_tile<dmma_engine<TM_SUM_##type, rows, cols, depth, warps_down, warps_across, step_k>, stages,         \
+                      TM_DMMA_SHARED_BYTES(type, rows, cols, depth, stages)>(p);                                       \
+    }
+TM_DMMA_VARIANTS(ENTRY)

@@ -1,0 +1,75 @@
+// Register-tiled multiply-adds in the order of k, on pipeline.cuh's main loop.
+//
+// A tile lies in shared memory by k whatever the operand's layout, so that each fragment is a few 16-byte loads and the
+// factors of neighbouring multiply-adds fall in different register banks. With several slices, each takes its own
+// part of every stage's k: that shortens the chain of a small product, and reorders its sum.
+#include "pipeline.cuh"
+
+template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Slices> struct fma_engine {
+    using Sum = T;
+    static constexpr int rows = Rows, cols = Cols, depth = Depth, steps = Depth / Slices;
+    static constexpr int width = 16 / sizeof(Sum), down = Rows / MyRows, across = Cols / MyCols;
+    static constexpr int threads = down * across * Slices;
+    static constexpr int a_pitch = Rows * sizeof(Sum) + 16, b_pitch = Cols * sizeof(Sum) + 16;
+    static constexpr int a_bytes = Depth * a_pitch, b_bytes = Depth * b_pitch;
+    using staging = staged_sums<Sum, Slices, Rows, Cols, 16, threads>;
+    using lines = vector<Sum, width>;
+
+    struct fragments {
+        lines a[MyRows / width], b[MyCols / width];
+    };
+
+    lines sums[MyRows][MyCols / width] = {};
+    int slice, row, col; // this thread's vectors start here, and recur after those of all other threads
+    uint32_t a_flags, b_flags;
+
+    DEVICE static pitches pitches_of(const tm_operand &, int count) {
+        return {sizeof(Sum), uint32_t(count * sizeof(Sum) + 16)};
+    }
+
+    // Each four lanes form a square: shared memory then serves a 16-byte load to half a warp at a time.
+    DEVICE explicit fma_engine(const tm_product &p) : a_flags(p.a.flags), b_flags(p.b.flags) {
+        const int square = threadIdx.x % (down * across) / 4;
+        slice = Slices > 1 ? threadIdx.x / (down * across) : 0;
+        row = (square / (across / 2) * 2 + threadIdx.x / 2 % 2) * width;
+        col = (square % (across / 2) * 2 + threadIdx.x % 2) * width;
+    }
+
+    DEVICE void load(fragments &f, uint32_t stage, int step) const {
+        const uint32_t a = stage + slice * steps * a_pitch + row * sizeof(Sum);
+        const uint32_t b = stage + a_bytes + slice * steps * b_pitch + col * sizeof(Sum);
+#pragma unroll
+        for (int i = 0; i < MyRows / width; i++) f.a[i] = load_shared<lines>(a + step * a_pitch + i * down * 16);
+#pragma unroll
+        for (int j = 0; j < MyCols / width; j++) f.b[j] = load_shared<lines>(b + step * b_pitch + j * across * 16);
+    }
+
+    // Rows are walked left and right in turn, so that each multiply-add shares a factor with the one before.
+    DEVICE void multiply(const fragments &f) {
+#pragma unroll
+        for (int i = 0; i < MyRows; i++)
+#pragma unroll
+            for (int turn = 0; turn < MyCols; turn++) {
+                const int j = i % 2 ? MyCols - 1 - turn : turn;
+                Sum &sum = sums[i][j / width].at[j % width];
+                sum = multiply_add(as_flagged(f.a[i / width].at[i % width], a_flags),
+                                   as_flagged(f.b[j / width].at[j % width], b_flags), sum);
+            }
+    }
+
+    DEVICE void stage(staging &to) const {
+#pragma unroll
+        for (int i = 0; i < MyRows; i++)
+#pragma unroll
+            for (int j = 0; j < MyCols / width; j++)
+                *(lines *)&to.at[slice][row + i / width * down * width + i % width][col + j * across * width] = sums[i][j];
+    }
+};
+
+#define ENTRY(type, rows, cols, depth, my_rows, my_cols, slices, stages, blocks, efficiency)                           \
+    extern "C" __global__ void __launch_bounds__(TM_FMA_THREADS(rows, cols, my_rows, my_cols, slices), blocks)         \
+        fma_##type##_##rows##x##cols##x##depth(const __grid_constant__ tm_product p) {                                 \
+        multiply_tile<fma_engine<TM_SUM_##type, rows, cols, depth, my_rows, my_cols, slices>, stages,                  \
+                      TM_FMA_SHARED_BYTES(type, rows, cols, depth, slices, stages)>(p);                                \
+    }
+TM_VARIANTS(ENTRY)

@@ -1,0 +1,168 @@
+// f16 and bf16 on the tensor cores straight from global memory, at any alignment and with any strides. For products
+// too small or too thin to repay a repacking: there is one launch, and no barrier until the sums are ready.
+//
+// Each warp multiplies patches of 32 lines by 32 k. A block's warps lie side by side over the tile, and in slices that
+// take turns along k. Shared memory holds only the slices' sums.
+#include "direct.cuh"
+#include "direct_variants.h"
+
+constexpr int side = 32;
+
+// Sixteen 8 x 8 matrices, as mma takes them. Their lines and k are shuffled so that a lane's four words are 16
+// neighbouring bytes: for lane 4 g + t, at[i][j] holds line line_of(i) and the pair of k from 8 t + 2 j.
+struct patch {
+    uint32_t at[4][4];
+
+    DEVICE static int line_of(int i) { return threadIdx.x % 32 / 8 * 8 + 2 * i + threadIdx.x / 4 % 2; }
+    DEVICE static int first_k() { return threadIdx.x % 4 * 8; }
+};
+
+// Reads a patch as rows along the operand's fast direction; if those are rows of k, it is transposed afterwards.
+// Requesting and collecting are apart, so that the loads of A and B are in flight together.
+class patch_reader {
+    const uint16_t *from;
+    int64_t slow_stride, fast_stride;
+    int lines;
+    bool along_k, has_vectors, has_line_before;
+
+    enum { ALIGNED, SHIFTED, ELEMENTS } method;
+    uint32_t loaded[4][8];
+
+    DEVICE const uint16_t *row(int i) const { return from + 2 * i * slow_stride; }
+
+    DEVICE void request_vector(int i, int half, const uint16_t *address, bool present) {
+        const uint4 words = present ? __ldg((const uint4 *)address) : uint4{};
+        uint32_t *to = &loaded[i][4 * half];
+        to[0] = words.x, to[1] = words.y, to[2] = words.z, to[3] = words.w;
+    }
+
+    // The 16 bytes from row(i), out of the two aligned vectors that hold them.
+    DEVICE void collect_shifted(int i, uint32_t (&to)[4]) const {
+        const uint32_t offset = uint32_t(uintptr_t(row(i)));
+        uint32_t words[6];
+#pragma unroll
+        for (int j = 0; j < 6; j++) words[j] = offset & 8 ? loaded[i][j + 2] : loaded[i][j];
+#pragma unroll
+        for (int j = 0; j < 5; j++) words[j] = offset & 4 ? words[j + 1] : words[j];
+#pragma unroll
+        for (int j = 0; j < 4; j++) to[j] = __funnelshift_r(words[j], words[j + 1], offset * 8);
+    }
+
+  public:
+    // Takes the panel's lines from `line` on, of which `lines_after` follow in the whole operand.
+    DEVICE patch_reader(const panel<uint16_t> &source, int line, int64_t first_line, int64_t all_lines, int k)
+        : lines(int(lesser<int64_t>(all_lines - first_line - line, 2 * side))), along_k(source.along_k()),
+          has_vectors(source.has_vectors()), has_line_before(first_line + line > 0) {
+        slow_stride = along_k ? source.line_stride : source.k_stride;
+        fast_stride = along_k ? source.k_stride : source.line_stride;
+        from = source.first + line * source.line_stride + k * source.k_stride + patch::line_of(0) * slow_stride +
+               patch::first_k() * fast_stride;
+    }
+
+    DEVICE void request(int k_room, bool has_k_before) {
+        const int fast_room = along_k ? k_room : lines, my_room = fast_room - patch::first_k();
+        const int slow_room = (along_k ? lines : k_room) - patch::line_of(0);
+        if (has_vectors && (fast_room >= side || fast_room % 8 == 0)) {
+            method = ALIGNED;
+#pragma unroll
+            for (int i = 0; i < 4; i++) request_vector(i, 0, row(i), 2 * i < slow_room && my_room > 0);
+        } else if (fast_stride == 1 && fast_room >= side + 8 && (along_k ? has_k_before : has_line_before)) {
+            method = SHIFTED; // it reads up to 8 elements on either side, so it serves only inside a row
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const uint16_t *aligned = row(i) - uintptr_t(row(i)) % 16 / 2;
+                request_vector(i, 0, aligned, 2 * i < slow_room);
+                request_vector(i, 1, aligned + 8, 2 * i < slow_room);
+            }
+        } else {
+            method = ELEMENTS;
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const int count = 2 * i < slow_room ? my_room : 0;
+                const uint16_t *element = row(i);
+#pragma unroll
+                for (int e = 0; e < 8; e++, element += fast_stride) loaded[i][e] = e < count ? __ldg(element) : 0;
+            }
+        }
+    }
+
+    DEVICE patch collect() const {
+        patch rows;
+        if (method == ALIGNED) {
+#pragma unroll
+            for (int i = 0; i < 16; i++) rows.at[i / 4][i % 4] = loaded[i / 4][i % 4];
+        } else if (method == SHIFTED) {
+#pragma unroll
+            for (int i = 0; i < 4; i++) collect_shifted(i, rows.at[i]);
+        } else {
+#pragma unroll
+            for (int i = 0; i < 16; i++)
+                rows.at[i / 4][i % 4] = __byte_perm(loaded[i / 4][i % 4 * 2], loaded[i / 4][i % 4 * 2 + 1], 0x5410);
+        }
+        if (along_k) return rows;
+        patch turned;
+#pragma unroll
+        for (int i = 0; i < 16; i++) turned.at[i / 4][i % 4] = transpose_matrix(rows.at[i % 4][i / 4]);
+        return turned;
+    }
+
+    DEVICE void advance(int k) { from += k * (along_k ? fast_stride : slow_stride); }
+};
+
+template <bool Bfloat> DEVICE void multiply_patches(float (&sums)[2][4][4], const patch &a, const patch &b) {
+#pragma unroll
+    for (int k = 0; k < 4; k += 2)
+#pragma unroll
+        for (int i = 0; i < 4; i += 2)
+#pragma unroll
+            for (int j = 0; j < 4; j++)
+                mma_16_bit<Bfloat>(sums[i / 2][j], {a.at[i][k], a.at[i + 1][k], a.at[i][k + 1], a.at[i + 1][k + 1]},
+                                   {b.at[j][k], b.at[j][k + 1]});
+}
+
+template <int Rows, int Cols, int Depth> DEVICE void multiply_tile(const tm_product &p) {
+    using staging = staged_sums<float, Depth / side, Rows, Cols, 16, TM_PATCH_THREADS(Rows, Cols, Depth), true>;
+    static_assert(sizeof(staging) == TM_PATCH_SHARED_BYTES(Rows, Cols, Depth));
+    constexpr int across = Cols / side, down = Rows / side;
+    const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that the lanes agree
+    const int col = warp % across * side, row = warp / across % down * side, slice = warp / (across * down);
+    const work w(p, blockIdx.x, Rows, Cols);
+    patch_reader a(w.rows_of<uint16_t>(p.a), row, w.row, p.m, slice * side);
+    patch_reader b(w.cols_of<uint16_t>(p.b), col, w.col, p.n, slice * side);
+    wait_for_earlier_kernels();
+
+    float sums[2][4][4] = {};
+    if (row < w.rows && col < w.cols) {
+#pragma unroll 1
+        for (int64_t k = slice * side; k < w.k_count; k += Depth) {
+            const int k_room = int(lesser<int64_t>(w.k_count - k, 2 * side));
+            a.request(k_room, w.k_begin + k > 0);
+            b.request(k_room, w.k_begin + k > 0);
+            const patch a_patch = a.collect(), b_patch = b.collect();
+            p.a.type == TILEMM_BF16 ? multiply_patches<true>(sums, a_patch, b_patch)
+                                    : multiply_patches<false>(sums, a_patch, b_patch);
+            a.advance(Depth);
+            b.advance(Depth);
+        }
+    }
+
+    extern __shared__ uint4 shared[];
+    staging &staged = *(staging *)shared;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+#pragma unroll
+        for (int j = 0; j < 4; j += 2) {
+            const float *left = &sums[i / 2][j][i % 2 * 2], *right = &sums[i / 2][j + 1][i % 2 * 2];
+            *(float4 *)&staged.at[slice][row + patch::line_of(i)][col + patch::first_k() + 2 * j] = {left[0], left[1],
+                                                                                                   right[0], right[1]};
+        }
+    __syncthreads();
+    staged.store(p.out, w);
+}
+
+#define ENTRY(rows, cols, depth)                                                                                       \
+    extern "C" __global__ void __launch_bounds__(TM_PATCH_THREADS(rows, cols, depth), TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(rows, cols, depth)) \
+        patch_16bit_##rows##x##cols##x##depth(const __grid_constant__ tm_product p) {                                  \
+        multiply_tile<rows, cols, depth>(p);                                                                           \
+    }
+TM_PATCH_VARIANTS(ENTRY)
