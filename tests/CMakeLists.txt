@@ -24,7 +24,7 @@ function(tilemm_add_pytest name path)
     get_filename_component(path ${path} ABSOLUTE)
     tilemm_add_command_test(${name} ${TILEMM_TEST_PYTHON} -m pytest -q -rs --tb=short -p no:cacheprovider ${path}
                             --junitxml=${PROJECT_BINARY_DIR}/pytest/${name}.xml ${ARGN})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT TILEMM_BUILD=${PROJECT_BINARY_DIR})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT TILEMM_BUILD=${PROJECT_BINARY_DIR} LABELS pytest)
 endfunction()
 
 file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
