@@ -8,7 +8,7 @@ PYTHON := $(CURDIR)/.venv/bin/python3
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo install test test-gpu lint clean build-tools test-tools
+.PHONY: all demo install test test-gpu test-address test-thread lint clean build-tools test-tools
 
 all: build-tools
 	$(CONFIGURE) -DTILEMM_TESTS=OFF
@@ -32,6 +32,14 @@ test-gpu: build-tools
 	$(COMPILE)
 	$(BUILD)/bin/tilemm_conformance --device cuda --case odd_strides
 	cd $(BUILD) && ctest --output-on-failure --label-regex gpu
+
+# The C tests once more under ASan and UBSan, and those with threads under TSan, in builds without nvcc or OpenCL.
+test-address: test-tools
+	scripts/sanitize.sh $(BUILD)-address address,undefined all --label-exclude 'gpu|pytest|slow'
+
+test-thread: test-tools
+	scripts/sanitize.sh $(BUILD)-thread thread 'tilemm_conformance core_staging' \
+	    --tests-regex '^(conformance_cpu_threads|core_staging)$$'
 
 lint: test-tools
 	@scripts/install-packages.sh scripts/lint-packages.txt

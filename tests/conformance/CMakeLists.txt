@@ -15,6 +15,9 @@ target_link_libraries(conformance_sabotaged PRIVATE conformance_program -Wl,--wr
 tilemm_add_pytest(conformance_notices_faults test_conformance.py)
 
 tilemm_add_command_test(conformance_cpu tilemm_conformance --device cpu --quick)
+set_tests_properties(conformance_cpu PROPERTIES LABELS slow)
+tilemm_add_command_test(conformance_cpu_small tilemm_conformance --device cpu --small)
+tilemm_add_command_test(conformance_cpu_threads tilemm_conformance --device cpu --case threads --kernel unforced --jobs 3)
 tilemm_add_command_test(conformance_cpu_random tilemm_conformance --device cpu --random 2000)
 tilemm_add_command_test(conformance_cuda tilemm_conformance --device cuda)
 tilemm_add_command_test(conformance_cuda_random tilemm_conformance --device cuda --random 20000)
