@@ -18,8 +18,10 @@ enum {
     STREAM_ROWS = 24, /* up to here, reading B takes longer than multiplying by it */
     STREAM_STEPS = 64,
     STREAM_LEAST_BYTES = 256 << 10,
-    SPAN_ROWS = 768,       /* packing B again after this many rows costs under 1% */
-    SPAN_BYTES = 4096,     /* of one row of sums in scratch */
+    SPAN_ROWS = 768,   /* packing B again after this many rows costs under 1% */
+    SPAN_BYTES = 4096, /* of one row of sums in scratch */
+    SPAN_A_BYTES = 3 << 20,
+    BLOCK_ROW_BYTES = 8192,
     GROUP_ROWS = 48,       /* a whole number of tiles and of cache lines */
     THREAD_CYCLES = 16000, /* the least work that repays handing it to a thread */
     TASK_CYCLES = 1000000, /* larger shares are cut up, so that a slow thread does not hold the others back */
@@ -232,7 +234,9 @@ static void choose_blocks(const tm_job *job, const tm_machine *machine, bool fru
     int64_t block_bytes = machine->cache_bytes / 2;
     if (plan->dot && rows < cols && (rows > tile_rows || plan->b_packing != TM_IN_PLACE)) block_bytes = DOT_BLOCK_BYTES;
     if (frugal || (plan->streams_b && rows > tile_rows && plan->b_packing == TM_IN_PLACE)) block_bytes = 0;
-    plan->block_cols = cols * line_bytes <= block_bytes ? cols : even_block(cols, block_bytes / line_bytes, tile_cols);
+    plan->block_cols = tm_min(cols, BLOCK_ROW_BYTES / cell_bytes);
+    if (plan->block_cols < cols || cols * line_bytes > block_bytes)
+        plan->block_cols = even_block(cols, tm_min(plan->block_cols, block_bytes / line_bytes), tile_cols);
     plan->group_rows = tm_min(rows, frugal ? tile_rows : GROUP_ROWS);
     plan->keeps_sums = !plan->sums_in_d && plan->depth < job->k;
     plan->span_cols = cols;
@@ -245,7 +249,7 @@ static void choose_blocks(const tm_job *job, const tm_machine *machine, bool fru
     if (frugal)
         plan->span_rows = plan->group_rows;
     else if (plan->block_cols < cols || plan->depth < job->k)
-        plan->span_rows = even_block(rows, SPAN_ROWS, tile_rows);
+        plan->span_rows = even_block(rows, tm_min(SPAN_ROWS, SPAN_A_BYTES / line_bytes), tile_rows);
     plan->a_is_far = plan->a_packing == TM_IN_PLACE && job->a.col_stride == 1 &&
                      (double)job->batch * (double)job->m * (double)job->k * (double)tm_element_bytes(&job->a) >
                          (double)machine->cache_bytes / 2;
