@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(tilemm VERSION 1.0.0 DESCRIPTION "Fast dense matrix multiplication on GPUs and CPUs" LANGUAGES C)
 
 option(TILEMM_CUDA "Build the CUDA back end if nvcc is there" ON)

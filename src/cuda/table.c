@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.h"
 #include "cuda/direct_rows.h"
+#include "cuda/kernels/params.h"
 #include "cuda/kernels/variants.h"
 
 #define GENERAL(name_, Sum, types_)                                                                                    \
@@ -48,3 +49,23 @@ const tm_kernel tm_kernels[] = {
 /* clang-format on */
 
 const int tm_kernel_count = TM_COUNT(tm_kernels);
+
+#define SUPPORT(name_, image_) {.name = #name_, .image = TM_IMAGE_##image_, .threads = TM_SUPPORT_THREADS},
+const tm_kernel tm_support_kernels[] = {TM_SUPPORT_KERNELS(SUPPORT)};
+
+int tm_kernel_number(const tm_kernel *kernel) {
+    const bool multiplies = kernel->tile_m > 0;
+    return (int)(multiplies ? kernel - tm_kernels : tm_kernel_count + (kernel - tm_support_kernels));
+}
+
+/* The general kernels are the first rows, and every type has one. */
+const tm_kernel *tm_general_kernel(int32_t type) {
+    const tm_kernel *kernel = tm_kernels;
+    while (!(kernel->types >> type & 1)) kernel++;
+    return kernel;
+}
+
+bool tm_runs_on(const tm_kernel *kernel, const tm_facts *facts) {
+    return kernel->least_capability <= facts->capability && kernel->shared_bytes <= facts->shared_bytes &&
+           (kernel->unit != TM_UNIT_WGMMA || facts->has_wgmma);
+}

@@ -3,6 +3,9 @@
 #define TM_CUDA_TABLE_H
 
 #include "core/job.h"
+#include "cuda/facts.h"
+
+enum { TM_LEAST_CAPABILITY = 75 };
 
 /* The embedded code images, one for each compiled .cu; see CMakeLists.txt. Each is loaded on first use. */
 typedef enum {
@@ -53,14 +56,41 @@ typedef struct {
     uint32_t flags;
     int least_capability; /* 80 for sm_80; 0: any */
     int tile_m, tile_n, tile_k;
-    int threads, shared_bytes; /* of one block; dynamic shared memory */
-    int units_per_block;       /* consecutive units of the schedule that one block takes; 0 means 1 */
-    int resident_blocks;       /* on one multiprocessor */
-    float efficiency;          /* of the unit's peak, in the main loop */
+    int threads, shared_bytes;        /* of one block; dynamic shared memory */
+    int units_per_block;              /* consecutive units of the schedule that one block takes; 0 means 1 */
+    int resident_blocks;              /* on one multiprocessor */
+    float efficiency;                 /* of the unit's peak, in the main loop */
     bool (*takes)(const tm_job *job); /* further limits, or NULL */
 } tm_kernel;
 
 extern const tm_kernel tm_kernels[];
 extern const int tm_kernel_count;
+
+/* The kernels that run before and after a multiplying one: X(entry point, image). */
+/* clang-format off */
+#define TM_SUPPORT_KERNELS(X) \
+    X(clear, prepare) X(survey, prepare) \
+    X(prepare_copy1, prepare) X(prepare_copy2, prepare) X(prepare_copy4, prepare) X(prepare_copy8, prepare) \
+    X(prepare_copy16, prepare) X(prepare_i32_digits, prepare) X(prepare_i64_digits, prepare) \
+    X(prepare_f32_bf16x3, prepare) X(prepare_f32_f16x2, prepare) \
+    X(prepare_c64_bf16x3, prepare) X(prepare_c64_f16x2, prepare) \
+    X(combine_f64, combine) X(combine_f32, combine) X(combine_i32, combine) X(combine_i64, combine) \
+    X(combine_i64_digits, combine) X(combine_c64, combine) X(combine_c128, combine)
+/* clang-format on */
+
+typedef enum {
+#define TM_ENUMERATE(name, image) TM_SUPPORT_##name,
+    TM_SUPPORT_KERNELS(TM_ENUMERATE)
+#undef TM_ENUMERATE
+        TM_SUPPORT_COUNT
+} tm_support;
+
+extern const tm_kernel tm_support_kernels[TM_SUPPORT_COUNT];
+
+/* Numbers the rows of both tables, from 0 to tm_kernel_count + TM_SUPPORT_COUNT - 1. */
+int tm_kernel_number(const tm_kernel *kernel);
+
+const tm_kernel *tm_general_kernel(int32_t type);
+bool tm_runs_on(const tm_kernel *kernel, const tm_facts *facts);
 
 #endif

@@ -39,7 +39,8 @@ static __device__ __noinline__ double smooth_activation(int activation, double x
     if (activation == TILEMM_ACTIVATION_GELU) {
         tail = 0.5 * erfc(t * 0.70710678118654752);
     } else {
-        tail = 1 / (1 + exp(activation == TILEMM_ACTIVATION_SILU ? t : 1.5957691216057307 * (t + 0.044715 * t * t * t)));
+        tail =
+            1 / (1 + exp(activation == TILEMM_ACTIVATION_SILU ? t : 1.5957691216057307 * (t + 0.044715 * t * t * t)));
     }
     return fma(-t, tail, x <= 0 ? 0 : x);
 }
@@ -68,7 +69,8 @@ template <class Sum> DEVICE Sum finished(const tm_epilogue &out, int64_t batch, 
     const Sum alpha = as_sum<Sum>(out.alpha);
     Sum x = out.bias.type ? with_bias(alpha, sum, load_element<Sum>(out.bias, index_of(out.bias, batch, row, col)))
                           : times(alpha, sum);
-    if (out.c.type) x = plus(x, times(as_sum<Sum>(out.beta), load_element<Sum>(out.c, index_of(out.c, batch, row, col))));
+    if (out.c.type)
+        x = plus(x, times(as_sum<Sum>(out.beta), load_element<Sum>(out.c, index_of(out.c, batch, row, col))));
     return activate(out.activation, x);
 }
 

@@ -1,7 +1,8 @@
 // The general kernel: any type, size and stride, by plain multiply-adds in the order of k.
 // Given a record, it redoes only the elements whose row or column the planes could not hold.
 //
-// Shared memory: 16 k of 64 lines, for A and for B, as sums. One barrier after they are written, one after they are read.
+// Shared memory: 16 k of 64 lines, for A and for B, as sums. One barrier after they are written, one after they are
+// read.
 #include "finish.cuh"
 #include "record.cuh"
 
@@ -61,8 +62,8 @@ template <class Sum> DEVICE void multiply_tile(const tm_product &p, tm_unit unit
                 for (int i = 0; i < per_thread; i++)
 #pragma unroll
                     for (int j = 0; j < per_thread; j++)
-                        sums[i][j] = multiply_add(a_tile[step][my_row + i * spacing], b_tile[step][my_col + j * spacing],
-                                                  sums[i][j]);
+                        sums[i][j] = multiply_add(a_tile[step][my_row + i * spacing],
+                                                  b_tile[step][my_col + j * spacing], sums[i][j]);
         }
         __syncthreads();
         a.store(p.a, a_tile);

@@ -92,6 +92,4 @@ DEVICE int64_t index_of(const tm_operand &operand, int64_t batch, int64_t line, 
 }
 
 // `Count` elements that move as one load or store, or as several of 16 bytes.
-template <class T, int Count> struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) vector {
-    T at[Count];
-};
+template <class T, int Count> struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) vector { T at[Count]; };

@@ -111,19 +111,20 @@ typedef struct {
     tm_operand from, to;
     int64_t lines, k, batch, plane_stride;
     tm_line_record record;
-    tm_divisor inner, outer; /* the work of one batch: vectors or tiles along the planes' fast direction, and across */
+    tm_divisor inner, outer; /* the pieces of work in one batch, along the fast direction and across it */
     uint32_t blocks, unused;
 } tm_preparation;
 
 typedef struct {
     tm_preparation operands[2];
-    uint32_t *summary;
+    uint32_t *summary; /* the start of the record */
+    int64_t record_words;
 } tm_prepare;
 
 enum { TM_SUPPORT_THREADS = 256, TM_SURVEY_RUN = 32 };
 
 /* A transposing block of `prepare` reads rows of this many elements, one for each element of eight output vectors. */
-TM_SHARED int tm_transposed_lines(int element_bytes) { return element_bytes < 4 ? 128 / element_bytes : 32; }
+#define TM_TRANSPOSED_LINES(element_bytes) ((element_bytes) < 4 ? 128 / (element_bytes) : 32)
 
 /* Adds partial sums in a fixed order and finishes them. Slice s of batch b is matrix s batch + b of `partials`. */
 typedef struct {
@@ -131,14 +132,13 @@ typedef struct {
     tm_view partials;
     tm_epilogue out;
     tm_record record;
-    int32_t splits, groups;
+    int32_t splits, unused;
     tm_divisor row_vectors, rows;
-    uint32_t vectors, unused;
 } tm_combine;
 
 static_assert(sizeof(tm_product) == 400, "tm_product");
 static_assert(sizeof(tm_hopper_product) == 1024, "tm_hopper_product");
-static_assert(sizeof(tm_prepare) == 328, "tm_prepare");
-static_assert(sizeof(tm_combine) == 304, "tm_combine");
+static_assert(sizeof(tm_prepare) == 336, "tm_prepare");
+static_assert(sizeof(tm_combine) == 296, "tm_combine");
 
 #endif

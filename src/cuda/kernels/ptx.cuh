@@ -45,8 +45,12 @@ template <class T> DEVICE void store_shared(uint32_t address, T value) {
     *(T *)__cvta_shared_to_generic(address) = value;
 }
 
-template <int Threads> DEVICE void sync_group(int barrier) {
-    asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(Threads) : "memory");
+// threadIdx.x, read afresh. The compiler would otherwise work out an epilogue's addresses before the main loop, and
+// hold them in registers that the loop needs.
+DEVICE uint32_t thread_index() {
+    uint32_t index;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    return index;
 }
 
 // ---- sm_80: copies that bypass the registers. Earlier devices copy at once. ----
@@ -148,10 +152,11 @@ DEVICE void barrier_init(uint32_t barrier, uint32_t arrivals) {
 DEVICE void barrier_publish() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
 DEVICE void barrier_wait(uint32_t barrier, uint32_t phase) {
-    asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }"
-                 :
-                 : "r"(barrier), "r"(phase)
-                 : "memory");
+    asm volatile(
+        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }"
+        :
+        : "r"(barrier), "r"(phase)
+        : "memory");
 }
 
 DEVICE void barrier_expect_bytes(uint32_t barrier, uint32_t bytes) {
@@ -161,16 +166,17 @@ DEVICE void barrier_expect_bytes(uint32_t barrier, uint32_t bytes) {
 // Lane i arrives at the barrier in block i of the cluster, if there is such a block.
 DEVICE void barrier_arrive_in_cluster(uint32_t barrier, uint32_t lane, uint32_t cluster_blocks) {
     asm volatile("{ .reg .pred there; .reg .b32 remote; setp.lt.u32 there, %1, %2;"
-                 "  @there mapa.shared::cluster.u32 remote, %0, %1;"
+                 "  mapa.shared::cluster.u32 remote, %0, %1;"
                  "  @there mbarrier.arrive.shared::cluster.b64 _, [remote]; }"
                  :
                  : "r"(barrier), "r"(lane), "r"(cluster_blocks)
                  : "memory");
 }
 
-DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
-DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+// Orders no ordinary memory accesses.
+DEVICE void cluster_sync() { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
 
+// The same lane each time.
 DEVICE bool elect_one_lane() {
     uint32_t elected;
     asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
@@ -215,6 +221,10 @@ template <int Pending> DEVICE void tma_store_wait() {
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
 
+DEVICE void store_words(uint32_t address, uint32_t first, uint32_t second) {
+    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(first), "r"(second) : "memory");
+}
+
 // Four 8 x 8 matrices of 16-bit elements; lane i gives the address of row i % 8 of matrix i / 8.
 DEVICE void store_matrices(uint32_t address, uint32_t first, uint32_t second, uint32_t third, uint32_t fourth) {
     asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
@@ -225,8 +235,15 @@ DEVICE void store_matrices(uint32_t address, uint32_t first, uint32_t second, ui
 
 // ---- sm_90a: warpgroups ----
 
-template <int Count> DEVICE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count)); }
+template <int Count> DEVICE void give_up_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
 template <int Count> DEVICE void claim_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count)); }
+
+DEVICE void sync_warpgroup(bool second) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @!p bar.sync 1, 128; @p bar.sync 2, 128; }" ::"r"(+second)
+                 : "memory");
+}
 
 DEVICE void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
@@ -237,10 +254,10 @@ template <int Pending> DEVICE void wgmma_wait() {
 // Keeps the compiler from moving a use of the sums across a wait.
 template <int Count> DEVICE void pin(float (&sums)[Count]) {
 #pragma unroll
-    for (float &sum : sums) asm volatile("" : "+f"(sum)::"memory");
+    for (int i = 0; i < Count; i++) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 template <int Count> DEVICE void pin(uint32_t (&sums)[Count]) {
 #pragma unroll
-    for (uint32_t &sum : sums) asm volatile("" : "+r"(sum)::"memory");
+    for (int i = 0; i < Count; i++) asm volatile("" : "+r"(sums[i])::"memory");
 }

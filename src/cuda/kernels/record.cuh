@@ -31,7 +31,28 @@ DEVICE float unscaled(float sum, int exponent) {
     return __fmul_rn(sum * power_of_two(exponent >> 1), power_of_two(exponent - (exponent >> 1)));
 }
 
-// The passes of an integer product whose planes are not all zero.
-DEVICE bool is_needed(tm_pass pass, uint32_t a_top_digit, uint32_t b_top_digit) {
-    return pass.a <= a_top_digit && pass.b <= b_top_digit;
-}
+// Walks one group of passes. Digits that `prepare` found to be zero are skipped; other schemes have one pass here.
+template <bool HasDigits> struct pass_list {
+    const tm_planes_product &planes;
+    uint32_t index = 0, end = 1, a_top = 0, b_top = 0;
+    uint32_t a = 0, b = 0, shift = 0; // of the current pass
+
+    DEVICE pass_list(const tm_planes_product &planes_, uint32_t group) : planes(planes_) {
+        if constexpr (HasDigits) {
+            index = planes.group_start[group];
+            end = planes.group_start[group + 1];
+            if (const uint32_t *summary = planes.product.record.summary)
+                a_top = summary[TM_TOP_DIGIT_OF_A], b_top = summary[TM_TOP_DIGIT_OF_B];
+        }
+    }
+
+    DEVICE bool next() {
+        for (shift = 0; index < end;) {
+            const tm_pass pass = HasDigits ? planes.passes[index] : tm_pass{};
+            index++;
+            a = pass.a, b = pass.b, shift += pass.shift;
+            if (a <= a_top && b <= b_top) return true;
+        }
+        return false;
+    }
+};

@@ -1,7 +1,8 @@
 /* The order in which blocks walk a product. Valid C11 and CUDA, so that it is tested without a device.
  *
  * A unit of work is one tile of one batch of one slice; a slice is one run of k of one group of passes. Tiles go down
- * bands of a few tile rows, and the bands go left and right in turn, so that the tiles in flight share operands in L2. */
+ * bands of a few tile rows, and the bands go left and right in turn, so that the tiles in flight share operands in L2.
+ */
 #ifndef TM_CUDA_SCHEDULE_H
 #define TM_CUDA_SCHEDULE_H
 

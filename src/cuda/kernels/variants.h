@@ -26,7 +26,7 @@
     X(scheme, 64, 64, 5, 2)
 #define TM_HOPPER_SPLIT(X, scheme) \
     X(scheme, 128, 128, 6, 1) \
-    X(scheme, 128, 64, 8, 1) \
+    X(scheme, 128, 64, 6, 1) \
     X(scheme, 64, 64, 12, 1)
 #define TM_HOPPER_VARIANTS_bf16(X) TM_HOPPER_ONE_PLANE(X, bf16)
 #define TM_HOPPER_VARIANTS_f16(X) TM_HOPPER_ONE_PLANE(X, f16)

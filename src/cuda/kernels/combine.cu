@@ -1,0 +1,72 @@
+// Adds the partial sums of a product, always in the same order, and finishes them. A thread takes 16 bytes of a row.
+// There is one partial sum for each run of k; in i64 by digits, one for each group of passes too.
+#include "finish.cuh"
+#include "record.cuh"
+
+template <class Stored, class Sum, int Count>
+DEVICE void store_vector(const tm_view &d, int64_t index, const Sum (&values)[Count]) {
+    vector<Stored, Count> stored;
+#pragma unroll
+    for (int i = 0; i < Count; i++) stored.at[i] = Stored(values[i]);
+    *(vector<Stored, Count> *)((Stored *)d.data + index) = stored;
+}
+
+template <class Sum, int Count> DEVICE void store_all(const tm_view &d, int64_t index, const Sum (&values)[Count]) {
+    if constexpr (std::is_same_v<Sum, float>) {
+        if (d.type == TILEMM_F16) return store_vector<half>(d, index, values);
+        if (d.type == TILEMM_BF16) return store_vector<nv_bfloat16>(d, index, values);
+    }
+    store_vector<Sum>(d, index, values);
+}
+
+// Group 0 has the weight 2^32; each later one has 8 bits less.
+template <class Sum, class Partial> DEVICE Sum weighted(Partial partial, int group) {
+    if constexpr (std::is_same_v<Sum, Partial>) {
+        return partial;
+    } else {
+        return Sum(int64_t(partial)) << 8 * (TM_MAX_GROUPS - 1 - group);
+    }
+}
+
+template <class Sum, class Partial> DEVICE void combine(const tm_combine &p) {
+    constexpr int count = 16 / sizeof(Partial), groups = std::is_same_v<Sum, Partial> ? 1 : TM_MAX_GROUPS;
+    wait_for_earlier_kernels();
+    uint32_t batch = blockIdx.x * TM_SUPPORT_THREADS + threadIdx.x;
+    const int64_t col = int64_t(tm_peel(&batch, p.row_vectors)) * count, row = tm_peel(&batch, p.rows);
+    if (batch >= p.batch) return;
+    const Partial *first = (const Partial *)p.partials.data + index_of(p.partials, batch, row, col);
+    const int64_t slice_stride = p.batch * p.partials.batch_stride;
+
+    Sum sums[count] = {};
+#pragma unroll(groups > 1 ? 1 : 8)
+    for (int split = 0; split < p.splits; split++)
+#pragma unroll
+        for (int group = 0; group < groups; group++) {
+            const auto partials = *(const vector<Partial, count> *)(first + (group * p.splits + split) * slice_stride);
+#pragma unroll
+            for (int i = 0; i < count; i++) sums[i] = plus(sums[i], weighted<Sum>(partials.at[i], group));
+        }
+
+    const bool spare = any_unsplit(p.record); // the general kernel will do those
+    if (!spare && p.out.d.flags & TM_VECTORS && col + count <= p.n) {
+#pragma unroll
+        for (int i = 0; i < count; i++) sums[i] = finished(p.out, batch, row, col + i, sums[i]);
+        return store_all(p.out.d, index_of(p.out.d, batch, row, col), sums);
+    }
+#pragma unroll
+    for (int i = 0; i < count; i++)
+        if (col + i < p.n && !(spare && is_unsplit(p.record, batch, row, col + i)))
+            finish(p.out, batch, row, col + i, sums[i]);
+}
+
+#define ENTRY(name, Sum, Partial)                                                                                      \
+    extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS) name(const __grid_constant__ tm_combine p) {      \
+        combine<Sum, Partial>(p);                                                                                      \
+    }
+ENTRY(combine_f32, float, float)
+ENTRY(combine_f64, double, double)
+ENTRY(combine_i32, uint32_t, uint32_t)
+ENTRY(combine_i64, uint64_t, uint64_t)
+ENTRY(combine_i64_digits, uint64_t, int32_t)
+ENTRY(combine_c64, float2, float2)
+ENTRY(combine_c128, double2, double2)

@@ -1,0 +1,361 @@
+// The Hopper engine: a producer thread feeds tiles through the copy engine (TMA) to consumer warpgroups, which multiply
+// them with wgmma, 64 rows each. Blocks are persistent, and those of a cluster share their loads.
+// The build compiles this file once for each scheme, as TM_SCHEME.
+//
+// Shared memory:  stages x { A: tile_m lines, B: tile_n lines }    128 bytes of k a line, 128-byte swizzle
+//                 two 2 KB buffers for each consumer warp          see outbox.cuh
+//                 1 KB for each consumer                           the bias of its columns
+//                 full[stages], empty[stages]                      barriers
+// full[s] completes when the copy engine has delivered all of stage s, whichever block of the cluster asked for it.
+// empty[s] completes when every consumer warp of the cluster has read its own block's stage s.
+#include "outbox.cuh"
+#include "variants.h"
+#include "wgmma.cuh"
+
+// `planes` stages in a row hold the same k of successive planes; `tile_k` elements are 128 bytes.
+template <class Input, class Sum, class Narrow, int TileK, int Planes> struct scheme {
+    using input = Input;
+    using sum = Sum;
+    using narrow = Narrow;
+    static constexpr int tile_k = TileK, planes = Planes;
+    static constexpr bool is_integer = std::is_same_v<Sum, uint32_t>;
+};
+using bf16_scheme = scheme<bf16_input, float, nv_bfloat16, 64, 1>;
+using f16_scheme = scheme<f16_input, float, half, 64, 1>;
+using tf32_scheme = scheme<tf32_input, float, float, 32, 1>;
+using int8_scheme = scheme<int8_input, uint32_t, uint32_t, 128, 1>;
+using bf16x3_scheme = scheme<bf16_input, float, float, 64, 3>;
+using f16x2_scheme = scheme<f16_input, float, float, 64, 2>;
+
+template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme {
+    static constexpr int tile_m = TileM, tile_n = TileN, stages = Stages, consumers = TileM / 64, sum_count = TileN / 2;
+    static constexpr int b_offset = TileM * 128, stage_bytes = (TileM + TileN) * 128;
+    static constexpr int buffers_offset = Stages * stage_bytes,
+                         bias_offset = buffers_offset + consumers * 8 * chunk_bytes;
+    static constexpr int barriers_offset = bias_offset + consumers * 1024;
+    static_assert(barriers_offset + 16 * Stages <= TM_HOPPER_SHARED_BYTES(TileM, TileN, Stages));
+    static_assert(Stages % Scheme::planes == 0);
+};
+
+template <class S> struct ring {
+    uint32_t base, stage = 0, phase = 0;
+
+    DEVICE uint32_t data(int ahead = 0) const { return base + (stage + ahead) * S::stage_bytes; }
+    DEVICE uint32_t full(int ahead = 0) const { return base + S::barriers_offset + 8 * (stage + ahead); }
+    DEVICE uint32_t empty() const { return full() + 8 * S::stages; }
+    DEVICE void advance(int count = 1) {
+        stage += count;
+        if (stage == S::stages) stage = 0, phase ^= 1;
+    }
+};
+
+// A cluster is 1 or 2 blocks each way. Blocks one above the other share B; blocks side by side share A.
+struct cluster {
+    uint32_t rows, cols;
+
+    DEVICE explicit cluster(const tm_hopper_product &launch)
+        : rows(launch.b_fetch.sharers), cols(launch.a_fetch.sharers) {}
+    DEVICE uint32_t blocks() const { return rows * cols; }
+    DEVICE uint32_t my_row() const { return blockIdx.x & (rows - 1); }
+    DEVICE uint32_t my_col() const { return blockIdx.x >> (rows - 1) & (cols - 1); }
+    DEVICE uint32_t first_unit() const { return blockIdx.x >> (rows + cols - 2); }
+    DEVICE uint32_t unit_stride() const { return gridDim.x >> (rows + cols - 2); }
+};
+
+// This block's share of one unit of the schedule, whose tiles are whole clusters.
+template <class S> struct work {
+    tm_unit unit;
+    int row, col, k, steps;
+
+    DEVICE work(const tm_product &p, cluster c, uint32_t index) : unit(tm_locate(&p.schedule, index)) {
+        row = (unit.tile_row * c.rows + c.my_row()) * S::tile_m;
+        col = (unit.tile_col * c.cols + c.my_col()) * S::tile_n;
+        k = unit.split * int(p.schedule.run_k);
+        steps = uint32_t(min(int(p.schedule.run_k), int(p.k) - k) + S::tile_k - 1) / S::tile_k;
+    }
+};
+
+// ---- The producer ----
+
+struct fetcher {
+    const tm_tensor_map &map;
+    tm_fetch how;
+    bool along_k;
+    int my_turn;
+    uint16_t sharers;
+
+    DEVICE void fetch(uint32_t to, uint32_t barrier, int line, int k, int layer) const {
+#pragma unroll 1
+        for (int piece = my_turn; piece < how.pieces; piece += how.sharers) {
+            const int first = piece * how.piece_lines;
+            const int x = along_k ? k : line + first, y = along_k ? line + first : k;
+            if (how.sharers > 1) {
+                tma_multicast(to + first * 128, map, x, y, layer, barrier, sharers);
+            } else {
+                tma_load(to + first * 128, map, x, y, layer, barrier);
+            }
+        }
+    }
+};
+
+template <class S> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
+    const tm_product &p = launch.planes.product;
+    const cluster c(launch);
+    const fetcher a{launch.a_map, launch.a_fetch, bool(p.a.flags & TM_ALONG_K), int(c.my_col()),
+                    uint16_t((1 | 1 << c.rows) << c.my_row())};
+    const fetcher b{launch.b_map, launch.b_fetch, bool(p.b.flags & TM_ALONG_K), int(c.my_row()),
+                    uint16_t(3 << 2 * c.my_col())};
+    for (uint32_t index = c.first_unit(); index < p.schedule.units; index += c.unit_stride()) {
+        const work<S> w(p, c, index);
+        const int a_layer = w.unit.batch * a.how.layers_per_batch, b_layer = w.unit.batch * b.how.layers_per_batch;
+        for (pass_list<S::is_integer> pass(launch.planes, w.unit.group); pass.next();) {
+#pragma unroll 1
+            for (int i = 0; i < w.steps * S::planes; i++, r.advance()) {
+                const int k = w.k + i / S::planes * S::tile_k, plane = i % S::planes;
+                barrier_wait(r.empty(), r.phase ^ 1);
+                barrier_expect_bytes(r.full(), S::stage_bytes);
+                a.fetch(r.data(), r.full(), w.row, k, a_layer + pass.a + plane);
+                b.fetch(r.data() + S::b_offset, r.full(), w.col, k, b_layer + pass.b + plane);
+            }
+        }
+    }
+}
+
+// ---- The consumers ----
+
+// Groups of 8 rows lie 1024 bytes apart. An operand stored along its lines comes in boxes of 64 lines by 64 k.
+template <bool AlongLines> DEVICE uint64_t descriptor(uint32_t address, int quarter) {
+    const uint32_t low = (address >> 4 & 0x3FFF) | (AlongLines ? 8192 >> 4 : 1) << 16;
+    return uint64_t(1024 >> 4 | 1 << 30) << 32 | (low + quarter * (AlongLines ? 2048 >> 4 : 32 >> 4));
+}
+
+template <class S> struct consumer {
+    using sum_array = typename S::sum[S::sum_count];
+    static constexpr int bias_columns = (S::tile_n + 127) / 128; // of each thread
+
+    const tm_hopper_product &launch;
+    ring<S> r;
+    uint32_t warp, group;
+    outbox<typename S::narrow, S::sum_count> out;
+
+    DEVICE consumer(const tm_hopper_product &launch_, ring<S> r_, uint32_t warp_)
+        : launch(launch_), r(r_), warp(warp_), group(warp_ / 4),
+          out(launch_, r_.base + S::buffers_offset + warp_ * 2 * chunk_bytes) {}
+
+    DEVICE const tm_product &product() const { return launch.planes.product; }
+
+    DEVICE void release(uint32_t empty) const {
+        barrier_arrive_in_cluster(empty, threadIdx.x % 32, cluster(launch).blocks());
+    }
+
+    // Starts sums (+)= A B, with A and B from the stages so far ahead in the ring.
+    template <int Variant> DEVICE void issue(sum_array &sums, int a_ahead, int b_ahead, bool add) const {
+        constexpr bool a_along_lines = !S::is_integer && Variant & 1, b_along_lines = !S::is_integer && Variant & 2;
+#pragma unroll
+        for (int quarter = 0; quarter < 4; quarter++)
+            wgmma<Variant>(typename S::input(), sums,
+                           descriptor<a_along_lines>(r.data(a_ahead) + group * 8192, quarter),
+                           descriptor<b_along_lines>(r.data(b_ahead) + S::b_offset, quarter), add || quarter);
+    }
+
+    // One plane of each operand. A stage is released one step late, when its wgmmas are known to be done.
+    template <int Variant> DEVICE void run_plain(sum_array &sums, int steps) {
+        uint32_t previous = 0;
+        int step = 0;
+        pin(sums);
+#pragma unroll 1
+        do { // a loop that could be skipped would make ptxas copy the sums, and then serialise the wgmmas
+            barrier_wait(r.full(), r.phase);
+            wgmma_begin();
+            issue<Variant>(sums, 0, 0, S::is_integer || step);
+            wgmma_commit();
+            wgmma_wait<1>();
+            if (step) release(previous);
+            previous = r.empty();
+            r.advance();
+            if (!out.is_empty()) out.send_chunk();
+        } while (++step < steps);
+        wgmma_wait<0>();
+        release(previous);
+        pin(sums);
+    }
+
+    // All planes of a split float at once, each loaded once. Tensor cores truncate as they add, so the leading product
+    // starts afresh each step and is added with rounding, while the small ones, where truncation is harmless, run on.
+    template <int Variant> DEVICE void run_split(sum_array &sums, int steps) {
+        sum_array leading, small;
+        uint32_t previous = 0;
+        const auto release_previous = [&] {
+#pragma unroll
+            for (int plane = 0; plane < S::planes; plane++) release(previous + 8 * plane);
+        };
+#pragma unroll
+        for (int i = 0; i < S::sum_count; i++) sums[i] = small[i] = 0;
+        pin(small);
+        int step = 0;
+#pragma unroll 1
+        do {
+            barrier_wait(r.full(), r.phase);
+            pin(leading);
+            wgmma_begin();
+            issue<Variant>(leading, 0, 0, false);
+            wgmma_commit();
+            wgmma_wait<1>();
+            if (step) release_previous();
+            previous = r.empty();
+            barrier_wait(r.full(1), r.phase);
+            if constexpr (S::planes == 3) barrier_wait(r.full(2), r.phase);
+            wgmma_begin();
+            if constexpr (S::planes == 3) {
+                issue<Variant>(small, 1, 1, true);
+                issue<Variant>(small, 2, 0, true);
+                issue<Variant>(small, 0, 2, true);
+            }
+            issue<Variant>(small, 0, 1, true);
+            issue<Variant>(small, 1, 0, true);
+            wgmma_commit();
+            wgmma_wait<1>();
+            pin(leading);
+#pragma unroll
+            for (int i = 0; i < S::sum_count; i++) sums[i] += leading[i];
+            r.advance(S::planes);
+        } while (++step < steps);
+        wgmma_wait<0>();
+        release_previous();
+        pin(small);
+#pragma unroll
+        for (int i = 0; i < S::sum_count; i++)
+            sums[i] = fmaf(small[i], S::planes == 2 ? 1 / low_plane_scale : 1, sums[i]);
+    }
+
+    template <int Variant> DEVICE void run_variant(sum_array &sums, int steps) {
+        if constexpr (S::planes == 1) {
+            run_plain<Variant>(sums, steps);
+        } else {
+            run_split<Variant>(sums, steps);
+        }
+    }
+
+    // Layouts and signs are part of the instruction, so each has its own copy of the loop.
+    DEVICE void run(sum_array &sums, int steps) {
+        const auto is_other = [](const tm_operand &x) {
+            return S::is_integer ? x.type == TILEMM_U8 : !(x.flags & TM_ALONG_K);
+        };
+        if constexpr (std::is_same_v<typename S::input, tf32_input>) {
+            run_variant<0>(sums, steps);
+        } else if (is_other(product().a)) {
+            is_other(product().b) ? run_variant<3>(sums, steps) : run_variant<1>(sums, steps);
+        } else {
+            is_other(product().b) ? run_variant<2>(sums, steps) : run_variant<0>(sums, steps);
+        }
+    }
+
+    // A bias that is the same in every row is requested before the main loop, and shared after it.
+    DEVICE bool has_bias_row() const { return product().out.bias.type && product().out.bias.row_stride == 0; }
+    DEVICE bool bias_is_narrow() const {
+        return sizeof(typename S::narrow) == 2 && product().out.bias.type != TILEMM_F32;
+    }
+
+    DEVICE void request_bias(uint32_t (&bits)[bias_columns], const work<S> &w) const {
+        const tm_view &bias = product().out.bias;
+#pragma unroll
+        for (int i = 0; i < bias_columns; i++) {
+            const int64_t index =
+                index_of(bias, w.unit.batch, 0, min(w.col + int(thread_index() % 128) + 128 * i, int(product().n) - 1));
+            bits[i] = bias_is_narrow() ? ((const uint16_t *)bias.data)[index] : ((const uint32_t *)bias.data)[index];
+        }
+    }
+
+    DEVICE void add_bias(sum_array &sums, const uint32_t (&bits)[bias_columns]) const {
+        using sum = typename S::sum;
+        const uint32_t row = r.base + S::bias_offset + group * 1024;
+        sync_warpgroup(group);
+#pragma unroll
+        for (int i = 0; i < bias_columns; i++)
+            store_shared(row + 4 * (thread_index() % 128 + 128 * i),
+                         bias_is_narrow() ? sum(from_bits<typename S::narrow>(bits[i])) : from_bits<sum>(bits[i]));
+        sync_warpgroup(group);
+        const sum alpha = as_sum<sum>(product().out.alpha);
+#pragma unroll
+        for (int i = 0; i < S::sum_count; i += 4) {
+            const auto pair = load_shared<vector<sum, 2>>(row + 8 * (thread_index() % 4 + i));
+#pragma unroll
+            for (int e = 0; e < 4; e++) sums[i + e] = with_bias(alpha, sums[i + e], pair.at[e % 2]);
+        }
+    }
+
+    DEVICE void multiply_tile(const work<S> &w) {
+        uint32_t bias[bias_columns] = {};
+        if (has_bias_row()) request_bias(bias, w);
+        sum_array sums;
+        if constexpr (S::is_integer) {
+#pragma unroll
+            for (int i = 0; i < S::sum_count; i++) sums[i] = 0;
+            for (pass_list<true> pass(launch.planes, w.unit.group); pass.next();) {
+                if (pass.shift) {
+#pragma unroll
+                    for (int i = 0; i < S::sum_count; i++) sums[i] <<= pass.shift;
+                }
+                run(sums, w.steps);
+            }
+        } else {
+            run(sums, w.steps);
+        }
+        if constexpr (S::planes == 1) out.flush();
+
+        fragment_place at = {int(w.unit.batch), w.row + int(warp) * 16, w.col};
+        if constexpr (S::planes == 2) unscale_fragment(sums, launch.planes, at);
+        if (has_bias_row()) add_bias(sums, bias);
+        finish_fragment<typename S::narrow>(sums, product(), at, has_bias_row());
+        at.batch = w.unit.out_batch;
+        out.put(sums, at);
+        if (S::planes > 1 || launch.tune & 1) out.flush(); // three sets of sums leave no registers to wait in
+    }
+
+    DEVICE void consume() {
+        const cluster c(launch);
+        for (uint32_t index = c.first_unit(); index < product().schedule.units; index += c.unit_stride())
+            multiply_tile(work<S>(product(), c, index));
+        if constexpr (S::planes == 1) out.flush();
+        out.close();
+    }
+};
+
+template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
+    extern __shared__ __align__(1024) uint8_t shared[];
+    const ring<S> r{shared_address(shared)};
+    const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that it is the same in all lanes
+    const uint32_t cluster_blocks = cluster(launch).blocks();
+    if (warp == 0 && elect_one_lane()) {
+        for (ring<S> each = r; !each.phase; each.advance()) {
+            barrier_init(each.full(), 1);
+            barrier_init(each.empty(), 4 * S::consumers * cluster_blocks);
+        }
+        barrier_publish();
+    } else if (warp == 1 && elect_one_lane()) {
+        tma_prefetch_map(launch.a_map);
+        tma_prefetch_map(launch.b_map);
+        if (launch.d_has_map) tma_prefetch_map(launch.d_map);
+    }
+    __syncthreads();
+    if (cluster_blocks > 1) cluster_sync();
+    wait_for_earlier_kernels();
+
+    if (warp >= 4 * S::consumers) {
+        if constexpr (S::consumers > 1) give_up_registers<40>();
+        if (warp == 4 * S::consumers && elect_one_lane()) produce(launch, r);
+    } else {
+        if constexpr (S::consumers > 1) claim_registers<232>();
+        consumer<S>(launch, r, warp).consume();
+    }
+    if (cluster_blocks > 1) cluster_sync(); // a block must outlive its partners' last arrivals
+}
+
+#define ENTRY(name, tile_m, tile_n, stages, blocks)                                                                    \
+    extern "C" __global__ void __launch_bounds__(TM_HOPPER_THREADS(tile_m), blocks)                                    \
+        hopper_##name##_##tile_m##x##tile_n(const __grid_constant__ tm_hopper_product launch) {                        \
+        multiply<shape<name##_scheme, tile_m, tile_n, stages>>(launch);                                                \
+    }
+#define PASTED_ENTRIES(name) TM_HOPPER_VARIANTS_##name(ENTRY)
+#define ENTRIES(name) PASTED_ENTRIES(name)
+ENTRIES(TM_SCHEME)

@@ -1,0 +1,135 @@
+// How a Hopper consumer warp gets a finished fragment to D without keeping the tensor cores waiting.
+//
+// The results wait in registers while the next tile's main loop runs, and each step of that loop sends one chunk:
+// 16 rows of 128 bytes, through one of the warp's two swizzled buffers in shared memory. From there the copy engine
+// stores it or, where D does not suit the engine, the warp does, a row at a time. Warps never wait for each other.
+#pragma once
+
+#include "fragment.cuh"
+
+constexpr int chunk_words = 16, chunk_bytes = 2048; // of a thread; of a warp
+
+DEVICE uint32_t swizzled(uint32_t row, uint32_t byte) { return row * 128 + (byte ^ row % 8 * 16); }
+
+// Narrow is D's 16-bit type if it may have one, or else the type of the sums.
+template <class Narrow, int Count> struct outbox {
+    static constexpr int capacity = Count < 64 ? Count : 64;
+
+    const tm_hopper_product &launch;
+    uint32_t buffers, sent = 0;
+    bool by_hand;
+    int next = 0, chunks = 0;
+    int batch, row, col;
+    uint32_t words[capacity];
+
+    // The vote tells the compiler that all lanes take the same branch.
+    DEVICE outbox(const tm_hopper_product &launch_, uint32_t buffers_)
+        : launch(launch_), buffers(buffers_),
+          by_hand(__any_sync(~0U, !launch_.d_has_map || must_spare_unsplit(product()))) {}
+
+    DEVICE const tm_product &product() const { return launch.planes.product; }
+    DEVICE bool is_narrow() const { return sizeof(Narrow) == 2 && product().out.d.type != TILEMM_F32; }
+    DEVICE int chunk_cols() const { return is_narrow() ? 64 : 32; }
+    DEVICE bool is_empty() const { return next >= chunks; }
+    DEVICE uint32_t buffer() const { return buffers + sent % 2 * chunk_bytes; }
+
+    // Registers take no run-time index, so each chunk has its own copy of the stores.
+    template <int First = 0> DEVICE void write_buffer(uint32_t lane) const {
+        if constexpr (First + chunk_words < capacity) {
+            if (next * chunk_words > First) return write_buffer<First + chunk_words>(lane);
+        }
+        if (is_narrow()) {
+            const uint32_t mine = buffer() + swizzled(lane % 16, lane / 16 * 16);
+#pragma unroll
+            for (int i = First; i < First + chunk_words; i += 4)
+                store_matrices(mine ^ (i - First) * 8, words[i], words[i + 1], words[i + 2], words[i + 3]);
+        } else {
+            const uint32_t mine = buffer() + swizzled(lane / 4, lane % 4 * 8);
+#pragma unroll
+            for (int i = First; i < First + chunk_words; i += 2)
+                store_words((mine ^ (i - First) / 4 * 32) + i / 2 % 2 * 1024, words[i], words[i + 1]);
+        }
+    }
+
+    template <class Element> DEVICE void store_by_hand(uint32_t lane) const {
+        constexpr int per_lane = 4 / sizeof(Element);
+        const tm_product &p = product();
+        const int rows = min(16, int(p.m) - row), my_col = col + lane;
+        const bool spare = std::is_same_v<Narrow, float> && must_spare_unsplit(p);
+        Element *to = (Element *)p.out.d.data + index_of(p.out.d, batch, row, my_col);
+#pragma unroll 1
+        for (int first = 0; first < rows; first += 4) {
+            Element values[4][per_lane];
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+#pragma unroll
+                for (int j = 0; j < per_lane; j++)
+                    values[i][j] =
+                        load_shared<Element>(buffer() + swizzled(first + i, (lane + 32 * j) * sizeof(Element)));
+#pragma unroll
+            for (int i = 0; i < 4; i++, to += p.out.d.row_stride)
+#pragma unroll
+                for (int j = 0; j < per_lane; j++) {
+                    const bool inside = first + i < rows && my_col + 32 * j < int(p.n);
+                    if (inside && !(spare && is_unsplit(p.record, batch, row + first + i, my_col)))
+                        to[32 * j * p.out.d.col_stride] = values[i][j];
+                }
+        }
+    }
+
+    DEVICE void send_chunk() {
+        const uint32_t lane = thread_index() % 32;
+        tma_store_wait<1>();
+        __syncwarp();
+        write_buffer(lane);
+        if (!by_hand) tma_store_fence();
+        __syncwarp();
+        if (!by_hand) {
+            if (elect_one_lane()) tma_store(launch.d_map, col, row, batch, buffer());
+        } else if (is_narrow()) {
+            store_by_hand<uint16_t>(lane);
+        } else {
+            store_by_hand<uint32_t>(lane);
+        }
+        col += chunk_cols();
+        next++;
+        sent++;
+    }
+
+    DEVICE void flush() {
+#pragma unroll 1
+        while (!is_empty()) send_chunk();
+    }
+
+    DEVICE void expect(int word_count) {
+        const int inside = (int(product().n) - col + chunk_cols() - 1) >> (is_narrow() ? 6 : 5);
+        chunks = row < int(product().m) ? min(word_count / chunk_words, inside) : 0;
+        next = 0;
+    }
+
+    // The outbox must be empty. What does not fit is sent at once.
+    template <class Sum> DEVICE void put(const Sum (&sums)[Count], fragment_place place) {
+        batch = place.batch, row = place.row, col = place.col;
+        if constexpr (sizeof(Narrow) == 2) {
+            if (is_narrow()) {
+#pragma unroll
+                for (int i = 0; i < capacity; i++)
+                    words[i] = 2 * i < Count ? packed_pair(Narrow(), sums[2 * i], sums[2 * i + 1]) : 0;
+                return expect(Count / 2);
+            }
+        }
+        if constexpr (Count > capacity) {
+#pragma unroll
+            for (int i = 0; i < capacity; i++) words[i] = bits_of(sums[i]);
+            expect(Count - capacity);
+            flush();
+            col = place.col + 2 * (Count - capacity);
+        }
+#pragma unroll
+        for (int i = 0; i < capacity; i++) words[i] = bits_of(sums[Count - capacity + i]);
+        expect(capacity);
+    }
+
+    // Shared memory must outlive the copy engine's reads.
+    DEVICE void close() { tma_store_wait<0>(); }
+};

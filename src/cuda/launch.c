@@ -1,0 +1,149 @@
+/* Each panel is up to six launches:  clear, survey, prepare;  multiply;  combine, redo.  Most need only `multiply`. */
+#include "cuda/launch.h"
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "core/types.h"
+#include "cuda/driver.h"
+#include "cuda/tensor_maps.h"
+
+typedef struct {
+    tm_device *device;
+    void *stream;
+} target;
+
+/* From sm_90 on, a kernel may start while the one before it ends; see wait_for_earlier_kernels in ptx.cuh. */
+static tilemm_status launch(target to, const tm_kernel *kernel, int64_t blocks, int cluster_blocks, void *arguments) {
+    cu_launch_attribute attributes[] = {{.id = CU_LAUNCH_EARLY, .value.words = {1}},
+                                        {.id = CU_LAUNCH_CLUSTER, .value.words = {(unsigned)cluster_blocks, 1, 1}}};
+    const cu_launch_config config = {.grid = {(unsigned)blocks, 1, 1},
+                                     .block = {(unsigned)kernel->threads, 1, 1},
+                                     .shared_bytes = (unsigned)kernel->shared_bytes,
+                                     .stream = to.stream,
+                                     .attributes = attributes,
+                                     .attribute_count = (to.device->facts.capability >= 90) + (cluster_blocks > 1)};
+    void *entry = NULL;
+    TM_TRY(tm_find_entry(to.device, kernel, &entry));
+    if (TM_CU(LaunchKernelEx, &config, entry, &arguments, NULL) == TILEMM_OK) return TILEMM_OK;
+    return tm_fail(TILEMM_ERROR_DEVICE, "launching %s: %s", kernel->name, tilemm_last_error());
+}
+
+static tilemm_status launch_on_operands(target to, tm_support kernel, tm_prepare *arguments) {
+    return launch(to, &tm_support_kernels[kernel],
+                  (int64_t)arguments->operands[0].blocks + arguments->operands[1].blocks, 1, arguments);
+}
+
+static tilemm_status prepare(target to, const tm_panel *panel) {
+    const tm_recipe *recipe = panel->plan->recipe;
+    tm_prepare arguments, survey;
+    tm_prepare_arguments(panel, false, &arguments);
+    if (recipe->record != TM_RECORD_NOTHING)
+        TM_TRY(launch(to, &tm_support_kernels[TM_SUPPORT_clear],
+                      tm_divide_up(arguments.record_words, TM_SUPPORT_THREADS), 1, &arguments));
+    if (recipe->record == TM_RECORD_SCALES) {
+        tm_prepare_arguments(panel, true, &survey);
+        TM_TRY(launch_on_operands(to, TM_SUPPORT_survey, &survey));
+    }
+    return launch_on_operands(to, recipe->prepare, &arguments);
+}
+
+static tilemm_status multiply(target to, const tm_panel *panel) {
+    const tm_kernel *kernel = panel->plan->kernel;
+    tm_hopper_product arguments = {0};
+    tm_multiply_arguments(panel, &arguments.planes);
+    const int64_t units = arguments.planes.product.schedule.units;
+    if (kernel->unit != TM_UNIT_WGMMA)
+        return launch(to, kernel, tm_divide_up(units, tm_max(kernel->units_per_block, 1)), 1, &arguments.planes);
+
+    const int cluster_blocks = panel->plan->cluster_m * panel->plan->cluster_n;
+    int64_t resident = tm_max(panel->facts->multiprocessors * kernel->resident_blocks / cluster_blocks, 1);
+    if (panel->plan->tune & 8 || cluster_blocks == 4) resident = tm_divide_up(units, tm_divide_up(units, resident));
+    TM_TRY(tm_encode_tensor_maps(panel, &arguments));
+    return launch(to, kernel, tm_min(units, resident) * cluster_blocks, cluster_blocks, &arguments);
+}
+
+static tilemm_status combine(target to, const tm_panel *panel) {
+    tm_combine arguments;
+    tm_combine_arguments(panel, &arguments);
+    const int64_t vectors = arguments.batch * arguments.m * arguments.row_vectors.value;
+    return launch(to, &tm_support_kernels[panel->plan->recipe->combine], tm_divide_up(vectors, TM_SUPPORT_THREADS), 1,
+                  &arguments);
+}
+
+/* One wave of blocks, which on ordinary data read one word and leave. */
+static tilemm_status redo(target to, const tm_panel *panel) {
+    const tm_kernel *general = tm_general_kernel(panel->job->a.type);
+    tm_product arguments;
+    tm_redo_arguments(panel, general, &arguments);
+    const int64_t wave = (int64_t)panel->facts->multiprocessors * general->resident_blocks;
+    return launch(to, general, tm_min(arguments.schedule.units, wave), 1, &arguments);
+}
+
+static tilemm_status run_panel(target to, const tm_job *job, const tm_plan *plan, char *memory) {
+    const tm_panel panel = {job, plan, &to.device->facts, memory,
+                            tm_lay_out_scratch(job, plan, job->m, job->n, job->batch)};
+    if (plan->a.prepared || plan->b.prepared) TM_TRY(prepare(to, &panel));
+    TM_TRY(multiply(to, &panel));
+    if (plan->combines) TM_TRY(combine(to, &panel));
+    return plan->recipe->record >= TM_RECORD_UNSPLIT ? redo(to, &panel) : TILEMM_OK;
+}
+
+static void advance(tilemm_matrix *matrix, int64_t batch, int64_t row, int64_t col) {
+    const int64_t elements = batch * matrix->batch_stride + row * matrix->row_stride + col * matrix->col_stride;
+    if (matrix->data) matrix->data = (char *)matrix->data + elements * tm_element_bytes(matrix);
+}
+
+static tm_job panel_at(const tm_job *job, const tm_plan *plan, int64_t batch, int64_t row, int64_t col) {
+    tm_job panel = *job;
+    panel.m = tm_min(plan->panel_m, job->m - row);
+    panel.n = tm_min(plan->panel_n, job->n - col);
+    panel.batch = tm_min(plan->panel_batch, job->batch - batch);
+    advance(&panel.a, batch, row, 0);
+    advance(&panel.b, batch, 0, col);
+    advance(&panel.c, batch, row, col);
+    advance(&panel.d, batch, row, col);
+    advance(&panel.bias, batch, row, col);
+    return panel;
+}
+
+static tilemm_status run_panels(target to, const tm_job *job, const tm_plan *plan, char *memory) {
+    if (memory) memory += -(uintptr_t)memory % TM_SCRATCH_ALIGNMENT;
+    for (int64_t batch = 0; batch < job->batch; batch += plan->panel_batch)
+        for (int64_t row = 0; row < job->m; row += plan->panel_m)
+            for (int64_t col = 0; col < job->n; col += plan->panel_n) {
+                const tm_job panel = panel_at(job, plan, batch, row, col);
+                TM_TRY(run_panel(to, &panel, plan, memory));
+            }
+    return TILEMM_OK;
+}
+
+static tilemm_status take_scratch(target to, const tm_job *job, tm_plan *plan, void **memory) {
+    for (;;) {
+        const size_t bytes = plan->scratch_bytes;
+        const tilemm_status status = tm_take_scratch(to.device, to.stream, bytes, memory);
+        if (status != TILEMM_ERROR_MEMORY) return status;
+        tm_fit_panels(job, bytes / 2, plan); /* failing, it leaves the smallest panel */
+        if (plan->scratch_bytes == bytes)
+            return tm_fail(status, "the device is out of memory: the smallest panel needs %zu bytes of scratch", bytes);
+    }
+}
+
+/* Loading can fail for want of memory, which must happen before anything is written. */
+static tilemm_status load_kernels(tm_device *device, const tm_job *job, const tm_plan *plan) {
+    void *entry = NULL;
+    if (plan->combines) TM_TRY(tm_find_entry(device, &tm_support_kernels[plan->recipe->combine], &entry));
+    if (plan->recipe->record >= TM_RECORD_UNSPLIT)
+        TM_TRY(tm_find_entry(device, tm_general_kernel(job->a.type), &entry));
+    return tm_find_entry(device, plan->kernel, &entry);
+}
+
+tilemm_status tm_launch_plan(tm_device *device, void *stream, const tm_job *job, tm_plan *plan) {
+    const target to = {device, stream};
+    void *memory = NULL;
+    TM_TRY(load_kernels(device, job, plan));
+    if (job->workspace || !plan->scratch_bytes) return run_panels(to, job, plan, job->workspace);
+    TM_TRY(take_scratch(to, job, plan, &memory));
+    const tilemm_status status = run_panels(to, job, plan, memory);
+    const tilemm_status returned = tm_return_scratch(stream, memory);
+    return status != TILEMM_OK ? status : returned;
+}

@@ -1,0 +1,13 @@
+/* A job's matrices in the forms that kernels take, with the flags that say how they may be read. */
+#ifndef TM_CUDA_OPERANDS_H
+#define TM_CUDA_OPERANDS_H
+
+#include "core/job.h"
+#include "cuda/kernels/params.h"
+
+tm_operand tm_operand_a(const tm_job *job);
+tm_operand tm_operand_b(const tm_job *job);
+tm_epilogue tm_epilogue_of(const tm_job *job);
+tm_factor tm_factor_of(tm_scalar scalar, int32_t type);
+
+#endif

@@ -1,0 +1,216 @@
+/* Chooses how to run a job: every kernel that takes it is tried with a few clusters and splits of k, and the cheapest
+ * by cost.c wins. Only the whole job's sizes count here, so every panel of it gets the same arithmetic. */
+#include "cuda/plan.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "core/types.h"
+#include "cuda/operands.h"
+
+enum { MAX_SPLITS = 512 };
+static const int64_t longest_planes_k = INT64_C(1) << 29; /* the tensor-core kernels count in 32 bits */
+
+/* What the caller forced through tilemm_problem.kernel; 0: free. */
+typedef struct {
+    const tm_kernel *kernel;
+    int splits, cluster_m, cluster_n, band_rows, tune;
+} forcing;
+
+typedef struct {
+    const tm_job *job;
+    const tm_facts *facts;
+    forcing forced;
+    tm_route a, b;
+    tm_plan best;
+} search;
+
+/* Reads `key` and a number from 1 to `most`, or leaves `text` as it is. */
+static bool read_number(const char **text, const char *key, int most, int *number) {
+    char *end = NULL;
+    if (strncmp(*text, key, strlen(key)) != 0) return false;
+    const long value = strtol(*text + strlen(key), &end, 10);
+    if (value < 1 || value > most) return false;
+    *number = (int)value;
+    *text = end;
+    return true;
+}
+
+static tilemm_status read_forcing(const char *name, forcing *forced) {
+    const size_t length = strcspn(name, "/");
+    for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + tm_kernel_count; kernel++)
+        if (strncmp(kernel->name, name, length) == 0 && !kernel->name[length]) forced->kernel = kernel;
+    if (!forced->kernel) return tm_fail(TILEMM_ERROR_ARGUMENT, "kernel is \"%s\", which is not a CUDA kernel", name);
+    for (const char *rest = name + length; *rest;) {
+        const bool known =
+            read_number(&rest, "/split=", MAX_SPLITS, &forced->splits) ||
+            read_number(&rest, "/band=", 1024, &forced->band_rows) ||
+            read_number(&rest, "/tune=", 1024, &forced->tune) ||
+            (read_number(&rest, "/cluster=", 2, &forced->cluster_m) && read_number(&rest, "x", 2, &forced->cluster_n));
+        if (!known)
+            return tm_fail(TILEMM_ERROR_ARGUMENT,
+                           "kernel is \"%s\"; a name may end in /split=N, /band=N or /cluster=RxC", name);
+    }
+    return TILEMM_OK;
+}
+
+/* Why the kernel cannot run the job, or NULL. */
+static const char *objection(const search *s, const tm_kernel *kernel) {
+    const tm_job *job = s->job;
+    const int32_t type = job->a.type;
+    if (kernel->types ? !(kernel->types >> type & 1) : !tm_find_recipe(kernel->scheme, type))
+        return "does not take this type";
+    if (!tm_runs_on(kernel, s->facts)) return "does not run on this device";
+    if (!(tm_accuracies_of(kernel->scheme) >> job->accuracy & 1)) return "is not accurate enough";
+    if (kernel->scheme != TM_SCHEME_direct && job->k > longest_planes_k) return "does not take so long a k";
+    if (kernel->takes && !kernel->takes(job)) return "does not take this problem";
+    if (job->batch_invariant && !tm_is_integer(type) && kernel->flags & TM_REORDERS_K) return "is not batch-invariant";
+    if (s->forced.splits > 1 && !(kernel->flags & TM_SPLITS_K)) return "does not split k";
+    if (s->forced.cluster_m * s->forced.cluster_n > 1 && kernel->unit != TM_UNIT_WGMMA) return "has no clusters";
+    return NULL;
+}
+
+static tm_route source_route(tm_operand operand) {
+    return (tm_route){.source_along_k = operand.flags & TM_ALONG_K,
+                      .source_vectors = operand.flags & TM_VECTORS,
+                      .is_shared = operand.batch_stride == 0};
+}
+
+static tm_route route_to(tm_route route, const tm_plan *plan, bool along_k) {
+    route.along_k = along_k;
+    route.prepared = plan->recipe->plane_type || along_k != route.source_along_k ||
+                     (plan->kernel->flags & TM_NEEDS_VECTORS && !route.source_vectors);
+    return route;
+}
+
+/* Takes the layout that needs the least copying and, failing a difference, the least transposing. */
+static void choose_routes(const search *s, tm_plan *plan) {
+    const uint32_t layouts = plan->recipe->parts > 1 ? TM_NT : plan->kernel->layouts;
+    double least = INFINITY;
+    for (int layout = 0; layout < 4; layout++) {
+        if (!(layouts >> layout & 1)) continue;
+        const tm_route a = route_to(s->a, plan, !(layout & 2)), b = route_to(s->b, plan, !(layout & 1));
+        const double work = (a.prepared + 0.1 * (a.along_k != a.source_along_k)) * (double)s->job->whole_m +
+                            (b.prepared + 0.1 * (b.along_k != b.source_along_k)) * (double)s->job->whole_n;
+        if (work < least) least = work, plan->a = a, plan->b = b;
+    }
+}
+
+/* A complex product that ran as a real one can be stored directly only if its epilogue is a real one too. */
+static bool has_real_epilogue(const tm_job *job) {
+    return !job->c.type && !job->bias.type && job->alpha.imag == 0 && job->d.col_stride == 1;
+}
+
+static void try_splits(search *s, tm_plan *plan, int64_t splits) {
+    const tm_recipe *recipe = plan->recipe;
+    const int64_t k = s->job->k * recipe->parts;
+    if (recipe->longest_run_k) splits = tm_max(splits, tm_divide_up(k, recipe->longest_run_k));
+    plan->run_k = tm_round_up(splits > 1 ? tm_divide_up(k, splits) : k, plan->kernel->tile_k);
+    plan->splits = splits > 1 ? (int)tm_divide_up(k, plan->run_k) : 1;
+    plan->combines = plan->splits > 1 || recipe->groups > 1 || (recipe->parts > 1 && !has_real_epilogue(s->job));
+    plan->seconds = tm_plan_seconds(s->job, s->facts, plan);
+    if (!s->best.kernel || plan->seconds < s->best.seconds) s->best = *plan;
+}
+
+/* Splitting k can pay when there are too few tiles for a wave of blocks, or a few waves of which the last is thin. */
+static void try_cluster(search *s, tm_plan *plan, int cluster_m, int cluster_n) {
+    const tm_job *job = s->job;
+    const tm_kernel *kernel = plan->kernel;
+    plan->cluster_m = cluster_m;
+    plan->cluster_n = cluster_n;
+    try_splits(s, plan, s->forced.splits ? s->forced.splits : 1);
+    const int64_t most = tm_min(job->k * plan->recipe->parts / (2 * (int64_t)kernel->tile_k), MAX_SPLITS);
+    if (most < 2 || s->forced.splits || !(kernel->flags & TM_SPLITS_K)) return;
+    if (job->batch_invariant && !tm_is_integer(job->a.type)) return;
+    const double blocks =
+        (double)tm_round_up(tm_divide_up(job->whole_m, kernel->tile_m), cluster_m) *
+        (double)tm_round_up(tm_divide_up(job->whole_n * plan->recipe->parts, kernel->tile_n), cluster_n) *
+        (double)job->whole_batch / (double)tm_max(kernel->units_per_block, 1);
+    const double per_wave = s->facts->multiprocessors / blocks;
+    const double choices[] = {per_wave / 2, per_wave,     2 * per_wave, 3 * per_wave,
+                              4 * per_wave, 6 * per_wave, 8 * per_wave};
+    int64_t tried = 1;
+    for (int i = 0; i < TM_COUNT(choices); i++) {
+        const int64_t splits = tm_min((int64_t)choices[i], most);
+        if (splits > tried) try_splits(s, plan, tried = splits);
+    }
+}
+
+static void try_kernel(search *s, const tm_kernel *kernel) {
+    tm_plan plan = {.kernel = kernel, .recipe = tm_find_recipe(kernel->scheme, s->job->a.type)};
+    plan.band_rows = s->forced.band_rows;
+    plan.tune = s->forced.tune;
+    choose_routes(s, &plan);
+    if (s->forced.cluster_m) {
+        try_cluster(s, &plan, s->forced.cluster_m, s->forced.cluster_n);
+        return;
+    }
+    try_cluster(s, &plan, 1, 1);
+    if (kernel->unit != TM_UNIT_WGMMA) return;
+    if (s->job->whole_m > kernel->tile_m) try_cluster(s, &plan, 2, 1);
+    if (s->job->whole_n * plan.recipe->parts > kernel->tile_n) try_cluster(s, &plan, 1, 2);
+}
+
+static bool is_candidate(const search *s, const tm_kernel *kernel) {
+    return !(kernel->flags & TM_ONLY_BY_NAME) && !objection(s, kernel);
+}
+
+/* Batch invariance may not look at m. It takes the arithmetic that is cheapest for a tall product of this n and k, and
+ * leaves only the tile to choose. */
+static const tm_kernel *invariant_arithmetic(const search *s) {
+    tm_job tall = *s->job;
+    tall.m = tall.whole_m = 4096;
+    tall.batch = tall.whole_batch = 1;
+    tall.c = tall.bias = (tilemm_matrix){0};
+    tall.d = tilemm_by_rows(NULL, (tilemm_type)tall.d.type, tall.n);
+    const tm_route aligned = {.source_along_k = true, .source_vectors = true, .is_shared = true};
+    search typical = {.job = &tall, .facts = s->facts, .a = aligned, .b = aligned};
+    for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + tm_kernel_count; kernel++)
+        if (!kernel->takes && is_candidate(&typical, kernel)) try_kernel(&typical, kernel);
+    return typical.best.kernel;
+}
+
+static void try_all(search *s) {
+    const tm_kernel *like = s->job->batch_invariant && !tm_is_integer(s->job->a.type) ? invariant_arithmetic(s) : NULL;
+    for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + tm_kernel_count; kernel++)
+        if ((!like || (kernel->scheme == like->scheme && kernel->unit == like->unit)) && is_candidate(s, kernel))
+            try_kernel(s, kernel);
+}
+
+tilemm_status tm_make_plan(const tm_job *job, const tm_facts *facts, tm_plan *plan) {
+    search s = {.job = job, .facts = facts};
+    if (job->kernel) TM_TRY(read_forcing(job->kernel, &s.forced));
+    if (job->k == 0) { /* only the epilogue is left */
+        const tm_kernel *general = tm_general_kernel(job->d.type);
+        s.best = (tm_plan){.kernel = general, .recipe = tm_find_recipe(general->scheme, job->d.type)};
+        s.best.cluster_m = s.best.cluster_n = s.best.splits = 1;
+    } else {
+        s.a = source_route(tm_operand_a(job));
+        s.b = source_route(tm_operand_b(job));
+        const char *why_not = s.forced.kernel ? objection(&s, s.forced.kernel) : NULL;
+        if (why_not) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s %s", s.forced.kernel->name, why_not);
+        s.forced.kernel ? try_kernel(&s, s.forced.kernel) : try_all(&s);
+    }
+    *plan = s.best;
+    return tm_fit_panels(job, job->workspace ? job->workspace_bytes : job->scratch_limit_bytes, plan);
+}
+
+static const char *route_name(const tm_plan *plan, tm_route route) {
+    if (plan->recipe->plane_type) return "as planes";
+    return !route.prepared ? "in place" : route.along_k == route.source_along_k ? "repacked" : "transposed";
+}
+
+void tm_describe_plan(const tm_job *job, const tm_plan *plan, tilemm_plan_info *info) {
+    const int64_t panels = tm_divide_up(job->m, plan->panel_m) * tm_divide_up(job->n, plan->panel_n) *
+                           tm_divide_up(job->batch, plan->panel_batch);
+    info->workspace_bytes = plan->scratch_bytes;
+    snprintf(info->kernel, sizeof info->kernel, "%s", plan->kernel->name);
+    snprintf(info->description, sizeof info->description,
+             "%s/cluster=%dx%d/split=%d, A %s, B %s, %lld panel%s, modelled %.1f us", plan->kernel->name,
+             plan->cluster_m, plan->cluster_n, plan->splits, route_name(plan, job->is_turned ? plan->b : plan->a),
+             route_name(plan, job->is_turned ? plan->a : plan->b), (long long)panels, panels == 1 ? "" : "s",
+             plan->seconds * 1e6);
+}

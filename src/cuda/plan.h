@@ -1,0 +1,57 @@
+/* A plan: plain data from a pure function of a job and a device's facts.
+ * plan.c lists the candidates, cost.c prices them, and scratch.c cuts the winner into panels that fit. */
+#ifndef TM_CUDA_PLAN_H
+#define TM_CUDA_PLAN_H
+
+#include "cuda/recipe.h"
+
+/* How one operand reaches the kernel. */
+typedef struct {
+    bool prepared;       /* through scratch memory */
+    bool along_k;        /* as the kernel reads it */
+    bool source_along_k; /* as the caller stores it */
+    bool source_vectors; /* the caller's storage has TM_VECTORS */
+    bool is_shared;      /* by the whole batch */
+} tm_route;
+
+typedef struct {
+    const tm_kernel *kernel;
+    const tm_recipe *recipe;
+    tm_route a, b;
+    int cluster_m, cluster_n; /* blocks, down and across */
+    int band_rows;            /* of clusters; 0: the band that makes a wave of tiles square */
+    int tune;
+    int splits;
+    int64_t run_k; /* in the kernel's elements */
+    bool combines; /* the kernel writes partial sums, and `combine` finishes them */
+    double seconds;
+
+    int64_t panel_m, panel_n, panel_batch;
+    size_t scratch_bytes;
+} tm_plan;
+
+tilemm_status tm_make_plan(const tm_job *job, const tm_facts *facts, tm_plan *plan);
+void tm_describe_plan(const tm_job *job, const tm_plan *plan, tilemm_plan_info *info);
+
+/* The modelled time of the whole job. */
+double tm_plan_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan);
+
+/* Where things lie in the scratch memory of one panel. Strides count the elements of the planes or partial sums. */
+typedef struct {
+    int64_t offset_bytes, outer_stride, plane_stride, batches;
+} tm_region;
+
+typedef struct {
+    int64_t record_words; /* at offset 0: the summary, A's lines, B's lines */
+    tm_region a, b, partials;
+    int64_t bytes;
+} tm_scratch;
+
+enum { TM_SCRATCH_ALIGNMENT = 256 };
+
+tm_scratch tm_lay_out_scratch(const tm_job *job, const tm_plan *plan, int64_t m, int64_t n, int64_t batch);
+
+/* Sets the plan's panels and scratch_bytes. TILEMM_ERROR_MEMORY if not even the smallest panel fits the limit. */
+tilemm_status tm_fit_panels(const tm_job *job, size_t limit_bytes, tm_plan *plan);
+
+#endif

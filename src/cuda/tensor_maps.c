@@ -1,0 +1,72 @@
+#include "cuda/tensor_maps.h"
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "core/types.h"
+#include "cuda/driver.h"
+
+/* A stack of matrices. Boxes are 128 bytes wide, the span of the swizzle. */
+typedef struct {
+    const void *data;
+    int64_t bytes, inner, outer, layers, outer_stride, layer_stride;
+    int box_rows;
+    bool rounds_to_tf32;
+} tensor;
+
+static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
+    const int type = t.rounds_to_tf32 ? CU_MAP_TFLOAT32
+                     : t.bytes == 4   ? CU_MAP_UINT32
+                     : t.bytes == 2   ? CU_MAP_UINT16
+                                      : CU_MAP_UINT8;
+    const int64_t row_bytes = t.outer > 1 ? t.outer_stride * t.bytes : tm_round_up(t.inner * t.bytes, 16);
+    const uint64_t sizes[] = {(uint64_t)t.inner, (uint64_t)t.outer, (uint64_t)t.layers};
+    const uint64_t strides[] = {(uint64_t)row_bytes, (uint64_t)(t.layers > 1 ? t.layer_stride * t.bytes : row_bytes)};
+    const uint32_t box[] = {(uint32_t)(128 / t.bytes), (uint32_t)t.box_rows, 1}, steps[] = {1, 1, 1};
+    return TM_CU(TensorMapEncodeTiled, map, type, 3, t.data, sizes, strides, box, steps, 0, CU_MAP_SWIZZLE_128,
+                 promotion, 0);
+}
+
+/* A tile stored along k is one box for each block that shares it. One stored along its lines is boxes of 64 lines. */
+static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *launch, bool is_b) {
+    const tm_plan *plan = panel->plan;
+    const tm_product *product = &launch->planes.product;
+    const tm_operand *operand = is_b ? &product->b : &product->a;
+    const bool along_k = operand->flags & TM_ALONG_K;
+    const int tile_lines = is_b ? plan->kernel->tile_n : plan->kernel->tile_m, planes = plan->recipe->planes;
+    const int sharers = is_b ? plan->cluster_m : plan->cluster_n, pieces = along_k ? sharers : tile_lines / 64;
+    const int64_t lines = is_b ? product->n : product->m;
+    const int64_t plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
+    *(is_b ? &launch->b_fetch : &launch->a_fetch) =
+        (tm_fetch){pieces, tile_lines / pieces, sharers, operand->batch_stride ? planes : 0};
+    return encode(is_b ? &launch->b_map : &launch->a_map,
+                  (tensor){.data = operand->data,
+                           .bytes = tm_types[operand->type].bytes,
+                           .inner = along_k ? product->k : lines,
+                           .outer = along_k ? lines : product->k,
+                           .layers = planes * (operand->batch_stride ? panel->job->batch : 1),
+                           .outer_stride = along_k ? operand->line_stride : operand->k_stride,
+                           .layer_stride = planes > 1 ? plane_stride : operand->batch_stride,
+                           .box_rows = tile_lines / pieces,
+                           .rounds_to_tf32 = plan->kernel->scheme == TM_SCHEME_tf32},
+                  plan->tune & 2 ? CU_MAP_PROMOTE_128 : CU_MAP_PROMOTE_256);
+}
+
+tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *launch) {
+    const tm_product *product = &launch->planes.product;
+    const tm_view *d = &product->out.d;
+    TM_TRY(encode_operand(panel, launch, false));
+    TM_TRY(encode_operand(panel, launch, true));
+    launch->tune = panel->plan->tune;
+    launch->d_has_map = d->flags & TM_VECTORS && !(panel->plan->tune & 4);
+    if (!launch->d_has_map) return TILEMM_OK;
+    return encode(&launch->d_map,
+                  (tensor){.data = d->data,
+                           .bytes = tm_types[d->type].bytes,
+                           .inner = product->n,
+                           .outer = product->m,
+                           .layers = product->schedule.units / product->schedule.tiles.value,
+                           .outer_stride = d->row_stride,
+                           .layer_stride = d->batch_stride,
+                           .box_rows = 16},
+                  0);
+}
