@@ -152,7 +152,7 @@ static tilemm_status create_pool(tm_device *device) {
     return status;
 }
 
-tilemm_status tm_take_scratch(tm_device *device, void *stream, size_t bytes, void **memory) {
+tilemm_status tm_pool_take(tm_device *device, void *stream, size_t bytes, void **memory) {
     tilemm_status status = TILEMM_OK;
     const int mode = relax_capture();
     if (!device->pool) {
@@ -165,13 +165,13 @@ tilemm_status tm_take_scratch(tm_device *device, void *stream, size_t bytes, voi
     return status;
 }
 
-tilemm_status tm_return_scratch(void *stream, void *memory) {
+tilemm_status tm_pool_return(void *stream, void *memory) {
     const int mode = relax_capture();
     const tilemm_status status = TM_CU(MemFreeAsync, memory, stream);
     restore_capture(mode);
     return status;
 }
 
-tilemm_status tm_trim_scratch(tm_device *device) {
+tilemm_status tm_pool_trim(tm_device *device) {
     return device->pool ? TM_CU(MemPoolTrimTo, device->pool, 0) : TILEMM_OK;
 }

@@ -24,8 +24,8 @@ tilemm_status tm_primary_context(tm_device *device, void **context);
 tilemm_status tm_find_entry(tm_device *device, const tm_kernel *kernel, void **entry);
 
 /* In stream order. Under capture the graph owns the memory. */
-tilemm_status tm_take_scratch(tm_device *device, void *stream, size_t bytes, void **memory);
-tilemm_status tm_return_scratch(void *stream, void *memory);
-tilemm_status tm_trim_scratch(tm_device *device);
+tilemm_status tm_pool_take(tm_device *device, void *stream, size_t bytes, void **memory);
+tilemm_status tm_pool_return(void *stream, void *memory);
+tilemm_status tm_pool_trim(tm_device *device);
 
 #endif

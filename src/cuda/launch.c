@@ -120,7 +120,7 @@ static tilemm_status run_panels(target to, const tm_job *job, const tm_plan *pla
 static tilemm_status take_scratch(target to, const tm_job *job, tm_plan *plan, void **memory) {
     for (;;) {
         const size_t bytes = plan->scratch_bytes;
-        const tilemm_status status = tm_take_scratch(to.device, to.stream, bytes, memory);
+        const tilemm_status status = tm_pool_take(to.device, to.stream, bytes, memory);
         if (status != TILEMM_ERROR_MEMORY) return status;
         tm_fit_panels(job, bytes / 2, plan); /* failing, it leaves the smallest panel */
         if (plan->scratch_bytes == bytes)
@@ -144,6 +144,6 @@ tilemm_status tm_launch_plan(tm_device *device, void *stream, const tm_job *job,
     if (job->workspace || !plan->scratch_bytes) return run_panels(to, job, plan, job->workspace);
     TM_TRY(take_scratch(to, job, plan, &memory));
     const tilemm_status status = run_panels(to, job, plan, memory);
-    const tilemm_status returned = tm_return_scratch(stream, memory);
+    const tilemm_status returned = tm_pool_return(stream, memory);
     return status != TILEMM_OK ? status : returned;
 }

@@ -162,7 +162,7 @@ static tilemm_status wait_for(void *state) {
                  tm_fail(TILEMM_ERROR_UNSUPPORTED, "the stream is under graph capture, so it cannot be waited for"));
 }
 
-static tilemm_status trim(void *state) { return tm_trim_scratch(((cuda_queue *)state)->device); }
+static tilemm_status trim(void *state) { return tm_pool_trim(((cuda_queue *)state)->device); }
 
 static tilemm_status alloc(void *state, tm_memory_kind kind, size_t bytes, void **memory) {
     bool pushed = false;
