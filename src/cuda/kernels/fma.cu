@@ -19,7 +19,7 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
         lines a[MyRows / width], b[MyCols / width];
     };
 
-    lines sums[MyRows][MyCols / width] = {};
+    Sum sums[MyRows][MyCols] = {};
     int slice, row, col; // this thread's vectors start here, and recur after those of all other threads
     uint32_t a_flags, b_flags;
 
@@ -51,18 +51,23 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
 #pragma unroll
             for (int turn = 0; turn < MyCols; turn++) {
                 const int j = i % 2 ? MyCols - 1 - turn : turn;
-                Sum &sum = sums[i][j / width].at[j % width];
+                Sum &sum = sums[i][j];
                 sum = multiply_add(as_flagged(f.a[i / width].at[i % width], a_flags),
                                    as_flagged(f.b[j / width].at[j % width], b_flags), sum);
             }
     }
 
+    // Adding zero makes a copy. Without it the stores would dictate the sums' registers, and so their banks.
     DEVICE void stage(staging &to) const {
 #pragma unroll
         for (int i = 0; i < MyRows; i++)
 #pragma unroll
-            for (int j = 0; j < MyCols / width; j++)
-                *(lines *)&to.at[slice][row + i / width * down * width + i % width][col + j * across * width] = sums[i][j];
+            for (int j = 0; j < MyCols; j += width) {
+                lines copy;
+#pragma unroll
+                for (int e = 0; e < width; e++) copy.at[e] = plus(sums[i][j + e], Sum{});
+                *(lines *)&to.at[slice][row + i / width * down * width + i % width][col + j * across] = copy;
+            }
     }
 };
 

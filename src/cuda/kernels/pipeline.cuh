@@ -16,82 +16,81 @@ struct pitches {
 
 // One thread's share in copying a panel to shared memory, a tile at a time. Threads lie along the operand's fast
 // direction, and take 16 bytes each where both sides allow it; then they move down the slow direction, pass by pass.
+// Lines that do not exist are left as they are, since their sums are dropped.
 template <class T, int Lines, int Depth, int Threads> class tile_copier {
-    static constexpr int width = 16 / sizeof(T), element_passes = Lines * Depth / Threads;
-    static_assert(Threads % Lines == 0 && Threads % Depth == 0 && element_passes >= 1);
+    static constexpr int width = 16 / sizeof(T), most_passes = Lines * Depth / Threads;
+    static_assert(Threads % Lines == 0 && Threads % Depth == 0 && most_passes >= 1);
 
-    const T *from;
+    const char *from;
     int64_t pass_stride, tile_stride;
     uint32_t to, pass_pitch;
-    int lines, present_passes, present_bytes;
-    bool along_k, vectors;
-
-    struct place {
-        int line, k, pass_shift; // a pass covers 1 << pass_shift lines, or that many k
-    };
+    int first_k, pass_k;               // where this thread's first pass lies in the tile, and how far each moves it
+    int passes;                        // those on lines that exist
+    int vector_passes, element_passes; // what copy_part() does: one is 0, and both once it is stopped
+    bool vectors;
 
     static constexpr __device__ int log2_of(int x) { return x > 1 ? 1 + log2_of(x / 2) : 0; }
 
-    DEVICE place my_place() const {
-        constexpr int width_bits = log2_of(width), depth_bits = log2_of(Depth), line_bits = log2_of(Lines);
-        constexpr int thread_bits = log2_of(Threads);
-        const int chunk_shift = vectors ? width_bits : 0, shift = (along_k ? depth_bits : line_bits) - chunk_shift;
-        const int slow = threadIdx.x >> shift, fast = (threadIdx.x - (slow << shift)) << chunk_shift;
-        return {along_k ? slow : fast, along_k ? fast : slow, thread_bits - shift};
-    }
-
   public:
     DEVICE tile_copier(const panel<T> &source, pitches tile, uint32_t tile_offset) {
-        along_k = source.along_k();
-        vectors = element_passes >= width && source.has_vectors() && (width == 1 || (along_k ? tile.k : tile.line) == sizeof(T));
-        lines = source.lines;
-        const place mine = my_place();
-        from = source.first + mine.line * source.line_stride + mine.k * source.k_stride;
-        pass_stride = (along_k ? source.line_stride : source.k_stride) * (1 << mine.pass_shift);
-        tile_stride = Depth * source.k_stride;
-        to = tile_offset + mine.line * tile.line + mine.k * tile.k;
-        pass_pitch = (along_k ? tile.line : tile.k) << mine.pass_shift;
-        limit_k(Depth);
+        constexpr int width_bits = log2_of(width), depth_bits = log2_of(Depth), line_bits = log2_of(Lines);
+        constexpr int thread_bits = log2_of(Threads);
+        const bool along_k = source.along_k();
+        vectors = width > 1 && most_passes >= width && source.has_vectors() &&
+                  (along_k ? tile.k == sizeof(T) : source.lines % width == 0);
+        const int chunk_bits = vectors ? width_bits : 0, row_bits = (along_k ? depth_bits : line_bits) - chunk_bits;
+        const int slow = threadIdx.x >> row_bits, fast = (threadIdx.x - (slow << row_bits)) << chunk_bits;
+        const int line = along_k ? slow : fast, pass_rows = Threads >> row_bits;
+        first_k = along_k ? fast : slow;
+        pass_k = along_k ? 0 : pass_rows;
+        from = (const char *)(source.first + line * source.line_stride + first_k * source.k_stride);
+        pass_stride = (along_k ? source.line_stride : source.k_stride) * (pass_rows * int(sizeof(T)));
+        tile_stride = source.k_stride * (Depth * int(sizeof(T)));
+        to = tile_offset + line * tile.line + first_k * tile.k;
+        pass_pitch = (along_k ? tile.line : tile.k) * pass_rows;
+        passes = along_k ? ((source.lines - line - 1) >> (thread_bits - row_bits)) + 1 : most_passes >> chunk_bits;
+        if (line >= source.lines) passes = 0;
+        vector_passes = vectors ? passes : 0;
+        element_passes = vectors ? 0 : passes;
     }
 
-    // What lies past `k_count`, or past the panel's lines, becomes zero.
-    DEVICE void limit_k(int k_count) {
-        const place mine = my_place();
-        const int line_room = lines - mine.line, k_room = k_count - mine.k;
-        const int fast_room = along_k ? k_room : line_room, slow_room = along_k ? line_room : k_room;
-        present_passes = fast_room > 0 ? ((slow_room - 1) >> mine.pass_shift) + 1 : 0;
-        present_bytes = lesser(fast_room, width) * int(sizeof(T));
-    }
+    // A complex number may be aligned only as its parts are.
+    DEVICE bool has_aligned_elements() const { return !is_complex<T> || uintptr_t(from) % sizeof(T) == 0; }
 
-    // Starts half of a tile; the second half moves on to the next tile.
-    DEVICE void copy(uint32_t stage, int half) {
-        const auto each_pass = [&](int passes, auto action) {
-            const int begin = half ? (passes + 1) / 2 : 0, end = half ? passes : (passes + 1) / 2;
-            const T *source = from + begin * pass_stride;
+    DEVICE void stop_parts() { vector_passes = element_passes = 0; }
+    DEVICE void next_tile() { from += tile_stride; }
+
+    // One of `Parts` parts of a tile of full depth, without a branch.
+    template <int Parts> DEVICE void copy_part(uint32_t stage, int part) const {
 #pragma unroll
-            for (int pass = begin; pass < end; pass++, source += pass_stride)
-                action(stage + to + pass * pass_pitch, (const char *)source, pass < present_passes);
-        };
-        if (vectors) {
-            each_pass(element_passes / width, [&](uint32_t target, const char *source, bool present) {
-                copy_vector_async(target, source, present ? present_bytes : 0);
-            });
-        } else if (is_complex<T> && (sizeof(T) == 16 || uintptr_t(from) % sizeof(T))) {
-            constexpr int part = is_complex<T> ? sizeof(T) / 2 : sizeof(T);
-            each_pass(element_passes, [&](uint32_t target, const char *source, bool present) {
-                copy_async<part>(target, source, present);
-                copy_async<part>(target + part, source + part, present);
-            });
-        } else {
-            each_pass(element_passes, [&](uint32_t target, const char *source, bool present) {
-                copy_async<sizeof(T)>(target, source, present);
-            });
+        for (int pass = part * most_passes / Parts; pass < (part + 1) * most_passes / Parts; pass++) {
+            const uint32_t target = stage + to + pass * pass_pitch;
+            const char *source = from + pass * pass_stride;
+            if (width > 1 && pass < most_passes / width) copy_async_if<16>(pass < vector_passes, target, source);
+            copy_async_if<sizeof(T)>(pass < element_passes, target, source);
         }
-        if (half) from += tile_stride;
+    }
+
+    // All of a tile, with zeros from `k_count` on.
+    DEVICE void copy_padded(uint32_t stage, int k_count) const {
+        constexpr int piece = is_complex<T> ? sizeof(T) / 2 : sizeof(T);
+        uint32_t target = stage + to;
+        const char *source = from;
+        int k_room = k_count - first_k;
+#pragma unroll 1
+        for (int pass = 0; pass < passes; pass++, target += pass_pitch, source += pass_stride, k_room -= pass_k) {
+            if (vectors) {
+                copy_vector_async(target, source, k_room <= 0 ? 0 : (pass_k ? width : lesser(k_room, width)) * sizeof(T));
+            } else {
+#pragma unroll
+                for (int at = 0; at < int(sizeof(T)); at += piece) copy_async<piece>(target + at, source + at, k_room > 0);
+            }
+        }
     }
 };
 
-// Copies both panels, a stage at a time, in four parts that the main loop spreads among its arithmetic.
+// Copies both panels, a stage at a time. The usual stage comes in parts that the main loop spreads among its
+// arithmetic; begin() takes any other at once.
 template <class Engine> class stage_copier {
     using Sum = typename Engine::Sum;
     tile_copier<Sum, Engine::rows, Engine::depth, Engine::threads> a;
@@ -99,29 +98,37 @@ template <class Engine> class stage_copier {
     int64_t k_left;
 
   public:
-    static constexpr int parts = 4;
-
     DEVICE stage_copier(const tm_product &p, const work &w)
         : a(w.rows_of<Sum>(p.a), Engine::pitches_of(p.a, Engine::rows), 0),
           b(w.cols_of<Sum>(p.b), Engine::pitches_of(p.b, Engine::cols), Engine::a_bytes), k_left(w.k_count) {}
 
-    DEVICE void copy(uint32_t stage, int part) {
+    // Returns whether parts remain to be copied. Copying them anyway does nothing.
+    DEVICE bool begin(uint32_t stage) {
+        if (k_left >= Engine::depth && a.has_aligned_elements() && b.has_aligned_elements()) return true;
+        a.stop_parts();
+        b.stop_parts();
         if (k_left > 0) {
-            if (part == 0 && k_left < Engine::depth) {
-                a.limit_k(int(k_left));
-                b.limit_k(int(k_left));
-            }
-            part < 2 ? a.copy(stage, part) : b.copy(stage, part - 2);
+            a.copy_padded(stage, int(lesser<int64_t>(k_left, Engine::depth)));
+            b.copy_padded(stage, int(lesser<int64_t>(k_left, Engine::depth)));
         }
-        if (part < parts - 1) return;
-        k_left -= Engine::depth;
+        return false;
+    }
+
+    template <int Parts> DEVICE void copy_part(uint32_t stage, int part) const {
+        a.template copy_part<Parts>(stage, part);
+        b.template copy_part<Parts>(stage, part);
+    }
+
+    DEVICE void end() {
         copies_commit();
+        a.next_tile();
+        b.next_tile();
+        k_left -= Engine::depth;
     }
 };
 
 template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(const tm_product &p) {
     constexpr int steps = Engine::steps, stage_bytes = Engine::a_bytes + Engine::b_bytes;
-    constexpr int parts = stage_copier<Engine>::parts;
     static_assert(steps % 2 == 0 && Stages * stage_bytes <= SharedBytes && sizeof(typename Engine::staging) <= SharedBytes);
     extern __shared__ uint4 shared[];
     const uint32_t first_stage = shared_address(shared), last_stage = first_stage + (Stages - 1) * stage_bytes;
@@ -131,9 +138,10 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
     Engine engine(p);
     wait_for_earlier_kernels();
 #pragma unroll 1
-    for (uint32_t stage = first_stage; stage < last_stage; stage += stage_bytes)
-#pragma unroll
-        for (int part = 0; part < parts; part++) copier.copy(stage, part);
+    for (uint32_t stage = first_stage; stage < last_stage; stage += stage_bytes) {
+        if (copier.begin(stage)) copier.template copy_part<1>(stage, 0);
+        copier.end();
+    }
     copies_wait<Stages - 2>();
     __syncthreads();
 
@@ -142,20 +150,20 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
     engine.load(fragments[0], reading, 0);
 #pragma unroll 1
     for (int64_t k_left = w.k_count; k_left > 0; k_left -= Engine::depth) {
+        copier.begin(writing);
 #pragma unroll
-        for (int step = 0; step < steps; step++) {
-            if (step == steps - 1) {
-                copies_wait<Stages - 2>();
-                __syncthreads();
-                writing = reading;
-                reading = reading == last_stage ? first_stage : reading + stage_bytes;
-            }
-            engine.load(fragments[(step + 1) % 2], reading, (step + 1) % steps);
+        for (int step = 0; step < steps - 1; step++) {
+            engine.load(fragments[(step + 1) % 2], reading, step + 1);
+            copier.template copy_part<steps - 1>(writing, step);
             engine.multiply(fragments[step % 2]);
-#pragma unroll
-            for (int part = 0; part < parts; part++)
-                if (step == part * (steps - 1) / parts) copier.copy(writing, part);
         }
+        copier.end();
+        copies_wait<Stages - 2>();
+        __syncthreads();
+        writing = reading;
+        reading = reading == last_stage ? first_stage : reading + stage_bytes;
+        engine.load(fragments[0], reading, 0);
+        engine.multiply(fragments[1]);
     }
 
     // No copy is in flight, and what was read after the last barrier is never used.

@@ -68,6 +68,25 @@ template <int Bytes> DEVICE void copy_async(uint32_t to, const void *from, bool 
 #endif
 }
 
+// Copies 4, 8 or 16 bytes if `wanted`. It is predicated, so that no branch cuts up the code around it.
+template <int Bytes> DEVICE void copy_async_if(bool wanted, uint32_t to, const void *from) {
+#if __CUDA_ARCH__ >= 800
+#define TM_COPY(caches)                                                                                                \
+    asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %3, 0;"                                                     \
+                 "  @wanted cp.async." caches ".shared.global.L2::128B [%0], [%1], %2; }"                              \
+                 :                                                                                                     \
+                 : "r"(to), "l"(from), "n"(Bytes), "r"(uint32_t(wanted)))
+    if constexpr (Bytes == 16) {
+        TM_COPY("cg");
+    } else {
+        TM_COPY("ca");
+    }
+#undef TM_COPY
+#else
+    if (wanted) copy_async<Bytes>(to, from, true);
+#endif
+}
+
 // Writes 16 bytes: `bytes` that it reads, a multiple of 4, and then zeros.
 DEVICE void copy_vector_async(uint32_t to, const void *from, uint32_t bytes) {
 #if __CUDA_ARCH__ >= 800
