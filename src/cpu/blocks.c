@@ -180,8 +180,7 @@ static void run_group(worker *self, const tm_area *group) {
         strip->d += self->tile_rows * strip->d_row_bytes;
         if (strip->c) strip->c += self->tile_rows * strip->c_row_bytes;
     }
-    const bool has_epilogue = job->bias.type != TILEMM_ABSENT || job->activation != TILEMM_ACTIVATION_NONE;
-    if (self->start + self->depth == job->k && (has_epilogue || !self->plan->sums_in_d))
+    if (self->start + self->depth == job->k && (tm_changes_sums(job) || !self->plan->sums_in_d))
         tm_finish(self->routines, job, group, &sums);
 }
 

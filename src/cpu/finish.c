@@ -53,6 +53,8 @@ static void finish_piece(const tm_routines *routines, const tm_job *job, const p
                          char *line) {
     if (job->bias.type != TILEMM_ABSENT) add_bias(routines, job, at, type, line);
     if (job->activation != TILEMM_ACTIVATION_NONE) routines->activate(type, job->activation, line, at->count);
+    /* Which of two NaNs survives an operation depends on their order, and so on the tile's shape. */
+    if (job->batch_invariant) routines->unify_nans(type, line, at->count);
     write_d(routines, job, at, line);
 }
 

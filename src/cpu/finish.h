@@ -31,6 +31,10 @@ static inline bool tm_lies_like_sums(const tilemm_matrix *matrix, tilemm_type su
 /* Copies C into the sums, for a kernel that cannot read it as it lies. */
 void tm_load_c(const tm_routines *routines, const tm_job *job, const tm_area *area, const tm_sums *sums);
 
+static inline bool tm_changes_sums(const tm_job *job) {
+    return job->bias.type != TILEMM_ABSENT || job->activation != TILEMM_ACTIVATION_NONE || job->batch_invariant;
+}
+
 /* Adds the bias, applies the activation and, if the sums are in scratch, rounds them into D. */
 void tm_finish(const tm_routines *routines, const tm_job *job, const tm_area *area, const tm_sums *sums);
 

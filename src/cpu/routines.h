@@ -118,6 +118,7 @@ typedef struct {
     void (*transpose)(char *to, int64_t to_line_bytes, const tm_lines *from, int cell_bytes);
 
     void (*add)(tilemm_type type, void *sums, const void *addends, int64_t count);
+    void (*unify_nans)(tilemm_type type, void *sums, int64_t count);
     void (*activate)(tilemm_type type, tilemm_activation activation, void *sums, int64_t count);
 } tm_routines;
 

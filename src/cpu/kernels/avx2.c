@@ -24,6 +24,8 @@ INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {
     return sum;
 }
 
+INLINE vector multiply_add_by(tm_cell cell, vector sum, vector a, vector b) { return multiply_add(cell, sum, a, b); }
+
 INLINE __m256i first_words(int64_t words) { return (__m256i)((vector_i32)word_numbers() < (int32_t)words); }
 INLINE vector load_part(const char *from, int64_t words) {
     return _mm256_maskload_ps((const float *)from, first_words(words));

@@ -26,6 +26,14 @@ static void add_line(tilemm_type type, void *sums, const void *addends, int64_t 
     }
 }
 
+static void unify_nans(tilemm_type type, void *sums, int64_t count) {
+    if (type == TILEMM_C64 || type == TILEMM_C128) count *= 2;
+    if (type == TILEMM_F32 || type == TILEMM_C64)
+        for (float *x = sums, *end = x + count; x < end; x++) *x = isnan(*x) ? NAN : *x;
+    if (type == TILEMM_F64 || type == TILEMM_C128)
+        for (double *x = sums, *end = x + count; x < end; x++) *x = isnan(*x) ? NAN : *x;
+}
+
 INLINE vector all(float value) { return (vector){0} + value; }
 
 INLINE vector choose(vector_i32 condition, vector chosen, vector otherwise) {

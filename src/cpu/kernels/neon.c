@@ -11,18 +11,25 @@
 #include "cpu/kernels/unmasked.h"
 
 /* With intrinsics, GCC copies each sum to another register and back on every step whenever its type is not float. */
-#define ACCUMULATE(instruction, lanes)                                                                                 \
-    __asm__(instruction " %0." lanes ", %1." lanes ", %2." lanes : "+w"(sum) : "w"(a), "w"(b))
+#define ACCUMULATE(text, factor) __asm__(text : "+w"(sum) : "w"(b), "w"(factor))
 
 INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {
-    switch (cell) {
-    case TM_CELL_F64:
-    case TM_CELL_C128: ACCUMULATE("fmla", "2d"); break;
-    case TM_CELL_I32: ACCUMULATE("mla", "4s"); break;
-    case TM_CELL_I64: return add(cell, sum, multiply(cell, a, b));
-    default: ACCUMULATE("fmla", "4s"); break;
+    switch (part_cell(cell)) {
+    case TM_CELL_F32: ACCUMULATE("fmla %0.4s, %1.4s, %2.4s", a); return sum;
+    case TM_CELL_F64: ACCUMULATE("fmla %0.2d, %1.2d, %2.2d", a); return sum;
+    case TM_CELL_I32: ACCUMULATE("mla %0.4s, %1.4s, %2.4s", a); return sum;
+    default: return add(cell, sum, multiply(cell, a, b));
     }
-    return sum;
+}
+
+/* Reading one lane saves the broadcast, which would take a multiplier's turn. */
+INLINE vector multiply_add_by(tm_cell cell, vector sum, vector a, vector b) {
+    switch (part_cell(cell)) {
+    case TM_CELL_F32: ACCUMULATE("fmla %0.4s, %1.4s, %2.s[0]", ((vector_u32)a)[0]); return sum;
+    case TM_CELL_F64: ACCUMULATE("fmla %0.2d, %1.2d, %2.d[0]", ((vector_u64)a)[0]); return sum;
+    case TM_CELL_I32: ACCUMULATE("mla %0.4s, %1.4s, %2.s[0]", ((vector_u32)a)[0]); return sum;
+    default: return multiply_add(cell, sum, a, b);
+    }
 }
 
 INLINE vector load_f16(const char *from) {

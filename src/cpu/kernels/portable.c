@@ -12,6 +12,8 @@ INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {
     return add(part_cell(cell), sum, multiply(part_cell(cell), a, b));
 }
 
+INLINE vector multiply_add_by(tm_cell cell, vector sum, vector a, vector b) { return multiply_add(cell, sum, a, b); }
+
 INLINE vector load_f16(const char *from) {
     const uint16_t *halves = (const uint16_t *)from;
     return (vector){tm_f16_to_float(halves[0]), tm_f16_to_float(halves[1]), tm_f16_to_float(halves[2]),

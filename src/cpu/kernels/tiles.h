@@ -94,7 +94,7 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
         UNROLLED for (int i = 0; i < rows * parts(cell); i++) {
             const vector factor =
                 broadcast(cell, a + i / parts(cell) * a_row_bytes + i % parts(cell) * part_bytes(cell));
-            UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = multiply_add(cell, sums[i][v], factor, line[v]);
+            UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = multiply_add_by(cell, sums[i][v], factor, line[v]);
         }
         /* The next strip's rows, in turn. A branch here would make GCC spill the sums. */
         __builtin_prefetch(a + (rows + (steps & (8 / parts(cell) - 1))) * a_ahead_row_bytes, 0, 2);
@@ -244,6 +244,7 @@ DEFINE_KERNELS(I64, EACH_REAL_HEIGHT)
 #define COMMON_ROUTINES                                                                                                \
     .vector_bytes = VECTOR_BYTES, .tile_vectors = TILE_VECTORS, LIST_KERNELS(F32), LIST_KERNELS(F64),                  \
     LIST_KERNELS(C64), LIST_KERNELS(C128), LIST_KERNELS(I32), LIST_KERNELS(I64), .convert = convert,                   \
-    .interleave = interleave, .spread = spread, .transpose = transpose, .add = add_line, .activate = activate_line
+    .interleave = interleave, .spread = spread, .transpose = transpose, .add = add_line, .unify_nans = unify_nans,     \
+    .activate = activate_line
 
 #endif

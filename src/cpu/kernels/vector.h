@@ -1,6 +1,6 @@
 /* The vector vocabulary that tiles.h, lines.h and epilogue.h are written in.
  *
- * An instruction set's file defines VECTOR_BYTES and TILE_VECTORS, includes those three, and defines the five
+ * An instruction set's file defines VECTOR_BYTES and TILE_VECTORS, includes those three, and defines the
  * primitives declared here. Arguments named `cell`, `rows` and `vectors` are constants once a function is inlined, so
  * each test on them, and each loop over them, costs nothing at run time. */
 #ifndef TM_CPU_VECTOR_H
@@ -10,7 +10,11 @@
 #include "cpu/routines.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#if defined(__clang__)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 enum { WORDS = VECTOR_BYTES / 4 };
 
@@ -21,6 +25,8 @@ typedef uint64_t vector_u64 __attribute__((vector_size(VECTOR_BYTES)));
 
 /* sum + a b in each lane. For complex cells, on each part alone. */
 INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b);
+/* The same, where every lane of `a` holds one value. */
+INLINE vector multiply_add_by(tm_cell cell, vector sum, vector a, vector b);
 /* These touch the first `words` 32-bit words only. The rest load as zeros. */
 INLINE vector load_part(const char *from, int64_t words);
 INLINE void store_part(char *to, int64_t words, vector value);
