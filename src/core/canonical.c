@@ -16,7 +16,7 @@ static void tidy_matrix(tilemm_matrix *matrix, tm_shape shape, bool takes_pointe
 }
 
 void tm_tidy_operands(tm_job *job, bool takes_pointers) {
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         tidy_matrix(tm_editable_matrix_of(job, operand), tm_shape_of(job, operand), takes_pointers);
     if (job->n == 1) job->d.col_stride = 1;
 }

@@ -48,7 +48,7 @@ static driver installed_driver(void) {
 
 static double bytes_of_operands(const tm_job *job) {
     double bytes = 0;
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
         const tilemm_matrix *matrix = tm_matrix_of(job, operand);
         const tm_shape shape = tm_shape_of(job, operand);
         if (!tm_is_used(job, operand)) continue;

@@ -72,7 +72,7 @@ static bool may_fall_between(sum *of, int64_t low, int64_t high) {
 }
 
 /* An operand's axes, with the strides made positive and counted in bytes. */
-static void add_axes(sum *to, const tm_job *job, tm_operand operand) {
+static void add_axes(sum *to, const tm_job *job, tm_role operand) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);
     const tm_shape shape = tm_shape_of(job, operand);
     const int64_t bytes = tm_element_bytes(matrix);
@@ -86,7 +86,7 @@ static bool spans_meet(const tm_span *x, const tm_span *y) {
 }
 
 /* Counts up from the first element of D and down from the last of the input, so that every stride adds. */
-static bool d_overlaps(const tm_job *job, const tm_span spans[TM_OPERANDS], tm_operand input) {
+static bool d_overlaps(const tm_job *job, const tm_span spans[TM_OPERANDS], tm_role input) {
     const int64_t d_bytes = tm_element_bytes(&job->d), input_bytes = tm_element_bytes(tm_matrix_of(job, input));
     const int64_t distance = (int64_t)(spans[input].end - spans[TM_D].start) - input_bytes;
     sum both = {0};
@@ -95,7 +95,7 @@ static bool d_overlaps(const tm_job *job, const tm_span spans[TM_OPERANDS], tm_o
     return may_fall_between(&both, distance - d_bytes + 1, distance + input_bytes - 1);
 }
 
-static bool workspace_overlaps(const tm_job *job, const tm_span *workspace, const tm_span *span, tm_operand operand) {
+static bool workspace_overlaps(const tm_job *job, const tm_span *workspace, const tm_span *span, tm_role operand) {
     const uint64_t start = workspace->start > span->start ? workspace->start : span->start;
     const uint64_t end = workspace->end < span->end ? workspace->end : span->end;
     sum axes = {0};
@@ -144,7 +144,7 @@ bool tm_updates_in_place(const tm_job *job, bool takes_pointers) {
 static tilemm_status check_workspace(const tm_job *job, const tm_span spans[TM_OPERANDS], bool takes_pointers) {
     tm_span workspace = {takes_pointers ? NULL : job->workspace, takes_pointers ? (uintptr_t)job->workspace : 0, 0};
     if (__builtin_add_overflow(workspace.start, job->workspace_bytes, &workspace.end)) workspace.end = UINT64_MAX;
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         if (spans_meet(&workspace, &spans[operand]) && workspace_overlaps(job, &workspace, &spans[operand], operand))
             return tm_fail(TILEMM_ERROR_ARGUMENT, "workspace (%zu bytes at %p) overlaps %s", job->workspace_bytes,
                            job->workspace, tm_operand_name(operand));
@@ -159,7 +159,7 @@ tilemm_status tm_check_overlap(const tm_job *job, bool takes_pointers) {
                        "d overlaps itself: d.row_stride is %" PRId64 ", d.col_stride is %" PRId64
                        " and d.batch_stride is %" PRId64 ", with m = %" PRId64 ", n = %" PRId64 " and batch = %" PRId64,
                        job->d.row_stride, job->d.col_stride, job->d.batch_stride, job->m, job->n, job->batch);
-    for (tm_operand input = TM_A; input < TM_D; input++) {
+    for (tm_role input = TM_A; input < TM_D; input++) {
         if (!spans_meet(&spans[TM_D], &spans[input])) continue;
         if (input == TM_C && tm_updates_in_place(job, takes_pointers)) continue;
         if (d_overlaps(job, spans, input))

@@ -57,7 +57,7 @@ static tilemm_status check_address(const tilemm_matrix *matrix, const char *name
     return TILEMM_OK;
 }
 
-static tilemm_status find_span(const tm_job *job, tm_operand operand, bool takes_pointers, tm_span *span) {
+static tilemm_status find_span(const tm_job *job, tm_role operand, bool takes_pointers, tm_span *span) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);
     const char *name = tm_operand_name(operand);
     const bool is_pointer = tm_is_pointer(matrix, takes_pointers);
@@ -76,7 +76,7 @@ static tilemm_status find_span(const tm_job *job, tm_operand operand, bool takes
 }
 
 tilemm_status tm_find_spans(const tm_job *job, bool takes_pointers, tm_span spans[TM_OPERANDS]) {
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
         spans[operand] = (tm_span){0};
         if (tm_is_used(job, operand)) TM_TRY(find_span(job, operand, takes_pointers, &spans[operand]));
     }

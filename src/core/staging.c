@@ -19,7 +19,7 @@ enum { KEPT_DEVICE_BYTES = 1 << 30 };
 
 /* What an operand's buffers hold, and which of them the latest panel uses. */
 typedef struct {
-    tm_image images[TM_SLOTS];
+    tm_mirror mirrors[TM_SLOTS];
     int slot;
 } residence;
 
@@ -56,10 +56,10 @@ static tilemm_status plan_within(const tm_job *job, int64_t limit_bytes, tm_stag
 
 static tilemm_status describe_panel(const tilemm_queue *queue, const tm_job *job, tm_box box, tilemm_plan_info *info) {
     tm_job panel = tm_cut_job(job, box, queue->backend->takes_pointers);
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
         if (!tm_is_on_host(tm_matrix_of(job, operand))) continue;
-        const tm_image image = tm_image_of(job, &panel, operand);
-        tm_point_at_image(tm_editable_matrix_of(&panel, operand), &image, NULL);
+        const tm_mirror mirror = tm_mirror_of(job, &panel, operand);
+        tm_point_at_mirror(tm_editable_matrix_of(&panel, operand), &mirror, NULL);
     }
     tm_tidy_operands(&panel, queue->backend->takes_pointers);
     *info = (tilemm_plan_info){.size = sizeof *info};
@@ -95,21 +95,21 @@ tilemm_status tm_describe_staged(const tilemm_queue *queue, const tm_job *job, t
 
 /* ---- The pipeline ---- */
 
-static bool is_same_image(const tm_image *x, const tm_image *y) {
+static bool is_same_mirror(const tm_mirror *x, const tm_mirror *y) {
     return x->host == y->host && memcmp(x->count, y->count, sizeof x->count) == 0;
 }
 
 /* Points one host operand of the panel at a device buffer, and sends it there unless it is there already. */
-static tilemm_status place_operand(pipeline *run, tm_job *panel, tm_operand operand) {
+static tilemm_status place_operand(pipeline *run, tm_job *panel, tm_role operand) {
     tm_staging *staging = run->queue->staging;
     residence *held = &run->operands[operand];
-    const tm_image image = tm_image_of(run->job, panel, operand);
-    if (held->images[0].host && !is_same_image(&image, &held->images[held->slot])) held->slot ^= 1;
+    const tm_mirror mirror = tm_mirror_of(run->job, panel, operand);
+    if (held->mirrors[0].host && !is_same_mirror(&mirror, &held->mirrors[held->slot])) held->slot ^= 1;
     void *device = staging->slots[operand][held->slot].memory;
-    if (operand != TM_D && !is_same_image(&image, &held->images[held->slot]))
-        TM_TRY(tm_upload(staging, &image, device, run->job->threads));
-    held->images[held->slot] = image;
-    tm_point_at_image(tm_editable_matrix_of(panel, operand), &image, device);
+    if (operand != TM_D && !is_same_mirror(&mirror, &held->mirrors[held->slot]))
+        TM_TRY(tm_upload(staging, &mirror, device, run->job->threads));
+    held->mirrors[held->slot] = mirror;
+    tm_point_at_mirror(tm_editable_matrix_of(panel, operand), &mirror, device);
     return TILEMM_OK;
 }
 
@@ -117,7 +117,7 @@ static tilemm_status place_operand(pipeline *run, tm_job *panel, tm_operand oper
 static tilemm_status start_panel(pipeline *run, int64_t index) {
     const tilemm_queue *queue = run->queue;
     tm_job panel = nth_panel(run, index);
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         if (tm_is_on_host(tm_matrix_of(&panel, operand))) TM_TRY(place_operand(run, &panel, operand));
     tm_tidy_operands(&panel, queue->backend->takes_pointers);
     TM_TRY(tm_wait_for_lanes(queue->staging));
@@ -132,8 +132,8 @@ static tilemm_status fetch_panel(pipeline *run) {
     if (!tm_is_on_host(&run->job->d)) return TILEMM_OK;
     tm_staging *staging = run->queue->staging;
     const int64_t slot = run->panels_written % TM_SLOTS;
-    TM_TRY(tm_download(staging, &run->operands[TM_D].images[slot], staging->slots[TM_D][slot].memory, run->job->threads,
-                       &run->chunks_written));
+    TM_TRY(tm_download(staging, &run->operands[TM_D].mirrors[slot], staging->slots[TM_D][slot].memory,
+                       run->job->threads, &run->chunks_written));
     run->panels_written++;
     run->chunks_written = 0;
     return TILEMM_OK;
@@ -193,7 +193,7 @@ static tilemm_status finish_unwritten(const pipeline *run) {
     if (!has_written(run)) return run_on_cpu(job, (tm_box){.count = {job->batch, job->n, job->m}});
 
     const tm_job panel = nth_panel(run, run->panels_written);
-    const tm_image d = tm_image_of(job, &panel, TM_D);
+    const tm_mirror d = tm_mirror_of(job, &panel, TM_D);
     const tm_grid chunks = tm_chunks_of(&d, run->plan.chunk_bytes);
     for (int64_t index = run->chunks_written; index < tm_count_boxes(&chunks); index++)
         TM_TRY(run_on_cpu(&panel, tm_chunk_in_job(&d, tm_nth_box(&chunks, index))));

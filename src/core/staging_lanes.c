@@ -25,11 +25,11 @@ static tilemm_status grow_buffer(const tm_staging *staging, tm_memory_kind kind,
 /* Releases the device buffers if, grown to suit `plan`, they would come to more than `limit_bytes`. */
 static void make_room(tm_staging *staging, const tm_staging_plan *plan, int64_t limit_bytes) {
     int64_t bytes = 0;
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         for (int slot = 0; slot < TM_SLOTS; slot++)
             bytes += tm_max(staging->slots[operand][slot].bytes, plan->slot_bytes[operand][slot]);
     if (bytes <= limit_bytes) return;
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         for (int slot = 0; slot < TM_SLOTS; slot++)
             release_buffer(staging, TM_MEMORY_DEVICE, &staging->slots[operand][slot]);
 }
@@ -57,7 +57,7 @@ tilemm_status tm_reserve_staging(tilemm_queue *queue, const tm_staging_plan *pla
     staging->chunk_bytes = plan->chunk_bytes;
     TM_TRY(open_lanes(staging));
     make_room(staging, plan, limit_bytes);
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         for (int slot = 0; slot < TM_SLOTS; slot++)
             TM_TRY(grow_buffer(staging, TM_MEMORY_DEVICE, plan->slot_bytes[operand][slot],
                                &staging->slots[operand][slot]));
@@ -94,12 +94,12 @@ tilemm_status tm_wait_for_lanes(tm_staging *staging) {
     return TILEMM_OK;
 }
 
-static tilemm_status start_copy(tm_staging *staging, int lane, tilemm_direction direction, const tm_image *image,
+static tilemm_status start_copy(tm_staging *staging, int lane, tilemm_direction direction, const tm_mirror *mirror,
                                 tm_box chunk, void *device) {
-    size_t offset = 0, bytes = (size_t)image->device_stride[TM_ELEMENTS];
+    size_t offset = 0, bytes = (size_t)mirror->device_stride[TM_ELEMENTS];
     for (int axis = 0; axis < TM_AXES; axis++) {
-        offset += (size_t)(chunk.start[axis] * image->device_stride[axis]);
-        bytes += (size_t)((chunk.count[axis] - 1) * image->device_stride[axis]);
+        offset += (size_t)(chunk.start[axis] * mirror->device_stride[axis]);
+        bytes += (size_t)((chunk.count[axis] - 1) * mirror->device_stride[axis]);
     }
     void *state = staging->lanes[lane].state, *pinned = pinned_chunk(staging, lane);
     staging->lanes[lane].is_busy = true;
@@ -108,31 +108,31 @@ static tilemm_status start_copy(tm_staging *staging, int lane, tilemm_direction 
     return staging->backend->copy(state, direction, pinned, 0, device, offset, bytes);
 }
 
-tilemm_status tm_upload(tm_staging *staging, const tm_image *image, void *device, int threads) {
-    const tm_grid chunks = tm_chunks_of(image, staging->chunk_bytes);
+tilemm_status tm_upload(tm_staging *staging, const tm_mirror *mirror, void *device, int threads) {
+    const tm_grid chunks = tm_chunks_of(mirror, staging->chunk_bytes);
     for (int64_t index = 0; index < tm_count_boxes(&chunks); index++) {
         const tm_box chunk = tm_nth_box(&chunks, index);
         const int lane = staging->next_lane;
         staging->next_lane = (lane + 1) % TM_LANES;
         TM_TRY(wait_for_lane(staging, lane));
-        tm_pack_chunk(image, chunk, pinned_chunk(staging, lane), threads);
-        TM_TRY(start_copy(staging, lane, TILEMM_TO_DEVICE, image, chunk, device));
+        tm_pack_chunk(mirror, chunk, pinned_chunk(staging, lane), threads);
+        TM_TRY(start_copy(staging, lane, TILEMM_TO_DEVICE, mirror, chunk, device));
     }
     return TILEMM_OK;
 }
 
-tilemm_status tm_download(tm_staging *staging, const tm_image *image, void *device, int threads,
+tilemm_status tm_download(tm_staging *staging, const tm_mirror *mirror, void *device, int threads,
                           int64_t *chunks_written) {
-    const tm_grid chunks = tm_chunks_of(image, staging->chunk_bytes);
+    const tm_grid chunks = tm_chunks_of(mirror, staging->chunk_bytes);
     const int64_t count = tm_count_boxes(&chunks);
     int64_t started = 0;
     for (*chunks_written = 0; *chunks_written < count; ++*chunks_written) {
         for (; started < tm_min(count, *chunks_written + TM_LANES); started++)
-            TM_TRY(start_copy(staging, (int)(started % TM_LANES), TILEMM_TO_HOST, image, tm_nth_box(&chunks, started),
+            TM_TRY(start_copy(staging, (int)(started % TM_LANES), TILEMM_TO_HOST, mirror, tm_nth_box(&chunks, started),
                               device));
         const int lane = (int)(*chunks_written % TM_LANES);
         TM_TRY(wait_for_lane(staging, lane));
-        tm_unpack_chunk(image, tm_nth_box(&chunks, *chunks_written), pinned_chunk(staging, lane), threads);
+        tm_unpack_chunk(mirror, tm_nth_box(&chunks, *chunks_written), pinned_chunk(staging, lane), threads);
     }
     return TILEMM_OK;
 }

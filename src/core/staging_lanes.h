@@ -35,12 +35,12 @@ tilemm_status tm_reserve_staging(tilemm_queue *queue, const tm_staging_plan *pla
 void tm_shrink_staging(tm_staging *staging, int64_t kept_bytes);
 
 /* Returns once the host operand has been read. Its copy is complete after tm_wait_for_lanes. */
-tilemm_status tm_upload(tm_staging *staging, const tm_image *image, void *device, int threads);
+tilemm_status tm_upload(tm_staging *staging, const tm_mirror *mirror, void *device, int threads);
 
 tilemm_status tm_wait_for_lanes(tm_staging *staging);
 
 /* Writes the host operand chunk by chunk, in order. After a failure, exactly `chunks_written` of them have changed. */
-tilemm_status tm_download(tm_staging *staging, const tm_image *image, void *device, int threads,
+tilemm_status tm_download(tm_staging *staging, const tm_mirror *mirror, void *device, int threads,
                           int64_t *chunks_written);
 
 #endif

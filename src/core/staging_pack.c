@@ -82,25 +82,25 @@ static void run_transfer(transfer *of, int threads) {
     tm_share((int)tm_max(1, tm_min(threads, bytes / PIECE_BYTES)), copy_pieces, of);
 }
 
-static transfer packing(const tm_image *image, tm_box chunk, char *buffer) {
-    transfer result = {.to.start = buffer, .from.start = image->host};
-    result.element_bytes = image->device_stride[TM_ELEMENTS];
+static transfer packing(const tm_mirror *mirror, tm_box chunk, char *buffer) {
+    transfer result = {.to.start = buffer, .from.start = mirror->host};
+    result.element_bytes = mirror->device_stride[TM_ELEMENTS];
     for (int axis = 0; axis < TM_AXES; axis++) {
         result.count[axis] = chunk.count[axis];
-        result.to.stride[axis] = image->device_stride[axis];
-        result.from.stride[axis] = image->host_stride[axis];
+        result.to.stride[axis] = mirror->device_stride[axis];
+        result.from.stride[axis] = mirror->host_stride[axis];
     }
     result.from.start = address_of(&result.from, chunk.start);
     return result;
 }
 
-void tm_pack_chunk(const tm_image *image, tm_box chunk, char *buffer, int threads) {
-    transfer forward = packing(image, chunk, buffer);
+void tm_pack_chunk(const tm_mirror *mirror, tm_box chunk, char *buffer, int threads) {
+    transfer forward = packing(mirror, chunk, buffer);
     run_transfer(&forward, threads);
 }
 
-void tm_unpack_chunk(const tm_image *image, tm_box chunk, char *buffer, int threads) {
-    const transfer forward = packing(image, chunk, buffer);
+void tm_unpack_chunk(const tm_mirror *mirror, tm_box chunk, char *buffer, int threads) {
+    const transfer forward = packing(mirror, chunk, buffer);
     transfer back = forward;
     back.to = forward.from;
     back.from = forward.to;

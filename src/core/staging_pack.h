@@ -5,7 +5,7 @@
 
 #include "core/staging_plan.h"
 
-void tm_pack_chunk(const tm_image *image, tm_box chunk, char *buffer, int threads);
-void tm_unpack_chunk(const tm_image *image, tm_box chunk, char *buffer, int threads);
+void tm_pack_chunk(const tm_mirror *mirror, tm_box chunk, char *buffer, int threads);
+void tm_unpack_chunk(const tm_mirror *mirror, tm_box chunk, char *buffer, int threads);
 
 #endif

@@ -40,7 +40,7 @@ tm_box tm_nth_box(const tm_grid *grid, int64_t index) {
     return box;
 }
 
-static int64_t stride_along(const tm_job *job, tm_operand operand, int axis) {
+static int64_t stride_along(const tm_job *job, tm_role operand, int axis) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);
     if (axis == TM_ALONG_M) return operand == TM_B ? 0 : matrix->row_stride;
     if (axis == TM_ALONG_N) return operand == TM_A ? 0 : matrix->col_stride;
@@ -52,19 +52,19 @@ tm_job tm_cut_job(const tm_job *job, tm_box box, bool takes_pointers) {
     part.m = box.count[TM_ALONG_M];
     part.n = box.count[TM_ALONG_N];
     part.batch = box.count[TM_ALONG_BATCH];
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         for (int axis = 0; axis < TM_AXES; axis++)
             tm_editable_matrix_of(&part, operand)->offset += box.start[axis] * stride_along(job, operand, axis);
     tm_tidy_operands(&part, takes_pointers);
     return part;
 }
 
-/* ---- Images ---- */
+/* ---- Mirrors ---- */
 
 /* An input whose rows overlap can have more elements than memory has bytes. */
 static int64_t capped_product(int64_t x, int64_t y) { return x > TM_FARTHEST_BYTES / y ? TM_FARTHEST_BYTES : x * y; }
 
-static tm_shape distinct_shape(const tm_job *job, tm_operand operand) {
+static tm_shape distinct_shape(const tm_job *job, tm_role operand) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);
     const tm_shape shape = tm_shape_of(job, operand);
     return (tm_shape){matrix->row_stride ? shape.rows : 1, matrix->col_stride ? shape.cols : 1,
@@ -77,7 +77,7 @@ static int64_t line_pitch(int64_t line_bytes, int64_t whole_line_bytes) {
     return tm_round_up(line_bytes, line_bytes < WIDE_LINE_BYTES ? LINE_ALIGNMENT_BYTES : WIDE_LINE_ALIGNMENT_BYTES);
 }
 
-tm_image tm_image_of(const tm_job *whole, const tm_job *panel, tm_operand operand) {
+tm_mirror tm_mirror_of(const tm_job *whole, const tm_job *panel, tm_role operand) {
     const tilemm_matrix *matrix = tm_matrix_of(whole, operand);
     const tm_shape all = distinct_shape(whole, operand), part = distinct_shape(panel, operand);
     const bool by_columns = all.rows > 1 && (all.cols == 1 || tm_abs(matrix->row_stride) < tm_abs(matrix->col_stride));
@@ -86,35 +86,35 @@ tm_image tm_image_of(const tm_job *whole, const tm_job *panel, tm_operand operan
     const int64_t bytes = tm_element_bytes(matrix);
     const int64_t pitch = line_pitch(width * bytes, (by_columns ? all.rows : all.cols) * bytes);
     const int64_t matrix_bytes = capped_product(line_count, pitch);
-    return (tm_image){.host = tm_matrix_of(panel, operand)->data,
-                      .count = {part.batch, line_count, width},
-                      .host_stride = {lines.batch_stride * bytes, lines.row_stride * bytes, lines.col_stride * bytes},
-                      .device_stride = {matrix_bytes, pitch, bytes},
-                      .bytes = capped_product(part.batch, matrix_bytes),
-                      .by_columns = by_columns};
+    return (tm_mirror){.host = tm_matrix_of(panel, operand)->data,
+                       .count = {part.batch, line_count, width},
+                       .host_stride = {lines.batch_stride * bytes, lines.row_stride * bytes, lines.col_stride * bytes},
+                       .device_stride = {matrix_bytes, pitch, bytes},
+                       .bytes = capped_product(part.batch, matrix_bytes),
+                       .by_columns = by_columns};
 }
 
-void tm_point_at_image(tilemm_matrix *matrix, const tm_image *image, void *device) {
+void tm_point_at_mirror(tilemm_matrix *matrix, const tm_mirror *mirror, void *device) {
     int64_t strides[TM_AXES];
     for (int axis = 0; axis < TM_AXES; axis++)
-        strides[axis] = image->count[axis] > 1 ? image->device_stride[axis] / image->device_stride[TM_ELEMENTS] : 0;
+        strides[axis] = mirror->count[axis] > 1 ? mirror->device_stride[axis] / mirror->device_stride[TM_ELEMENTS] : 0;
     matrix->data = device;
     matrix->flags &= ~(uint32_t)TILEMM_HOST;
     matrix->batch_stride = strides[TM_MATRICES];
-    matrix->row_stride = strides[image->by_columns ? TM_ELEMENTS : TM_LINES];
-    matrix->col_stride = strides[image->by_columns ? TM_LINES : TM_ELEMENTS];
+    matrix->row_stride = strides[mirror->by_columns ? TM_ELEMENTS : TM_LINES];
+    matrix->col_stride = strides[mirror->by_columns ? TM_LINES : TM_ELEMENTS];
 }
 
-tm_grid tm_chunks_of(const tm_image *image, int64_t chunk_bytes) {
+tm_grid tm_chunks_of(const tm_mirror *mirror, int64_t chunk_bytes) {
     tm_grid chunks;
     for (int axis = 0; axis < TM_AXES; axis++) {
-        chunks.size[axis] = image->count[axis];
-        chunks.step[axis] = tm_max(1, chunk_bytes / image->device_stride[axis]);
+        chunks.size[axis] = mirror->count[axis];
+        chunks.step[axis] = tm_max(1, chunk_bytes / mirror->device_stride[axis]);
     }
     return chunks;
 }
 
-tm_box tm_chunk_in_job(const tm_image *d, tm_box chunk) {
+tm_box tm_chunk_in_job(const tm_mirror *d, tm_box chunk) {
     const int m = d->by_columns ? TM_ELEMENTS : TM_LINES, n = d->by_columns ? TM_LINES : TM_ELEMENTS;
     return (tm_box){{chunk.start[TM_MATRICES], chunk.start[n], chunk.start[m]},
                     {chunk.count[TM_MATRICES], chunk.count[n], chunk.count[m]}};
@@ -128,10 +128,10 @@ static bool is_cut(const tm_grid *panels, int axis) { return panels->step[axis] 
 static void size_slots(const tm_job *job, tm_staging_plan *plan) {
     const tm_job first = tm_cut_job(job, tm_nth_box(&plan->panels, 0), false);
     plan->device_bytes = 0;
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
         if (!tm_is_on_host(tm_matrix_of(job, operand))) continue;
         int64_t *slots = plan->slot_bytes[operand];
-        slots[0] = tm_image_of(job, &first, operand).bytes;
+        slots[0] = tm_mirror_of(job, &first, operand).bytes;
         for (int axis = 0; axis < TM_AXES; axis++)
             if (is_cut(&plan->panels, axis) && stride_along(job, operand, axis)) slots[1] = slots[0];
         plan->device_bytes += slots[0] + slots[1];
@@ -141,7 +141,7 @@ static void size_slots(const tm_job *job, tm_staging_plan *plan) {
 /* The bytes of a panel that change when it moves along `axis`. */
 static int64_t bytes_along(const tm_job *job, const tm_staging_plan *plan, int axis) {
     int64_t bytes = 0;
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         if (stride_along(job, operand, axis)) bytes += plan->slot_bytes[operand][0];
     return bytes;
 }

@@ -7,7 +7,7 @@
 
 enum { TM_AXES = 3 };
 enum { TM_ALONG_BATCH, TM_ALONG_N, TM_ALONG_M }; /* a job's axes. B stays on the device while m advances */
-enum { TM_MATRICES, TM_LINES, TM_ELEMENTS };     /* an image's axes. A line is a row, or a column */
+enum { TM_MATRICES, TM_LINES, TM_ELEMENTS };     /* a mirror's axes. A line is a row, or a column */
 
 typedef struct {
     int64_t start[TM_AXES], count[TM_AXES];
@@ -30,19 +30,19 @@ typedef struct {
     int64_t count[TM_AXES], host_stride[TM_AXES], device_stride[TM_AXES];
     int64_t bytes;
     bool by_columns;
-} tm_image;
+} tm_mirror;
 
 /* The copy is oriented as the operand is in the whole job, and has aligned lines. */
-tm_image tm_image_of(const tm_job *whole, const tm_job *panel, tm_operand operand);
+tm_mirror tm_mirror_of(const tm_job *whole, const tm_job *panel, tm_role operand);
 
-/* Makes `matrix` describe the image's copy at `device`. */
-void tm_point_at_image(tilemm_matrix *matrix, const tm_image *image, void *device);
+/* Makes `matrix` describe the mirror's copy at `device`. */
+void tm_point_at_mirror(tilemm_matrix *matrix, const tm_mirror *mirror, void *device);
 
-/* Cuts an image into boxes that each fill one run of at most `chunk_bytes` on the device. */
-tm_grid tm_chunks_of(const tm_image *image, int64_t chunk_bytes);
+/* Cuts a mirror into boxes that each fill one run of at most `chunk_bytes` on the device. */
+tm_grid tm_chunks_of(const tm_mirror *mirror, int64_t chunk_bytes);
 
-/* A chunk of D's image, along the job's axes. */
-tm_box tm_chunk_in_job(const tm_image *d, tm_box chunk);
+/* A chunk of D's mirror, along the job's axes. */
+tm_box tm_chunk_in_job(const tm_mirror *d, tm_box chunk);
 
 enum { TM_SLOTS = 2 }; /* an operand's next panel arrives while this one is multiplied */
 

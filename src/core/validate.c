@@ -33,7 +33,7 @@ static tilemm_status check_choices(const tilemm_problem *problem) {
 
 /* ---- Types ---- */
 
-static tilemm_status check_matrix(const tilemm_matrix *matrix, tm_operand operand) {
+static tilemm_status check_matrix(const tilemm_matrix *matrix, tm_role operand) {
     const char *name = tm_operand_name(operand);
     if (matrix->type == TILEMM_ABSENT) {
         if (operand != TM_C && operand != TM_BIAS) return refuse("%s.type is 0 (absent), but %s is needed", name, name);
@@ -48,7 +48,7 @@ static tilemm_status check_matrix(const tilemm_matrix *matrix, tm_operand operan
     return TILEMM_OK;
 }
 
-static tilemm_status check_result_type(const tm_job *job, tm_operand operand) {
+static tilemm_status check_result_type(const tm_job *job, tm_role operand) {
     const int32_t input = job->a.type, type = tm_matrix_of(job, operand)->type;
     const int32_t usual = tm_is_byte(input) ? TILEMM_I32 : input;
     if (type == TILEMM_ABSENT || type == usual || (tm_is_half(input) && type == TILEMM_F32)) return TILEMM_OK;
@@ -67,12 +67,12 @@ static tilemm_status check_activation(const tm_job *job) {
 }
 
 static tilemm_status check_types(const tm_job *job) {
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         TM_TRY(check_matrix(tm_matrix_of(job, operand), operand));
     if (job->a.type != job->b.type && !(tm_is_byte(job->a.type) && tm_is_byte(job->b.type)))
         return refuse("b.type is %s, but a.type is %s; they must be the same, except that i8 and u8 mix",
                       tm_types[job->b.type].name, tm_types[job->a.type].name);
-    for (tm_operand operand = TM_C; operand < TM_OPERANDS; operand++) TM_TRY(check_result_type(job, operand));
+    for (tm_role operand = TM_C; operand < TM_OPERANDS; operand++) TM_TRY(check_result_type(job, operand));
     return check_activation(job);
 }
 
@@ -171,14 +171,14 @@ tilemm_status tm_read_problem(const tilemm_problem *problem, tm_job *job) {
 /* ---- Where the operands lie ---- */
 
 tilemm_status tm_check_data(const tm_job *job) {
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         if (tm_is_used(job, operand) && !tm_matrix_of(job, operand)->data)
             return refuse("%s.data is NULL", tm_operand_name(operand));
     return TILEMM_OK;
 }
 
 tilemm_status tm_check_cpu_can_finish(const tm_job *job) {
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         if (tm_is_used(job, operand) && !tm_is_on_host(tm_matrix_of(job, operand)))
             return refuse("flags has TILEMM_FINISH_ON_CPU, but %s.flags lacks TILEMM_HOST", tm_operand_name(operand));
     return TILEMM_OK;

@@ -53,7 +53,7 @@ tilemm_status tm_cl_check_range(const tm_cl_context *context, const char *name, 
 }
 
 /* The bytes from the start of its buffer to the operand's first, and to one past its last. */
-static void find_extent(const tm_job *job, tm_operand operand, int64_t *start, int64_t *end) {
+static void find_extent(const tm_job *job, tm_role operand, int64_t *start, int64_t *end) {
     const tilemm_matrix *x = tm_matrix_of(job, operand);
     const tm_shape shape = tm_shape_of(job, operand);
     const int64_t reaches[] = {(shape.rows - 1) * x->row_stride, (shape.cols - 1) * x->col_stride,
@@ -76,7 +76,7 @@ static tilemm_status check_workspace(const tm_cl_context *context, const tm_job 
     return TILEMM_OK;
 }
 
-static tilemm_status check_operand(const tm_cl_context *context, const tm_job *job, tm_operand operand,
+static tilemm_status check_operand(const tm_cl_context *context, const tm_job *job, tm_role operand,
                                    const buffer *workspace, buffer *found) {
     static const char *const names[TM_OPERANDS] = {"a.data", "b.data", "c.data", "bias.data", "d.data"};
     const char *name = names[job->is_turned && operand <= TM_B ? TM_B - operand : operand];
@@ -104,7 +104,7 @@ tilemm_status tm_cl_check_buffers(const tm_cl_context *context, const tm_job *jo
     tm_job in_roots = *job;
     in_roots.workspace_bytes = 0;
     bool has_sub_buffer = false;
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
         if (!tm_is_used(job, operand)) continue;
         TM_TRY(check_operand(context, job, operand, &workspace, &found));
         tilemm_matrix *matrix = tm_editable_matrix_of(&in_roots, operand);

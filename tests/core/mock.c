@@ -151,7 +151,7 @@ static tilemm_status copy(void *state, tilemm_direction direction, void *to, siz
     return submit(state, mock.copies_are_late, &item);
 }
 
-static void check_operand(const tm_job *job, tm_operand operand, bool takes_pointers) {
+static void check_operand(const tm_job *job, tm_role operand, bool takes_pointers) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);
     const tm_shape shape = tm_shape_of(job, operand);
     if (!tm_is_used(job, operand))
@@ -168,7 +168,7 @@ static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *
     RULE(job->whole_m >= job->m && job->whole_n >= job->n && job->whole_batch >= job->batch);
     RULE((job->k == 0) == (job->alpha.real == 0 && job->alpha.imag == 0));
     RULE((job->c.type == TILEMM_ABSENT) == (job->beta.real == 0 && job->beta.imag == 0));
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         check_operand(job, operand, ((stream *)state)->takes_pointers);
     if (job->kernel && job->m % 2) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "the kernel takes only an even m");
     *info = (tilemm_plan_info){.kernel = "even", .description = "a mock"};
@@ -193,7 +193,7 @@ static tilemm_status multiply(void *state, const tm_job *job) {
         return tm_fail(TILEMM_ERROR_MEMORY, "the mock is out of memory for scratch");
     work item = {.job = *job};
     item.job.kernel = NULL;
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++)
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         if (tm_is_used(job, operand))
             resolve(state, tm_editable_matrix_of(&item.job, operand), tm_shape_of(job, operand));
     mock.products++;

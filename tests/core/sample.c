@@ -24,7 +24,7 @@ static void *filled(size_t bytes, const void *from) {
     return from ? memcpy(memory, from, bytes) : memory;
 }
 
-static tilemm_matrix *matrix_in(tilemm_problem *problem, tm_operand operand) {
+static tilemm_matrix *matrix_in(tilemm_problem *problem, tm_role operand) {
     tilemm_matrix *const matrices[] = {&problem->a, &problem->b, &problem->c, &problem->bias, &problem->d};
     return matrices[operand];
 }
@@ -81,7 +81,7 @@ static int64_t lay_out(tilemm_matrix *matrix, tm_shape shape, bool is_input, boo
     return length + 2 * GUARD_ELEMENTS;
 }
 
-static void make_operand(sample *of, tm_operand operand, int32_t type, bool is_plain) {
+static void make_operand(sample *of, tm_role operand, int32_t type, bool is_plain) {
     tilemm_problem *problem = &of->problem;
     tilemm_matrix *matrix = matrix_in(problem, operand);
     const tm_shape shape = {operand == TM_B ? problem->k : problem->m, operand == TM_A ? problem->k : problem->n,
@@ -141,7 +141,7 @@ sample make_sample(int64_t most_edge, int64_t most_batch) {
 }
 
 void place_sample(sample *of, tilemm_queue *queue, unsigned on_host) {
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
         if (!of->host[operand] || (on_host >> operand & 1)) continue;
         if (tilemm_alloc(queue, of->bytes[operand], &of->device[operand]) != TILEMM_OK) abort();
         memcpy(mock_contents(queue, of->device[operand]), of->host[operand], of->bytes[operand]);
@@ -160,7 +160,7 @@ bool sample_holds(const sample *of, tilemm_queue *queue, const char *wanted) {
 }
 
 void free_sample(sample *of, tilemm_queue *queue) {
-    for (tm_operand operand = TM_A; operand < TM_OPERANDS; operand++) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
         if (tilemm_free(queue, of->device[operand]) != TILEMM_OK) abort();
         free(of->host[operand]);
     }
