@@ -22,7 +22,7 @@ install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 test: test-tools
-	$(CONFIGURE) -DTILEMM_TESTS=ON -DTILEMM_TEST_PYTHON=$(PYTHON)
+	$(CONFIGURE) -DTILEMM_TESTS=ON -DTILEMM_TEST_PYTHON=$(PYTHON) -DTILEMM_PYTHON=AUTO -DPython_EXECUTABLE=$(PYTHON)
 	$(COMPILE)
 	$(PYTHON) scripts/run_tests.py $(BUILD)
 

@@ -52,7 +52,8 @@ def test_every_field_and_symmetry(tilemm, layout, field, symmetry):
 @pytest.mark.parametrize(
     "text",
     [
-        "%%matrixMARKET Matrix Coordinate REAL General\r\n% c\r\n\r\n  2\t2   3\r\n\r\n 1 1 5.\r\n% d\r\n2 1 -1.5E1\r\n2 2 .5",
+        "%%matrixMARKET Matrix Coordinate REAL General\r\n% c\r\n\r\n  2\t2   3\r\n"
+        "\r\n 1 1 5.\r\n% d\r\n2 1 -1.5E1\r\n2 2 .5",
         "\ufeff%MatrixMarket matrix array double general\n2 2\n5 -15\n0 0.5\n",
         "%%MatrixMarket matrix array real general\n2 2\n0.5D+01\n-0.15E 02\n0.0q0\n50.0-002\n",
         (COORDINATE + "2 2 3\n1 1 5\n2 1 -15\n2 2 0.5\n").encode("utf-16"),

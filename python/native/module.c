@@ -1,0 +1,148 @@
+/* The module's functions; tilemm/_native.pyi describes them. */
+#include "native.h"
+
+/* multiply's arguments after the operands. */
+enum { OPTIONS = OPERAND_COUNT, STREAM, WAIT, ARGUMENT_COUNT };
+
+static PyObject *raise_status(tilemm_status status) {
+    PyObject *kind = status == TILEMM_ERROR_ARGUMENT ? PyExc_ValueError
+                     : status == TILEMM_ERROR_MEMORY ? PyExc_MemoryError
+                                                     : PyExc_RuntimeError;
+    PyErr_SetString(kind, tilemm_last_error());
+    return NULL;
+}
+
+static int read_scalar(PyObject *number, void *scalar) {
+    *(tilemm_scalar *)scalar = PyLong_Check(number) ? tilemm_integer(PyLong_AsLongLong(number))
+                               : PyComplex_Check(number)
+                                   ? tilemm_complex(PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number))
+                                   : tilemm_real(PyFloat_AsDouble(number));
+    return !PyErr_Occurred();
+}
+
+static bool read_options(PyObject *options, tilemm_problem *problem, const char **device) {
+    *problem = (tilemm_problem){.size = sizeof *problem, .alpha = tilemm_integer(1)};
+    int batch_invariant = 0;
+    if (options != Py_None &&
+        !PyArg_ParseTuple(options, "O&O&iipz", read_scalar, &problem->alpha, read_scalar, &problem->beta,
+                          &problem->activation, &problem->accuracy, &batch_invariant, device))
+        return false;
+    problem->flags = batch_invariant ? TILEMM_BATCH_INVARIANT : 0;
+    return true;
+}
+
+static void name_device(int device, char name[32]) {
+    if (device == HOST)
+        memcpy(name, "cpu", sizeof "cpu");
+    else if (device == 0)
+        memcpy(name, "cuda:0", sizeof "cuda:0");
+    else
+        snprintf(name, 32, "cuda:%d", device);
+}
+
+static bool check_one_device(const operand *operands) {
+    for (const operand *other = operands + 1; other < operands + OPERAND_COUNT; other++) {
+        if (!other->type || other->device == operands->device) continue;
+        char first[32], second[32];
+        name_device(operands->device, first);
+        name_device(other->device, second);
+        PyErr_Format(PyExc_ValueError, "a is on %s, but %s is on %s", first, other->name, second);
+        return false;
+    }
+    return true;
+}
+
+static bool choose_queue(const operand *a, const char *device, PyObject *stream, queue_key *key) {
+    *key = (queue_key){.wraps_stream = a->device != HOST};
+    name_device(a->device, key->device);
+    if (!key->wraps_stream) {
+        if (!device || snprintf(key->device, sizeof key->device, "%s", device) < (int)sizeof key->device) return true;
+        PyErr_Format(PyExc_ValueError, "there is no device '%s'", device);
+        return false;
+    }
+    if (device && strcmp(device, key->device) != 0 && strcmp(device, "cuda") != 0 && strcmp(device, "auto") != 0) {
+        PyErr_Format(PyExc_ValueError, "device is '%s', but the arrays are on %s", device, key->device);
+        return false;
+    }
+    if (stream != Py_None) key->stream = PyLong_AsVoidPtr(stream);
+    if (stream == Py_None && a->exchange)
+        return a->exchange->current_work_stream(kDLCUDA, a->device, &key->stream) == 0;
+    return !PyErr_Occurred();
+}
+
+static PyObject *multiply_operands(operand *operands, PyObject *const *arguments) {
+    product laid_out;
+    queue_key key;
+    const char *device = NULL;
+    if (!operands[OPERAND_A].type || !operands[OPERAND_B].type || !operands[OPERAND_OUT].type)
+        return PyErr_Format(PyExc_TypeError, "a, b and out cannot be None");
+    if (!read_options(arguments[OPTIONS], &laid_out.problem, &device) || !check_one_device(operands) ||
+        !choose_queue(&operands[OPERAND_A], device, arguments[STREAM], &key) || !lay_out_product(operands, &laid_out))
+        return NULL;
+    if (!is_output_apart(operands)) Py_RETURN_FALSE;
+
+    tilemm_queue *queue = NULL;
+    tilemm_status status = strcmp(key.device, "cpu") != 0 ? take_queue(&key, &queue) : TILEMM_OK;
+    if (status != TILEMM_OK) return raise_status(status);
+    const bool wait = arguments[WAIT] == Py_True;
+    PyThreadState *thread = PyEval_SaveThread();
+    status = run_product(queue, &laid_out);
+    if (status == TILEMM_OK && wait) status = tilemm_wait(queue);
+    PyEval_RestoreThread(thread);
+    PyObject *result = status == TILEMM_OK ? Py_NewRef(Py_True) : raise_status(status);
+    if (queue) return_queue(&key, queue);
+    return result;
+}
+
+static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
+    static const char *const names[OPERAND_COUNT] = {"a", "b", "c", "bias", "out"};
+    if (count != ARGUMENT_COUNT) return PyErr_Format(PyExc_TypeError, "multiply takes %d arguments", ARGUMENT_COUNT);
+    operand operands[OPERAND_COUNT];
+    int held = 0;
+    bool borrowed = true;
+    for (; borrowed && held < OPERAND_COUNT; held++)
+        borrowed = borrow_operand(arguments[held], names[held], held == OPERAND_OUT, &operands[held]);
+    PyObject *result = borrowed ? multiply_operands(operands, arguments) : NULL;
+    while (held) release_operand(&operands[--held]);
+    return result;
+}
+
+static PyObject *can_exchange(PyObject *Py_UNUSED(module), PyObject *type) {
+    return PyBool_FromLong(find_exchange(type) != NULL);
+}
+
+static PyObject *get_device(PyObject *Py_UNUSED(module), PyObject *number) {
+    const long index = PyLong_AsLong(number);
+    if (PyErr_Occurred()) return NULL;
+    tilemm_device_info info = {.size = sizeof info};
+    PyThreadState *thread = PyEval_SaveThread();
+    const tilemm_status status = tilemm_get_device((int)index, &info);
+    PyEval_RestoreThread(thread);
+    if (status == TILEMM_ERROR_NO_DEVICE) Py_RETURN_NONE;
+    if (status != TILEMM_OK) return raise_status(status);
+    return Py_BuildValue("sssNK", info.id, info.name, info.details, PyBool_FromLong(info.is_gpu),
+                         (unsigned long long)info.memory_bytes);
+}
+
+static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    const tilemm_status status = trim_queues();
+    return status == TILEMM_OK ? Py_NewRef(Py_None) : raise_status(status);
+}
+
+static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    return PyUnicode_FromString(tilemm_version());
+}
+
+static PyMethodDef functions[] = {
+    {"multiply", (PyCFunction)(void (*)(void))multiply, METH_FASTCALL, NULL},
+    {"can_exchange", can_exchange, METH_O, NULL},
+    {"get_device", get_device, METH_O, NULL},
+    {"trim", trim, METH_NOARGS, NULL},
+    {"version", version, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tilemm._native", .m_size = -1,
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__native(void) { return PyModule_Create(&definition); }

@@ -1,0 +1,164 @@
+/* Turns numpy.matmul's vectors and broadcast batches into the library's one batch stride. */
+#include "native.h"
+
+/* Inserts an axis of size 1 so that `from_end` axes follow it. */
+static void insert_axis(operand *array, int from_end) {
+    int axis = array->dimensions++;
+    for (; from_end > 0; from_end--, axis--) {
+        array->shape[axis] = array->shape[axis - 1];
+        array->strides[axis] = array->strides[axis - 1];
+    }
+    array->shape[axis] = 1;
+    array->strides[axis] = 0;
+}
+
+static bool refuse_shape(const operand *array) {
+    PyErr_Format(PyExc_ValueError, "the shape of %s does not fit the product", array->name);
+    return false;
+}
+
+/* Gives the array the output's number of axes, and its sizes in all but the last `own` of them. */
+static bool broadcast(operand *array, const operand *out, int own) {
+    if (array->dimensions > out->dimensions) return refuse_shape(array);
+    while (array->dimensions < out->dimensions) insert_axis(array, array->dimensions);
+    for (int axis = 0; axis < out->dimensions - own; axis++) {
+        if (array->shape[axis] != 1 && array->shape[axis] != out->shape[axis]) return refuse_shape(array);
+        if (array->shape[axis] == 1) array->strides[axis] = 0;
+        array->shape[axis] = out->shape[axis];
+    }
+    return true;
+}
+
+static bool align_axes(operand *operands) {
+    operand *a = &operands[OPERAND_A], *b = &operands[OPERAND_B], *out = &operands[OPERAND_OUT];
+    const bool row = a->dimensions == 1, column = b->dimensions == 1;
+    if (!a->dimensions || !b->dimensions || out->dimensions + row + column < 2) return refuse_shape(out);
+    for (operand *array = &operands[OPERAND_C]; array <= out; array++) {
+        if (!array->type) continue;
+        if (!broadcast(array, out, 0)) return false;
+        if (column) insert_axis(array, 0);
+        if (row) insert_axis(array, 1);
+    }
+    if (row) insert_axis(a, 1);
+    if (column) insert_axis(b, 0);
+    if (!broadcast(a, out, 2) || !broadcast(b, out, 2)) return false;
+    const int rows = out->dimensions - 2, cols = rows + 1;
+    const bool fit = a->shape[rows] == out->shape[rows] && b->shape[cols] == out->shape[cols];
+    return (fit && a->shape[cols] == b->shape[rows]) || refuse_shape(out);
+}
+
+/* Makes a loop of each batch axis, merging one into the last where every operand runs on evenly. */
+static void fold_batches(const operand *operands, product *laid_out) {
+    const operand *out = &operands[OPERAND_OUT];
+    laid_out->loops = 0;
+    for (int axis = 0; axis < out->dimensions - 2; axis++) {
+        const int64_t count = out->shape[axis];
+        if (count == 1) continue;
+        bool merges = laid_out->loops > 0;
+        for (int i = 0; merges && i < OPERAND_COUNT; i++)
+            merges = !operands[i].type || laid_out->steps[laid_out->loops - 1][i] == operands[i].strides[axis] * count;
+        if (!merges) laid_out->counts[laid_out->loops++] = 1;
+        laid_out->counts[laid_out->loops - 1] *= count;
+        for (int i = 0; i < OPERAND_COUNT; i++)
+            laid_out->steps[laid_out->loops - 1][i] = operands[i].type ? operands[i].strides[axis] : 0;
+    }
+}
+
+static tilemm_matrix *matrix_of(tilemm_problem *problem, int index) {
+    tilemm_matrix *matrices[OPERAND_COUNT] = {&problem->a, &problem->b, &problem->c, &problem->bias, &problem->d};
+    return matrices[index];
+}
+
+/* The longest loop becomes the library's batch. */
+static void hand_over_longest_loop(product *laid_out) {
+    int longest = 0;
+    for (int loop = 1; loop < laid_out->loops; loop++)
+        if (laid_out->counts[loop] >= laid_out->counts[longest]) longest = loop;
+    laid_out->problem.batch = laid_out->counts[longest];
+    laid_out->counts[longest] = 1;
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        matrix_of(&laid_out->problem, i)->batch_stride = laid_out->steps[longest][i];
+}
+
+bool lay_out_product(operand *operands, product *laid_out) {
+    if (!align_axes(operands)) return false;
+    tilemm_problem *problem = &laid_out->problem;
+    const int rows = operands[OPERAND_OUT].dimensions - 2, cols = rows + 1;
+    problem->m = operands[OPERAND_A].shape[rows];
+    problem->k = operands[OPERAND_A].shape[cols];
+    problem->n = operands[OPERAND_B].shape[cols];
+    problem->batch = 1;
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        const operand *array = &operands[i];
+        if (!array->type) continue;
+        *matrix_of(problem, i) = (tilemm_matrix){.data = array->data,
+                                                 .row_stride = array->strides[rows],
+                                                 .col_stride = array->strides[cols],
+                                                 .type = array->type,
+                                                 .flags = array->flags | (array->device == HOST ? TILEMM_HOST : 0)};
+    }
+    fold_batches(operands, laid_out);
+    if (laid_out->loops) hand_over_longest_loop(laid_out);
+    return true;
+}
+
+typedef struct {
+    uintptr_t first, end;
+} byte_range;
+
+static byte_range range_of(const operand *array) {
+    const int64_t bytes = (int64_t)tilemm_type_size(array->type);
+    byte_range range = {(uintptr_t)array->data, (uintptr_t)array->data + bytes};
+    for (int axis = 0; axis < array->dimensions; axis++) {
+        if (!array->shape[axis]) return (byte_range){0, 0};
+        const int64_t reach = (array->shape[axis] - 1) * array->strides[axis] * bytes;
+        *(reach < 0 ? &range.first : &range.end) += (uintptr_t)reach;
+    }
+    return range;
+}
+
+/* True unless each axis steps past all that the axes with smaller strides reach. */
+static bool may_overlap_itself(const operand *array) {
+    for (int axis = 0; axis < array->dimensions; axis++) {
+        int64_t reach = 0;
+        for (int other = 0; other < array->dimensions; other++)
+            if (other != axis && llabs(array->strides[other]) <= llabs(array->strides[axis]))
+                reach += (array->shape[other] - 1) * llabs(array->strides[other]);
+        if (array->shape[axis] > 1 && llabs(array->strides[axis]) <= reach) return true;
+    }
+    return false;
+}
+
+static bool is_same_view(const operand *one, const operand *other) {
+    return one->data == other->data && one->type == other->type && one->flags == other->flags &&
+           !memcmp(one->strides, other->strides, (size_t)one->dimensions * sizeof *one->strides);
+}
+
+bool is_output_apart(const operand *operands) {
+    const operand *out = &operands[OPERAND_OUT];
+    const byte_range written = range_of(out);
+    if (!written.end) return true;
+    for (int i = 0; i < OPERAND_OUT; i++) {
+        if (!operands[i].type || (i == OPERAND_C && is_same_view(&operands[i], out))) continue;
+        const byte_range read = range_of(&operands[i]);
+        if (read.first < written.end && written.first < read.end) return false;
+    }
+    return !may_overlap_itself(out);
+}
+
+static tilemm_status run_loops(tilemm_queue *queue, product *laid_out, int loop) {
+    if (loop == laid_out->loops) return tilemm_gemm(queue, &laid_out->problem);
+    const int64_t count = laid_out->counts[loop];
+    for (int64_t index = 1; index <= count; index++) {
+        const tilemm_status status = run_loops(queue, laid_out, loop + 1);
+        if (status != TILEMM_OK) return status;
+        for (int i = 0; i < OPERAND_COUNT; i++)
+            matrix_of(&laid_out->problem, i)->offset += laid_out->steps[loop][i] * (index < count ? 1 : 1 - count);
+    }
+    return TILEMM_OK;
+}
+
+tilemm_status run_product(tilemm_queue *queue, product *laid_out) {
+    if (!laid_out->problem.m || !laid_out->problem.n) laid_out->loops = 0;
+    return run_loops(queue, laid_out, 0);
+}

@@ -1,0 +1,5 @@
+if(TARGET tilemm_python)
+    tilemm_add_pytest(python_package .)
+else()
+    tilemm_add_command_test(python_package sh -c "echo 'the Python package was not built: see TILEMM_PYTHON' && exit 77")
+endif()

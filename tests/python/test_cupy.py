@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import tilemm
+from numpy.testing import assert_array_equal
+
+cupy = pytest.importorskip("cupy")
+pytestmark = pytest.mark.skipif(not cupy.cuda.is_available(), reason="no CUDA device")
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i4", "u4", "i8", "c8", "c16", "i2", "?"])
+def test_types_and_views(whole, dtype):
+    a, b = whole(2, 1, 9, 14, dtype=dtype), whole(3, 5, 7, dtype=dtype)
+    result = tilemm.matmul(cupy.asarray(a)[..., ::-1, ::2], cupy.asarray(b).swapaxes(1, 2))
+    assert isinstance(result, cupy.ndarray)
+    assert_array_equal(result.get(), a[..., ::-1, ::2] @ b.swapaxes(1, 2), strict=True)
+
+
+def test_bfloat16(whole):
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+    a = whole(8, 8)
+    on_device = cupy.asarray(a.astype(bfloat16))
+    assert_array_equal(tilemm.matmul(on_device, on_device, out_dtype="f4").get(), a @ a)
+
+
+def test_out_bias_and_empty_sizes(whole):
+    a = whole(40, 40)
+    on_device = cupy.asarray(a)
+    assert tilemm.matmul(on_device, on_device, bias=on_device[0], out=on_device) is on_device
+    assert_array_equal(on_device.get(), a @ a + a[0])
+    assert_array_equal(tilemm.matmul(on_device[:, :0], on_device[:0]).get(), np.zeros((40, 40)))
+    with pytest.raises(TypeError, match="numpy.ndarray"):
+        tilemm.matmul(on_device, a)
+
+
+def test_runs_on_the_current_stream():
+    """A stream's capture records only what is queued on that stream."""
+    ones = np.ones((64, 64), "f4")
+    a, out = cupy.asarray(0 * ones), cupy.asarray(ones)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        tilemm.matmul(a, a, out=out)
+        graph = stream.end_capture()
+        a.set(ones)
+        graph.launch()
+        assert_array_equal(out.get(), 64 * ones)
+
+
+def test_streams_may_come_and_go():
+    a = cupy.asarray(np.ones((301, 301), "f4"))
+    for _ in range(2):
+        streams = [cupy.cuda.Stream() for _ in range(40)]
+        while streams:
+            with streams.pop():
+                assert_array_equal(tilemm.matmul(a, a).get(), 301)
+    tilemm.trim()

@@ -1,0 +1,2 @@
+tilemm_add_pytest(python_install test_install.py)
+set_tests_properties(python_install PROPERTIES TIMEOUT 900)
