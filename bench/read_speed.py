@@ -1,0 +1,44 @@
+"""Prints how fast `tilemm mul` reads text tables, beside numpy.loadtxt. usage: read_speed.py PATH_TO_TILEMM"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+ROWS, COLS, ROUNDS = 4000, 1000, 3
+
+
+def best_seconds(call: Callable[[], object]) -> float:
+    times = []
+    for _ in range(ROUNDS):
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def main() -> None:
+    program = Path(sys.argv[1]).resolve()
+    normal = np.random.default_rng(0).standard_normal((ROWS, COLS))
+    cases = [("%.18e", " ", normal), ("%.17g", ",", normal), ("%.3f", "\t", normal), ("%d", ",", normal > 0)]
+    with tempfile.TemporaryDirectory() as folder:
+        table, ones, sums = (Path(folder, name) for name in ("table.txt", "ones.npy", "sums.npy"))
+        np.save(ones, np.ones(COLS))
+        for spelling, delimiter, values in cases:
+            np.savetxt(table, values, spelling, delimiter)
+            megabytes = table.stat().st_size / 1e6
+            seconds = best_seconds(partial(subprocess.check_call, [program, "mul", table, ones, "-o", sums]))
+            peer_seconds = best_seconds(partial(np.loadtxt, table, delimiter=delimiter))
+            expected = np.loadtxt(table, delimiter=delimiter).sum(axis=1)
+            np.testing.assert_allclose(np.load(sums), expected, rtol=0, atol=1e-10, equal_nan=False)
+            speeds = f"tilemm {megabytes / seconds:4.0f} MB/s, NumPy {megabytes / peer_seconds:4.0f} MB/s"
+            print(f"{spelling:6} {megabytes:4.0f} MB  {speeds}: {peer_seconds / seconds:.1f}x")
+
+
+if __name__ == "__main__":
+    main()
