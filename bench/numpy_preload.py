@@ -11,6 +11,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+# These keep OpenBLAS from choosing its best kernels.
+HANDICAPS = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
+
 # It prints the seconds of each product, and holds a sample of each result to the contract's bound.
 PROGRAM = """
 import sys, time
@@ -33,7 +36,7 @@ print(seconds)
 
 def time_products(kind: str, size: int, repeats: int, preload: str) -> list[float]:
     command = [sys.executable, "-c", PROGRAM, kind, str(size), str(repeats)]
-    variables = {**os.environ, "LD_PRELOAD": preload}
+    variables = {name: value for name, value in os.environ.items() if name not in HANDICAPS} | {"LD_PRELOAD": preload}
     seconds: list[float] = json.loads(subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=True).stdout)
     return seconds
 
