@@ -62,6 +62,7 @@ endfunction()
 
 foreach(scheme bf16 f16 tf32 int8 bf16x3 f16x2)
     tilemm_cuda_image(hopper_${scheme} kernels/hopper.cu HOPPER DEFINE TM_SCHEME=${scheme})
+    tilemm_cuda_image(mma_${scheme} kernels/mma.cu FROM 80 DEFINE TM_SCHEME=${scheme})
 endforeach()
 tilemm_cuda_image(dmma kernels/dmma.cu FROM 80)
 tilemm_cuda_image(fma_f32 kernels/fma.cu DEFINE TM_VARIANTS=TM_FMA_VARIANTS_f32)

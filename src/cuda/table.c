@@ -35,10 +35,33 @@
      .resident_blocks = (blocks),                                                                                      \
      .efficiency = 1},
 
+#define PLANES(scheme) (TM_SCHEME_##scheme == TM_SCHEME_bf16x3 ? 3 : TM_SCHEME_##scheme == TM_SCHEME_f16x2 ? 2 : 1)
+#define MMA(scheme_, m, n, k, warps_m, warps_n, stages, blocks, efficiency_)                                           \
+    {.name = "mma_" #scheme_ "_" #m "x" #n "x" #k,                                                                     \
+     .image = TM_IMAGE_mma_##scheme_,                                                                                  \
+     .scheme = TM_SCHEME_##scheme_,                                                                                    \
+     .unit = TM_UNIT_MMA,                                                                                              \
+     .layouts = PLANE_BYTES(scheme_) == 2 ? TM_ANY_LAYOUT : TM_NT,                                                     \
+     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K,                                                                          \
+     .least_capability = 80,                                                                                           \
+     .tile_m = (m),                                                                                                    \
+     .tile_n = (n),                                                                                                    \
+     .tile_k = (k),                                                                                                    \
+     .threads = 32 * (warps_m) * (warps_n),                                                                            \
+     .shared_bytes = (stages)*PLANES(scheme_) * ((m) + (n)) * (k)*PLANE_BYTES(scheme_),                                \
+     .resident_blocks = (blocks),                                                                                      \
+     .efficiency = (efficiency_)},
+
 /* clang-format off */
 const tm_kernel tm_kernels[] = {
     TM_GENERAL_VARIANTS(GENERAL)
     TM_DIRECT_ROWS
+    TM_MMA_VARIANTS_bf16(MMA)
+    TM_MMA_VARIANTS_f16(MMA)
+    TM_MMA_VARIANTS_tf32(MMA)
+    TM_MMA_VARIANTS_int8(MMA)
+    TM_MMA_VARIANTS_bf16x3(MMA)
+    TM_MMA_VARIANTS_f16x2(MMA)
     TM_HOPPER_VARIANTS_bf16(HOPPER)
     TM_HOPPER_VARIANTS_f16(HOPPER)
     TM_HOPPER_VARIANTS_tf32(HOPPER)

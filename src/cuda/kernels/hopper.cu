@@ -9,24 +9,11 @@
 // full[s] completes when the copy engine has delivered all of stage s, whichever block of the cluster asked for it.
 // empty[s] completes when every consumer warp of the cluster has read its own block's stage s.
 #include "outbox.cuh"
+#include "scheme.cuh"
 #include "variants.h"
 #include "wgmma.cuh"
 
-// `planes` stages in a row hold the same k of successive planes; `tile_k` elements are 128 bytes.
-template <class Input, class Sum, class Narrow, int TileK, int Planes> struct scheme {
-    using input = Input;
-    using sum = Sum;
-    using narrow = Narrow;
-    static constexpr int tile_k = TileK, planes = Planes;
-    static constexpr bool is_integer = std::is_same_v<Sum, uint32_t>;
-};
-using bf16_scheme = scheme<bf16_input, float, nv_bfloat16, 64, 1>;
-using f16_scheme = scheme<f16_input, float, half, 64, 1>;
-using tf32_scheme = scheme<tf32_input, float, float, 32, 1>;
-using int8_scheme = scheme<int8_input, uint32_t, uint32_t, 128, 1>;
-using bf16x3_scheme = scheme<bf16_input, float, float, 64, 3>;
-using f16x2_scheme = scheme<f16_input, float, float, 64, 2>;
-
+// `planes` stages in a row hold the same k of successive planes.
 template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme {
     static constexpr int tile_m = TileM, tile_n = TileN, stages = Stages, consumers = TileM / 64, sum_count = TileN / 2;
     static constexpr int b_offset = TileM * 128, stage_bytes = (TileM + TileN) * 128;

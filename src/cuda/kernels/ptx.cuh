@@ -53,6 +53,12 @@ DEVICE uint32_t thread_index() {
     return index;
 }
 
+// Keeps the compiler from working out, before a loop, all that follows from this value.
+DEVICE int afresh(int value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
 // ---- sm_80: copies that bypass the registers. Earlier devices copy at once. ----
 
 // Copies 4, 8 or 16 bytes; if not `present`, reads nothing and writes zeros.
@@ -87,7 +93,7 @@ template <int Bytes> DEVICE void copy_async_if(bool wanted, uint32_t to, const v
 #endif
 }
 
-// Writes 16 bytes: `bytes` that it reads, a multiple of 4, and then zeros.
+// Writes 16 bytes: `bytes` that it reads (before sm_80, a multiple of 4), and then zeros.
 DEVICE void copy_vector_async(uint32_t to, const void *from, uint32_t bytes) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
@@ -112,7 +118,8 @@ template <int Pending> DEVICE void copies_wait() {
 #endif
 }
 
-// ---- sm_80: one warp's matrix products. Lane 4 g + t holds sums (g, 2 t), (g, 2 t + 1) and the same of row g + 8. ----
+// ---- sm_80: one warp's matrix products. Lane 4 g + t holds sums (g, 2 t), (g, 2 t + 1) and the same of row g + 8.
+// ----
 
 // 16 x 8 x 4. The lane holds k = t of A's rows g and g + 8, and of B's column g.
 DEVICE void mma_f64(double (&sums)[4], double a_upper, double a_lower, double b) {
@@ -155,6 +162,43 @@ template <bool Bfloat> DEVICE void mma_16_bit(float (&sums)[4], uint4 a, uint2 b
     }
 #undef TM_MMA
 }
+
+// Four matrices of 8 rows of 16 bytes; lane i gives the address of row i % 8 of matrix i / 8.
+template <bool Transposed> DEVICE void load_matrices(uint32_t (&to)[4], uint32_t address) {
+    if constexpr (Transposed) {
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                     : "r"(address)
+                     : "memory");
+    } else {
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                     : "r"(address)
+                     : "memory");
+    }
+}
+
+DEVICE uint32_t rounded_to_tf32(uint32_t bits) {
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+    return bits;
+}
+
+// sums (16 x 8) += a (16 lines) times b (8 lines), over 32 bytes of k.
+#define TM_DEFINE_MMA(name, Sum, constraint, instruction)                                                              \
+    DEVICE void name(Sum *sums, const uint32_t *a, const uint32_t *b) {                                                \
+        asm volatile("mma.sync.aligned." instruction                                                                   \
+                     " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                \
+                     : constraint(sums[0]), constraint(sums[1]), constraint(sums[2]), constraint(sums[3])              \
+                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));                              \
+    }
+TM_DEFINE_MMA(mma_bf16, float, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32")
+TM_DEFINE_MMA(mma_f16, float, "+f", "m16n8k16.row.col.f32.f16.f16.f32")
+TM_DEFINE_MMA(mma_tf32, float, "+f", "m16n8k8.row.col.f32.tf32.tf32.f32")
+TM_DEFINE_MMA(mma_i8_i8, uint32_t, "+r", "m16n8k32.row.col.s32.s8.s8.s32")
+TM_DEFINE_MMA(mma_u8_i8, uint32_t, "+r", "m16n8k32.row.col.s32.u8.s8.s32")
+TM_DEFINE_MMA(mma_i8_u8, uint32_t, "+r", "m16n8k32.row.col.s32.s8.u8.s32")
+TM_DEFINE_MMA(mma_u8_u8, uint32_t, "+r", "m16n8k32.row.col.s32.u8.u8.s32")
+#undef TM_DEFINE_MMA
 
 // Transposes an 8 x 8 matrix of 16-bit elements, of which lane 4 g + t holds (g, 2 t) and (g, 2 t + 1).
 DEVICE uint32_t transpose_matrix(uint32_t pair) {

@@ -3,7 +3,7 @@
 #     wgmma<Variant>(input_tag, sums, a_descriptor, b_descriptor, add)     sums = A B, plus sums if `add`
 #
 # Bit 0 of Variant is about A and bit 1 about B: "stored along m or n" for 16-bit inputs, "unsigned" for 8-bit ones.
-set(text "#pragma once\nstruct bf16_input {};\nstruct f16_input {};\nstruct tf32_input {};\nstruct int8_input {};\n")
+set(text "#pragma once\n#include \"scheme.cuh\"\n")
 foreach(width 64 128 192 256)
     foreach(input bf16 f16 tf32 int8)
         set(sum float)

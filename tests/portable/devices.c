@@ -1,0 +1,116 @@
+/* The CUDA planner on GPUs that it has never run on, described by their published figures. */
+#include "check.h"
+#include "core/arithmetic.h"
+#include "core/types.h"
+#include "cuda/plan.h"
+
+typedef struct {
+    const char *name;
+    tm_facts facts;
+    double f32_tflops, bf16_tflops, int8_tops; /* dense peaks, with sums in f32 or i32; 0: not for these kernels */
+} device;
+
+#define FACTS(sm, count, shared_kb, clock_ghz, memory_gb_per_second, l2_mb)                                            \
+    {                                                                                                                  \
+        .capability = (sm), .multiprocessors = (count), .shared_bytes = (shared_kb) << 10,                             \
+        .clock_hz = (clock_ghz)*1e9, .memory_bytes_per_second = (memory_gb_per_second)*1e9, .l2_bytes = (l2_mb) << 20  \
+    }
+
+static const device t4 = {"T4", FACTS(75, 40, 64, 1.59, 320, 4), 8.1, 0, 0};
+static const device a100 = {"A100", FACTS(80, 108, 163, 1.41, 1555, 40), 19.5, 312, 624};
+static const device rtx4090 = {"RTX 4090", FACTS(89, 128, 99, 2.52, 1008, 72), 82.6, 165.2, 660.6};
+static const device rtx5090 = {"RTX 5090", FACTS(120, 170, 99, 2.407, 1792, 96), 104.8, 209.5, 838};
+static const device *const devices[] = {&t4, &a100, &rtx4090, &rtx5090};
+
+static tm_job job_of(tilemm_type type, tilemm_accuracy accuracy, int64_t m, int64_t n, int64_t k) {
+    tm_job job = {.m = m, .n = n, .k = k, .batch = 1, .whole_m = m, .whole_n = n, .whole_batch = 1};
+    job.a = tilemm_by_rows(NULL, type, k);
+    job.b = tilemm_by_columns(NULL, type, k);
+    job.d = tilemm_by_rows(NULL, tm_is_byte(type) ? TILEMM_I32 : type, n);
+    job.alpha = (tm_scalar){1, 0, 1};
+    job.accuracy = accuracy;
+    job.scratch_limit_bytes = (size_t)2 << 30;
+    return job;
+}
+
+static tm_plan plan_of(const device *on, tm_job job) {
+    tm_plan plan;
+    REQUIRE(tm_make_plan(&job, &on->facts, &plan) == TILEMM_OK);
+    return plan;
+}
+
+static void check_runnable(const device *on, tm_job job) {
+    const tm_plan plan = plan_of(on, job);
+    const tm_kernel *kernel = plan.kernel;
+    CHECK_THAT(kernel->unit != TM_UNIT_WGMMA && kernel->least_capability <= on->facts.capability &&
+                   kernel->shared_bytes <= on->facts.shared_bytes && plan.cluster_m * plan.cluster_n == 1,
+               "the %s cannot run %s", on->name, kernel->name);
+    CHECK_THAT(on != &t4 || kernel->unit == TM_UNIT_FMA, "the T4 has not the instructions of %s", kernel->name);
+    CHECK(job.accuracy != TILEMM_ACCURACY_STRICT || job.a.type != TILEMM_F32 || kernel->unit == TM_UNIT_FMA);
+}
+
+static void test_every_plan_can_run(const device *on) {
+    static const int64_t sizes[][3] = {{1, 14336, 4096},  {16, 4096, 4096},  {32, 32, 32},      {512, 512, 512},
+                                       {1001, 999, 1003}, {256, 256, 65536}, {8192, 8192, 8192}};
+    for (tilemm_type type = TILEMM_F64; type <= TILEMM_C128; type++)
+        for (tilemm_accuracy accuracy = TILEMM_ACCURACY_DEFAULT; accuracy <= TILEMM_ACCURACY_TF32; accuracy++)
+            for (int i = 0; i < TM_COUNT(sizes); i++)
+                check_runnable(on, job_of(type, accuracy, sizes[i][0], sizes[i][1], sizes[i][2]));
+}
+
+static void check_scheme(const device *on, tilemm_type type, tilemm_accuracy accuracy, int64_t size, tm_scheme want) {
+    const tm_kernel *kernel = plan_of(on, job_of(type, accuracy, size, size, size)).kernel;
+    CHECK_THAT(kernel->scheme == want, "the %s takes %s for %s at n = %d, accuracy %d", on->name, kernel->name,
+               tilemm_type_name(type), (int)size, (int)accuracy);
+}
+
+/* An A100's tensor cores are 16 times as fast as its f32 units, which repays six passes. A GeForce's are only twice as
+ * fast, which does not repay even three; but their int8 rate is 16 times that of i32, which repays ten. */
+static void test_planes_only_where_they_repay(void) {
+    check_scheme(&a100, TILEMM_F32, TILEMM_ACCURACY_DEFAULT, 8192, TM_SCHEME_bf16x3);
+    check_scheme(&a100, TILEMM_F32, TILEMM_ACCURACY_FAST, 8192, TM_SCHEME_f16x2);
+    check_scheme(&a100, TILEMM_F32, TILEMM_ACCURACY_TF32, 8192, TM_SCHEME_tf32);
+    check_scheme(&a100, TILEMM_F32, TILEMM_ACCURACY_DEFAULT, 64, TM_SCHEME_direct);
+    for (int i = 0; i < TM_COUNT(devices); i++) {
+        const device *on = devices[i];
+        check_scheme(on, TILEMM_BF16, TILEMM_ACCURACY_DEFAULT, 8192, on == &t4 ? TM_SCHEME_direct : TM_SCHEME_bf16);
+        check_scheme(on, TILEMM_I8, TILEMM_ACCURACY_DEFAULT, 8192, on == &t4 ? TM_SCHEME_direct : TM_SCHEME_int8);
+        check_scheme(on, TILEMM_I32, TILEMM_ACCURACY_DEFAULT, 8192, on == &t4 ? TM_SCHEME_direct : TM_SCHEME_int8);
+        if (on == &a100) continue;
+        check_scheme(on, TILEMM_F32, TILEMM_ACCURACY_DEFAULT, 8192, TM_SCHEME_direct);
+        check_scheme(on, TILEMM_F32, TILEMM_ACCURACY_FAST, 8192, TM_SCHEME_direct);
+    }
+}
+
+/* The model's rate for a large product lies between half of the published peak and the peak. */
+static void check_rate(const device *on, tilemm_type type, double peak) {
+    if (peak == 0) return;
+    const double rate =
+        2e-12 * 8192 * 8192 * 8192 / plan_of(on, job_of(type, TILEMM_ACCURACY_STRICT, 8192, 8192, 8192)).seconds;
+    CHECK_THAT(rate > peak / 2 && rate < peak, "the %s is modelled at %.1f TOP/s in %s, with a peak of %.1f", on->name,
+               rate, tilemm_type_name(type), peak);
+}
+
+static void test_forced_kernels_that_cannot_run(void) {
+    tm_job job = job_of(TILEMM_BF16, TILEMM_ACCURACY_DEFAULT, 4096, 4096, 4096);
+    tm_plan plan;
+    job.kernel = "mma_bf16_128x256x64";
+    CHECK_OK(tm_make_plan(&job, &a100.facts, &plan));
+    CHECK_STATUS(tm_make_plan(&job, &rtx4090.facts, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+    job.kernel = "mma_bf16_64x64x64";
+    CHECK_STATUS(tm_make_plan(&job, &t4.facts, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+    job.kernel = "hopper_bf16_64x64";
+    CHECK_STATUS(tm_make_plan(&job, &rtx5090.facts, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+}
+
+int main(void) {
+    for (int i = 0; i < TM_COUNT(devices); i++) {
+        test_every_plan_can_run(devices[i]);
+        check_rate(devices[i], TILEMM_F32, devices[i]->f32_tflops);
+        check_rate(devices[i], TILEMM_BF16, devices[i]->bf16_tflops);
+        check_rate(devices[i], TILEMM_I8, devices[i]->int8_tops);
+    }
+    test_planes_only_where_they_repay();
+    test_forced_kernels_that_cannot_run();
+    return check_summary();
+}
