@@ -17,17 +17,17 @@ static double memory_seconds(const tm_facts *facts, double bytes) {
     return bytes / (memory_efficiency * facts->memory_bytes_per_second);
 }
 
-/* Multiply-adds in a clock of one multiprocessor, from the data sheets. Tensor rates are for 16-bit inputs. */
+/* Multiply-adds in a clock of one multiprocessor, from the data sheets. `mma` is for 16-bit inputs. */
 typedef struct {
     int capability;
-    double f32, i32, f64, f64_mma, mma;
+    double f32, i32, f64, f64_mma, mma, int8_mma;
 } chip_rates;
 
 static const chip_rates *rates_of(const tm_facts *facts) {
-    static const chip_rates chips[] = {{75, 64, 64, 2, 2, 512},      {80, 64, 64, 32, 64, 1024},
-                                       {86, 128, 64, 2, 2, 256},     {90, 128, 64, 64, 128, 1280},
-                                       {100, 128, 64, 64, 64, 1024}, {103, 128, 64, 2, 2, 1024},
-                                       {120, 128, 64, 2, 2, 256}};
+    static const chip_rates chips[] = {{75, 64, 64, 2, 2, 512, 1024, 64},  {80, 64, 64, 32, 64, 1024, 2048},
+                                       {86, 128, 64, 2, 2, 256, 1024},     {90, 128, 64, 64, 128, 1280, 2560},
+                                       {100, 128, 64, 64, 64, 1024, 2048}, {103, 128, 64, 2, 2, 1024, 128},
+                                       {120, 128, 64, 2, 2, 256, 1024}};
     int i = TM_COUNT(chips) - 1;
     while (i > 0 && chips[i].capability > facts->capability) i--;
     return &chips[i];
@@ -115,7 +115,8 @@ static double hopper_seconds(const tm_facts *facts, const tm_plan *plan, const s
 
 static double multiply_adds_per_clock(const tm_facts *facts, const tm_plan *plan, const sizes *s) {
     const chip_rates *rates = rates_of(facts);
-    if (plan->kernel->unit == TM_UNIT_MMA) return rates->mma * 2 / s->plane_bytes / plan->recipe->products;
+    if (plan->kernel->unit == TM_UNIT_MMA)
+        return (s->plane_bytes == 1 ? rates->int8_mma : rates->mma * 2 / s->plane_bytes) / plan->recipe->products;
     const double f64 = plan->kernel->unit == TM_UNIT_F64_MMA ? rates->f64_mma : rates->f64;
     switch (plan->recipe->partial_type) {
     case TILEMM_F64: return f64;

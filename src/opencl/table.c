@@ -8,8 +8,8 @@ enum { TILED_VECTOR_BYTES = 16, LEAST_TILE_K = 8, LEAST_GROUP_ITEMS = TM_CL_PACK
 
 /* Shapes are for sums of 4 bytes. */
 static const tm_cl_variant products[] = {
-    {.name = "packed_large", .method = TM_CL_PACKED, .shape = {128, 128, 16, 8, 8}},
-    {.name = "packed_medium", .method = TM_CL_PACKED, .shape = {128, 64, 16, 8, 4}},
+    {.name = "packed_large", .method = TM_CL_PACKED, .shape = {128, 64, 16, 8, 8}},
+    {.name = "packed_medium", .method = TM_CL_PACKED, .shape = {64, 64, 16, 8, 4}},
     {.name = "direct_medium", .method = TM_CL_DIRECT, .shape = {64, 64, 16, 4, 4}},
     {.name = "direct_small", .method = TM_CL_DIRECT, .shape = {32, 32, 16, 4, 4}},
     {.name = "vector", .method = TM_CL_VECTOR, .shape = {8, 32, 1, 8, 32}},
@@ -70,9 +70,8 @@ bool tm_cl_fit_exactly(const tm_cl_variant *variant, tm_cl_shape shape, const tm
 static tm_cl_shape fit_registers(tm_cl_shape shape, const tm_cl_facts *facts, int sum_bytes) {
     const int most_sum_bytes = facts->is_integrated ? 128 : 256;
     while (shape.item_m * shape.item_n * sum_bytes > most_sum_bytes) {
-        const bool is_taller = shape.item_m > shape.item_n;
-        *(is_taller ? &shape.item_m : &shape.item_n) /= 2;
-        *(is_taller ? &shape.tile_m : &shape.tile_n) /= 2;
+        *(shape.item_m > shape.item_n ? &shape.item_m : &shape.item_n) /= 2;
+        *(shape.tile_m > shape.tile_n ? &shape.tile_m : &shape.tile_n) /= 2;
     }
     shape.tile_k = (int)tm_max(LEAST_TILE_K, shape.tile_k * 4 / sum_bytes);
     return shape;
