@@ -24,9 +24,9 @@ typedef struct {
 } chip_rates;
 
 static const chip_rates *rates_of(const tm_facts *facts) {
-    static const chip_rates chips[] = {{75, 64, 64, 2, 2, 512, 1024, 64},  {80, 64, 64, 32, 64, 1024, 2048},
+    static const chip_rates chips[] = {{75, 64, 64, 2, 2, 512, 1024},      {80, 64, 64, 32, 64, 1024, 2048},
                                        {86, 128, 64, 2, 2, 256, 1024},     {90, 128, 64, 64, 128, 1280, 2560},
-                                       {100, 128, 64, 64, 64, 1024, 2048}, {103, 128, 64, 2, 2, 1024, 128},
+                                       {100, 128, 64, 64, 64, 1024, 2048}, {103, 128, 64, 2, 2, 1024, 256},
                                        {120, 128, 64, 2, 2, 256, 1024}};
     int i = TM_COUNT(chips) - 1;
     while (i > 0 && chips[i].capability > facts->capability) i--;
