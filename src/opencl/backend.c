@@ -18,7 +18,10 @@ static tilemm_status gemm(void *state, const tm_job *given) {
     TM_TRY(tm_cl_check_buffers(queue->context, &job));
     /* A plan that the built kernel or the free memory rules out is made again, smaller. */
     for (;;) {
-        TM_TRY(tm_cl_make_plan(&queue->facts, &job, &plan));
+        const tilemm_status planned = tm_cl_make_plan(&queue->facts, &job, &plan);
+        if (planned == TILEMM_ERROR_MEMORY && job.scratch_limit_bytes < given->scratch_limit_bytes)
+            return tm_fail(planned, "out of device memory for the scratch of even one tile");
+        TM_TRY(planned);
         if (plan.variant->method == TM_CL_OWN) break;
         TM_TRY(tm_cl_build(queue, &job, &plan, &kernels));
         if (kernels.group_items < plan.group_items) {
