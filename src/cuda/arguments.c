@@ -133,6 +133,14 @@ void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments) 
     tm_list_passes(plan->recipe, arguments);
 }
 
+int64_t tm_persistent_clusters(const tm_panel *panel, int64_t units) {
+    const tm_plan *plan = panel->plan;
+    const int resident = panel->facts->multiprocessors * plan->kernel->resident_blocks;
+    const int64_t most = tm_max(resident / (plan->cluster_m * plan->cluster_n), 1);
+    const bool all_alike = plan->recipe->groups == 1 && plan->kernel->resident_blocks == 1;
+    return all_alike ? tm_divide_up(units, tm_divide_up(units, most)) : tm_min(units, most);
+}
+
 void tm_combine_arguments(const tm_panel *panel, tm_combine *arguments) {
     const tm_job *job = panel->job;
     *arguments = (tm_combine){.m = job->m,

@@ -56,10 +56,8 @@ static tilemm_status multiply(target to, const tm_panel *panel) {
         return launch(to, kernel, tm_divide_up(units, tm_max(kernel->units_per_block, 1)), 1, &arguments.planes);
 
     const int cluster_blocks = panel->plan->cluster_m * panel->plan->cluster_n;
-    int64_t resident = tm_max(panel->facts->multiprocessors * kernel->resident_blocks / cluster_blocks, 1);
-    if (panel->plan->tune & 8 || cluster_blocks == 4) resident = tm_divide_up(units, tm_divide_up(units, resident));
     TM_TRY(tm_encode_tensor_maps(panel, &arguments));
-    return launch(to, kernel, tm_min(units, resident) * cluster_blocks, cluster_blocks, &arguments);
+    return launch(to, kernel, tm_persistent_clusters(panel, units) * cluster_blocks, cluster_blocks, &arguments);
 }
 
 static tilemm_status combine(target to, const tm_panel *panel) {

@@ -69,6 +69,7 @@ static const char *objection(const search *s, const tm_kernel *kernel) {
     if (kernel->takes && !kernel->takes(job)) return "does not take this problem";
     if (job->batch_invariant && !tm_is_integer(type) && kernel->flags & TM_REORDERS_K) return "is not batch-invariant";
     if (s->forced.splits > 1 && !(kernel->flags & TM_SPLITS_K)) return "does not split k";
+    if (s->forced.cluster_m * s->forced.cluster_n > 2) return "has no clusters of four";
     if (s->forced.cluster_m * s->forced.cluster_n > 1 && kernel->unit != TM_UNIT_WGMMA) return "has no clusters";
     return NULL;
 }

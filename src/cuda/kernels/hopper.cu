@@ -4,7 +4,7 @@
 //
 // Shared memory:  stages x { A: tile_m lines, B: tile_n lines }    128 bytes of k a line, 128-byte swizzle
 //                 two 2 KB buffers for each consumer warp          see outbox.cuh
-//                 1 KB for each consumer                           the bias of its columns
+//                 a row for each consumer                          the bias of its columns
 //                 full[stages], empty[stages]                      barriers
 // full[s] completes when the copy engine has delivered all of stage s, whichever block of the cluster asked for it.
 // empty[s] completes when every consumer warp of the cluster has read its own block's stage s.
@@ -19,7 +19,8 @@ template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme 
     static constexpr int b_offset = TileM * 128, stage_bytes = (TileM + TileN) * 128;
     static constexpr int buffers_offset = Stages * stage_bytes,
                          bias_offset = buffers_offset + consumers * 8 * chunk_bytes;
-    static constexpr int barriers_offset = bias_offset + consumers * 1024;
+    static constexpr int bias_bytes = TileN > 128 ? 1024 : 512;
+    static constexpr int barriers_offset = bias_offset + consumers * bias_bytes;
     static_assert(barriers_offset + 16 * Stages <= TM_HOPPER_SHARED_BYTES(TileM, TileN, Stages));
     static_assert(Stages % Scheme::planes == 0);
 };
@@ -36,7 +37,7 @@ template <class S> struct ring {
     }
 };
 
-// A cluster is 1 or 2 blocks each way. Blocks one above the other share B; blocks side by side share A.
+// A cluster is one block or two. Blocks one above the other share B; blocks side by side share A.
 struct cluster {
     uint32_t rows, cols;
 
@@ -44,7 +45,7 @@ struct cluster {
         : rows(launch.b_fetch.sharers), cols(launch.a_fetch.sharers) {}
     DEVICE uint32_t blocks() const { return rows * cols; }
     DEVICE uint32_t my_row() const { return blockIdx.x & (rows - 1); }
-    DEVICE uint32_t my_col() const { return blockIdx.x >> (rows - 1) & (cols - 1); }
+    DEVICE uint32_t my_col() const { return blockIdx.x & (cols - 1); }
     DEVICE uint32_t first_unit() const { return blockIdx.x >> (rows + cols - 2); }
     DEVICE uint32_t unit_stride() const { return gridDim.x >> (rows + cols - 2); }
 };
@@ -69,7 +70,6 @@ struct fetcher {
     tm_fetch how;
     bool along_k;
     int my_turn;
-    uint16_t sharers;
 
     DEVICE void fetch(uint32_t to, uint32_t barrier, int line, int k, int layer) const {
 #pragma unroll 1
@@ -77,21 +77,38 @@ struct fetcher {
             const int first = piece * how.piece_lines;
             const int x = along_k ? k : line + first, y = along_k ? line + first : k;
             if (how.sharers > 1) {
-                tma_multicast(to + first * 128, map, x, y, layer, barrier, sharers);
+                tma_multicast(to + first * 128, map, x, y, layer, barrier, 0b11);
             } else {
                 tma_load(to + first * 128, map, x, y, layer, barrier);
             }
         }
+    }
+
+    // Brings in from memory, while the kernel before this one ends, what the first steps will load. That is safe even
+    // if it is still writing there, since L2 is coherent. The tiles that read the same lines take the steps in turn.
+    template <class S> DEVICE void prefetch(const work<S> &w, int line, uint32_t reader) const {
+        const int first_step = reader % how.readers, layer = w.unit.batch * how.layers_per_batch;
+#pragma unroll 1
+        for (int step = first_step; step < min(w.steps, how.prefetches * how.readers); step += how.readers)
+#pragma unroll 1
+            for (int piece = my_turn; piece < how.pieces; piece += how.sharers) {
+                const int first = line + piece * how.piece_lines, k = w.k + step * S::tile_k;
+                tma_prefetch(map, along_k ? k : first, along_k ? first : k, layer);
+            }
     }
 };
 
 template <class S> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
     const tm_product &p = launch.planes.product;
     const cluster c(launch);
-    const fetcher a{launch.a_map, launch.a_fetch, bool(p.a.flags & TM_ALONG_K), int(c.my_col()),
-                    uint16_t((1 | 1 << c.rows) << c.my_row())};
-    const fetcher b{launch.b_map, launch.b_fetch, bool(p.b.flags & TM_ALONG_K), int(c.my_row()),
-                    uint16_t(3 << 2 * c.my_col())};
+    const fetcher a{launch.a_map, launch.a_fetch, bool(p.a.flags & TM_ALONG_K), int(c.my_col())};
+    const fetcher b{launch.b_map, launch.b_fetch, bool(p.b.flags & TM_ALONG_K), int(c.my_row())};
+    if constexpr (S::planes == 1) {
+        const work<S> first(p, c, c.first_unit());
+        a.prefetch(first, first.row, first.unit.tile_col);
+        b.prefetch(first, first.col, first.unit.tile_row);
+    }
+    wait_for_earlier_kernels();
     for (uint32_t index = c.first_unit(); index < p.schedule.units; index += c.unit_stride()) {
         const work<S> w(p, c, index);
         const int a_layer = w.unit.batch * a.how.layers_per_batch, b_layer = w.unit.batch * b.how.layers_per_batch;
@@ -255,7 +272,7 @@ template <class S> struct consumer {
 
     DEVICE void add_bias(sum_array &sums, const uint32_t (&bits)[bias_columns]) const {
         using sum = typename S::sum;
-        const uint32_t row = r.base + S::bias_offset + group * 1024;
+        const uint32_t row = r.base + S::bias_offset + group * S::bias_bytes;
         sync_warpgroup(group);
 #pragma unroll
         for (int i = 0; i < bias_columns; i++)
@@ -296,7 +313,7 @@ template <class S> struct consumer {
         finish_fragment<typename S::narrow>(sums, product(), at, has_bias_row());
         at.batch = w.unit.out_batch;
         out.put(sums, at);
-        if (S::planes > 1 || launch.tune & 1) out.flush(); // three sets of sums leave no registers to wait in
+        if (S::planes > 1) out.flush(); // three sets of sums leave no registers to wait in
     }
 
     DEVICE void consume() {
@@ -322,17 +339,17 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     } else if (warp == 1 && elect_one_lane()) {
         tma_prefetch_map(launch.a_map);
         tma_prefetch_map(launch.b_map);
-        if (launch.d_has_map) tma_prefetch_map(launch.d_map);
+        if (launch.d_map_cols) tma_prefetch_map(launch.d_map);
     }
     __syncthreads();
     if (cluster_blocks > 1) cluster_sync();
-    wait_for_earlier_kernels();
 
     if (warp >= 4 * S::consumers) {
         if constexpr (S::consumers > 1) give_up_registers<40>();
         if (warp == 4 * S::consumers && elect_one_lane()) produce(launch, r);
     } else {
         if constexpr (S::consumers > 1) claim_registers<232>();
+        wait_for_earlier_kernels();
         consumer<S>(launch, r, warp).consume();
     }
     if (cluster_blocks > 1) cluster_sync(); // a block must outlive its partners' last arrivals

@@ -17,7 +17,7 @@ template <class Narrow, int Count> struct outbox {
 
     const tm_hopper_product &launch;
     uint32_t buffers, sent = 0;
-    bool by_hand;
+    int engine_cols;
     int next = 0, chunks = 0;
     int batch, row, col;
     uint32_t words[capacity];
@@ -25,7 +25,7 @@ template <class Narrow, int Count> struct outbox {
     // The vote tells the compiler that all lanes take the same branch.
     DEVICE outbox(const tm_hopper_product &launch_, uint32_t buffers_)
         : launch(launch_), buffers(buffers_),
-          by_hand(__any_sync(~0U, !launch_.d_has_map || must_spare_unsplit(product()))) {}
+          engine_cols(__any_sync(~0U, must_spare_unsplit(product())) ? 0 : launch_.d_map_cols) {}
 
     DEVICE const tm_product &product() const { return launch.planes.product; }
     DEVICE bool is_narrow() const { return sizeof(Narrow) == 2 && product().out.d.type != TILEMM_F32; }
@@ -82,10 +82,13 @@ template <class Narrow, int Count> struct outbox {
         tma_store_wait<1>();
         __syncwarp();
         write_buffer(lane);
-        if (!by_hand) tma_store_fence();
+        const bool by_engine = col < engine_cols;
+        if (by_engine) tma_store_fence();
         __syncwarp();
-        if (!by_hand) {
+        if (by_engine) {
+            if (launch.tune & 2) { if (elect_one_lane()) tma_store_first(launch.d_map, col, row, batch, buffer()); } else
             if (elect_one_lane()) tma_store(launch.d_map, col, row, batch, buffer());
+            sent++;
         } else if (is_narrow()) {
             store_by_hand<uint16_t>(lane);
         } else {
@@ -93,7 +96,6 @@ template <class Narrow, int Count> struct outbox {
         }
         col += chunk_cols();
         next++;
-        sent++;
     }
 
     DEVICE void flush() {

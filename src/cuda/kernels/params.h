@@ -96,13 +96,14 @@ typedef struct {
     int32_t pieces, piece_lines;
     int32_t sharers;
     int32_t layers_per_batch; /* the map's third coordinate is batch layers_per_batch + plane */
+    int32_t prefetches, readers; /* at the start, each of the tiles that read a line asks L2 for this many steps of it */
 } tm_fetch;
 
 typedef struct {
     tm_tensor_map a_map, b_map, d_map;
     tm_planes_product planes;
     tm_fetch a_fetch, b_fetch;
-    int32_t d_has_map;
+    int32_t d_map_cols; /* d_map stores the chunks that start before this column */
     int32_t tune;
 } tm_hopper_product;
 

@@ -258,6 +258,17 @@ DEVICE void tma_load(uint32_t to, const tm_tensor_map &map, int x, int y, int z,
                  : "memory");
 }
 
+DEVICE void tma_prefetch(const tm_tensor_map &map, int x, int y, int z) {
+    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(x), "r"(y), "r"(z));
+}
+DEVICE void tma_store_first(const tm_tensor_map &map, int x, int y, int z, uint32_t from) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], [%4], %5;"
+                 "cp.async.bulk.commit_group;"
+                 :
+                 : "l"(&map), "r"(x), "r"(y), "r"(z), "r"(from), "l"(0x12F0000000000000ULL)
+                 : "memory");
+}
+
 // Delivers to the same address, and the same barrier, in each block whose bit is set.
 DEVICE void tma_multicast(uint32_t to, const tm_tensor_map &map, int x, int y, int z, uint32_t barrier,
                           uint16_t blocks) {

@@ -1,0 +1,24 @@
+/* What the parts of the cost model share. cost.c adds them up. */
+#ifndef TM_CUDA_COST_H
+#define TM_CUDA_COST_H
+
+#include "cuda/plan.h"
+
+/* The whole job as the multiplying kernel sees it. */
+typedef struct {
+    double m, n, k, batch, a_batch, b_batch;
+    double plane_bytes, out_bytes; /* of one element */
+    double units;                  /* tiles of all batches and runs of k, clusters filled up */
+} tm_sizes;
+
+static inline double larger(double a, double b) { return a > b ? a : b; }
+static inline double smaller(double a, double b) { return a < b ? a : b; }
+static inline double whole(double x) { return x < 1e15 ? (double)(int64_t)(x + 0.999999) : x; } /* rounds up */
+
+/* The multiplying kernel's traffic to memory alone. */
+double tm_traffic_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
+
+double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
+double tm_tiled_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
+
+#endif

@@ -1,0 +1,46 @@
+/* The modelled time of the kernels that take a block for each tile. */
+#include "core/arithmetic.h"
+#include "cuda/cost.h"
+
+/* Multiply-adds in a clock of one multiprocessor, from the data sheets. `mma` is for 16-bit inputs. */
+typedef struct {
+    int capability;
+    double f32, i32, f64, f64_mma, mma, int8_mma;
+} chip_rates;
+
+static const chip_rates *rates_of(const tm_facts *facts) {
+    static const chip_rates chips[] = {{75, 64, 64, 2, 2, 512, 1024},      {80, 64, 64, 32, 64, 1024, 2048},
+                                       {86, 128, 64, 2, 2, 256, 1024},     {90, 128, 64, 64, 128, 1280, 2560},
+                                       {100, 128, 64, 64, 64, 1024, 2048}, {103, 128, 64, 2, 2, 1024, 256},
+                                       {120, 128, 64, 2, 2, 256, 1024}};
+    int i = TM_COUNT(chips) - 1;
+    while (i > 0 && chips[i].capability > facts->capability) i--;
+    return &chips[i];
+}
+
+static double multiply_adds_per_clock(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
+    const chip_rates *rates = rates_of(facts);
+    if (plan->kernel->unit == TM_UNIT_MMA)
+        return (s->plane_bytes == 1 ? rates->int8_mma : rates->mma * 2 / s->plane_bytes) / plan->recipe->products;
+    const double f64 = plan->kernel->unit == TM_UNIT_F64_MMA ? rates->f64_mma : rates->f64;
+    switch (plan->recipe->partial_type) {
+    case TILEMM_F64: return f64;
+    case TILEMM_C128: return f64 / 4;
+    case TILEMM_C64: return rates->f32 / 4;
+    case TILEMM_I32: return rates->i32;
+    case TILEMM_I64: return rates->i32 / 5;
+    default: return rates->f32;
+    }
+}
+
+/* Blocks that share a multiprocessor share its arithmetic, and hide each other's waits for memory. */
+double tm_tiled_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
+    const tm_kernel *kernel = plan->kernel;
+    const double per_block = (double)tm_max(kernel->units_per_block, 1), run_k = (double)plan->run_k;
+    const double blocks = whole(s->units / per_block / facts->multiprocessors);
+    const double rate = multiply_adds_per_clock(facts, plan, s) * kernel->efficiency;
+    const double arithmetic = blocks * per_block * kernel->tile_m * kernel->tile_n * (run_k + 16) / rate;
+    const double waits = whole(blocks / kernel->resident_blocks) * (1500 + 400 * run_k / kernel->tile_k);
+    const double work = larger(arithmetic, waits) / facts->clock_hz, traffic = tm_traffic_seconds(facts, plan, s);
+    return 1.5e-6 + larger(work, traffic) + 0.1 * smaller(work, traffic);
+}
