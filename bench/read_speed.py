@@ -26,6 +26,7 @@ def main() -> None:
     program = Path(sys.argv[1]).resolve()
     normal = np.random.default_rng(0).standard_normal((ROWS, COLS))
     cases = [("%.18e", " ", normal), ("%.17g", ",", normal), ("%.3f", "\t", normal), ("%d", ",", normal > 0)]
+    cases += [('"%.3f"', ",", normal)]
     with tempfile.TemporaryDirectory() as folder:
         table, ones, sums = (Path(folder, name) for name in ("table.txt", "ones.npy", "sums.npy"))
         np.save(ones, np.ones(COLS))
@@ -33,8 +34,8 @@ def main() -> None:
             np.savetxt(table, values, spelling, delimiter)
             megabytes = table.stat().st_size / 1e6
             seconds = best_seconds(partial(subprocess.check_call, [program, "mul", table, ones, "-o", sums]))
-            peer_seconds = best_seconds(partial(np.loadtxt, table, delimiter=delimiter))
-            expected = np.loadtxt(table, delimiter=delimiter).sum(axis=1)
+            load = partial(np.loadtxt, table, delimiter=delimiter, quotechar='"')
+            peer_seconds, expected = best_seconds(load), load().sum(axis=1)
             np.testing.assert_allclose(np.load(sums), expected, rtol=0, atol=1e-10, equal_nan=False)
             speeds = f"tilemm {megabytes / seconds:4.0f} MB/s, NumPy {megabytes / peer_seconds:4.0f} MB/s"
             print(f"{spelling:6} {megabytes:4.0f} MB  {speeds}: {peer_seconds / seconds:.1f}x")

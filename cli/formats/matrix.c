@@ -148,6 +148,13 @@ static int convert_elements(cli_matrix *from, cli_matrix *to) {
 
 int cli_matrix_convert(cli_matrix *matrix, tilemm_type type) {
     if (matrix->type == type) return CLI_DONE;
+    if (matrix->type == TILEMM_I64 && type == TILEMM_F64 && matrix->allocated_bytes) { /* common, and done in place */
+        const int64_t count = cli_matrix_count(matrix);
+        for (int64_t index = 0; index < count; index++)
+            ((double *)matrix->data)[index] = (double)((int64_t *)matrix->data)[index];
+        matrix->type = type;
+        return CLI_DONE;
+    }
     cli_matrix converted = *matrix;
     converted.type = type;
     converted.source = (cli_source){0};

@@ -106,7 +106,7 @@ static const char *scan_exponent(const char *start, const char *end, decimal *va
 }
 
 static const char *scan_special(const char *at, const char *end, double sign, cli_number *number) {
-    if (end - at < 3) return NULL;
+    if (end - at < 3 || ((*at | 0x20) != 'n' && (*at | 0x20) != 'i')) return NULL;
     if (!strncasecmp(at, "nan", 3)) {
         number->real = NAN;
         return at + 3;

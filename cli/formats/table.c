@@ -144,14 +144,27 @@ static int skip_label(table_reader *reader, const cli_cell *cell, int64_t col) {
                        (long long)col + 1, cli_excerpt(cell->start, cell->end).text);
 }
 
-/* The fast path: takes bare numbers that a delimiter and another cell follow, and leaves the rest to cli_next_cell. */
+/* Tables of small counts have the most cells to a byte, so their numbers skip the general scanner. */
+static inline const char *scan_plain(const char *at, const char *end, char mark, char delimiter, cli_number *number) {
+    const char *stop = at;
+    int64_t whole = 0;
+    for (; stop < end && stop - at < 4 && cli_is_digit(*stop); stop++) whole = whole * 10 + (*stop - '0');
+    if (stop == at || stop == end || *stop != delimiter) return cli_scan_number(at, end, mark, number);
+    *number = (cli_number){.real = (double)whole, .whole = whole, .is_whole = true};
+    return stop;
+}
+
+/* The fast path: takes plain numbers that a delimiter and another cell follow, and leaves the rest to cli_next_cell. */
 static int read_plain_values(table_reader *reader, int64_t *col) {
     const char *at = reader->cells.cursor.at, *end = reader->cells.cursor.end;
     const char delimiter = reader->cells.delimiter, mark = reader->mark == delimiter ? 0 : reader->mark;
     for (; *col + 1 < reader->layout.width; ++*col) {
         while (at < end && *at == ' ') at++;
         cli_number number;
-        const char *stop = cli_scan_number(at, end, mark, &number);
+        const bool quoted = at < end && *at == '"';
+        const char *stop = quoted ? scan_plain(at + 1, end, reader->mark, '"', &number)
+                                  : scan_plain(at, end, mark, delimiter, &number);
+        if (quoted && stop && (stop == end || *stop++ != '"')) break;
         if (!stop || stop == end || *stop != delimiter) break;
         const char *next = stop + 1;
         while (delimiter == ' ' && next < end && cli_is_blank(*next)) next++;
