@@ -35,21 +35,35 @@ static cli_excerpt_text row_text(const row_shape *row) {
     return cli_excerpt(row->start.cursor.at, cli_line_end(&row->start.cursor));
 }
 
-/* How well a delimiter cuts one line into numbers: the digits that land in numbers, less the cells that are not. */
-static int delimiter_score(cli_cursor line, char delimiter) {
+/* How well a delimiter cuts one line into numbers. */
+typedef struct {
+    int digits; /* that land in numbers; 0 if the line is not cut at all */
+    int others; /* cells that are not numbers */
+} line_cut;
+
+static line_cut cut_line(cli_cursor line, char delimiter) {
     cli_cells cells = {.cursor = line, .delimiter = delimiter, .in_row = true};
-    int count = 0, digits = 0, others = 0;
+    line_cut cut = {0, 0};
+    int count = 0;
     for (cli_cell cell; cli_next_cell(&cells, &cell); count++) {
         const cli_cell_kind kind = cli_classify(&cell);
-        others += kind == CLI_CELL_TEXT || kind == CLI_CELL_DAMAGED;
+        cut.others += kind == CLI_CELL_TEXT || kind == CLI_CELL_DAMAGED;
+        cut.others +=
+            kind == CLI_CELL_TEXT && !cell.quoted && *cell.start == '"'; /* cut so, its quotes make no sense */
         if (kind != CLI_CELL_NUMBER && kind != CLI_CELL_MISSING) continue;
-        for (const char *at = cell.start; at < cell.end; at++) digits += *at != ',' && *at != ' ';
+        for (const char *at = cell.start; at < cell.end; at++) cut.digits += *at != ',' && *at != ' ';
     }
-    return count > 1 && digits ? (digits + 1) * VOTING_BYTES - others : 0;
+    return count > 1 ? cut : (line_cut){0, 0};
 }
 
-/* Each line votes. Within a line the earlier candidate wins a tie; between lines, the later line, as titles come first.
- */
+/* Spaces would find one more number in any label like "Sample 1", so they must explain more cells to win. */
+static bool is_better_cut(line_cut cut, char delimiter, line_cut best) {
+    if (!cut.digits || !best.digits) return cut.digits > 0;
+    if (delimiter == ' ' || cut.digits == best.digits) return cut.others < best.others;
+    return cut.digits > best.digits;
+}
+
+/* Each line votes. In a line the earlier candidate wins a tie; between lines the later one, as titles come first. */
 static char guess_delimiter(cli_cursor text) {
     static const char candidates[] = {'\t', ';', ',', '|', ' '};
     int votes[CLI_COUNT(candidates)] = {0}, winner = 2;
@@ -57,10 +71,11 @@ static char guess_delimiter(cli_cursor text) {
     for (int seen = 0; seen < SAMPLE_ROWS && cli_next_row(&lines); seen++, cli_next_line(&lines.cursor)) {
         cli_cursor line = lines.cursor;
         if (line.end - line.at > VOTING_BYTES) line.end = line.at + VOTING_BYTES;
-        int choice = -1, best = 0;
+        int choice = -1;
+        line_cut best = {0, 0};
         for (int i = 0; i < (int)CLI_COUNT(candidates); i++) {
-            const int score = delimiter_score(line, candidates[i]);
-            if (score > best) choice = i, best = score;
+            const line_cut cut = cut_line(line, candidates[i]);
+            if (is_better_cut(cut, candidates[i], best)) choice = i, best = cut;
         }
         if (choice >= 0 && ++votes[choice] >= votes[winner]) winner = choice;
         if (seen >= 4 && lines.cursor.at - text.at > SAMPLE_BYTES) break;
@@ -171,7 +186,7 @@ static int find_labels(const cli_source *source, const cli_read_options *options
     if (header && header->width + 1 == body->width && !layout->labels && !certain) {
         /* R and pandas leave out the corner. So does a title with one word too few. */
         certain = options->header == CLI_HEADER_PRESENT || header->counts_from_zero ||
-                  cli_cell_is(&header->first, "V1|X1|[,1]");
+                  (header->all_quoted && are_numbered(sample, body, 0)) || cli_cell_is(&header->first, "V1|X1|[,1]");
         if (!certain && (are_numbered(sample, body, 0) || are_numbered(sample, body, 1)))
             return cli_fail_at(source, header->start.cursor.line,
                                "'%s' has one cell fewer than the rows below it; give --header if it is a header and "
@@ -192,8 +207,8 @@ static int check_header(const cli_source *source, const row_shape *header, const
     return CLI_DONE;
 }
 
-static void note_skipped(const cli_source *source, const cli_read_options *options, const row_sample *sample,
-                         const row_shape *header, const row_shape *body, const cli_layout *layout) {
+static void note_skipped(const cli_source *source, const row_sample *sample, const row_shape *header,
+                         const row_shape *body, const cli_layout *layout) {
     for (const row_shape *row = sample->rows; row < body; row++)
         cli_note_at(source, row->start.cursor.line, "skipped the %s '%s'", row == header ? "header" : "title",
                     row_text(row).text);
@@ -207,6 +222,26 @@ static void note_skipped(const cli_source *source, const cli_read_options *optio
         cli_note_at(source, line, "warning: the first column is read as numbers; --row-labels skips it");
 
     if (!header && body->cells > layout->width) cli_note_at(source, line, "skipped the empty cells that end the rows");
+}
+
+/* Whether each row is digits, a comma and digits, and some row such as "1,05" or "-0,5" is odd as two numbers. */
+static bool look_like_fractions(const row_sample *sample, const row_shape *body) {
+    bool odd = false;
+    for (const row_shape *row = body; row < sample->rows + sample->count; row++) {
+        const cli_excerpt_text line = row_text(row);
+        const char *end = line.text + strlen(line.text), *comma = strchr(line.text, ',');
+        cli_number number;
+        if (!comma || cli_scan_number(line.text, end, ',', &number) != end) return false;
+        odd |= (comma[1] == '0' && cli_is_digit(comma[2])) || !strncmp(line.text, "-0,", 3);
+    }
+    return odd;
+}
+
+static void warn_of_doubts(const cli_source *source, const cli_read_options *options, const row_sample *sample,
+                           const row_shape *header, const row_shape *body) {
+    const long long line = body->start.cursor.line;
+    if (body->start.delimiter == ',' && !options->delimiter && look_like_fractions(sample, body))
+        cli_note_at(source, line, "warning: read as two columns; for one column with decimal commas, give --decimal ,");
 
     /* A lone 0 counts only above fractions, which pandas would have written as 0.0. */
     const row_shape *last = sample->rows + sample->count - 1;
@@ -290,6 +325,7 @@ int cli_find_layout(const cli_source *source, const cli_read_options *options, c
     if (layout->width <= layout->labels) layout->width = layout->labels + 1;
     layout->header_line = header ? header->start.cursor.line : 0;
     layout->may_lack_header = !header && options->header == CLI_HEADER_GUESS;
-    note_skipped(source, options, &sample, header, body, layout);
+    note_skipped(source, &sample, header, body, layout);
+    warn_of_doubts(source, options, &sample, header, body);
     return CLI_DONE;
 }

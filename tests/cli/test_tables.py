@@ -62,6 +62,7 @@ NOTED = {
     "excel blank row inside": (CSV.replace("\n4", "\n,,\n4"), "line 2: warning"),
     "trailing delimiters": (CSV.replace("\n", ",\n"), "empty cells that end"),
     "labels": ("x,1.5,-2,3\ny z,4,5000.25,-0.125\n", "row labels, from 'x'"),
+    "numbered labels": ("run 1\t1.5\t-2\t3\nrun 2\t4\t5000.25\t-0.125\n", "row labels, from 'run 1'"),
     "date labels": ("day,a,b,c\n2024-01-31,1.5,-2,3\n2024-02-29,4,5000.25,-0.125\n", "row labels"),
     "two label columns": ("p,q,a,b,c\nx,u,1.5,-2,3\nx,v,4,5000.25,-0.125\n", "2 columns of row labels"),
     "pandas": (",0,1,2\n0,1.5,-2.0,3.0\n1,4.0,5000.25,-0.125\n", "skipped the header ',0,1,2'"),
@@ -160,6 +161,7 @@ def test_broken_file_is_refused_with_its_line(tilemm, name):
         ("a b\n1 5 6\n2 7 8\n", ["--header"], [[5, 6], [7, 8]]),
         ("a b\n1 5 6\n2 7 8\n", ["--no-header"], [[1, 5, 6], [2, 7, 8]]),
         ("value\n1\n2\n", [], [[1], [2]]),
+        ('"x"\n"1" 1,5\n"2" 2,25\n', [], [[1.5], [2.25]]),
         ("TRUE,FALSE\nFalse,True\n", [], [[1, 0], [0, 1]]),
         (" (1.0e+00+2.0e+00j)  (3.0e+00-4.0e+00j)\n", [], [[1 + 2j, 3 - 4j]]),
         ("5,1+2i,-3j\n", [], [[5, 1 + 2j, -3j]]),
@@ -184,8 +186,8 @@ def test_counting_first_row_draws_a_warning(tilemm):
     assert_array_equal(tilemm.read(name, 3, "--header"), MATRIX)
 
 
-@pytest.mark.parametrize("text", ["id,a\n1,5\n2,6\n", "x,1,2\nTotal,1,2\n"])
-def test_index_column_and_total_row_draw_a_warning(tilemm, text):
+@pytest.mark.parametrize("text", ["id,a\n1,5\n2,6\n", "x,1,2\nTotal,1,2\n", "1,05\n2,5\n"])
+def test_doubtful_table_draws_a_warning(tilemm, text):
     assert tilemm.read(tilemm.write("a.csv", text), 2).shape == (2, 2)
     assert "warning" in tilemm.notes
 
