@@ -2,7 +2,7 @@ target_sources(tilemm_cli PRIVATE
     cost.c explain.c launch.c
     machine/blocks.c machine/fibre.c machine/memory.c machine/product.c machine/races.c machine/run.c machine/warps.c
     report/findings.c report/page.c report/print.c report/remedy.c
-    source/compile.c source/rewrite.c source/select.c source/tokens.c)
+    source/compile.c source/headers.c source/rewrite.c source/select.c source/tokens.c)
 
 # Fibres switch stacks by hand, so the program must not be marked as fit for a hardware shadow stack.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")

@@ -68,6 +68,7 @@ typedef struct {
     int shadow_shift; /* each shadow covers 1 << shadow_shift bytes */
     explain_type type;
     const void *tag;
+    const char *signature;
 } explain_memory;
 
 typedef struct {

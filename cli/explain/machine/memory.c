@@ -46,7 +46,8 @@ int explain_add_region(explain_region region) {
     return index;
 }
 
-static void *on_declare(const void *tag, const char *name, int space, size_t bytes, int element_bytes, size_t columns) {
+static void *on_declare(const void *tag, const char *name, const char *signature, int space, size_t bytes,
+                        int element_bytes, size_t columns) {
     if (!bytes) tag = &machine; /* every dynamic array starts at the same place */
     for (int index = 0; index < machine.trace->region_count; index++)
         if (machine.memories[index].tag == tag) return machine.memories[index].data;
@@ -59,7 +60,23 @@ static void *on_declare(const void *tag, const char *name, int space, size_t byt
     snprintf(region.name, sizeof region.name, "%s", name);
     explain_memory *memory = &machine.memories[explain_add_region(region)];
     memory->tag = tag;
+    memory->signature = signature;
     return memory->data;
+}
+
+/* Kernels do run on past a row of a shared array on purpose, so an array that could be part of one is left to the
+ * check of its whole region. */
+static void on_bad_index(const char *array_type, long index) {
+    const char *extents = strchr(array_type, '[');
+    char ending[64];
+    if (!extents || !machine.current) return;
+    snprintf(ending, sizeof ending, "%.*s]", (int)strcspn(extents, "'"), extents);
+    for (int region = 0; region < machine.trace->region_count; region++)
+        if (machine.memories[region].signature && strstr(machine.memories[region].signature, ending)) return;
+    explain_add_fault(EXPLAIN_OUT_OF_BOUNDS, explain_where_is(machine.current, explain_the_port.last_access), NULL,
+                      "%s uses index %ld in an array of type %s", explain_thread_words(machine.current->rank).text,
+                      index, array_type);
+    explain_stop_early();
 }
 
 /* All ones is NaN in every floating type, so a product that uses a word which nothing wrote comes out wrong. */
@@ -84,6 +101,7 @@ void explain_connect_memory(explain_port *port) {
     notes = explain_reserve(EXPLAIN_MOST_SITES * sizeof *notes);
     port->arena = (uintptr_t)arena;
     port->declare = on_declare;
+    port->bad_index = on_bad_index;
 }
 
 explain_words explain_element_words(int index, uintptr_t address) {

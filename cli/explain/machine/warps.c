@@ -10,7 +10,7 @@
 
 enum { STACK_BYTES = 1 << 20, STACK_GUARD_BYTES = 1 << 16 };
 enum { WORK_OF_STOP = 6, WORK_OF_STEP = 2, WORK_OF_THREAD = 20 };
-static const uint64_t most_work_of_block = 1000000000;
+static const uint64_t most_work_of_block = 800000000;
 
 static explain_thread *threads;
 static char *stacks;

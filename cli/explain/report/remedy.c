@@ -14,7 +14,8 @@ typedef struct {
 
 typedef struct {
     double here;       /* transactions a request, for the access in question */
-    double everywhere; /* transactions in all, for every access that the change touches */
+    double everywhere; /* the change in transactions, over every access that it touches */
+    double harm;       /* the largest rise in any one's transactions a request */
 } outcome;
 
 __attribute__((format(printf, 2, 3))) static void say(explain_access *access, const char *format, ...) {
@@ -66,18 +67,18 @@ static double cost_of_site(const explain_findings *findings, const explain_site 
 
 static outcome try_change(const explain_findings *findings, const explain_access *access, change with) {
     const explain_trace *trace = findings->trace;
-    outcome result = {0, 0};
+    outcome result = {0};
     for (const explain_site *site = trace->sites; site < trace->sites + trace->site_count; site++) {
         if (with.kind != SWAP_THREADS && site->region != access->region) continue;
         const double cost = cost_of_site(findings, site, with);
-        result.everywhere += cost;
-        if (with.kind != AS_IT_IS) result.everywhere -= cost_of_site(findings, site, (change){AS_IT_IS});
+        const double rise = cost - cost_of_site(findings, site, (change){.kind = AS_IT_IS});
+        result.everywhere += rise;
+        if (rise > result.harm * (double)site->requests) result.harm = rise / (double)site->requests;
         if (explain_site_is_in(site, access)) result.here += cost / (double)access->requests;
     }
     return result;
 }
 
-/* For a change, `everywhere` is the difference that it makes. */
 static bool helps(outcome result, outcome before) { return result.here < 0.9 * before.here && result.everywhere < 0; }
 
 /* ---- Reading the pattern ---- */
@@ -131,7 +132,7 @@ static bool offer_thread_swap(const explain_findings *findings, explain_access *
     const explain_launch *launch = findings->launch;
     if (launch->block.y == 1) return false;
     const outcome after = try_change(findings, access, (change){.kind = SWAP_THREADS});
-    if (!helps(after, before)) return false;
+    if (!helps(after, before) || after.harm > 3) return false; /* it would only move the trouble */
     say(access, "swap %s%s, so that neighbouring lanes touch neighbouring elements (gives %.3g)",
         launch->is_opencl ? "dimensions 0 and 1 of get_local_id and get_global_id" : "threadIdx.x and threadIdx.y",
         launch->block.x == launch->block.y ? "" : " and the block's two sizes", after.here);
@@ -142,7 +143,7 @@ static void offer_padding(const explain_findings *findings, explain_access *acce
     const explain_region *region = &findings->trace->regions[access->region];
     const int64_t element_bytes = element_bytes_of(region, access), columns = with.row_bytes / element_bytes;
     const int64_t step = with.unit_bytes > element_bytes ? with.unit_bytes : element_bytes;
-    outcome best = {0, 0}, least = {0, 0};
+    outcome best = {0}, least = {0};
     int64_t best_bytes = 0;
     with.kind = PAD;
     for (with.pad_bytes = step; with.pad_bytes < access->request.banks * EXPLAIN_BANK_BYTES; with.pad_bytes += step) {
@@ -154,7 +155,7 @@ static void offer_padding(const explain_findings *findings, explain_access *acce
     if (!best_bytes) return;
     say(access, "%spad the rows of %s from %lld to %lld elements (gives %.3g", or_else(access), region->name,
         (long long)columns, (long long)(columns + best_bytes / element_bytes), best.here);
-    if (best_bytes != step && helps(least, before))
+    if (best_bytes != step && helps(least, before) && least.here > best.here)
         say(access, "; %lld gives %.3g", (long long)(columns + step / element_bytes), least.here);
     say(access, ")");
 }
@@ -232,10 +233,10 @@ static void prescribe_for_global(const explain_findings *findings, explain_acces
 
 void explain_prescribe(const explain_findings *findings, explain_access *access) {
     if (access->transactions == access->ideal) return;
-    const outcome before = try_change(findings, access, (change){AS_IT_IS});
-    const bool swaps = offer_thread_swap(findings, access, before);
+    const outcome before = try_change(findings, access, (change){.kind = AS_IT_IS});
+    if (offer_thread_swap(findings, access, before)) return;
     if (access->request.space == EXPLAIN_SHARED)
         prescribe_for_shared(findings, access, before);
-    else if (!swaps)
+    else
         prescribe_for_global(findings, access);
 }

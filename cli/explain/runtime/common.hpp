@@ -79,7 +79,7 @@ template <class T> T &declare(const void *tag, const char *name, int space) {
     size_t bytes = 0, columns = 0;
     if constexpr (rank == 0 || std::extent_v < T >> 0) bytes = sizeof(T);
     if constexpr (rank > 1) columns = std::extent_v<T, rank - 1>;
-    return *(T *)EXPLAIN_PORT->declare(tag, name, space, bytes, sizeof(element), columns);
+    return *(T *)EXPLAIN_PORT->declare(tag, name, __PRETTY_FUNCTION__, space, bytes, sizeof(element), columns);
 }
 
 // Vector types name their scalar as `explain_scalar`.
@@ -119,10 +119,13 @@ template <int... Index> struct fields {
 template <class... Arguments, class... Parameters> void start(void (*kernel)(Parameters...)) {
     EXPLAIN_PORT->expect_arguments(sizeof...(Parameters));
     if constexpr (sizeof...(Arguments) == sizeof...(Parameters)) {
-        auto call = [kernel](Parameters... values) {
-            return [=] { kernel(values...); };
-        }(Arguments::template as<Parameters>()...);
-        EXPLAIN_PORT->launch([](void *bound) { (*(decltype(call) *)bound)(); }, &call);
+        struct launcher {
+            launcher(void (*function)(Parameters...), Parameters... values) {
+                auto call = [=] { function(values...); };
+                EXPLAIN_PORT->launch([](void *bound) { (*(decltype(call) *)bound)(); }, &call);
+            }
+        };
+        launcher{kernel, Arguments::template as<Parameters>()...}; // braces bind them in order
     }
 }
 

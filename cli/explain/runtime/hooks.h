@@ -29,17 +29,45 @@ WIDTH(16)
 
 void __tsan_read_range(void *pointer, size_t bytes) { touch_range(pointer, bytes, EXPLAIN_LOAD, CALLER); }
 void __tsan_write_range(void *pointer, size_t bytes) { touch_range(pointer, bytes, EXPLAIN_STORE, CALLER); }
-void __tsan_func_entry(void *caller) { EXPLAIN_PORT->enter((uintptr_t)caller); }
-void __tsan_func_exit(void) { EXPLAIN_PORT->leave(); }
+
 void __tsan_init(void) {}
 void __tsan_vptr_update(void *slot, void *value) { (void)slot, (void)value; }
+
+/* A function's last basic block may be announced after its exit. Its stack pointer tells it from the caller's. */
+static void *ended_frame;
+
+void __tsan_func_entry(void *caller) {
+    ended_frame = NULL;
+    EXPLAIN_PORT->enter((uintptr_t)caller);
+}
+
+void __tsan_func_exit(void) {
+    ended_frame = __builtin_dwarf_cfa();
+    EXPLAIN_PORT->leave();
+}
 
 /* Called at the start of each basic block. Unoptimised code keeps the source's order, so only a loop goes backwards. */
 void __sanitizer_cov_trace_pc(void) {
     explain_port *port = EXPLAIN_PORT;
+    if (__builtin_dwarf_cfa() == ended_frame) return;
     const uintptr_t from = port->last_block;
     port->last_block = CALLER;
     if (CALLER <= from) port->loop(from);
+}
+
+/* From -fsanitize=bounds, which is the only guard that a thread's private arrays have. */
+typedef struct {
+    const char *file;
+    uint32_t line, column;
+    const struct {
+        uint16_t kind, info;
+        char name[];
+    } * array, *index;
+} bounds_check;
+
+void __ubsan_handle_out_of_bounds(const bounds_check *check, long index) {
+    EXPLAIN_PORT->last_access = CALLER;
+    EXPLAIN_PORT->bad_index(check->array->name, check->index->info == 11 /* int */ ? (int)index : index);
 }
 
 void __assert_fail(const char *condition, const char *file, unsigned line, const char *function) {

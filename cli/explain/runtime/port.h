@@ -39,10 +39,13 @@ typedef struct {
     unsigned (*exchange)(unsigned mask, uint64_t value, uint64_t *values, bool orders_memory);
     void (*fence)(void);
     void (*trap)(const char *why);
+    void (*bad_index)(const char *array_type, long index);
     void *(*copy_unseen)(void *to, const void *from, size_t bytes);
 
-    /* An array of `bytes` bytes (0: dynamic shared memory), whose last dimension is `columns` (0: it has only one). */
-    void *(*declare)(const void *tag, const char *name, int space, size_t bytes, int element_bytes, size_t columns);
+    /* An array of `bytes` bytes (0: dynamic shared memory), whose last dimension is `columns` (0: it has only one).
+     * `signature` ends with its type and a bracket: "float [16][17]]". */
+    void *(*declare)(const void *tag, const char *name, const char *signature, int space, size_t bytes,
+                     int element_bytes, size_t columns);
     void (*expect_arguments)(int count);
     void (*bind)(int argument, explain_type type, void *value);
     void (*launch)(void (*kernel)(void *), void *arguments);

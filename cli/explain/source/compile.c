@@ -10,43 +10,11 @@
 #include <unistd.h>
 
 #include "common/report.h"
+#include "explain/source/headers.h"
 #include "explain/source/rewrite.h"
 #include "explain/source/select.h"
 
 extern const char explain_port_h[], explain_hooks_h[], explain_common_hpp[], explain_cuda_hpp[], explain_opencl_hpp[];
-
-/* Headers that are replaced by empty ones, even where the toolkit is installed: the run-time has their contents. */
-static const char *const replaced_headers[] = {
-    "cuda.h",      "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h", "cuda_fp16.h",
-    "cuda_bf16.h", "vector_types.h", "cublas_v2.h",        "cooperative_groups.h",       "mma.h"};
-
-/* A missing header that starts like this serves host code or something unsupported, so an empty one will do. */
-static const char *const host_headers[] = {"cuda",
-                                           "cublas",
-                                           "curand",
-                                           "cudnn",
-                                           "cusparse",
-                                           "cusolver",
-                                           "cufft",
-                                           "cub/",
-                                           "thrust/",
-                                           "device_",
-                                           "helper_",
-                                           "nvtx",
-                                           "nvToolsExt",
-                                           "nvml",
-                                           "torch/",
-                                           "ATen/",
-                                           "c10/",
-                                           "pybind11/",
-                                           "Python.h",
-                                           "mpi.h",
-                                           "cblas.h",
-                                           "windows.h",
-                                           "math_constants.h",
-                                           "cooperative_groups/",
-                                           "vector_",
-                                           "sm_"};
 
 enum { MOST_SOURCE_BYTES = 64 << 20, MOST_ERROR_LINES = 24 };
 
@@ -91,7 +59,7 @@ static int finish_file(const explain_build *build, FILE *file) {
     return fclose(file) || failed ? cli_fail("cannot write in %s: %s", build->folder, strerror(errno)) : CLI_DONE;
 }
 
-static int write_file(const explain_build *build, const char *name, const char *text) {
+int explain_write_file(const explain_build *build, const char *name, const char *text) {
     FILE *file = explain_create(build, name);
     if (!file) return CLI_FAILED;
     fputs(text, file);
@@ -137,45 +105,27 @@ static int report_errors(const explain_build *build, const explain_launch *launc
     int count = 0;
     bool is_ours = false;
     for (char *line = NULL; count < MOST_ERROR_LINES && (line = strsep(&output, "\n"));) {
+        if (!strncmp(line, "Multiple include guards", 23)) break; /* this and the dotted lines come from -H */
+        if (line[0] == '.' && line[strspn(line, ".")] == ' ') continue;
         const bool is_excerpt = line[0] == ' ' && strstr(line, " |");
         if (!is_excerpt)
-            is_ours = (strstr(line, build->folder) || strstr(line, "<launch>")) && !strstr(line, "error") &&
-                      !strstr(line, "undefined");
+            is_ours = (strstr(line, build->folder) || strstr(line, "<launch>") || strstr(line, "<stdin>")) &&
+                      !strstr(line, "error") && !strstr(line, "undefined");
         if (!is_ours && *line) count += fprintf(stderr, "%s\n", line) > 0;
     }
     return CLI_FAILED;
 }
 
-/* Finds "error: NAME: No such file" for a header that the kernel can do without. */
-static bool find_host_header(const char *output, char *name, size_t size) {
-    const char *start = strstr(output, "fatal error: "), *end = start ? strstr(start, ": No such file") : NULL;
-    if (!end) return false;
-    start += strlen("fatal error: ");
-    snprintf(name, size, "include/%.*s", (int)(end - start), start);
-    for (size_t i = 0; i < CLI_COUNT(host_headers); i++)
-        if (!strncmp(start, host_headers[i], strlen(host_headers[i]))) return !strstr(name, "..");
-    return false;
-}
-
 static int preprocess(const explain_build *build, const explain_launch *launch, const char *port_macro) {
-    const build_path headers = path_of(build, "include"), from = path_of(build, "unit.cpp");
-    const build_path to = path_of(build, "unit.ii");
-    const char *command[4 * CLI_LIST_CAPACITY + 24] = {compiler(),
-                                                       "-E",
-                                                       "-std=gnu++17",
-                                                       "-w",
-                                                       "-ftrack-macro-expansion=0",
-                                                       port_macro,
-                                                       "-isystem",
-                                                       headers.text,
-                                                       "-include",
-                                                       launch->is_opencl ? "explain/opencl.hpp" : "explain/cuda.hpp",
-                                                       "-include",
-                                                       launch->path,
-                                                       from.text,
-                                                       "-o",
-                                                       to.text};
-    int count = 15;
+    const build_path headers = path_of(build, "include"), to = path_of(build, "unit.ii");
+    const char *runtime = launch->is_opencl ? "explain/opencl.hpp" : "explain/cuda.hpp";
+    // clang-format off
+    const char *command[4 * CLI_LIST_CAPACITY + 24] = {
+        compiler(), "-E", "-H", "-std=gnu++17", "-w", "-fno-exceptions", "-ftrack-macro-expansion=0", port_macro,
+        "-isystem", headers.text, "-include", runtime, "-x", "c++", "-", "-o", to.text};
+    // clang-format on
+    int count = 0;
+    while (command[count]) count++;
     for (int i = 0; i < launch->macros.count; i++) {
         command[count++] = "-D";
         command[count++] = launch->macros.items[i];
@@ -188,13 +138,12 @@ static int preprocess(const explain_build *build, const explain_launch *launch, 
         command[count++] = launch->include_folders.items[i];
     }
     for (int attempt = 0;; attempt++) {
-        char *output = NULL, header[200];
-        const int exit_status = explain_run_tool(build, command, NULL, &output);
-        const bool retries = exit_status > 0 && attempt < 64 && find_host_header(output, header, sizeof header);
+        char *output = NULL;
+        const int exit_status = explain_run_tool(build, command, "unit.cpp", &output);
+        const bool retries = output && attempt < 64 && explain_hide_host_header(build, output);
         if (exit_status > 0 && !retries) report_errors(build, launch, output);
         free(output);
         if (!retries) return exit_status ? CLI_FAILED : CLI_DONE;
-        CLI_TRY(write_file(build, header, ""));
     }
 }
 
@@ -202,6 +151,8 @@ static int translate(explain_build *build, explain_launch *launch) {
     char *text = explain_read_file(path_of(build, "unit.ii").text);
     if (!text) return cli_fail("cannot read the preprocessor's output: %s", strerror(errno));
     explain_tokens tokens;
+    build->files.paths[0] = strdup(launch->path + (strncmp(launch->path, "./", 2) ? 0 : 2));
+    build->files.count = build->files.paths[0] != NULL;
     int status = explain_tokenise(text, &tokens, &build->files);
     if (status == CLI_DONE) status = explain_select_kernel(&tokens, &build->files, launch);
     if (status == CLI_DONE) status = explain_rewrite(&tokens, &build->files, launch->is_opencl);
@@ -221,29 +172,15 @@ static int translate(explain_build *build, explain_launch *launch) {
 static int compile_and_link(const explain_build *build, const explain_launch *launch, const char *port_macro) {
     const build_path source = path_of(build, "kernel.ii"), object = path_of(build, "kernel.o");
     const build_path hooks = path_of(build, "include/explain/hooks.h");
-    const char *const steps[][24] = {{compiler(),
-                                      "-c",
-                                      "-std=gnu++17",
-                                      "-O0",
-                                      "-g1",
-                                      "-w",
-                                      "-fPIC",
-                                      "-fsanitize=thread",
-                                      "-fsanitize-coverage=trace-pc",
-                                      "-fno-elide-constructors",
-                                      "-fno-exceptions",
-                                      "-fno-threadsafe-statics",
-                                      "-fno-stack-protector",
-                                      "-fvisibility=hidden",
-                                      "-fwrapv",
-                                      "-fmax-errors=3",
-                                      "-Wno-narrowing",
-                                      source.text,
-                                      "-o",
-                                      object.text,
-                                      launch->is_opencl ? "-fpermissive" : NULL},
-                                     {compiler(), "-shared", "-O2", "-w", "-fPIC", "-fvisibility=hidden", port_macro,
-                                      object.text, "-x", "c", hooks.text, "-Wl,--no-undefined", "-o", build->object}};
+    // clang-format off
+    const char *const steps[][24] = {
+        {compiler(), "-c", "-std=gnu++17", "-O0", "-gdwarf-4", "-g1", "-w", "-fPIC", "-fsanitize=thread,bounds",
+         "-fsanitize-coverage=trace-pc", "-fno-elide-constructors", "-fno-exceptions", "-fno-threadsafe-statics",
+         "-fno-stack-protector", "-fvisibility=hidden", "-fwrapv", "-fmax-errors=3", "-Wno-narrowing", source.text,
+         "-o", object.text, launch->is_opencl ? "-fpermissive" : NULL},
+        {compiler(), "-shared", "-O2", "-w", "-fPIC", "-fvisibility=hidden", port_macro, object.text, "-x", "c",
+         hooks.text, "-Wl,--no-undefined", "-o", build->object}};
+    // clang-format on
     for (size_t step = 0; step < CLI_COUNT(steps); step++) {
         char *output = NULL;
         const int exit_status = explain_run_tool(build, steps[step], NULL, &output);
@@ -255,18 +192,17 @@ static int compile_and_link(const explain_build *build, const explain_launch *la
 }
 
 static int write_runtime(const explain_build *build, const explain_launch *launch) {
-    CLI_TRY(write_file(build, "include/explain/port.h", explain_port_h));
-    CLI_TRY(write_file(build, "include/explain/hooks.h", explain_hooks_h));
-    CLI_TRY(write_file(build, "include/explain/common.hpp", explain_common_hpp));
-    CLI_TRY(write_file(build, "include/explain/cuda.hpp", explain_cuda_hpp));
-    CLI_TRY(write_file(build, "include/explain/opencl.hpp", explain_opencl_hpp));
-    char text[512];
-    for (size_t i = 0; i < CLI_COUNT(replaced_headers); i++) {
-        snprintf(text, sizeof text, "include/%s", replaced_headers[i]);
-        CLI_TRY(write_file(build, text, ""));
-    }
-    snprintf(text, sizeof text, EXPLAIN_KERNEL_MARK " %.200s\n", launch->kernel_option ? launch->kernel_option : "");
-    return write_file(build, "unit.cpp", text);
+    CLI_TRY(explain_write_file(build, "include/explain/port.h", explain_port_h));
+    CLI_TRY(explain_write_file(build, "include/explain/hooks.h", explain_hooks_h));
+    CLI_TRY(explain_write_file(build, "include/explain/common.hpp", explain_common_hpp));
+    CLI_TRY(explain_write_file(build, "include/explain/cuda.hpp", explain_cuda_hpp));
+    CLI_TRY(explain_write_file(build, "include/explain/opencl.hpp", explain_opencl_hpp));
+    CLI_TRY(explain_hide_cuda_headers(build));
+    char text[PATH_MAX + 512];
+    if (strpbrk(launch->path, "\"\n")) return cli_fail("g++ cannot include a file with a quote or newline in its name");
+    snprintf(text, sizeof text, "#include \"%s\"\n" EXPLAIN_KERNEL_MARK " %.200s\n", launch->path,
+             launch->kernel_option ? launch->kernel_option : "");
+    return explain_write_file(build, "unit.cpp", text);
 }
 
 /* By the file's ending, and failing that by its words. */

@@ -25,8 +25,9 @@ void explain_remove_build(explain_build *build);
  * the file `input` in the build's folder, or nothing. All that it printed comes back in `*output`, to be freed. */
 int explain_run_tool(const explain_build *build, const char *const *command, const char *input, char **output);
 
-/* Opens a file in the build's folder. */
+/* Each makes a file in the build's folder. */
 FILE *explain_create(const explain_build *build, const char *name);
+int explain_write_file(const explain_build *build, const char *name, const char *text);
 
 /* A whole file and a zero, to be freed; NULL with errno set on failure. */
 char *explain_read_file(const char *path);

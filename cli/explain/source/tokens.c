@@ -36,6 +36,7 @@ static const char *end_of_token(const char *text) {
 static int file_number(const char *quote, explain_files *files) {
     char path[4096];
     size_t length = 0;
+    if (!strncmp(quote, "\"./", 3)) quote += 2;
     for (const char *c = quote + 1; *c && *c != '"' && length < sizeof path - 1; c++)
         path[length++] = *(c += c[0] == '\\' && c[1]);
     path[length] = 0;

@@ -1,0 +1,58 @@
+#include "explain/source/headers.h"
+
+#include <unistd.h>
+
+#include "common/report.h"
+
+// clang-format off
+static const char *const cuda_headers[] = {
+    "cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h", "cuda_fp16.h", "cuda_bf16.h",
+    "vector_types.h", "cublas_v2.h", "cooperative_groups.h", "mma.h"};
+
+static const char *const host_prefixes[] = {
+    "cuda", "cublas", "curand", "cudnn", "cusparse", "cusolver", "cufft", "cuComplex.h", "cub/", "thrust/", "nvtx",
+    "nvToolsExt", "nvml", "nvrtc", "nccl", "device_", "vector_", "driver_", "sm_", "math_constants.h",
+    "math_functions.h", "cooperative_groups/", "helper_", "torch/", "ATen/", "c10/", "pybind11/", "Python.h", "mpi.h",
+    "cblas.h", "windows.h"};
+// clang-format on
+
+static int hide(const explain_build *build, const char *name, size_t length) {
+    char path[240];
+    snprintf(path, sizeof path, "include/%.*s", (int)length, name);
+    return strstr(path, "..") ? CLI_FAILED : explain_write_file(build, path, "");
+}
+
+int explain_hide_cuda_headers(const explain_build *build) {
+    for (size_t i = 0; i < CLI_COUNT(cuda_headers); i++) CLI_TRY(hide(build, cuda_headers[i], strlen(cuda_headers[i])));
+    return CLI_DONE;
+}
+
+static bool is_host_header(const char *name) {
+    for (size_t i = 0; i < CLI_COUNT(host_prefixes); i++)
+        if (!strncmp(name, host_prefixes[i], strlen(host_prefixes[i]))) return true;
+    return false;
+}
+
+/* The part of an included file's `path` that follows the toolkit's include folder, if it is a host header there. */
+static const char *name_in_toolkit(const char *path, const char *end) {
+    for (const char *slash = path; (slash = memchr(slash, '/', (size_t)(end - slash))); slash++) {
+        char witness[PATH_MAX];
+        snprintf(witness, sizeof witness, "%.*s/cuda_runtime.h", (int)(slash - path), path);
+        if (is_host_header(slash + 1) && access(witness, F_OK) == 0) return slash + 1;
+    }
+    return NULL;
+}
+
+bool explain_hide_host_header(const explain_build *build, const char *output) {
+    for (const char *line = output; *line;) {
+        const char *end = line + strcspn(line, "\n"), *path = line + strspn(line, ".") + 1;
+        const bool is_foreign = *line == '.' && path < end && strncmp(path, build->folder, strlen(build->folder)) != 0;
+        const char *name = is_foreign ? name_in_toolkit(path, end) : NULL;
+        if (name) return hide(build, name, (size_t)(end - name)) == CLI_DONE;
+        line = end + (*end == '\n');
+    }
+    const char *name = strstr(output, "fatal error: "), *end = name ? strstr(name, ": No such file") : NULL;
+    if (!end) return false;
+    name += strlen("fatal error: ");
+    return is_host_header(name) && hide(build, name, (size_t)(end - name)) == CLI_DONE;
+}

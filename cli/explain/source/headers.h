@@ -1,0 +1,14 @@
+/* Stands empty files in for the headers that a kernel's file includes for its host code, or that the run-time replaces.
+ * They may be missing, and where they are installed they clash with the run-time. */
+#ifndef EXPLAIN_HEADERS_H
+#define EXPLAIN_HEADERS_H
+
+#include "explain/source/compile.h"
+
+/* The ones that nearly every file includes. */
+int explain_hide_cuda_headers(const explain_build *build);
+
+/* Looks in the output of `g++ -E -H` for one more. If it finds and hides one, the file must be preprocessed again. */
+bool explain_hide_host_header(const explain_build *build, const char *output);
+
+#endif
