@@ -14,6 +14,7 @@ static const struct {
     {"mul", cli_mul, "multiply two matrices from files"},
     {"bench", cli_bench, "time products beside the device's peer library"},
     {"devices", cli_devices, "list the devices that tilemm can use"},
+    {"ladder", cli_ladder, "time the teaching kernels, one idea at a time"},
     {"explain", cli_explain, "say why your own CUDA or OpenCL kernel is slow or wrong, without a GPU"},
 };
 

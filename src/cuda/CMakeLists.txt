@@ -74,6 +74,12 @@ tilemm_cuda_image(general kernels/general.cu)
 tilemm_cuda_image(prepare kernels/prepare.cu)
 tilemm_cuda_image(combine kernels/combine.cu)
 
+foreach(type f32 f64 i32)
+    string(TOUPPER LADDER_${type} macro)
+    tilemm_cuda_image(ladder_${type} ${PROJECT_SOURCE_DIR}/ladder/all.cu DEFINE ${macro})
+endforeach()
+target_sources(tilemm_objects PRIVATE ladder.c)
+
 file(CONFIGURE OUTPUT images.def CONTENT "${images}")
 target_include_directories(tilemm_objects PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(tilemm_objects PRIVATE TM_WITH_CUDA TM_NVCC_MAJOR=${nvcc_major})

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/types.h"
 #include "cuda/driver.h"
+#include "cuda/ladder.h"
 #include "cuda/tensor_maps.h"
 
 typedef struct {
@@ -138,6 +139,7 @@ static tilemm_status load_kernels(tm_device *device, const tm_job *job, const tm
 tilemm_status tm_launch_plan(tm_device *device, void *stream, const tm_job *job, tm_plan *plan) {
     const target to = {device, stream};
     void *memory = NULL;
+    if (plan->kernel->flags & TM_IS_RUNG) return tm_launch_rung(device, stream, job, plan->kernel);
     TM_TRY(load_kernels(device, job, plan));
     if (job->workspace || !plan->scratch_bytes) return run_panels(to, job, plan, job->workspace);
     TM_TRY(take_scratch(to, job, plan, &memory));

@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "core/types.h"
 #include "cuda/operands.h"
+#include "ladder/plain.h"
 
 enum { MAX_SPLITS = 512 };
 static const int64_t longest_planes_k = INT64_C(1) << 29; /* the tensor-core kernels count in 32 bits */
@@ -66,6 +67,7 @@ static const char *objection(const search *s, const tm_kernel *kernel) {
     if (!tm_runs_on(kernel, s->facts)) return "does not run on this device";
     if (!(tm_accuracies_of(kernel->scheme) >> job->accuracy & 1)) return "is not accurate enough";
     if (kernel->scheme != TM_SCHEME_direct && job->k > longest_planes_k) return "does not take so long a k";
+    if (kernel->flags & TM_IS_RUNG && tm_ladder_objection(job)) return tm_ladder_objection(job);
     if (kernel->takes && !kernel->takes(job)) return "does not take this problem";
     if (job->batch_invariant && !tm_is_integer(type) && kernel->flags & TM_REORDERS_K) return "is not batch-invariant";
     if (s->forced.splits > 1 && !(kernel->flags & TM_SPLITS_K)) return "does not split k";

@@ -4,6 +4,7 @@
 #include "cuda/direct_rows.h"
 #include "cuda/kernels/params.h"
 #include "cuda/kernels/variants.h"
+#include "cuda/ladder.h"
 
 #define GENERAL(name_, Sum, types_)                                                                                    \
     {.name = "general_" #name_,                                                                                        \
@@ -68,6 +69,7 @@ const tm_kernel tm_kernels[] = {
     TM_HOPPER_VARIANTS_int8(HOPPER)
     TM_HOPPER_VARIANTS_bf16x3(HOPPER)
     TM_HOPPER_VARIANTS_f16x2(HOPPER)
+    TM_LADDER_ROWS
 };
 /* clang-format on */
 

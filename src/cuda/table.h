@@ -42,7 +42,8 @@ enum {
     TM_NEEDS_VECTORS = 1, /* both operands must have TM_VECTORS; the planner repacks those that do not */
     TM_SPLITS_K = 2,      /* honours the schedule's runs of k */
     TM_REORDERS_K = 4,    /* its bits are its own, so it is never batch-invariant */
-    TM_ONLY_BY_NAME = 8   /* the planner never chooses it */
+    TM_ONLY_BY_NAME = 8,  /* the planner never chooses it */
+    TM_IS_RUNG = 1024     /* a teaching kernel, which ladder.c launches */
 };
 
 typedef struct {

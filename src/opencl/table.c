@@ -16,7 +16,8 @@ static const tm_cl_variant products[] = {
     {.name = NULL},
 };
 
-static const tm_cl_variant *const tables[] = {products, NULL};
+extern const tm_cl_variant tm_cl_ladder[];
+static const tm_cl_variant *const tables[] = {products, tm_cl_ladder, NULL};
 
 const tm_cl_variant *tm_cl_get_variant(int index) {
     for (int table = 0; tables[table]; table++)

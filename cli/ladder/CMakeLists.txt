@@ -1,0 +1,1 @@
+target_sources(tilemm_cli PRIVATE ladder.c)

@@ -1,0 +1,12 @@
+// All the rungs, for one type: the library's CUDA image.
+#include "01_naive_strided.cu"
+#include "02_naive_coalesced.cu"
+#include "03_tiled_strided.cu"
+#include "04_tiled_coalesced.cu"
+#include "05_transposed.cu"
+#include "06_padded.cu"
+#include "07_swizzled.cu"
+#include "08_register_tiles.cu"
+#include "09_vector_loads.cu"
+#include "10_double_buffered.cu"
+#include "11_async_copies.cu"
