@@ -1,0 +1,59 @@
+"""Runs `tilemm explain`, for the tests of this folder."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+KERNELS = HERE / "kernels"
+LADDER = HERE.parents[1] / "ladder"
+TILEMM = Path(os.environ["TILEMM_BUILD"]) / "bin" / "tilemm"
+
+
+def run(path, *options, grid="1", block="32", args="A,B,C,m,n,k", shape=None, env=None):
+    command = [TILEMM, "explain", path, "--grid", grid, "--block", block, "--args", args, *options]
+    command += ["--shape", shape] if shape else []
+    return subprocess.run(command, capture_output=True, text=True, timeout=200, env=env, check=False)
+
+
+def explain(path, *options, **launch):
+    """The JSON report, having checked that the exit status agrees with it."""
+    result = run(path, "--json", *options, **launch)
+    assert result.stdout, result.stderr
+    report = json.loads(result.stdout)
+    assert result.returncode == (1 if report["faults"] else 0), result.stderr
+    return report
+
+
+def assert_right(report):
+    assert report["faults"] == []
+    assert report["product"].startswith("right")
+
+
+def line_of(path, text):
+    (number,) = (i for i, line in enumerate(Path(path).read_text().splitlines(), 1) if text in line + "\n")
+    return number
+
+
+def mark(path, name):
+    return line_of(path, f"// MARK {name}\n")
+
+
+def arrays(report, **wanted):
+    """Each array's share of the accesses that match `wanted`, flattened."""
+    found = [{**access, **array} for access in report["accesses"] for array in access["arrays"]]
+    return [item for item in found if all(item[key] == value for key, value in wanted.items())]
+
+
+def only(report, **wanted):
+    (item,) = arrays(report, **wanted)
+    return item
+
+
+def per_request(item):
+    return item["transactions"] / item["requests"]
+
+
+def kinds(report):
+    return {fault["kind"] for fault in report["faults"]}

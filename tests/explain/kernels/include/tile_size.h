@@ -1,0 +1,1 @@
+#define TILE_SIZE (2 * HALF_TILE)
