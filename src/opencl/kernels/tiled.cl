@@ -11,6 +11,12 @@
 #define ITEMS_M (TILE_M / ITEM_M)
 #define ITEMS_N (TILE_N / ITEM_N)
 
+/* AMD's compiler lifts the reads of a long unrolled loop to its top, and then runs out of registers. */
+#if defined(__AMDGCN__) && UNROLL_K > 8
+#undef UNROLL_K
+#define UNROLL_K 5
+#endif
+
 #if PACKED
 #define PITCH(rows) ((rows) / LANES) /* vectors from one line to the next */
 #define LOADS(rows) ((TILE_K * (rows) / LANES + GROUP_ITEMS - 1) / GROUP_ITEMS)
