@@ -178,11 +178,6 @@ template <bool Transposed> DEVICE void load_matrices(uint32_t (&to)[4], uint32_t
     }
 }
 
-DEVICE uint32_t rounded_to_tf32(uint32_t bits) {
-    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
-    return bits;
-}
-
 // sums (16 x 8) += a (16 lines) times b (8 lines), over 32 bytes of k.
 #define TM_DEFINE_MMA(name, Sum, constraint, instruction)                                                              \
     DEVICE void name(Sum *sums, const uint32_t *a, const uint32_t *b) {                                                \

@@ -42,21 +42,19 @@
 /* X(scheme, tile_m, tile_n, tile_k, warps down, warps across, stages, blocks on each multiprocessor, efficiency).
  * Tiles of 128 x 256 need more shared memory than sm_86, sm_89 and sm_120 have. */
 #define TM_MMA_16_BIT(X, scheme) \
-    X(scheme, 128, 256, 64, 2, 4, 3, 1, 0.75F) \
+    X(scheme, 128, 256, 64, 2, 4, 3, 1, 0.77F) \
     X(scheme, 128, 128, 32, 2, 2, 3, 2, 0.65F) \
     X(scheme, 64, 64, 64, 2, 2, 3, 3, 0.45F)
-#define TM_MMA_VARIANTS_bf16(X) TM_MMA_16_BIT(X, bf16) \
-    X(bf16, 128, 128, 64, 2, 2, 3, 2, 0.6F) \
-    X(bf16, 128, 256, 32, 2, 4, 4, 1, 0.6F)
+#define TM_MMA_VARIANTS_bf16(X) TM_MMA_16_BIT(X, bf16)
 #define TM_MMA_VARIANTS_f16(X) TM_MMA_16_BIT(X, f16)
 #define TM_MMA_VARIANTS_tf32(X) \
-    X(tf32, 128, 128, 16, 2, 2, 3, 2, 0.6F) \
-    X(tf32, 64, 64, 32, 2, 2, 3, 3, 0.4F)
+    X(tf32, 128, 128, 16, 2, 2, 3, 2, 0.62F) \
+    X(tf32, 64, 64, 32, 2, 2, 3, 3, 0.43F)
 #define TM_MMA_VARIANTS_int8(X) \
-    X(int8, 128, 128, 64, 2, 2, 3, 2, 0.65F) \
+    X(int8, 128, 128, 64, 2, 2, 3, 2, 0.62F) \
     X(int8, 64, 64, 128, 2, 2, 3, 3, 0.45F)
-#define TM_MMA_VARIANTS_bf16x3(X) X(bf16x3, 64, 64, 32, 2, 2, 3, 2, 0.65F)
-#define TM_MMA_VARIANTS_f16x2(X) X(f16x2, 64, 64, 32, 2, 2, 4, 2, 0.55F)
+#define TM_MMA_VARIANTS_bf16x3(X) X(bf16x3, 64, 64, 32, 2, 2, 3, 2, 0.58F)
+#define TM_MMA_VARIANTS_f16x2(X) X(f16x2, 64, 64, 32, 2, 2, 4, 2, 0.47F)
 
 /* clang-format on */
 
