@@ -37,7 +37,8 @@ def measure(section: Section, rows: list[Cells], options: argparse.Namespace) ->
     command += [*section.options, *options.extra.split()]
     if section.script:
         command = [sys.executable, str(HERE / section.script)]
-    environment = {**os.environ, "TILEMM_BUILD": str(options.build)}
+    packages = filter(None, [str(options.build / "python"), os.environ.get("PYTHONPATH")])
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(packages)}
     done = subprocess.run(command, input=suite_text(rows), stdout=subprocess.PIPE, text=True, env=environment)
     try:
         document = json.loads(done.stdout)

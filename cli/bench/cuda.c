@@ -1,11 +1,12 @@
 #include "cuda.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 #include "device.h"
 #include "loader.h"
 
-enum { CAPTURE_MODE_RELAXED = 2 };
+enum { CAPTURE_MODE_RELAXED = 2, HOLD_NANOSECONDS = 500000 };
 
 struct bench_cuda {
     int (*init)(unsigned flags);
@@ -19,6 +20,7 @@ struct bench_cuda {
     int (*record_event)(void *event, void *stream);
     int (*wait_for_event)(void *event);
     int (*elapsed_ms)(float *ms, void *start, void *stop);
+    int (*call_host)(void *stream, void (*function)(void *), void *argument);
     int (*begin_capture)(void *stream, int mode);
     int (*end_capture)(void *stream, void **graph);
     int (*instantiate)(void **executable, void *graph, unsigned long long flags);
@@ -40,6 +42,7 @@ static const bench_symbol symbols[] = {
     {"cuEventRecord", offsetof(bench_cuda, record_event)},
     {"cuEventSynchronize", offsetof(bench_cuda, wait_for_event)},
     {"cuEventElapsedTime", offsetof(bench_cuda, elapsed_ms)},
+    {"cuLaunchHostFunc", offsetof(bench_cuda, call_host)},
     {"cuStreamBeginCapture_v2", offsetof(bench_cuda, begin_capture)},
     {"cuStreamEndCapture", offsetof(bench_cuda, end_capture)},
     {"cuGraphInstantiateWithFlags", offsetof(bench_cuda, instantiate)},
@@ -92,6 +95,15 @@ void bench_cuda_close(bench_cuda *cuda) {
     if (cuda->start) cuda->destroy_event(cuda->start);
     if (cuda->stop) cuda->destroy_event(cuda->stop);
     free(cuda);
+}
+
+static void doze(void *unused) {
+    (void)unused;
+    nanosleep(&(struct timespec){.tv_nsec = HOLD_NANOSECONDS}, NULL);
+}
+
+tilemm_status bench_cuda_hold(bench_cuda *cuda) {
+    return checked(cuda, cuda->call_host(cuda->stream, doze, NULL), "holding the stream");
 }
 
 tilemm_status bench_cuda_start_clock(bench_cuda *cuda) {

@@ -13,6 +13,9 @@ int bench_cuda_ordinal(const char *device_id);
 bench_cuda *bench_cuda_open(int ordinal, void *stream);
 void bench_cuda_close(bench_cuda *cuda);
 
+/* Keeps the stream from starting its next work for about half a millisecond. */
+tilemm_status bench_cuda_hold(bench_cuda *cuda);
+
 tilemm_status bench_cuda_start_clock(bench_cuda *cuda);
 tilemm_status bench_cuda_stop_clock(bench_cuda *cuda, double *seconds); /* waits */
 

@@ -80,7 +80,10 @@ static tilemm_status multiply(const cublas *library, bench_contender *contender,
     const bool tf32 = p->accuracy == TILEMM_ACCURACY_TF32 && (p->a.type == TILEMM_F32 || p->a.type == TILEMM_C64);
     const int compute = tf32 ? COMPUTE_TF32 : types[p->a.type].compute;
     const void *one = bench_one((tilemm_type)p->a.type);
-    int status = 0;
+    /* Only 16-bit results can be reduced in too few bits, and the flag narrows cuBLAS's choice of kernels. */
+    const bool is_half = p->d.type == TILEMM_F16 || p->d.type == TILEMM_BF16;
+    int status = library->set_math_mode(library->handle, is_half ? NO_REDUCED_PRECISION_REDUCTION : 0);
+    if (status) return bench_refuse(contender, "%s", library->status_name(status));
     if (p->batch == 1)
         status = library->gemm(library->handle, b.by_columns, a.by_columns, n, m, k, one, b.address, in, (int)b.leading,
                                a.address, in, (int)a.leading, bench_zero(), d, out, n, compute, DEFAULT_ALGORITHM);
@@ -136,7 +139,6 @@ static bool start(bench_device *device, cublas *library, bench_peer *peer) {
     int version = 0, status = library->create(&library->handle);
     if (!status) status = library->set_stream(library->handle, device->info.native); /* this resets the workspace */
     if (!status) status = library->set_workspace(library->handle, library->workspace.memory, WORKSPACE_BYTES);
-    if (!status) status = library->set_math_mode(library->handle, NO_REDUCED_PRECISION_REDUCTION);
     if (!status) status = library->get_version(library->handle, &version);
     peer->start_seconds = cli_seconds() - began;
     if (status) bench_fail(TILEMM_ERROR_DEVICE, "cuBLAS did not start: %s", library->status_name(status));

@@ -131,10 +131,11 @@ static tilemm_status take_turn(race *r, lane *l, int round) {
     tilemm_status status = is_last ? bench_reference_spoil(r->reference) : TILEMM_OK;
     if (status != TILEMM_OK) return status;
     pause_for(r->method->pause_seconds);
-    /* An untimed step keeps the device busy while the first timed one is queued. */
+    /* The clock must not run while the host queues the first timed step: an untimed one, or a hold, goes ahead. */
     const int64_t steps = (int64_t)fmax(1, rint(r->method->burst_seconds / l->step_seconds));
     const int64_t untimed = steps > 1 && l->step_seconds < 2e-3;
-    status = time_steps(r, l, untimed, steps - untimed);
+    if (!untimed && r->uses_events) status = bench_cuda_hold(r->device->cuda);
+    if (status == TILEMM_OK) status = time_steps(r, l, untimed, steps - untimed);
     contender->round_seconds[round] = l->step_seconds / l->step_calls;
     if (status != TILEMM_OK || !is_last) return status;
     contender->seconds = bench_median(contender->round_seconds, r->method->rounds);

@@ -108,6 +108,11 @@ CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent stop) {
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent stop) { return cuEventElapsedTime_v2(ms, start, stop); }
 
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument) {
+    function(argument);
+    return on_stream(stream);
+}
+
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
     if (capturing || mode != CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_ERROR_INVALID_VALUE;
     capturing = calloc(1, sizeof *capturing);
@@ -200,7 +205,8 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
     const cublasComputeType_t right = doubles               ? CUBLAS_COMPUTE_64F
                                       : a_type == CUDA_R_8I ? CUBLAS_COMPUTE_32I
                                                             : CUBLAS_COMPUTE_32F;
-    if (!blas.has_stream || !blas.has_workspace || !blas.sums_in_full || algorithm != CUBLAS_GEMM_DEFAULT ||
+    if (!blas.has_stream || !blas.has_workspace ||
+        blas.sums_in_full != (c_type == CUDA_R_16F || c_type == CUDA_R_16BF) || algorithm != CUBLAS_GEMM_DEFAULT ||
         (compute != right && !tf32) || lda < (a_how == CUBLAS_OP_N ? m : k) || ldb < (b_how == CUBLAS_OP_N ? k : n))
         return CUBLAS_STATUS_INVALID_VALUE;
     if (a_type == CUDA_R_8I && lda % 4) return CUBLAS_STATUS_NOT_SUPPORTED;
