@@ -3,6 +3,12 @@
 #define TM_CUDA_DIRECT_ROWS_H
 
 #include "cuda/kernels/direct_variants.h"
+#include "cuda/operands.h"
+
+static bool is_dense(tm_operand x) { return (x.flags & TM_ALONG_K ? x.k_stride : x.line_stride) == 1; }
+static bool has_dense_a(const tm_job *job) { return is_dense(tm_operand_a(job)); }
+static bool has_dense_b(const tm_job *job) { return is_dense(tm_operand_b(job)); }
+static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && has_dense_b(job); }
 
 #define TILE(m, n, k) .tile_m = (m), .tile_n = (n), .tile_k = (k)
 
@@ -44,7 +50,8 @@
      .threads = TM_PATCH_THREADS(m, n, k),                                                                             \
      .shared_bytes = TM_PATCH_SHARED_BYTES(m, n, k),                                                                   \
      .resident_blocks = TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(m, n, k),                                         \
-     .efficiency = 0.1F},
+     .efficiency = 0.1F,                                                                                               \
+     .takes = has_dense_operands},
 
 /* One entry point serves several sizes of block. tile_k is the k that a block covers in one round of loads. */
 #define LAYOUTS_dots(m, n) ((m) < (n) ? TM_NT | TM_TT : TM_NT | TM_NN)
@@ -59,7 +66,8 @@
      TILE(m, n, 32 * (warps)*TM_THIN_LOADS * TM_THIN_RUN(TM_BYTES_##type) / TM_LARGER(m, n)),                          \
      .threads = 32 * (warps),                                                                                          \
      .resident_blocks = 16 / (warps),                                                                                  \
-     .efficiency = 0.3F},
+     .efficiency = 0.3F,                                                                                               \
+     .takes = (m) < (n) ? has_dense_b : has_dense_a},
 #define THIN(form, type, m, n)                                                                                         \
     THIN_BLOCK(form, type, m, n, 1) THIN_BLOCK(form, type, m, n, 4) THIN_BLOCK(form, type, m, n, 16)
 

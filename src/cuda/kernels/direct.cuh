@@ -86,43 +86,64 @@ DEVICE void finish_column(const tm_epilogue &out, int64_t batch, int64_t row, in
 // Each slice holds the sums of one part of k. D may have a 16-bit type only if `Narrows`.
 template <class Sum, int Slices, int Rows, int Cols, int PadBytes, int Threads, bool Narrows = false> struct staged_sums {
     static constexpr int width = 16 / sizeof(Sum);
-    using sums = vector<Sum, width>;
     static_assert(Threads % Cols == 0);
 
     alignas(16) Sum at[Slices][Rows][Cols + PadBytes / sizeof(Sum)];
 
     DEVICE void store(const tm_epilogue &out, const work &w) const {
-        const bool plain = !(out.bias.type | out.c.type | out.activation);
-        if (!plain || !(out.d.flags & TM_VECTORS) || w.cols % width) return store_elements(out, w);
+        if (out.bias.type | out.c.type | out.activation) return store_finished(out, w);
         if constexpr (Narrows) {
-            if (out.d.type == TILEMM_F16) return store_vectors<half>(out, w);
-            if (out.d.type == TILEMM_BF16) return store_vectors<nv_bfloat16>(out, w);
+            if (out.d.type == TILEMM_F16) return store_scaled<half>(out, w);
+            if (out.d.type == TILEMM_BF16) return store_scaled<nv_bfloat16>(out, w);
         }
-        store_vectors<Sum>(out, w);
+        store_scaled<Sum>(out, w);
     }
 
-    template <class To> DEVICE void store_vectors(const tm_epilogue &out, const work &w) const {
-        constexpr int row_step = Threads / (Cols / width);
-        const int col = threadIdx.x % (Cols / width) * width, first_row = threadIdx.x / (Cols / width);
+    template <class To> DEVICE void store_scaled(const tm_epilogue &out, const work &w) const {
+        if (out.d.flags & TM_VECTORS && w.cols % width == 0) return store_runs<To, width>(out, w);
+        if constexpr (is_complex<Sum>) {
+            store_finished(out, w); // it may be aligned only as its parts are
+        } else {
+            store_runs<To, 1>(out, w);
+        }
+    }
+
+    // Each thread stores `Run` neighbours in each of several rows.
+    template <class To, int Run> DEVICE void store_runs(const tm_epilogue &out, const work &w) const {
+        constexpr int row_step = Threads / (Cols / Run), all_steps = (Rows + row_step - 1) / row_step;
+        constexpr int together = all_steps < 4 ? all_steps : 4;
+        const int col = threadIdx.x % (Cols / Run) * Run, first_row = threadIdx.x / (Cols / Run);
         if (col >= w.cols) return;
-        To *to = (To *)out.d.data + index_of(out.d, w.out_batch, w.row + first_row, w.col + col);
-#pragma unroll 4
-        for (int row = first_row; row < Rows; row += row_step, to += row_step * out.d.row_stride) {
-            sums x = *(const sums *)&at[0][row][col];
+        const Sum alpha = as_sum<Sum>(out.alpha);
+        const int64_t step_bytes = opaque(out.d.row_stride * int(row_step * sizeof(To)));
+        char *to = (char *)((To *)out.d.data + index_of(out.d, w.out_batch, w.row + first_row, w.col + col));
+#pragma unroll 1
+        for (int row = first_row; row < w.rows; row += together * row_step) {
+            vector<To, Run> results[together];
 #pragma unroll
-            for (int slice = 1; slice < Slices; slice++) {
-                const sums more = *(const sums *)&at[slice][row][col];
+            for (int i = 0; i < together; i++) {
+                const auto x = total<Run>(row + i * row_step, col);
 #pragma unroll
-                for (int i = 0; i < width; i++) x.at[i] = plus(x.at[i], more.at[i]);
+                for (int e = 0; e < Run; e++) results[i].at[e] = To(times(alpha, x.at[e]));
             }
-            vector<To, width> result;
 #pragma unroll
-            for (int i = 0; i < width; i++) result.at[i] = To(times(as_sum<Sum>(out.alpha), x.at[i]));
-            if (row < w.rows) *(vector<To, width> *)to = result;
+            for (int i = 0; i < together; i++, to += step_bytes)
+                if (row + i * row_step < w.rows) *(vector<To, Run> *)to = results[i];
         }
     }
 
-    DEVICE void store_elements(const tm_epilogue &out, const work &w) const {
+    template <int Run> DEVICE vector<Sum, Run> total(int row, int col) const {
+        auto x = *(const vector<Sum, Run> *)&at[0][row][col];
+#pragma unroll
+        for (int slice = 1; slice < Slices; slice++) {
+            const auto more = *(const vector<Sum, Run> *)&at[slice][row][col];
+#pragma unroll
+            for (int e = 0; e < Run; e++) x.at[e] = plus(x.at[e], more.at[e]);
+        }
+        return x;
+    }
+
+    DEVICE void store_finished(const tm_epilogue &out, const work &w) const {
         constexpr int row_step = Threads / Cols, together = Rows / row_step < 4 ? Rows / row_step : 4;
         const int col = threadIdx.x % Cols;
         if (col >= w.cols) return;
@@ -130,11 +151,7 @@ template <class Sum, int Slices, int Rows, int Cols, int PadBytes, int Threads, 
         for (int row = threadIdx.x / Cols; row < w.rows; row += together * row_step) {
             Sum x[together];
 #pragma unroll
-            for (int i = 0; i < together; i++) {
-                x[i] = at[0][row + i * row_step][col];
-#pragma unroll
-                for (int slice = 1; slice < Slices; slice++) x[i] = plus(x[i], at[slice][row + i * row_step][col]);
-            }
+            for (int i = 0; i < together; i++) x[i] = total<1>(row + i * row_step, col).at[0];
             finish_column(out, w.out_batch, w.row + row, w.col + col, row_step, (w.rows - row - 1) / row_step + 1, x);
         }
     }

@@ -32,8 +32,8 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
     DEVICE explicit dmma_engine(const tm_product &p)
         : a_pitches(pitches_of(p.a, Rows)), b_pitches(pitches_of(p.b, Cols)), a_flags(p.a.flags), b_flags(p.b.flags) {
         const int line = threadIdx.x % 32 / 4, k = threadIdx.x % 4;
-        a_offset = (first_row() + line) * a_pitches.line + k * a_pitches.k;
-        b_offset = (first_col() + line) * b_pitches.line + k * b_pitches.k + a_bytes;
+        a_offset = opaque((first_row() + line) * a_pitches.line + k * a_pitches.k);
+        b_offset = opaque((first_col() + line) * b_pitches.line + k * b_pitches.k + a_bytes);
     }
 
     template <int Count> DEVICE static void load(Sum (&to)[Count][StepK / 4], uint32_t from, pitches tile, int step) {
@@ -58,6 +58,9 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
                 const auto &upper = f.a[2 * i], &lower = f.a[2 * i + 1];
                 if constexpr (StepK == 4) {
                     mma_f64(sums[i][j][part], a_of(upper[0]), a_of(lower[0]), b_of(f.b[j][0]));
+                } else if constexpr (StepK == 16) {
+                    mma_f64(sums[i][j][part], {a_of(upper[0]), a_of(lower[0]), a_of(upper[1]), a_of(lower[1]),a_of(upper[2]), a_of(lower[2]), a_of(upper[3]), a_of(lower[3])},
+                            {b_of(f.b[j][0]), b_of(f.b[j][1]),b_of(f.b[j][2]), b_of(f.b[j][3])});
                 } else {
                     mma_f64(sums[i][j][part], a_of(upper[0]), a_of(lower[0]), a_of(upper[1]), a_of(lower[1]),
                             b_of(f.b[j][0]), b_of(f.b[j][1]));

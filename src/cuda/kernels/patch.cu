@@ -1,4 +1,4 @@
-// f16 and bf16 on the tensor cores straight from global memory, at any alignment and with any strides. For products
+// f16 and bf16 on the tensor cores straight from global memory, at any alignment. For products
 // too small or too thin to repay a repacking: there is one launch, and no barrier until the sums are ready.
 //
 // Each warp multiplies patches of 32 lines by 32 k. A block's warps lie side by side over the tile, and in slices that
@@ -20,93 +20,90 @@ struct patch {
 // Reads a patch as rows along the operand's fast direction; if those are rows of k, it is transposed afterwards.
 // Requesting and collecting are apart, so that the loads of A and B are in flight together.
 class patch_reader {
-    const uint16_t *from;
-    int64_t slow_stride, fast_stride;
+    const char *from;
+    int64_t row_step, patch_step; // bytes; a lane's rows are two apart
     int lines;
     bool along_k, has_vectors, has_line_before;
 
     enum { ALIGNED, SHIFTED, ELEMENTS } method;
     uint32_t loaded[4][8];
 
-    DEVICE const uint16_t *row(int i) const { return from + 2 * i * slow_stride; }
-
-    DEVICE void request_vector(int i, int half, const uint16_t *address, bool present) {
-        const uint4 words = present ? __ldg((const uint4 *)address) : uint4{};
-        uint32_t *to = &loaded[i][4 * half];
-        to[0] = words.x, to[1] = words.y, to[2] = words.z, to[3] = words.w;
-    }
-
-    // The 16 bytes from row(i), out of the two aligned vectors that hold them.
-    DEVICE void collect_shifted(int i, uint32_t (&to)[4]) const {
-        const uint32_t offset = uint32_t(uintptr_t(row(i)));
-        uint32_t words[6];
+    // The 16 bytes from `offset` on, out of the two aligned vectors that hold them.
+    DEVICE static void shift(uint32_t (&words)[8], uint32_t offset) {
 #pragma unroll
-        for (int j = 0; j < 6; j++) words[j] = offset & 8 ? loaded[i][j + 2] : loaded[i][j];
+        for (int j = 0; j < 6; j++) words[j] = offset & 8 ? words[j + 2] : words[j];
 #pragma unroll
         for (int j = 0; j < 5; j++) words[j] = offset & 4 ? words[j + 1] : words[j];
 #pragma unroll
-        for (int j = 0; j < 4; j++) to[j] = __funnelshift_r(words[j], words[j + 1], offset * 8);
+        for (int j = 0; j < 4; j++) words[j] = __funnelshift_r(words[j], words[j + 1], offset * 8);
     }
 
   public:
-    // Takes the panel's lines from `line` on, of which `lines_after` follow in the whole operand.
-    DEVICE patch_reader(const panel<uint16_t> &source, int line, int64_t first_line, int64_t all_lines, int k)
-        : lines(int(lesser<int64_t>(all_lines - first_line - line, 2 * side))), along_k(source.along_k()),
+    // Starts at the panel's `line` and `k`, and moves `k_step` at a time. The panel starts at `first_line` of `all_lines`.
+    DEVICE patch_reader(const panel<uint16_t> &source, int line, int k, int k_step, int64_t first_line, int64_t all_lines)
+        : lines(opaque(int(lesser<int64_t>(all_lines - first_line - line, 2 * side)))), along_k(source.along_k()),
           has_vectors(source.has_vectors()), has_line_before(first_line + line > 0) {
-        slow_stride = along_k ? source.line_stride : source.k_stride;
-        fast_stride = along_k ? source.k_stride : source.line_stride;
-        from = source.first + line * source.line_stride + k * source.k_stride + patch::line_of(0) * slow_stride +
-               patch::first_k() * fast_stride;
+        line += along_k ? patch::line_of(0) : patch::first_k();
+        k += along_k ? patch::first_k() : patch::line_of(0);
+        from = opaque((const char *)(source.first + line * source.line_stride + k * source.k_stride));
+        row_step = opaque(4 * (along_k ? source.line_stride : source.k_stride));
+        patch_step = opaque(2 * k_step * source.k_stride);
     }
 
     DEVICE void request(int k_room, bool has_k_before) {
         const int fast_room = along_k ? k_room : lines, my_room = fast_room - patch::first_k();
-        const int slow_room = (along_k ? lines : k_room) - patch::line_of(0);
+        const int slow_room = my_room > 0 ? (along_k ? lines : k_room) - patch::line_of(0) : 0;
+        const char *row = from;
         if (has_vectors && (fast_room >= side || fast_room % 8 == 0)) {
             method = ALIGNED;
 #pragma unroll
-            for (int i = 0; i < 4; i++) request_vector(i, 0, row(i), 2 * i < slow_room && my_room > 0);
-        } else if (fast_stride == 1 && fast_room >= side + 8 && (along_k ? has_k_before : has_line_before)) {
+            for (int i = 0; i < 4; i++, row += row_step) load_if<16>(2 * i < slow_room, row, loaded[i]);
+        } else if (fast_room >= side + 8 && (along_k ? has_k_before : has_line_before)) {
             method = SHIFTED; // it reads up to 8 elements on either side, so it serves only inside a row
 #pragma unroll
-            for (int i = 0; i < 4; i++) {
-                const uint16_t *aligned = row(i) - uintptr_t(row(i)) % 16 / 2;
-                request_vector(i, 0, aligned, 2 * i < slow_room);
-                request_vector(i, 1, aligned + 8, 2 * i < slow_room);
+            for (int i = 0; i < 4; i++, row += row_step) {
+                const char *aligned = (const char *)(uintptr_t(row) & ~uintptr_t(15));
+                load_if<16>(2 * i < slow_room, aligned, loaded[i]);
+                load_if<16>(2 * i < slow_room, aligned + 16, loaded[i] + 4);
             }
         } else {
             method = ELEMENTS;
 #pragma unroll
-            for (int i = 0; i < 4; i++) {
+            for (int i = 0; i < 4; i++, row += row_step) {
                 const int count = 2 * i < slow_room ? my_room : 0;
-                const uint16_t *element = row(i);
 #pragma unroll
-                for (int e = 0; e < 8; e++, element += fast_stride) loaded[i][e] = e < count ? __ldg(element) : 0;
+                for (int e = 0; e < 8; e++) load_if<2>(e < count, row + 2 * e, &loaded[i][e]);
             }
         }
     }
 
-    DEVICE patch collect() const {
-        patch rows;
-        if (method == ALIGNED) {
-#pragma unroll
-            for (int i = 0; i < 16; i++) rows.at[i / 4][i % 4] = loaded[i / 4][i % 4];
-        } else if (method == SHIFTED) {
-#pragma unroll
-            for (int i = 0; i < 4; i++) collect_shifted(i, rows.at[i]);
-        } else {
-#pragma unroll
-            for (int i = 0; i < 16; i++)
-                rows.at[i / 4][i % 4] = __byte_perm(loaded[i / 4][i % 4 * 2], loaded[i / 4][i % 4 * 2 + 1], 0x5410);
-        }
-        if (along_k) return rows;
-        patch turned;
-#pragma unroll
-        for (int i = 0; i < 16; i++) turned.at[i / 4][i % 4] = transpose_matrix(rows.at[i % 4][i / 4]);
-        return turned;
+    // Each lane asks L2 for one row of the next patch.
+    DEVICE void prefetch_next(int k_room) const {
+        const int i = threadIdx.x % 4;
+        if ((along_k ? k_room : lines) > patch::first_k() && (along_k ? lines : k_room) > patch::line_of(i))
+            prefetch_l2(from + patch_step + i * row_step);
     }
 
-    DEVICE void advance(int k) { from += k * (along_k ? fast_stride : slow_stride); }
+    // Moves on to the next patch too.
+    DEVICE patch collect() {
+        if (method == SHIFTED) {
+#pragma unroll
+            for (int i = 0; i < 4; i++) shift(loaded[i], uint32_t(uintptr_t(from)) + i * uint32_t(row_step));
+        } else if (method == ELEMENTS) {
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+#pragma unroll
+                for (int j = 0; j < 4; j++) loaded[i][j] = __byte_perm(loaded[i][2 * j], loaded[i][2 * j + 1], 0x5410);
+        }
+        from += patch_step;
+        patch result;
+#pragma unroll
+        for (int i = 0; i < 16; i++) result.at[i / 4][i % 4] = loaded[i / 4][i % 4];
+        if (along_k) return result;
+#pragma unroll
+        for (int i = 0; i < 16; i++) result.at[i / 4][i % 4] = transpose_matrix(loaded[i % 4][i / 4]);
+        return result;
+    }
 };
 
 template <bool Bfloat> DEVICE void multiply_patches(float (&sums)[2][4][4], const patch &a, const patch &b) {
@@ -127,22 +124,25 @@ template <int Rows, int Cols, int Depth> DEVICE void multiply_tile(const tm_prod
     const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that the lanes agree
     const int col = warp % across * side, row = warp / across % down * side, slice = warp / (across * down);
     const work w(p, blockIdx.x, Rows, Cols);
-    patch_reader a(w.rows_of<uint16_t>(p.a), row, w.row, p.m, slice * side);
-    patch_reader b(w.cols_of<uint16_t>(p.b), col, w.col, p.n, slice * side);
+    patch_reader a(w.rows_of<uint16_t>(p.a), row, slice * side, Depth, w.row, p.m);
+    patch_reader b(w.cols_of<uint16_t>(p.b), col, slice * side, Depth, w.col, p.n);
+    int64_t k_left = opaque(w.k_count - slice * side);
+    bool has_k_before = w.k_begin + slice > 0;
     wait_for_earlier_kernels();
 
     float sums[2][4][4] = {};
     if (row < w.rows && col < w.cols) {
 #pragma unroll 1
-        for (int64_t k = slice * side; k < w.k_count; k += Depth) {
-            const int k_room = int(lesser<int64_t>(w.k_count - k, 2 * side));
-            a.request(k_room, w.k_begin + k > 0);
-            b.request(k_room, w.k_begin + k > 0);
+        for (; k_left > 0; k_left -= Depth, has_k_before = true) {
+            const int k_room = int(lesser<int64_t>(k_left, Depth + 2 * side));
+            a.request(k_room, has_k_before);
+            b.request(k_room, has_k_before);
+#ifndef NO_PREFETCH
+            if (k_room > Depth) a.prefetch_next(k_room - Depth), b.prefetch_next(k_room - Depth);
+#endif
             const patch a_patch = a.collect(), b_patch = b.collect();
             p.a.type == TILEMM_BF16 ? multiply_patches<true>(sums, a_patch, b_patch)
                                     : multiply_patches<false>(sums, a_patch, b_patch);
-            a.advance(Depth);
-            b.advance(Depth);
         }
     }
 

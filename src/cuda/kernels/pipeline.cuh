@@ -9,6 +9,12 @@
 #include "direct.cuh"
 #include "direct_variants.h"
 
+#ifndef TM_TRIGGER
+#define TM_TRIGGER 1
+#endif
+#ifndef TM_PARTS
+#define TM_PARTS 3
+#endif
 // The bytes between neighbours in a tile in shared memory.
 struct pitches {
     uint32_t line, k;
@@ -22,7 +28,7 @@ template <class T, int Lines, int Depth, int Threads> class tile_copier {
     static_assert(Threads % Lines == 0 && Threads % Depth == 0 && most_passes >= 1);
 
     const char *from;
-    int64_t pass_stride, tile_stride;
+    int64_t pass_stride, tile_stride; // the latter follows the last pass
     uint32_t to, pass_pitch;
     int first_k, pass_k;               // where this thread's first pass lies in the tile, and how far each moves it
     int passes;                        // those on lines that exist
@@ -43,31 +49,32 @@ template <class T, int Lines, int Depth, int Threads> class tile_copier {
         const int line = along_k ? slow : fast, pass_rows = Threads >> row_bits;
         first_k = along_k ? fast : slow;
         pass_k = along_k ? 0 : pass_rows;
-        from = (const char *)(source.first + line * source.line_stride + first_k * source.k_stride);
-        pass_stride = (along_k ? source.line_stride : source.k_stride) * (pass_rows * int(sizeof(T)));
-        tile_stride = source.k_stride * (Depth * int(sizeof(T)));
-        to = tile_offset + line * tile.line + first_k * tile.k;
-        pass_pitch = (along_k ? tile.line : tile.k) * pass_rows;
+        from = opaque((const char *)(source.first + line * source.line_stride + first_k * source.k_stride));
+        pass_stride = opaque((along_k ? source.line_stride : source.k_stride) * (pass_rows * int(sizeof(T))));
+        tile_stride = opaque(source.k_stride * (Depth * int(sizeof(T))) - most_passes * pass_stride);
+        to = opaque(tile_offset + line * tile.line + first_k * tile.k);
+        pass_pitch = opaque((along_k ? tile.line : tile.k) * pass_rows);
         passes = along_k ? ((source.lines - line - 1) >> (thread_bits - row_bits)) + 1 : most_passes >> chunk_bits;
         if (line >= source.lines) passes = 0;
-        vector_passes = vectors ? passes : 0;
-        element_passes = vectors ? 0 : passes;
+        vector_passes = opaque(vectors ? passes : 0);
+        element_passes = opaque(vectors ? 0 : passes);
     }
 
     // A complex number may be aligned only as its parts are.
     DEVICE bool has_aligned_elements() const { return !is_complex<T> || uintptr_t(from) % sizeof(T) == 0; }
 
     DEVICE void stop_parts() { vector_passes = element_passes = 0; }
+    DEVICE void skip_parts() { from += most_passes * pass_stride; }
     DEVICE void next_tile() { from += tile_stride; }
 
     // One of `Parts` parts of a tile of full depth, without a branch.
-    template <int Parts> DEVICE void copy_part(uint32_t stage, int part) const {
+    template <int Parts> DEVICE void copy_part(uint32_t stage, int part) {
 #pragma unroll
         for (int pass = part * most_passes / Parts; pass < (part + 1) * most_passes / Parts; pass++) {
             const uint32_t target = stage + to + pass * pass_pitch;
-            const char *source = from + pass * pass_stride;
-            if (width > 1 && pass < most_passes / width) copy_async_if<16>(pass < vector_passes, target, source);
-            copy_async_if<sizeof(T)>(pass < element_passes, target, source);
+            if (width > 1 && pass < most_passes / width) copy_async_if<16>(pass < vector_passes, target, from);
+            copy_async_if<sizeof(T)>(pass < element_passes, target, from);
+            from = opaque(from + pass_stride);
         }
     }
 
@@ -102,7 +109,7 @@ template <class Engine> class stage_copier {
         : a(w.rows_of<Sum>(p.a), Engine::pitches_of(p.a, Engine::rows), 0),
           b(w.cols_of<Sum>(p.b), Engine::pitches_of(p.b, Engine::cols), Engine::a_bytes), k_left(w.k_count) {}
 
-    // Returns whether parts remain to be copied. Copying them anyway does nothing.
+    // Returns whether there are parts to copy; copying them anyway does nothing.
     DEVICE bool begin(uint32_t stage) {
         if (k_left >= Engine::depth && a.has_aligned_elements() && b.has_aligned_elements()) return true;
         a.stop_parts();
@@ -114,9 +121,14 @@ template <class Engine> class stage_copier {
         return false;
     }
 
-    template <int Parts> DEVICE void copy_part(uint32_t stage, int part) const {
+    template <int Parts> DEVICE void copy_part(uint32_t stage, int part) {
         a.template copy_part<Parts>(stage, part);
         b.template copy_part<Parts>(stage, part);
+    }
+
+    DEVICE void skip_parts() {
+        a.skip_parts();
+        b.skip_parts();
     }
 
     DEVICE void end() {
@@ -130,16 +142,18 @@ template <class Engine> class stage_copier {
 template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(const tm_product &p) {
     constexpr int steps = Engine::steps, stage_bytes = Engine::a_bytes + Engine::b_bytes;
     static_assert(steps % 2 == 0 && Stages * stage_bytes <= SharedBytes && sizeof(typename Engine::staging) <= SharedBytes);
+    constexpr int parts = steps - 1 < TM_PARTS ? steps - 1 : TM_PARTS, spacing = (steps - 1) / parts;
     extern __shared__ uint4 shared[];
     const uint32_t first_stage = shared_address(shared), last_stage = first_stage + (Stages - 1) * stage_bytes;
 
     const work w(p, blockIdx.x, Engine::rows, Engine::cols);
     stage_copier<Engine> copier(p, w);
     Engine engine(p);
-    wait_for_earlier_kernels();
+    if (TM_TRIGGER == 0) release_next_kernel();
+    wait_without_releasing();
 #pragma unroll 1
     for (uint32_t stage = first_stage; stage < last_stage; stage += stage_bytes) {
-        if (copier.begin(stage)) copier.template copy_part<1>(stage, 0);
+        copier.begin(stage) ? copier.template copy_part<1>(stage, 0) : copier.skip_parts();
         copier.end();
     }
     copies_wait<Stages - 2>();
@@ -154,7 +168,7 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
 #pragma unroll
         for (int step = 0; step < steps - 1; step++) {
             engine.load(fragments[(step + 1) % 2], reading, step + 1);
-            copier.template copy_part<steps - 1>(writing, step);
+            if (step % spacing == 0 && step / spacing < parts) copier.template copy_part<parts>(writing, step / spacing);
             engine.multiply(fragments[step % 2]);
         }
         copier.end();
@@ -166,6 +180,7 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
         engine.multiply(fragments[1]);
     }
 
+    if (TM_TRIGGER == 1) release_next_kernel();
     // No copy is in flight, and what was read after the last barrier is never used.
     auto &staged = *(typename Engine::staging *)shared;
     __syncthreads();

@@ -20,6 +20,49 @@ DEVICE void wait_for_earlier_kernels() {
 #endif
 }
 
+// The two halves of that, for a kernel that lets the next one start later.
+DEVICE void wait_without_releasing() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+DEVICE void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Hides how a value was reached. To save a register, the compiler would work it out anew at each use.
+template <class T> DEVICE T opaque(T value) {
+    if constexpr (sizeof(T) == 8) {
+        asm volatile("" : "+l"(value));
+    } else {
+        asm volatile("" : "+r"(value));
+    }
+    return value;
+}
+
+// Loads 1, 2, 4, 8 or 16 bytes from global memory if `wanted`, else zeros. No branch comes between several.
+template <int Bytes> DEVICE void load_if(bool wanted, const void *from, uint32_t *words) {
+#define TM_LOAD(type, registers)                                                                                       \
+    asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %5, 0;"                                                     \
+                 "  @wanted ld.global.L2::128B." type " " registers ", [%4]; }"                                        \
+                 : "+r"(loaded[0]), "+r"(loaded[1]), "+r"(loaded[2]), "+r"(loaded[3])                                  \
+                 : "l"(from), "r"(uint32_t(wanted)))
+    uint32_t loaded[4] = {};
+    if constexpr (Bytes == 1) TM_LOAD("u8", "%0");
+    if constexpr (Bytes == 2) TM_LOAD("u16", "%0");
+    if constexpr (Bytes == 4) TM_LOAD("u32", "%0");
+    if constexpr (Bytes == 8) TM_LOAD("v2.u32", "{%0, %1}");
+    if constexpr (Bytes == 16) TM_LOAD("v4.u32", "{%0, %1, %2, %3}");
+#undef TM_LOAD
+#pragma unroll
+    for (int i = 0; i < (Bytes + 3) / 4; i++) words[i] = loaded[i];
+}
+
+DEVICE void prefetch_l2(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 DEVICE float quick_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
@@ -146,6 +189,13 @@ DEVICE void mma_f64(double (&sums)[4], double a0, double a1, double a2, double a
     mma_f64(sums, a0, a1, b0);
     mma_f64(sums, a2, a3, b1);
 #endif
+}
+
+DEVICE void mma_f64(double (&sums)[4], const double (&a)[8], const double (&b)[4]) {
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7, %8,%9,%10,%11}, {%12,%13,%14,%15},"
+                 " {%0, %1, %2, %3};"
+                 : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]), "d"(b[0]), "d"(b[1]), "d"(b[2]), "d"(b[3]));
 }
 
 // 16 x 8 x 16. Each word is a pair of k in an 8 x 8 matrix: A's upper and lower rows of the first k, then of the last.

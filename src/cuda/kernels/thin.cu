@@ -9,34 +9,44 @@
 
 constexpr int loads = TM_THIN_LOADS;
 
-// An element as it lies in memory, where a complex number is aligned only as its parts are.
-template <class Sum, int Bytes> struct element {
-    static constexpr int parts = is_complex<Sum> ? 2 : 1, part_bytes = Bytes / parts;
-    using narrow = std::conditional_t<part_bytes == 1, uint8_t, uint16_t>;
-    using wide = std::conditional_t<part_bytes == 4, uint32_t, uint64_t>;
-    std::conditional_t<part_bytes < 4, narrow, wide> bits[parts];
+// A panel whose strides count bytes.
+using source = panel<char>;
 
-    DEVICE Sum value(const panel<element> &source) const {
+// `Count` elements as they were loaded: `Packed` in one vector, or else each apart.
+template <class Sum, int Bytes, int Count, bool Packed> struct raw_run {
+    static constexpr int parts = is_complex<Sum> ? 2 : 1, words_each = (Bytes + 3) / 4;
+    uint32_t words[Packed ? Count * Bytes / 4 : Count * words_each];
+
+    // Element e lies `spacing` e bytes on. It exists if `gap` e is less than `room`, and is zero otherwise.
+    DEVICE void load(const char *from, int64_t spacing, int gap, int room) {
+        if constexpr (Packed) {
+            load_if<Count * Bytes>(room > 0, from, words);
+        } else {
+#pragma unroll
+            for (int e = 0; e < Count; e++, from += spacing)
+#pragma unroll
+                for (int part = 0; part < parts; part++) // a complex number may be aligned only as its parts are
+                    load_if<Bytes / parts>(e * gap < room, from + part * Bytes / parts,
+                                           &words[e * words_each + part * words_each / parts]);
+        }
+    }
+
+    DEVICE Sum value(int e, const source &of) const {
+        const uint32_t *word = &words[Packed ? e * Bytes / 4 : e * words_each];
+        const int shift = Packed ? e * Bytes % 4 * 8 : 0;
         if constexpr (Bytes == 1) {
-            const uint32_t sign = source.type == TILEMM_I8 ? 0x80 : 0;
-            return (bits[0] ^ sign) - sign;
+            const uint32_t sign = of.type == TILEMM_I8 ? 0x80 : 0;
+            return (((*word >> shift) & 0xff) ^ sign) - sign;
         } else if constexpr (Bytes == 2) {
-            return source.type == TILEMM_BF16 ? __uint_as_float(uint32_t(bits[0]) << 16) : __half2float(__ushort_as_half(bits[0]));
+            const uint16_t bits = *word >> shift;
+            return of.type == TILEMM_BF16 ? __uint_as_float(uint32_t(bits) << 16) : __half2float(__ushort_as_half(bits));
         } else {
             Sum x;
-            memcpy(&x, bits, sizeof x);
-            return as_flagged(x, source.flags);
+            memcpy(&x, word, sizeof x);
+            return as_flagged(x, of.flags);
         }
     }
 };
-
-template <class T, int Count> DEVICE vector<T, Count> load_vector(const T *from) {
-    using Word = std::conditional_t<sizeof(T) * Count == 4, uint32_t, std::conditional_t<sizeof(T) * Count == 8, uint2, uint4>>;
-    const Word word = __ldg((const Word *)from);
-    vector<T, Count> run;
-    memcpy(&run, &word, sizeof run);
-    return run;
-}
 
 DEVICE float from_lane(float x, int mask) { return __shfl_xor_sync(~0U, x, mask); }
 DEVICE double from_lane(double x, int mask) { return __shfl_xor_sync(~0U, x, mask); }
@@ -66,111 +76,105 @@ template <int Mask, int Least, int Count, class Sum, class Keep> DEVICE void add
     }
 }
 
-// Lines that do not exist are read as the last that does, and their sums dropped.
-template <class T> DEVICE const T *line_or_last(const panel<T> &source, int line) {
-    return source.first + lesser(line, source.lines - 1) * source.line_stride;
-}
-
 // Both forms leave a warp's sum for short line i and long line j in totals[i Long + j].
-template <class Sum, class T, int Short, int Long> struct dots {
-    static constexpr int run = TM_THIN_RUN(int(sizeof(T)));
+template <class Sum, int Bytes, int Short, int Long> struct dots {
+    static constexpr int run = TM_THIN_RUN(Bytes);
     static_assert(Long == loads);
     Sum sums[Short * Long] = {};
 
-    // read(line) gives the run of k from the line that starts there.
-    template <class Read> DEVICE void add(const panel<T> &few, const panel<T> &many, Read read) {
-        vector<T, run> x[Short], y[Long];
+    // Without vectors, a warp's lanes take every 32nd k of the warp's stretch.
+    template <bool Vectors> DEVICE void add_all(const source &few, const source &many, int64_t k_count) {
+        constexpr int gap = Vectors ? 1 : 32;
+        const int first = Vectors ? threadIdx.x * run : threadIdx.x / 32 * 32 * run + threadIdx.x % 32;
+        const int k_step = blockDim.x * run;
+        const char *short_from = opaque(few.first + first * few.k_stride), *long_from = opaque(many.first + first * Bytes);
+        int64_t k_left = opaque(k_count - first);
+        wait_for_earlier_kernels();
+#pragma unroll 1
+        for (; k_left > 0; k_left -= k_step, short_from += k_step * few.k_stride, long_from += k_step * Bytes) {
+            const int room = Vectors ? 1 : int(lesser<int64_t>(k_left, gap * run));
+            raw_run<Sum, Bytes, run, Vectors> x[Short], y[Long];
+            const char *line = long_from;
 #pragma unroll
-        for (int j = 0; j < Long; j++) y[j] = read(many, j);
+            for (int j = 0; j < Long; j++, line += many.line_stride) y[j].load(line, gap * Bytes, gap, j < many.lines ? room : 0);
+            line = short_from;
 #pragma unroll
-        for (int i = 0; i < Short; i++) x[i] = read(few, i);
+            for (int i = 0; i < Short; i++, line += few.line_stride)
+                x[i].load(line, gap * few.k_stride, gap, i == 0 || i < few.lines ? room : 0);
 #pragma unroll
-        for (int e = 0; e < run; e++)
+            for (int e = 0; e < run; e++)
 #pragma unroll
-            for (int i = 0; i < Short * Long; i++)
-                sums[i] = multiply_add(x[i / Long].at[e].value(few), y[i % Long].at[e].value(many), sums[i]);
+                for (int i = 0; i < Short * Long; i++)
+                    sums[i] = multiply_add(x[i / Long].value(e, few), y[i % Long].value(e, many), sums[i]);
+        }
     }
 
-    DEVICE void multiply(const panel<T> &few, const panel<T> &many, int64_t k_count, Sum *totals) {
-        const int threads = blockDim.x;
-        if (few.along_k() && few.has_vectors() && many.has_vectors() && k_count % run == 0) {
-#pragma unroll 1
-            for (int64_t k = threadIdx.x * run; k < k_count; k += threads * run)
-                add(few, many, [&](const panel<T> &source, int line) {
-                    return load_vector<T, run>(line_or_last(source, line) + k);
-                });
-        } else {
-#pragma unroll 1
-            for (int64_t k = threadIdx.x / 32 * 32 * run + threadIdx.x % 32; k < k_count; k += threads * run)
-                add(few, many, [&](const panel<T> &source, int line) {
-                    vector<T, run> x;
-#pragma unroll
-                    for (int e = 0; e < run; e++)
-                        x.at[e] = k + 32 * e < k_count ? line_or_last(source, line)[(k + 32 * e) * source.k_stride] : T{};
-                    return x;
-                });
-        }
+    DEVICE void multiply(const source &few, const source &many, int64_t k_count, Sum *totals) {
+        const bool vectors = few.along_k() && few.has_vectors() && many.has_vectors() && k_count % run == 0;
+        vectors ? add_all<true>(few, many, k_count) : add_all<false>(few, many, k_count);
         add_over_lanes<16, 1, Short * Long>(sums, 0, [&](int index, Sum total) { totals[index] = total; });
     }
 };
 
-template <class Sum, class T, int Short, int Long> struct axpy {
-    static constexpr int run = TM_THIN_RUN(int(sizeof(T))), lanes = Long / run, groups = 32 / lanes;
+// Each group of `lanes` lanes spans the tile's lines, and takes 8 neighbouring k at a time.
+template <class Sum, int Bytes, int Short, int Long> struct axpy {
+    static constexpr int run = TM_THIN_RUN(Bytes), lanes = Long / run;
     Sum sums[Short * run] = {};
 
-    // read(offset) gives this thread's run of lines, that far along k.
-    template <class Read> DEVICE void add_all(const panel<T> &few, const panel<T> &many, int64_t k_count, Read read) {
+    template <bool Vectors> DEVICE void add_all(const source &few, const source &many, int64_t k_count, int line) {
+        constexpr int gap = Vectors ? 1 : lanes;
+        const int first = threadIdx.x / lanes * loads, k_step = blockDim.x / lanes * loads;
+        const int line_room = opaque(many.lines - line);
+        const char *short_from = opaque(few.first + first * few.k_stride);
+        const char *long_from = opaque(many.first + first * many.k_stride + line * Bytes);
+        int64_t k_left = opaque(k_count - first);
+        wait_for_earlier_kernels();
 #pragma unroll 1
-        for (int64_t k = threadIdx.x / 32 * groups * loads + threadIdx.x % 32 / lanes; k < k_count;
-             k += blockDim.x / lanes * loads) {
-            const int k_room = int(lesser<int64_t>(k_count - k, groups * loads));
-            vector<T, run> y[loads] = {};
-            T x[loads][Short] = {};
-            int64_t long_offset = k * many.k_stride, short_offset = k * few.k_stride;
+        for (; k_left > 0; k_left -= k_step, short_from += k_step * few.k_stride, long_from += k_step * many.k_stride) {
+            const int room = int(lesser<int64_t>(k_left, loads));
+            raw_run<Sum, Bytes, run, Vectors> y[loads];
+            raw_run<Sum, Bytes, loads, false> x[Short];
+            const char *from = long_from;
 #pragma unroll
-            for (int u = 0; u < loads; u++, long_offset += groups * many.k_stride, short_offset += groups * few.k_stride) {
-                if (u * groups < k_room) y[u] = read(long_offset);
+            for (int k = 0; k < loads; k++, from += many.k_stride) y[k].load(from, gap * Bytes, gap, k < room ? line_room : 0);
+            from = short_from;
 #pragma unroll
-                for (int i = 0; i < Short; i++)
-                    if (u * groups < k_room) x[u][i] = line_or_last(few, i)[short_offset];
-            }
+            for (int i = 0; i < Short; i++, from += few.line_stride)
+                x[i].load(from, few.k_stride, 1, i == 0 || i < few.lines ? room : 0);
 #pragma unroll
-            for (int u = 0; u < loads; u++)
+            for (int k = 0; k < loads; k++)
 #pragma unroll
                 for (int i = 0; i < Short * run; i++)
-                    sums[i] = multiply_add(x[u][i / run].value(few), y[u].at[i % run].value(many), sums[i]);
+                    sums[i] = multiply_add(x[i / run].value(k, few), y[k].value(i % run, many), sums[i]);
         }
     }
 
-    DEVICE void multiply(const panel<T> &few, const panel<T> &many, int64_t k_count, Sum *totals) {
+    DEVICE void multiply(const source &few, const source &many, int64_t k_count, Sum *totals) {
         const bool vectors = many.has_vectors() && many.lines % run == 0;
-        const int first = threadIdx.x % lanes * (vectors ? run : 1), spacing = vectors ? 1 : lanes;
-        if (vectors) {
-            const T *lines = many.first + lesser(first, many.lines - run);
-            add_all(few, many, k_count, [&](int64_t offset) { return load_vector<T, run>(lines + offset); });
-        } else {
-            add_all(few, many, k_count, [&](int64_t offset) {
-                vector<T, run> y;
-#pragma unroll
-                for (int e = 0; e < run; e++) y.at[e] = line_or_last(many, first + e * lanes)[offset];
-                return y;
-            });
-        }
+        const int line = threadIdx.x % lanes * (vectors ? run : 1), gap = vectors ? 1 : lanes;
+        vectors ? add_all<true>(few, many, k_count, line) : add_all<false>(few, many, k_count, line);
         add_over_lanes<16, lanes, Short * run>(
-            sums, 0, [&](int index, Sum total) { totals[index / run * Long + first + index % run * spacing] = total; });
+            sums, 0, [&](int index, Sum total) { totals[index / run * Long + line + index % run * gap] = total; });
     }
 };
 
-template <template <class, class, int, int> class Form, class Sum, int Bytes, int Rows, int Cols>
+template <int Bytes> struct element {
+    char bytes[Bytes];
+};
+
+template <int Bytes> DEVICE source in_bytes(const panel<element<Bytes>> &x) {
+    return {x.first->bytes, opaque(x.line_stride * Bytes), opaque(x.k_stride * Bytes), opaque(x.lines), x.type, x.flags};
+}
+
+template <template <class, int, int, int> class Form, class Sum, int Bytes, int Rows, int Cols>
 DEVICE void multiply_tile(const tm_product &p) {
-    using T = element<Sum, Bytes>;
     constexpr bool few_rows = Rows < Cols;
     constexpr int short_lines = few_rows ? Rows : Cols, long_lines = few_rows ? Cols : Rows;
     __shared__ Sum totals[TM_THIN_MOST_THREADS / 32][Rows * Cols];
     const work w(p, blockIdx.x, Rows, Cols);
-    const panel<T> a = w.rows_of<T>(p.a), b = w.cols_of<T>(p.b);
-    wait_for_earlier_kernels();
-    Form<Sum, T, short_lines, long_lines>().multiply(few_rows ? a : b, few_rows ? b : a, w.k_count, totals[threadIdx.x / 32]);
+    const source a = in_bytes(w.rows_of<element<Bytes>>(p.a)), b = in_bytes(w.cols_of<element<Bytes>>(p.b));
+    Form<Sum, Bytes, short_lines, long_lines> form;
+    form.multiply(few_rows ? a : b, few_rows ? b : a, w.k_count, totals[threadIdx.x / 32]);
     __syncthreads();
 #pragma unroll 1
     for (int i = threadIdx.x; i < Rows * Cols; i += blockDim.x) {
@@ -185,7 +189,7 @@ DEVICE void multiply_tile(const tm_product &p) {
 }
 
 #define ENTRY(form, type, rows, cols)                                                                                  \
-    extern "C" __global__ void __launch_bounds__(TM_THIN_MOST_THREADS)                                                 \
+    extern "C" __global__ void __launch_bounds__(TM_THIN_MOST_THREADS, 1)                                                 \
         form##_##type##_##rows##x##cols(const __grid_constant__ tm_product p) {                                        \
         multiply_tile<form, TM_SUM_##type, TM_BYTES_##type, rows, cols>(p);                                            \
     }
