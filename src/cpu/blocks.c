@@ -245,11 +245,17 @@ static void run_task(worker *self, int64_t batch_part, int64_t row_part, int64_t
     }
 }
 
+static tm_kernel *kernel_of(const tm_cpu_plan *plan, const tm_routines *routines) {
+    if (!plan->dot) return routines->outer[plan->cell];
+    if (plan->b_packing != TM_IN_PLACE || plan->b_conversion == TM_KEEP) return routines->dot[plan->cell];
+    return plan->b_conversion == TM_F16_TO_F32 ? routines->dot_f16 : routines->dot_bf16;
+}
+
 static void start_worker(worker *self, const tm_job *job, const tm_cpu_plan *plan, char *scratch) {
     self->job = job;
     self->plan = plan;
     self->routines = plan->kernel->routines;
-    self->kernel = (plan->dot ? self->routines->dot : self->routines->outer)[plan->cell];
+    self->kernel = kernel_of(plan, self->routines);
     self->cell_bytes = tm_cell_bytes(plan->cell);
     self->tile_rows = tm_tile_rows(plan->cell);
     self->tile_cols = tm_tile_cols(plan->kernel, plan->dot);

@@ -10,6 +10,10 @@ static tm_conversion conversion_to_sums(const tilemm_matrix *matrix) {
     return matrix->type == TILEMM_F16 ? TM_F16_TO_F32 : matrix->type == TILEMM_BF16 ? TM_BF16_TO_F32 : TM_KEEP;
 }
 
+static tm_conversion rounding_to(const tilemm_matrix *half) {
+    return half->type == TILEMM_F16 ? TM_F32_TO_F16 : TM_F32_TO_BF16;
+}
+
 /* A piece of a row or of a column. */
 typedef struct {
     int64_t batch, row, col, count;
@@ -43,7 +47,7 @@ static void write_d(const tm_routines *routines, const tm_job *job, const piece 
     _Alignas(TM_MAX_VECTOR_BYTES) char rounded[PIECE * 2];
     if (tm_is_half(job->d.type)) {
         char *to = d.stride_bytes == d.element_bytes ? d.data : rounded;
-        routines->convert(job->d.type == TILEMM_F16 ? TM_F32_TO_F16 : TM_F32_TO_BF16, to, line, at->count);
+        routines->convert(rounding_to(&job->d), to, 0, &(tm_lines){line, 1, at->count * (int64_t)sizeof(float), 0});
         line = to;
     }
     if (line != d.data) tm_copy_run(d, (tm_run){line, d.element_bytes, d.element_bytes}, at->count);
@@ -88,6 +92,12 @@ void tm_finish(const tm_routines *routines, const tm_job *job, const tm_area *ar
         return;
     }
     const int64_t bytes = tm_types[sums->type].bytes;
+    if (job->d.col_stride == 1 && tm_is_half(job->d.type) && !tm_changes_sums(job)) {
+        routines->convert(rounding_to(&job->d), tm_address(&job->d, area->batch, area->row, area->col),
+                          job->d.row_stride * tm_element_bytes(&job->d),
+                          &(tm_lines){sums->data, area->rows, area->cols * bytes, sums->row_bytes});
+        return;
+    }
     for (int64_t row = 0; row < area->rows; row++) {
         for (int64_t col = 0; col < area->cols; col += PIECE) {
             const piece at = {area->batch, area->row + row, area->col + col, tm_min(PIECE, area->cols - col), false};

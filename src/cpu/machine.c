@@ -36,7 +36,8 @@ static uint32_t find_features(void) {
     if (!has_all(saved, SAVES_ZMM) || !has_all(extended.ebx, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL))
         return TM_CPU_AVX2;
     return TM_CPU_AVX2 | TM_CPU_AVX512 | (extended.ecx & bit_AVX512VNNI ? TM_CPU_AVX512_VNNI : 0) |
-           (extended.eax >= 1 && identify(7, 1).eax & BF16_BIT ? TM_CPU_AVX512_BF16 : 0);
+           (extended.eax >= 1 && identify(7, 1).eax & BF16_BIT ? TM_CPU_AVX512_BF16 : 0) |
+           (identify(0, 0).ebx == signature_INTEL_ebx ? TM_CPU_SLOW_BF16 : 0);
 }
 
 void tm_processor_name(char *name, size_t size) {

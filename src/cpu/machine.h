@@ -10,7 +10,8 @@ enum {
     TM_CPU_AVX512 = 2, /* F, DQ, BW and VL */
     TM_CPU_AVX512_VNNI = 4,
     TM_CPU_AVX512_BF16 = 8,
-    TM_CPU_NEON = 16
+    TM_CPU_SLOW_BF16 = 16, /* Intel's BF16 instruction has half the speed of widening to F32 */
+    TM_CPU_NEON = 32
 };
 
 typedef struct {

@@ -29,7 +29,7 @@ void tm_read_run(const tm_routines *routines, tm_conversion conversion, char *to
     if (conversion == TM_KEEP) {
         tm_copy_run((tm_run){to, from.element_bytes, from.element_bytes}, from, count);
     } else if (from.stride_bytes == from.element_bytes) {
-        routines->convert(conversion, to, from.data, count);
+        routines->convert(conversion, to, 0, &(tm_lines){from.data, 1, count * from.element_bytes, 0});
     } else {
         enum { PIECE = 64 };
         _Alignas(TM_MAX_VECTOR_BYTES) char gathered[PIECE * 16];
@@ -37,7 +37,8 @@ void tm_read_run(const tm_routines *routines, tm_conversion conversion, char *to
             const int64_t piece = tm_min(PIECE, count - done);
             const tm_run rest = {from.data + done * from.stride_bytes, from.stride_bytes, from.element_bytes};
             tm_copy_run((tm_run){gathered, from.element_bytes, from.element_bytes}, rest, piece);
-            routines->convert(conversion, to + done * to_element_bytes, gathered, piece);
+            routines->convert(conversion, to + done * to_element_bytes, 0,
+                              &(tm_lines){gathered, 1, piece * from.element_bytes, 0});
         }
     }
 }
@@ -57,6 +58,12 @@ static int64_t whole_cell_bytes(tm_cell cell, int64_t depth) {
 void tm_pack_lines(const tm_block *block, char *to, int64_t line_bytes) {
     const int64_t element_bytes = packed_element_bytes(block->cell), bytes = block->depth * element_bytes;
     const int64_t padding = whole_cell_bytes(block->cell, block->depth) - bytes;
+    if (block->conversion != TM_KEEP && block->depth_stride_bytes == block->element_bytes && !padding) {
+        const tm_lines lines = {block->data, block->lanes, block->depth * block->element_bytes,
+                                block->lane_stride_bytes};
+        block->routines->convert(block->conversion, to, line_bytes, &lines);
+        return;
+    }
     for (int64_t lane = 0; lane < block->lanes; lane++, to += line_bytes) {
         const tm_run from = {element_at(block, lane, 0), block->depth_stride_bytes, block->element_bytes};
         tm_read_run(block->routines, block->conversion, to, element_bytes, from, block->depth);
@@ -107,19 +114,41 @@ static void pack_by_transposing(const tm_block *block, const tm_panels *to) {
 
 /* The cells of `count` lanes at the step that starts at `depth`. */
 static void stage_step(const tm_block *block, char *to, int64_t lane, int64_t count, int64_t depth) {
-    static const _Alignas(TM_MAX_VECTOR_BYTES) char zeros[STAGE_BYTES / 2];
     const int elements = tm_cell_elements(block->cell);
-    const int64_t element_bytes = packed_element_bytes(block->cell);
+    const int64_t element_bytes = packed_element_bytes(block->cell), bytes = count * element_bytes;
     _Alignas(TM_MAX_VECTOR_BYTES) char converted[STAGE_BYTES];
-    const char *lines[4] = {zeros, zeros, zeros, zeros};
-    for (int i = 0; i < elements && depth + i < block->depth; i++) {
+    for (int i = 0; i < elements; i++) {
+        char *line = elements == 1 ? to : converted + i * bytes;
+        if (depth + i >= block->depth) {
+            memset(line, 0, (size_t)bytes);
+            continue;
+        }
         const tm_run from = {element_at(block, lane, depth + i), block->lane_stride_bytes, block->element_bytes};
-        char *line = elements == 1 ? to : converted + i * count * element_bytes;
-        const bool is_ready = elements > 1 && block->conversion == TM_KEEP && from.stride_bytes == element_bytes;
-        if (!is_ready) tm_read_run(block->routines, block->conversion, line, element_bytes, from, count);
-        lines[i] = is_ready ? from.data : line;
+        tm_read_run(block->routines, block->conversion, line, element_bytes, from, count);
     }
-    if (elements > 1) block->routines->interleave(to, lines, elements, count);
+    if (elements > 1) block->routines->interleave(to, 0, &(tm_lines){converted, elements, bytes, bytes}, elements);
+}
+
+/* The same for several steps, at once where the lanes are contiguous. */
+static void stage_steps(const tm_block *block, char *stage, int64_t lane, int64_t count, int64_t depth, int64_t steps) {
+    const int elements = tm_cell_elements(block->cell);
+    const bool is_contiguous = block->lane_stride_bytes == block->element_bytes;
+    tm_lines lines = {element_at(block, lane, depth), steps, count * block->element_bytes, block->depth_stride_bytes};
+    if (is_contiguous && elements == 1) {
+        block->routines->convert(block->conversion, stage, STAGE_BYTES, &lines);
+    } else if (is_contiguous && depth + steps * elements <= block->depth) {
+        _Alignas(TM_MAX_VECTOR_BYTES) char converted[STAGE_LINES * STAGE_BYTES];
+        const int64_t bytes = count * packed_element_bytes(block->cell);
+        lines.count *= elements;
+        if (block->conversion != TM_KEEP) {
+            block->routines->convert(block->conversion, converted, bytes, &lines);
+            lines = (tm_lines){converted, lines.count, bytes, bytes};
+        }
+        block->routines->interleave(stage, STAGE_BYTES, &lines, elements);
+    } else {
+        for (int64_t step = 0; step < steps; step++)
+            stage_step(block, stage + step * STAGE_BYTES, lane, count, depth + step * elements);
+    }
 }
 
 /* Fills up to STAGE_LINES lines of every panel, from the step that starts at `depth`. */
@@ -136,8 +165,7 @@ static void spread_steps(const tm_block *block, tm_panels to, int64_t depth) {
     const int64_t stage_panels = STAGE_BYTES / to.line_bytes, stage_lanes = stage_panels * to.line_bytes / cell_bytes;
     for (int64_t lane = 0; lane < block->lanes; lane += stage_lanes, to.data += stage_panels * to.panel_bytes) {
         const int64_t count = tm_min(stage_lanes, block->lanes - lane);
-        for (int64_t step = 0; step < steps; step++)
-            stage_step(block, stage[step], lane, count, depth + step * elements);
+        stage_steps(block, stage[0], lane, count, depth, steps);
         block->routines->spread(&to, &(tm_lines){stage[0], steps, count * cell_bytes, STAGE_BYTES});
     }
 }

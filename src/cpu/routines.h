@@ -108,10 +108,13 @@ typedef struct {
     int vector_bytes, tile_vectors;
     tm_kernel *outer[TM_CELL_KINDS], *dot[TM_CELL_KINDS];
 
-    /* Not for TM_KEEP. `to` may be `from` where the two types have one size. */
-    void (*convert)(tm_conversion conversion, void *to, const void *from, int64_t count);
-    /* Makes `count` cells from 2 lines of 16-bit elements or 4 lines of bytes. */
-    void (*interleave)(void *to, const char *const *lines, int line_count, int64_t count);
+    /* Dot products of F32 cells that widen B as they read it. Its lines must have an even length. */
+    tm_kernel *dot_f16, *dot_bf16;
+
+    /* Not for TM_KEEP. Only a conjugation may write over what it reads. */
+    void (*convert)(tm_conversion conversion, char *to, int64_t to_stride_bytes, const tm_lines *from);
+    /* Makes a line of cells from every 2 lines of 16-bit elements, or every 4 lines of bytes. */
+    void (*interleave)(char *to, int64_t to_stride_bytes, const tm_lines *from, int cell_elements);
     /* Cuts each line into pieces, one for each panel, and pads the last with zeros to a whole vector. */
     void (*spread)(const tm_panels *to, const tm_lines *from);
     /* Turns up to one vector's worth of lines into columns of one panel, padded with zeros. */

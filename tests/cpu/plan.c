@@ -32,6 +32,7 @@ static void chooses_the_widest_instructions(void) {
     expect_kernel(best.features, TILEMM_U8, TILEMM_ACCURACY_DEFAULT, "cpu_avx512vnni_i8");
     expect_kernel(best.features, TILEMM_BF16, TILEMM_ACCURACY_DEFAULT, "cpu_avx512bf16_bf16");
     expect_kernel(best.features, TILEMM_BF16, TILEMM_ACCURACY_STRICT, "cpu_avx512_bf16");
+    expect_kernel(best.features | TM_CPU_SLOW_BF16, TILEMM_BF16, TILEMM_ACCURACY_DEFAULT, "cpu_avx512_bf16");
 #elif defined(__aarch64__)
     expect_kernel(TM_CPU_NEON, TILEMM_F64, TILEMM_ACCURACY_DEFAULT, "cpu_neon_f64");
 #endif

@@ -41,10 +41,14 @@ INLINE void store_part(char *to, int64_t words, vector value) {
 
 INLINE vector load_f16(const char *from) { return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)from)); }
 
+INLINE vector load_bf16(const char *from) {
+    return (vector)_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i_u *)from)), 16);
+}
+
 INLINE void store_f16(char *to, vector value) {
     _mm_storeu_si128((__m128i_u *)to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
 
-DEFINE_KERNELS(I16_PAIR, EACH_REAL_HEIGHT)
+DEFINE_KERNELS(I16_PAIR, REAL_HEIGHTS)
 
 const tm_routines tm_avx2_routines = {COMMON_ROUTINES, LIST_KERNELS(I16_PAIR)};

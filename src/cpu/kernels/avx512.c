@@ -34,13 +34,17 @@ INLINE void store_part(char *to, int64_t words, vector value) { _mm512_mask_stor
 
 INLINE vector load_f16(const char *from) { return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i_u *)from)); }
 
+INLINE vector load_bf16(const char *from) {
+    return (vector)_mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i_u *)from)), 16);
+}
+
 INLINE void store_f16(char *to, vector value) {
     _mm256_storeu_si256((__m256i_u *)to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
 
-DEFINE_KERNELS(BF16_PAIR, EACH_REAL_HEIGHT)
-DEFINE_KERNELS(I8_QUAD, EACH_REAL_HEIGHT)
-DEFINE_KERNELS(U8_QUAD, EACH_REAL_HEIGHT)
+DEFINE_KERNELS(BF16_PAIR, REAL_HEIGHTS)
+DEFINE_KERNELS(I8_QUAD, REAL_HEIGHTS)
+DEFINE_KERNELS(U8_QUAD, REAL_HEIGHTS)
 
 const tm_routines tm_avx512_routines = {COMMON_ROUTINES, LIST_KERNELS(BF16_PAIR), LIST_KERNELS(I8_QUAD),
                                         LIST_KERNELS(U8_QUAD)};

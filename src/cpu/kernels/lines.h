@@ -6,7 +6,7 @@
 #include "core/half.h"
 #include "cpu/kernels/vector.h"
 
-static void widen_f16(float *to, const uint16_t *from, int64_t count) {
+INLINE void widen_f16(float *to, const uint16_t *from, int64_t count) {
     int64_t i = 0;
     for (; i + WORDS <= count; i += WORDS) store((char *)(to + i), load_f16((const char *)(from + i)));
     if (i == count) return;
@@ -17,7 +17,7 @@ static void widen_f16(float *to, const uint16_t *from, int64_t count) {
 }
 
 /* The last elements go through the vector instruction too, so that a NaN's bits do not depend on its place. */
-static void narrow_f16(uint16_t *to, const float *from, int64_t count) {
+INLINE void narrow_f16(uint16_t *to, const float *from, int64_t count) {
     int64_t i = 0;
     for (; i + WORDS <= count; i += WORDS) store_f16((char *)(to + i), load((const char *)(from + i)));
     if (i == count) return;
@@ -26,7 +26,7 @@ static void narrow_f16(uint16_t *to, const float *from, int64_t count) {
     memcpy(to + i, last, (size_t)(count - i) * sizeof *to);
 }
 
-static void conjugate(char *to, const char *from, int64_t count, uint32_t cell_words) {
+INLINE void conjugate(char *to, const char *from, int64_t count, uint32_t cell_words) {
     const vector_u32 signs = (vector_u32)((word_numbers() & (cell_words - 1)) == cell_words - 1) & 0x80000000U;
     for (int64_t left = count * cell_words; left > 0; left -= WORDS, to += VECTOR_BYTES, from += VECTOR_BYTES) {
         const int64_t words = tm_min(left, WORDS);
@@ -34,41 +34,59 @@ static void conjugate(char *to, const char *from, int64_t count, uint32_t cell_w
     }
 }
 
-#define CONVERT_EACH(to_type, from_type, expression)                                                                   \
-    for (int64_t i = 0; i < count; i++) {                                                                              \
-        const from_type x = ((const from_type *)from)[i];                                                              \
-        ((to_type *)to)[i] = (to_type)(expression);                                                                    \
+#define DEFINE_CONVERSION(name, to_type, from_type, expression)                                                        \
+    INLINE void name(to_type to[restrict], const from_type from[restrict], int64_t count) {                            \
+        for (int64_t i = 0; i < count; i++) to[i] = (to_type)(expression);                                             \
     }
+DEFINE_CONVERSION(widen_bf16, float, uint16_t, tm_bf16_to_float(from[i]))
+DEFINE_CONVERSION(narrow_bf16, uint16_t, float, tm_float_to_bf16(from[i]))
+DEFINE_CONVERSION(i8_to_i16, int16_t, int8_t, from[i])
+DEFINE_CONVERSION(u8_to_i16, int16_t, uint8_t, from[i])
+DEFINE_CONVERSION(i8_to_i32, int32_t, int8_t, from[i])
+DEFINE_CONVERSION(u8_to_i32, int32_t, uint8_t, from[i])
+DEFINE_CONVERSION(flip_sign_bits, uint8_t, uint8_t, from[i] ^ 0x80)
 
-static void convert(tm_conversion conversion, void *to, const void *from, int64_t count) {
+#define EACH_LINE(function, ...)                                                                                       \
+    for (int64_t i = 0; i < lines.count; i++)                                                                          \
+    function((void *)(to + i * to_stride_bytes), (const void *)(lines.data + i * lines.stride_bytes), __VA_ARGS__)
+
+static void convert(tm_conversion conversion, char *to, int64_t to_stride_bytes, const tm_lines *from) {
+    const tm_lines lines = *from;
     switch (conversion) {
-    case TM_F16_TO_F32: widen_f16(to, from, count); break;
-    case TM_F32_TO_F16: narrow_f16(to, from, count); break;
-    case TM_BF16_TO_F32: CONVERT_EACH(float, uint16_t, tm_bf16_to_float(x)) break;
-    case TM_F32_TO_BF16: CONVERT_EACH(uint16_t, float, tm_float_to_bf16(x)) break;
-    case TM_I8_TO_I16: CONVERT_EACH(int16_t, int8_t, x) break;
-    case TM_U8_TO_I16: CONVERT_EACH(int16_t, uint8_t, x) break;
-    case TM_I8_TO_I32: CONVERT_EACH(int32_t, int8_t, x) break;
-    case TM_U8_TO_I32: CONVERT_EACH(int32_t, uint8_t, x) break;
-    case TM_FLIP_SIGN_BIT: CONVERT_EACH(uint8_t, uint8_t, x ^ 0x80) break;
-    case TM_CONJUGATE_C64: conjugate(to, from, count, 2); break;
-    case TM_CONJUGATE_C128: conjugate(to, from, count, 4); break;
+    case TM_F16_TO_F32: EACH_LINE(widen_f16, lines.bytes / 2); break;
+    case TM_F32_TO_F16: EACH_LINE(narrow_f16, lines.bytes / 4); break;
+    case TM_BF16_TO_F32: EACH_LINE(widen_bf16, lines.bytes / 2); break;
+    case TM_F32_TO_BF16: EACH_LINE(narrow_bf16, lines.bytes / 4); break;
+    case TM_I8_TO_I16: EACH_LINE(i8_to_i16, lines.bytes); break;
+    case TM_U8_TO_I16: EACH_LINE(u8_to_i16, lines.bytes); break;
+    case TM_I8_TO_I32: EACH_LINE(i8_to_i32, lines.bytes); break;
+    case TM_U8_TO_I32: EACH_LINE(u8_to_i32, lines.bytes); break;
+    case TM_FLIP_SIGN_BIT: EACH_LINE(flip_sign_bits, lines.bytes); break;
+    case TM_CONJUGATE_C64: EACH_LINE(conjugate, lines.bytes / 8, 2); break;
+    case TM_CONJUGATE_C128: EACH_LINE(conjugate, lines.bytes / 16, 4); break;
     case TM_KEEP: break;
     }
 }
 
 /* Only little-endian instruction sets have cells of several elements. */
-static void interleave(void *to, const char *const *lines, int line_count, int64_t count) {
-    uint32_t *restrict cells = to;
-    if (line_count == 2) {
-        const uint16_t *low = (const uint16_t *)lines[0], *high = (const uint16_t *)lines[1];
-        for (int64_t i = 0; i < count; i++) cells[i] = low[i] | (uint32_t)high[i] << 16;
-        return;
-    }
-    const uint8_t *bytes[] = {(const uint8_t *)lines[0], (const uint8_t *)lines[1], (const uint8_t *)lines[2],
-                              (const uint8_t *)lines[3]};
+INLINE void join_pairs(uint32_t *restrict cells, const char *lines, int64_t stride_bytes, int64_t count) {
+    const uint16_t *low = (const uint16_t *)lines, *high = (const uint16_t *)(lines + stride_bytes);
+    for (int64_t i = 0; i < count; i++) cells[i] = low[i] | (uint32_t)high[i] << 16;
+}
+
+INLINE void join_quads(uint32_t *restrict cells, const uint8_t *lines, int64_t stride_bytes, int64_t count) {
     for (int64_t i = 0; i < count; i++)
-        cells[i] = bytes[0][i] | (uint32_t)bytes[1][i] << 8 | (uint32_t)bytes[2][i] << 16 | (uint32_t)bytes[3][i] << 24;
+        cells[i] = lines[i] | (uint32_t)lines[stride_bytes + i] << 8 | (uint32_t)lines[2 * stride_bytes + i] << 16 |
+                   (uint32_t)lines[3 * stride_bytes + i] << 24;
+}
+
+static void interleave(char *to, int64_t to_stride_bytes, const tm_lines *from, int cell_elements) {
+    const int64_t stride_bytes = from->stride_bytes;
+    const tm_lines lines = {from->data, from->count / cell_elements, from->bytes, cell_elements * stride_bytes};
+    if (cell_elements == 2)
+        EACH_LINE(join_pairs, stride_bytes, lines.bytes / 2);
+    else
+        EACH_LINE(join_quads, stride_bytes, lines.bytes);
 }
 
 /* A panel of A is narrower than its vectors. What a store puts past a line's end, the next line overwrites. */
@@ -80,9 +98,12 @@ static void spread(const tm_panels *to, const tm_lines *from) {
         const char *source = from->data + at;
         char *line = panel;
         if (at + read_bytes <= bytes && read_bytes == TILE_VECTORS * VECTOR_BYTES) {
-            for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes)
-                UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+            for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes) {
+                UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+                    __builtin_prefetch(source + count * stride_bytes + v * VECTOR_BYTES, 0, 2); /* the next call's */
                     store(line + v * VECTOR_BYTES, load(source + v * VECTOR_BYTES));
+                }
+            }
         } else if (at + read_bytes <= bytes && read_bytes == VECTOR_BYTES) {
             for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes) store(line, load(source));
         } else {

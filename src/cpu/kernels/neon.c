@@ -36,6 +36,10 @@ INLINE vector load_f16(const char *from) {
     return (vector)vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const uint8_t *)from)));
 }
 
+INLINE vector load_bf16(const char *from) {
+    return (vector)vshll_n_u16(vreinterpret_u16_u8(vld1_u8((const uint8_t *)from)), 16);
+}
+
 INLINE void store_f16(char *to, vector value) {
     vst1_u8((uint8_t *)to, vreinterpret_u8_f16(vcvt_f16_f32((float32x4_t)value)));
 }

@@ -14,10 +14,20 @@ INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {
 
 INLINE vector multiply_add_by(tm_cell cell, vector sum, vector a, vector b) { return multiply_add(cell, sum, a, b); }
 
-INLINE vector load_f16(const char *from) {
-    const uint16_t *halves = (const uint16_t *)from;
+/* Out of line, because the dot-product tiles would otherwise hold some fifty copies. */
+__attribute__((noinline)) static vector widen_four(const char *from) {
+    uint16_t halves[WORDS];
+    memcpy(halves, from, sizeof halves);
     return (vector){tm_f16_to_float(halves[0]), tm_f16_to_float(halves[1]), tm_f16_to_float(halves[2]),
                     tm_f16_to_float(halves[3])};
+}
+
+INLINE vector load_f16(const char *from) { return widen_four(from); }
+
+INLINE vector load_bf16(const char *from) {
+    uint16_t halves[WORDS];
+    memcpy(halves, from, sizeof halves);
+    return (vector)((vector_u32){halves[0], halves[1], halves[2], halves[3]} << 16);
 }
 
 INLINE void store_f16(char *to, vector value) {

@@ -131,11 +131,23 @@ INLINE void outer_strip(tm_cell cell, const tm_strip *strip, tile_function *cons
 
 INLINE int dot_cols(tm_cell cell) { return (int)tm_min(TILE_VECTORS, VECTOR_BYTES / tm_cell_bytes(cell)); }
 
-INLINE void dot_step(tm_cell cell, int rows, tile_sums sums, const char *a, int64_t a_row_bytes,
+/* A vector of cells, `at_bytes` of cells into a column of B that may hold 16-bit elements. */
+INLINE vector load_column(tm_conversion widening, const char *column, int64_t at_bytes, bool whole, int64_t words) {
+    if (widening == TM_KEEP) return whole ? load(column + at_bytes) : load_part(column + at_bytes, words);
+    const char *halves = column + at_bytes / 2;
+    char last[VECTOR_BYTES];
+    if (!whole) {
+        store(last, load_part(halves, words / 2));
+        halves = last;
+    }
+    return widening == TM_F16_TO_F32 ? load_f16(halves) : load_bf16(halves);
+}
+
+INLINE void dot_step(tm_cell cell, tm_conversion widening, int rows, tile_sums sums, const char *a, int64_t a_row_bytes,
                      const char *const *columns, int64_t at_bytes, bool whole, int64_t words) {
     vector line[TILE_VECTORS];
     UNROLLED for (int v = 0; v < dot_cols(cell); v++) line[v] =
-        whole ? load(columns[v] + at_bytes) : load_part(columns[v] + at_bytes, words);
+        load_column(widening, columns[v], at_bytes, whole, words);
     UNROLLED for (int row = 0; row < rows; row++) {
         const vector cells = whole ? load(a + row * a_row_bytes) : load_part(a + row * a_row_bytes, words);
         UNROLLED for (int part = 0; part < parts(cell); part++) {
@@ -163,8 +175,8 @@ INLINE vector add_lanes(tm_cell cell, vector *columns) {
     return sum;
 }
 
-INLINE void dot_tile(tm_cell cell, int rows, const tm_strip *strip, const char *b, char *to, int64_t to_row_bytes,
-                     int64_t last_words) {
+INLINE void dot_tile(tm_cell cell, tm_conversion widening, int rows, const tm_strip *strip, const char *b, char *to,
+                     int64_t to_row_bytes, int64_t last_words) {
     const int vectors = dot_cols(cell);
     const int64_t last_col = last_words * 4 / tm_cell_bytes(cell) - 1;
     const char *columns[TILE_VECTORS];
@@ -177,10 +189,11 @@ INLINE void dot_tile(tm_cell cell, int rows, const tm_strip *strip, const char *
     const int64_t bytes = strip->steps * tm_cell_bytes(cell), b_ahead_bytes = strip->b_ahead_bytes;
     int64_t at = 0;
     for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, a += a_step_bytes) {
-        UNROLLED for (int v = 0; v < vectors; v++) __builtin_prefetch(columns[v] + b_ahead_bytes + at, 0, 2);
-        dot_step(cell, rows, sums, a, a_row_bytes, columns, at, true, WORDS);
+        UNROLLED for (int v = 0; v < vectors; v++)
+            __builtin_prefetch(columns[v] + b_ahead_bytes + (widening == TM_KEEP ? at : at / 2), 0, 2);
+        dot_step(cell, widening, rows, sums, a, a_row_bytes, columns, at, true, WORDS);
     }
-    if (at < bytes) dot_step(cell, rows, sums, a, a_row_bytes, columns, at, false, (bytes - at) / 4);
+    if (at < bytes) dot_step(cell, widening, rows, sums, a, a_row_bytes, columns, at, false, (bytes - at) / 4);
 
     tile_sums added;
     EACH_SUM(rows, vectors) added[row][v] = join_parts(cell, sums, row, v);
@@ -194,57 +207,65 @@ INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *tile) 
                  tm_min(dot_cols(cell), strip->cols - col) * tm_cell_bytes(cell) / 4);
 }
 
-/* ---- DEFINE_KERNELS(F32, EACH_REAL_HEIGHT) makes outer_F32 and dot_F32, from one function for each size of tile ----
- */
+/* ---- Each size of tile becomes a function, and each kind of cell gets a kernel that calls them ---- */
 
-#define EACH_COMPLEX_HEIGHT(apply, kind) apply(kind, 1) apply(kind, 2) apply(kind, 3)
-#define EACH_REAL_HEIGHT(apply, kind) EACH_COMPLEX_HEIGHT(apply, kind) apply(kind, 4) apply(kind, 5) apply(kind, 6)
+// clang-format off
+#define COMPLEX_HEIGHTS(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__) apply(3, __VA_ARGS__)
+#define REAL_HEIGHTS(apply, ...) \
+    COMPLEX_HEIGHTS(apply, __VA_ARGS__) apply(4, __VA_ARGS__) apply(5, __VA_ARGS__) apply(6, __VA_ARGS__)
 #if TILE_VECTORS == 4
-#define EACH_WIDTH(apply, kind, rows)                                                                                  \
-    apply(kind, rows, 1) apply(kind, rows, 2) apply(kind, rows, 3) apply(kind, rows, 4)
+#define WIDTHS(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__) apply(3, __VA_ARGS__) apply(4, __VA_ARGS__)
 #else
-#define EACH_WIDTH(apply, kind, rows) apply(kind, rows, 1) apply(kind, rows, 2)
+#define WIDTHS(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__)
 #endif
 
-#define DEFINE_OUTER_TILE(kind, rows, vectors)                                                                         \
-    static void outer_##kind##_##rows##x##vectors(const tm_strip *strip, const char *b, char *to, int64_t row_bytes,   \
-                                                  int64_t words) {                                                     \
-        outer_tile(TM_CELL_##kind, rows, vectors, strip, b, to, row_bytes, words);                                     \
-    }
-#define DEFINE_TILES(kind, rows)                                                                                       \
-    EACH_WIDTH(DEFINE_OUTER_TILE, kind, rows)                                                                          \
-    static void dot_##kind##_##rows(const tm_strip *strip, const char *b, char *to, int64_t row_bytes,                 \
-                                    int64_t words) {                                                                   \
-        dot_tile(TM_CELL_##kind, rows, strip, b, to, row_bytes, words);                                                \
-    }
-#define LIST_OUTER_TILE(kind, rows, vectors) outer_##kind##_##rows##x##vectors,
-#define LIST_OUTER_TILES(kind, rows) {EACH_WIDTH(LIST_OUTER_TILE, kind, rows)},
-#define LIST_DOT_TILE(kind, rows) dot_##kind##_##rows,
+#define TILE_FUNCTION(name) \
+    static void name(const tm_strip *strip, const char *b, char *to, int64_t to_row_bytes, int64_t last_words)
 
-#define DEFINE_KERNELS(kind, each_height)                                                                              \
-    each_height(DEFINE_TILES, kind) static void outer_##kind(const tm_strip *strip) {                                  \
-        static tile_function *const tiles[][TILE_VECTORS] = {each_height(LIST_OUTER_TILES, kind)};                     \
-        outer_strip(TM_CELL_##kind, strip, tiles[strip->rows - 1]);                                                    \
-    }                                                                                                                  \
-    static void dot_##kind(const tm_strip *strip) {                                                                    \
-        static tile_function *const tiles[] = {each_height(LIST_DOT_TILE, kind)};                                      \
-        dot_strip(TM_CELL_##kind, strip, tiles[strip->rows - 1]);                                                      \
+#define DEFINE_OUTER_TILE(vectors, rows, kind) \
+    TILE_FUNCTION(outer_##kind##_##rows##x##vectors) { \
+        outer_tile(TM_CELL_##kind, rows, vectors, strip, b, to, to_row_bytes, last_words); \
     }
+#define DEFINE_OUTER_TILES(rows, kind) WIDTHS(DEFINE_OUTER_TILE, rows, kind)
+#define LIST_OUTER_TILE(vectors, rows, kind) outer_##kind##_##rows##x##vectors,
+#define LIST_OUTER_TILES(rows, kind) {WIDTHS(LIST_OUTER_TILE, rows, kind)},
+#define DEFINE_OUTER(kind, heights) \
+    heights(DEFINE_OUTER_TILES, kind) \
+    static void outer_##kind(const tm_strip *strip) { \
+        static tile_function *const tiles[][TILE_VECTORS] = {heights(LIST_OUTER_TILES, kind)}; \
+        outer_strip(TM_CELL_##kind, strip, tiles[strip->rows - 1]); \
+    }
+
+#define DEFINE_DOT_TILE(rows, name, cell, widening) \
+    TILE_FUNCTION(name##_##rows) { dot_tile(cell, widening, rows, strip, b, to, to_row_bytes, last_words); }
+#define LIST_DOT_TILE(rows, name) name##_##rows,
+#define DEFINE_DOT(name, cell, widening, heights) \
+    heights(DEFINE_DOT_TILE, name, cell, widening) \
+    static void name(const tm_strip *strip) { \
+        static tile_function *const tiles[] = {heights(LIST_DOT_TILE, name)}; \
+        dot_strip(cell, strip, tiles[strip->rows - 1]); \
+    }
+
+#define DEFINE_KERNELS(kind, heights) \
+    DEFINE_OUTER(kind, heights) DEFINE_DOT(dot_##kind, TM_CELL_##kind, TM_KEEP, heights)
+// clang-format on
 
 #define LIST_KERNELS(kind) .outer[TM_CELL_##kind] = outer_##kind, .dot[TM_CELL_##kind] = dot_##kind
 
 /* Every instruction set has these. */
-DEFINE_KERNELS(F32, EACH_REAL_HEIGHT)
-DEFINE_KERNELS(F64, EACH_REAL_HEIGHT)
-DEFINE_KERNELS(C64, EACH_COMPLEX_HEIGHT)
-DEFINE_KERNELS(C128, EACH_COMPLEX_HEIGHT)
-DEFINE_KERNELS(I32, EACH_REAL_HEIGHT)
-DEFINE_KERNELS(I64, EACH_REAL_HEIGHT)
+DEFINE_KERNELS(F32, REAL_HEIGHTS)
+DEFINE_KERNELS(F64, REAL_HEIGHTS)
+DEFINE_KERNELS(C64, COMPLEX_HEIGHTS)
+DEFINE_KERNELS(C128, COMPLEX_HEIGHTS)
+DEFINE_KERNELS(I32, REAL_HEIGHTS)
+DEFINE_KERNELS(I64, REAL_HEIGHTS)
+DEFINE_DOT(dot_f16, TM_CELL_F32, TM_F16_TO_F32, REAL_HEIGHTS)
+DEFINE_DOT(dot_bf16, TM_CELL_F32, TM_BF16_TO_F32, REAL_HEIGHTS)
 
 #define COMMON_ROUTINES                                                                                                \
     .vector_bytes = VECTOR_BYTES, .tile_vectors = TILE_VECTORS, LIST_KERNELS(F32), LIST_KERNELS(F64),                  \
-    LIST_KERNELS(C64), LIST_KERNELS(C128), LIST_KERNELS(I32), LIST_KERNELS(I64), .convert = convert,                   \
-    .interleave = interleave, .spread = spread, .transpose = transpose, .add = add_line, .unify_nans = unify_nans,     \
-    .activate = activate_line
+    LIST_KERNELS(C64), LIST_KERNELS(C128), LIST_KERNELS(I32), LIST_KERNELS(I64), .dot_f16 = dot_f16,                   \
+    .dot_bf16 = dot_bf16, .convert = convert, .interleave = interleave, .spread = spread, .transpose = transpose,      \
+    .add = add_line, .unify_nans = unify_nans, .activate = activate_line
 
 #endif

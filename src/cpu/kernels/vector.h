@@ -32,6 +32,7 @@ INLINE vector load_part(const char *from, int64_t words);
 INLINE void store_part(char *to, int64_t words, vector value);
 /* WORDS elements. */
 INLINE vector load_f16(const char *from);
+INLINE vector load_bf16(const char *from);
 INLINE void store_f16(char *to, vector value);
 
 INLINE vector load(const char *from) {
@@ -80,8 +81,13 @@ INLINE vector multiply(tm_cell cell, vector a, vector b) {
 
 /* 0, 1, 2... */
 INLINE vector_u32 word_numbers(void) {
-    static const uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return (vector_u32)load((const char *)numbers);
+#if VECTOR_BYTES == 16
+    return (vector_u32){0, 1, 2, 3};
+#elif VECTOR_BYTES == 32
+    return (vector_u32){0, 1, 2, 3, 4, 5, 6, 7};
+#else
+    return (vector_u32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#endif
 }
 
 /* Chooses words from `a` followed by `b`. */

@@ -1,0 +1,111 @@
+/* Chooses a row of the kernel table, and then its cheapest form. */
+#include <math.h>
+
+#include "core/error.h"
+#include "core/types.h"
+#include "cpu/model.h"
+
+enum { DOT_MOST_ROWS = 48 }; /* beyond this, outer products always cost less */
+
+/* ---- The kernel ---- */
+
+static bool takes(const tm_cpu_kernel *kernel, const tm_job *job) { return kernel->types >> job->a.type & 1; }
+
+static bool is_accurate_enough(const tm_cpu_kernel *kernel, const tm_job *job) {
+    return kernel->cell != TM_CELL_BF16_PAIR || job->accuracy != TILEMM_ACCURACY_STRICT;
+}
+
+static bool is_held_back(const tm_cpu_kernel *kernel, const tm_machine *machine) {
+    return kernel->cell == TM_CELL_BF16_PAIR && machine->features & TM_CPU_SLOW_BF16;
+}
+
+static const tm_cpu_kernel *fastest_kernel(const tm_job *job, const tm_machine *machine) {
+    const tm_cpu_kernel *kernel = tm_cpu_kernels; /* the portable rows end the search */
+    while (!takes(kernel, job) || !tm_machine_runs(machine, kernel) || !is_accurate_enough(kernel, job) ||
+           is_held_back(kernel, machine))
+        kernel++;
+    return kernel;
+}
+
+static tilemm_status find_named_kernel(const tm_job *job, const tm_machine *machine, tm_cpu_plan *plan) {
+    if (strcmp(job->kernel, TM_REFERENCE_KERNEL) == 0) return TILEMM_OK;
+    for (const tm_cpu_kernel *kernel = tm_cpu_kernels; kernel < tm_cpu_kernels + tm_cpu_kernel_count; kernel++) {
+        const size_t length = strlen(kernel->name);
+        if (strncmp(job->kernel, kernel->name, length) != 0) continue;
+        plan->dot = strcmp(job->kernel + length, TM_DOT_SUFFIX) == 0;
+        if (!plan->dot && job->kernel[length] != '\0') continue;
+        if (!tm_machine_runs(machine, kernel))
+            return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s needs instructions that this CPU lacks", job->kernel);
+        if (!takes(kernel, job))
+            return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s does not take a.type %s", job->kernel,
+                           tm_types[job->a.type].name);
+        if (!is_accurate_enough(kernel, job))
+            return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s flushes subnormals, and accuracy is strict",
+                           job->kernel);
+        plan->kernel = kernel;
+        return TILEMM_OK;
+    }
+    return tm_fail(TILEMM_ERROR_ARGUMENT, "kernel is \"%.64s\", and the CPU has none of that name", job->kernel);
+}
+
+/* ---- Its form: outer products on the job or on its transpose, or dot products ---- */
+
+/* The job, or its transpose, as far as the costs of a form depend on it. */
+typedef struct {
+    int64_t m, n, k;
+    bool a_along_k, b_along_k, d_by_rows;
+} outline;
+
+/* Cycles to move one vector, or one element where no vector instruction helps; and to start a kernel or a line of D. */
+static const double COPY_CYCLES = 2, TRANSPOSE_CYCLES = 6, ELEMENT_CYCLES = 2, TILE_CYCLES = 40, LINE_CYCLES = 60;
+
+static double turning_cycles(const outline *of) {
+    const int64_t groups = tm_divide_up(of->m, TM_GROUP_ROWS);
+    return of->d_by_rows ? 0 : (double)of->n * ((double)of->m + (double)groups * LINE_CYCLES);
+}
+
+static double outer_cycles(const tm_cpu_kernel *kernel, const outline *of) {
+    const double m = (double)of->m, steps = (double)tm_steps_of(kernel, of->k), vectors = tm_vectors_of(kernel, of->n);
+    const double reading_a = of->a_along_k ? 0 : steps * m * (COPY_CYCLES / TM_TILE_ROWS);
+    const double reading_b = steps * vectors * (of->b_along_k ? TRANSPOSE_CYCLES : COPY_CYCLES);
+    return tm_multiply_cycles(kernel, m, vectors, steps) + reading_a + reading_b + turning_cycles(of);
+}
+
+/* Only B is prefetched, so the long side is better there. */
+static double dot_cycles(const tm_cpu_kernel *kernel, const outline *of) {
+    const double more_loads = of->m > of->n ? 1.7 : 1.35, adding_lanes = 2;
+    const double m = (double)of->m, n = (double)tm_max(of->n, tm_tile_cols(kernel, true));
+    const double tiles = (m + TM_TILE_ROWS - 1) * n * (1.0 / (TM_TILE_ROWS * 4));
+    const double gathered_lines = (of->a_along_k ? 0 : m) + (of->b_along_k ? 0 : (double)of->n);
+    return tm_multiply_cycles(kernel, m, n, tm_vectors_of(kernel, tm_steps_of(kernel, of->k))) * more_loads +
+           m * n * adding_lanes + tiles * TILE_CYCLES + gathered_lines * (double)of->k * ELEMENT_CYCLES +
+           turning_cycles(of);
+}
+
+/* Transposing changes no bits. Dot products add in another order, so m must not decide for them when rows are to be
+ * invariant. */
+static void choose_form(const tm_job *job, tm_cpu_plan *plan) {
+    if (job->kernel && plan->dot) return;
+    const bool a_along_k = job->a.col_stride == 1, b_along_k = job->b.row_stride == 1;
+    const outline straight = {job->whole_m, job->whole_n, job->k, a_along_k, b_along_k, job->d.col_stride == 1};
+    const outline turned = {job->whole_n, job->whole_m, job->k, b_along_k, a_along_k, job->d.row_stride == 1};
+    const double worth_turning = 1.03;
+    const bool may_dot = !job->kernel && !job->batch_invariant && tm_min(straight.m, straight.n) <= DOT_MOST_ROWS;
+    const double cycles[] = {outer_cycles(plan->kernel, &straight), outer_cycles(plan->kernel, &turned) * worth_turning,
+                             may_dot ? dot_cycles(plan->kernel, &straight) : INFINITY,
+                             may_dot ? dot_cycles(plan->kernel, &turned) * worth_turning : INFINITY};
+    int best = 0;
+    for (int form = 1; form < TM_COUNT(cycles); form++)
+        if (cycles[form] < cycles[best]) best = form;
+    plan->transposed = best % 2;
+    plan->dot = best >= 2;
+}
+
+tilemm_status tm_choose_kernel(const tm_job *job, const tm_machine *machine, tm_cpu_plan *plan) {
+    if (job->kernel)
+        TM_TRY(find_named_kernel(job, machine, plan));
+    else
+        plan->kernel = fastest_kernel(job, machine);
+    if (plan->kernel) choose_form(job, plan);
+    return TILEMM_OK;
+}
