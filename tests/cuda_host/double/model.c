@@ -1,0 +1,265 @@
+/* Plays each kernel from its arguments alone, ignoring tiles. It is right for any integers, and for floats that the
+ * first plane holds exactly; the only activation is ReLU. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "cuda/kernels/params.h"
+
+#include "inside.h"
+
+/* A stack of matrices whose addresses have been checked. `origin` is NULL if it is absent or has no contents. */
+typedef struct {
+    char *origin;
+    tilemm_type type;
+    bool conjugated;
+    int64_t strides[3];
+} grid;
+
+static grid checked(const char *kernel, const void *data, int32_t type, uint32_t flags, const int64_t strides[3],
+                    const int64_t sizes[3]) {
+    grid made = {NULL, (tilemm_type)type, flags & TILEMM_CONJUGATE, {strides[0], strides[1], strides[2]}};
+    if (type == TILEMM_ABSENT) return made;
+    const int64_t bytes = types[type].bytes;
+    int64_t low = 0, high = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        *(strides[axis] < 0 ? &low : &high) += (sizes[axis] - 1) * strides[axis];
+        if (flags & TM_VECTORS && sizes[axis] > 1 && strides[axis] != 1 && strides[axis] * bytes % 16 != 0)
+            violation(kernel, "a stride of %lld does not suit vectors", (long long)strides[axis]);
+    }
+    if ((uintptr_t)data % (uintptr_t)(flags & TM_VECTORS ? 16 : least(bytes, 8)) != 0)
+        violation(kernel, "misaligned data");
+    char *lowest = device_bytes(kernel, (uintptr_t)data + (uint64_t)(low * bytes), (uint64_t)((high - low) * bytes));
+    made.origin = lowest ? lowest - low * bytes : NULL;
+    return made;
+}
+
+static grid of_operand(const char *kernel, tm_operand x, int64_t skipped, int64_t batch, int64_t lines, int64_t k) {
+    return checked(kernel, (const void *)((uintptr_t)x.data + (uint64_t)(skipped * types[x.type].bytes)), x.type,
+                   x.flags, (int64_t[]){x.batch_stride, x.line_stride, x.k_stride}, (int64_t[]){batch, lines, k});
+}
+
+static grid of_view(const char *kernel, tm_view x, int64_t batch, int64_t m, int64_t n) {
+    return checked(kernel, x.data, x.type, x.flags, (int64_t[]){x.batch_stride, x.row_stride, x.col_stride},
+                   (int64_t[]){batch, m, n});
+}
+
+static char *address(const grid *x, int64_t batch, int64_t row, int64_t column) {
+    return x->origin + types[x->type].bytes * (batch * x->strides[0] + row * x->strides[1] + column * x->strides[2]);
+}
+
+static number get(const grid *x, int64_t batch, int64_t row, int64_t column) {
+    if (!x->origin) return (number){0};
+    number value = load_number(x->type, address(x, batch, row, column));
+    if (x->conjugated) value.imag = -value.imag;
+    return value;
+}
+
+/* Gives a b + c. */
+static number multiply_add(number a, number b, number c) {
+    return (number){a.real * b.real - a.imag * b.imag + c.real, a.real * b.imag + a.imag * b.real + c.imag,
+                    (int64_t)((uint64_t)a.integer * (uint64_t)b.integer + (uint64_t)c.integer)};
+}
+
+static number integer(uint64_t value) { return (number){.real = 1, .integer = (int64_t)value}; }
+
+typedef struct {
+    grid c, d, bias;
+    number alpha, beta;
+    bool relu;
+} epilogue;
+
+static number factor(tm_factor value, tilemm_type type) {
+    return load_number(types[type].bytes == 2 ? TILEMM_F32 : type, &value);
+}
+
+static epilogue of_epilogue(const char *kernel, const tm_epilogue *out, int64_t batch, int64_t m, int64_t n) {
+    const tilemm_type type = (tilemm_type)out->d.type;
+    return (epilogue){of_view(kernel, out->c, batch, m, n),
+                      of_view(kernel, out->d, batch, m, n),
+                      of_view(kernel, out->bias, batch, m, n),
+                      factor(out->alpha, type),
+                      factor(out->beta, type),
+                      out->activation == TILEMM_ACTIVATION_RELU};
+}
+
+static void finish(const epilogue *out, int64_t batch, int64_t row, int64_t column, number sum) {
+    const number added = multiply_add(out->beta, get(&out->c, batch, row, column), get(&out->bias, batch, row, column));
+    number value = as_stored(out->d.type, multiply_add(out->alpha, sum, added));
+    if (out->relu && (value.real < 0 || value.integer < 0)) value = (number){0};
+    store_number(out->d.type, address(&out->d, batch, row, column), value);
+}
+
+static void check_record(const char *kernel, tm_line_record record, int64_t batch, int64_t lines) {
+    if (record.words)
+        device_bytes(kernel, (uintptr_t)record.words, 4 * (uint64_t)((batch - 1) * record.batch_stride + lines));
+}
+
+/* Plane `plane` of a value: its signed digit, or for floats all of it in the first plane. */
+static number plane_of(number value, int plane) {
+    uint64_t rest = (uint64_t)value.integer;
+    for (int digit = 0; digit < plane; digit++) rest = (rest - (uint64_t)(int8_t)rest) >> 8;
+    return (number){plane == 0 ? value.real : 0, plane == 0 ? value.imag : 0, (int8_t)rest};
+}
+
+/* A complex element becomes two of k; one of B also becomes two lines, for the real and the imaginary result. */
+static void put_complex(const grid *to, int64_t batch, int64_t line, int64_t k, number value, bool is_b) {
+    const double parts[2][2] = {{value.real, is_b ? -value.imag : value.imag}, {value.imag, value.real}};
+    for (int side = 0; side <= is_b; side++)
+        for (int part = 0; part < 2; part++)
+            store_number(to->type, address(to, batch, is_b ? 2 * line + side : line, 2 * k + part),
+                         (number){.real = parts[side][part]});
+}
+
+static void prepare(const char *kernel, const tm_preparation *job, bool is_b) {
+    if (job->blocks == 0) return;
+    const bool copies = strstr(kernel, "copy") != NULL, splits_complex = !copies && types[job->from.type].is_complex;
+    const int planes = copies                     ? 1
+                       : strstr(kernel, "digits") ? types[job->from.type].bytes
+                                                  : kernel[strlen(kernel) - 1] - '0';
+    const grid from = of_operand(kernel, job->from, 0, job->batch, job->lines, job->k);
+    check_record(kernel, job->record, job->batch, job->lines);
+    for (int plane = 0; plane < planes; plane++) {
+        const grid to = of_operand(kernel, job->to, plane * job->plane_stride, job->batch,
+                                   job->lines * (splits_complex && is_b ? 2 : 1), job->k * (splits_complex ? 2 : 1));
+        for (int64_t index = 0; to.origin && index < job->batch * job->lines; index++)
+            for (int64_t batch = index / job->lines, line = index % job->lines, k = 0; k < job->k; k++)
+                if (copies)
+                    memcpy(address(&to, batch, line, k), address(&from, batch, line, k), (size_t)types[to.type].bytes);
+                else if (splits_complex)
+                    put_complex(&to, batch, line, k, plane_of(get(&from, batch, line, k), plane), is_b);
+                else
+                    store_number(to.type, address(&to, batch, line, k), plane_of(get(&from, batch, line, k), plane));
+    }
+}
+
+static number *gather(const grid *x, int64_t batch, int64_t lines, int64_t first_k, int64_t depth) {
+    number *values = allocate((size_t)(lines * depth) * sizeof *values);
+    for (int64_t line = 0; line < lines; line++)
+        for (int64_t k = 0; k < depth; k++) values[line * depth + k] = get(x, batch, line, first_k + k);
+    return values;
+}
+
+/* Without `sums` it only checks the addresses. */
+static void add_pass(const char *kernel, const tm_planes_product *planes, tm_pass pass, tm_unit unit, number *sums) {
+    const tm_product *p = &planes->product;
+    const int64_t batches = p->schedule.batch.value, first_k = unit.split * p->schedule.run_k;
+    const int64_t depth = least(p->schedule.run_k, p->k - first_k);
+    if (depth <= 0) violation(kernel, "run %u of k is empty", unit.split);
+    const grid a = of_operand(kernel, p->a, pass.a * planes->a_plane_stride, batches, p->m, p->k);
+    const grid b = of_operand(kernel, p->b, pass.b * planes->b_plane_stride, batches, p->n, p->k);
+    if (!sums) return;
+    number *rows = gather(&a, unit.batch, p->m, first_k, depth),
+           *columns = gather(&b, unit.batch, p->n, first_k, depth);
+    for (int64_t index = 0; index < p->m * p->n; index++) {
+        const number *row = rows + index / p->n * depth, *column = columns + index % p->n * depth;
+        number sum = multiply_add(sums[index], integer((uint64_t)1 << pass.shift), (number){0});
+        for (int64_t k = 0; k < depth; k++) sum = multiply_add(row[k], column[k], sum);
+        sums[index] = sum;
+    }
+    free(rows);
+    free(columns);
+}
+
+static void multiply(const char *kernel, const tm_planes_product *planes) {
+    const tm_product *p = &planes->product;
+    const int64_t slices = p->schedule.units / p->schedule.tiles.value;
+    const epilogue out = of_epilogue(kernel, &p->out, slices, p->m, p->n);
+    for (int64_t slice = out.d.origin ? 0 : slices - 1; slice < slices; slice++) {
+        const tm_unit unit = tm_locate(&p->schedule, (uint32_t)slice * p->schedule.tiles.value);
+        number *sums = out.d.origin ? allocate((size_t)(p->m * p->n) * sizeof *sums) : NULL;
+        for (int pass = planes->group_start[unit.group]; pass < planes->group_start[unit.group + 1]; pass++)
+            add_pass(kernel, planes, planes->passes[pass], unit, sums);
+        for (int64_t index = 0; sums && index < p->m * p->n; index++)
+            finish(&out, unit.out_batch, index / p->n, index % p->n, sums[index]);
+        free(sums);
+    }
+}
+
+/* The map must show the copy engine the same elements as the strides beside it. */
+static void check_map(const char *kernel, const tm_tensor_map *opaque, const void *data, int32_t type,
+                      const int64_t sizes[3], const int64_t strides[2]) {
+    tensor_map map;
+    memcpy(&map, opaque, sizeof map);
+    bool same = map.magic == TENSOR_MAP_MAGIC && map.address == (uintptr_t)data &&
+                map.element_bytes == (uint64_t)types[type].bytes;
+    for (int axis = 0; axis < 3; axis++)
+        same =
+            same && map.sizes[axis] == (uint64_t)sizes[axis] &&
+            (axis == 0 || sizes[axis] == 1 || map.strides[axis - 1] == (uint64_t)strides[axis - 1] * map.element_bytes);
+    if (!same) violation(kernel, "a tensor map disagrees with its operand");
+}
+
+static void check_operand_map(const char *kernel, const tm_hopper_product *launch, bool is_b) {
+    const tm_product *p = &launch->planes.product;
+    const tm_operand *x = is_b ? &p->b : &p->a;
+    const tm_tensor_map *opaque = is_b ? &launch->b_map : &launch->a_map;
+    const int64_t lines = is_b ? p->n : p->m,
+                  plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
+    const int64_t per_batch = (is_b ? launch->b_fetch : launch->a_fetch).layers_per_batch;
+    const bool along_k = x->flags & TM_ALONG_K;
+    tensor_map map;
+    memcpy(&map, opaque, sizeof map);
+    const int64_t layers = per_batch ? per_batch * p->schedule.batch.value : (int64_t)map.sizes[2];
+    if (!per_batch != !x->batch_stride || (along_k ? x->k_stride : x->line_stride) != 1)
+        violation(kernel, "strides that no map has");
+    check_map(
+        kernel, opaque, x->data, x->type, (int64_t[]){along_k ? p->k : lines, along_k ? lines : p->k, layers},
+        (int64_t[]){along_k ? x->line_stride : x->k_stride, per_batch ? x->batch_stride / per_batch : plane_stride});
+}
+
+static void multiply_through_maps(const char *kernel, const tm_hopper_product *launch) {
+    const tm_product *p = &launch->planes.product;
+    check_operand_map(kernel, launch, false);
+    check_operand_map(kernel, launch, true);
+    const tm_view *d = &p->out.d;
+    if (launch->d_map.opaque[0] == TENSOR_MAP_MAGIC)
+        check_map(kernel, &launch->d_map, d->data, d->type,
+                  (int64_t[]){p->n, p->m, p->schedule.units / p->schedule.tiles.value},
+                  (int64_t[]){d->row_stride, d->batch_stride});
+    multiply(kernel, &launch->planes);
+}
+
+static void combine(const char *kernel, const tm_combine *p) {
+    const int groups = strstr(kernel, "digits") ? TM_MAX_GROUPS : 1;
+    const grid partials = of_view(kernel, p->partials, p->batch * p->splits * groups, p->m, p->n);
+    const epilogue out = of_epilogue(kernel, &p->out, p->batch, p->m, p->n);
+    for (int64_t index = 0; partials.origin && index < p->batch * p->m * p->n; index++) {
+        const int64_t batch = index / p->n / p->m, row = index / p->n % p->m, column = index % p->n;
+        number sum = {0};
+        for (int slice = 0; slice < p->splits * groups; slice++)
+            sum = multiply_add(get(&partials, slice * p->batch + batch, row, column),
+                               integer((uint64_t)1 << 8 * (groups - 1 - slice / p->splits)), sum);
+        finish(&out, batch, row, column, sum);
+    }
+}
+
+/* The model's planes hold everything, so there is nothing to redo. */
+static void redo(const char *kernel, const tm_product *p) {
+    const int64_t batch = p->schedule.batch.value;
+    of_operand(kernel, p->a, 0, batch, p->m, p->k);
+    of_operand(kernel, p->b, 0, batch, p->n, p->k);
+    of_epilogue(kernel, &p->out, batch, p->m, p->n);
+    check_record(kernel, p->record.a, batch, p->m);
+    check_record(kernel, p->record.b, batch, p->n);
+}
+
+static bool starts_with(const char *name, const char *start) { return strncmp(name, start, strlen(start)) == 0; }
+
+void play_kernel(const char *name, const void *arguments) {
+    const tm_prepare *preparation = arguments;
+    if (strcmp(name, "survey") == 0) return;
+    if (strcmp(name, "clear") == 0) {
+        device_bytes(name, (uintptr_t)preparation->summary, 4 * (uint64_t)preparation->record_words);
+    } else if (starts_with(name, "prepare_")) {
+        prepare(name, &preparation->operands[0], false);
+        prepare(name, &preparation->operands[1], true);
+    } else if (starts_with(name, "combine_")) {
+        combine(name, arguments);
+    } else if (starts_with(name, "hopper_")) {
+        multiply_through_maps(name, arguments);
+    } else if (starts_with(name, "general_") && ((const tm_product *)arguments)->record.a.words) {
+        redo(name, arguments);
+    } else {
+        multiply(name, arguments);
+    }
+}

@@ -1,0 +1,170 @@
+/* Properties of the CUDA planner on random problems: a plan within the device's limits, the same arithmetic under any
+ * memory limit, and a schedule that covers each tile and each k once. */
+#include "core/canonical.h"
+#include "core/validate.h"
+#include "cuda/arguments.h"
+
+#include "cases.h"
+#include "check.h"
+#include "layout.h"
+
+static const tm_facts chips[] = {
+    {.capability = 90, .multiprocessors = 132, .shared_bytes = 232448, .has_wgmma = true},
+    {.capability = 90, .multiprocessors = 7, .shared_bytes = 232448, .has_wgmma = true},
+    {.capability = 75, .multiprocessors = 40, .shared_bytes = 65536},
+    {.capability = 80, .multiprocessors = 108, .shared_bytes = 166912},
+    {.capability = 86, .multiprocessors = 1, .shared_bytes = 101376},
+    {.capability = 120, .multiprocessors = 170, .shared_bytes = 101376},
+};
+
+static char subject[256];
+#define HOLDS(condition) (CHECK_THAT(condition, "%s: %s", subject, #condition) ? (void)0 : exit(1))
+
+static int64_t tiles_in(int64_t size, int64_t tile) { return (size + tile - 1) / tile; }
+
+static int64_t random_size(uint64_t *random, double bits) {
+    const int64_t size = (int64_t)exp2(bits * random_fraction(random));
+    return random_between(random, 0, 1) ? size : round_up(size, 16);
+}
+
+static test_case random_case(uint64_t *random) {
+    static const char letters[] = "rrccddeeRCuns";
+    test_case test = plain_case("", &modes[random_between(random, 0, mode_count - 1)], 1, 1, 1);
+    do {
+        test.m = random_size(random, 17);
+        test.n = random_size(random, 17);
+        test.k = random_size(random, 19);
+        test.batch = random_between(random, 0, 3) ? 1 : random_size(random, 18);
+    } while (test.batch * (test.m * test.k + test.k * test.n + test.m * test.n) > (int64_t)1 << 33);
+    for (int letter = 0; letter < 4; letter++)
+        test.layouts[letter] = letters[random_between(random, 0, sizeof letters - 2)];
+    if (random_between(random, 0, 2) == 0) add_epilogue(&test, ROWS);
+    if (random_between(random, 0, 3) == 0) test.operands[random_between(random, A, B)].broadcast = BATCHES;
+    return test;
+}
+
+/* The operands get addresses that nothing follows. */
+static tm_job job_of(const test_case *test, uint32_t flags) {
+    tilemm_matrix matrices[OPERANDS];
+    for (int operand = 0; operand < OPERANDS; operand++) {
+        matrices[operand] = make_layout(test, operand, test->layouts[operand <= C ? operand : operand - 1]).matrix;
+        if (matrices[operand].type) matrices[operand].data = (void *)((uintptr_t)(operand + 1) << 42);
+    }
+    tilemm_problem problem = tilemm_product(test->m, test->n, test->k, matrices[A], matrices[B], matrices[D]);
+    problem.batch = test->batch;
+    problem.flags = flags;
+    problem.accuracy = test->accuracy;
+    problem.c = matrices[C];
+    problem.bias = matrices[BIAS];
+    problem.beta = tilemm_integer(matrices[C].type != TILEMM_ABSENT);
+    tm_job job;
+    HOLDS(tm_read_problem(&problem, &job) == TILEMM_OK);
+    job.scratch_limit_bytes = 2000000000;
+    job.threads = 1;
+    tm_canonicalise(&job, true);
+    return job;
+}
+
+static void check_limits(const tm_job *job, const tm_facts *facts, const tm_plan *plan) {
+    const tm_kernel *kernel = plan->kernel;
+    HOLDS(kernel->shared_bytes <= facts->shared_bytes && kernel->least_capability <= facts->capability);
+    HOLDS(kernel->unit != TM_UNIT_WGMMA || facts->has_wgmma);
+    HOLDS(kernel->unit == TM_UNIT_WGMMA || plan->cluster_m * plan->cluster_n == 1);
+    HOLDS(plan->splits == 1 || (kernel->flags & TM_SPLITS_K && plan->combines));
+    HOLDS(plan->seconds > 0 && isfinite(plan->seconds));
+    HOLDS(plan->scratch_bytes <= job->scratch_limit_bytes);
+    HOLDS(plan->panel_m >= 1 && plan->panel_m <= job->m && plan->panel_n >= 1 && plan->panel_n <= job->n);
+    HOLDS(plan->panel_batch >= 1 && plan->panel_batch <= job->batch);
+    if (types[job->a.type].precision != 24) return;
+    HOLDS(kernel->scheme != TM_SCHEME_tf32 || job->accuracy == TILEMM_ACCURACY_TF32);
+    HOLDS(kernel->scheme != TM_SCHEME_f16x2 || job->accuracy >= TILEMM_ACCURACY_FAST);
+    HOLDS(job->accuracy != TILEMM_ACCURACY_STRICT || kernel->unit == TM_UNIT_FMA);
+}
+
+static void check_fair_scratch(const test_case *test, const tm_plan *plan) {
+    int64_t operand_bytes = 0;
+    for (int operand = 0; operand < OPERANDS; operand++)
+        operand_bytes += element_count(operand_extent(test, operand)) * types[test->operands[operand].type].bytes;
+    HOLDS((int64_t)plan->scratch_bytes <= most(2 * operand_bytes, 32 << 20));
+}
+
+/* Walks all units of the first panel if there are few, and otherwise checks that the last ones are in range. */
+static void check_schedule(const tm_job *whole, const tm_facts *facts, const tm_plan *plan) {
+    enum { MOST_WALKED = 20000 };
+    tm_job job = *whole;
+    job.m = plan->panel_m;
+    job.n = plan->panel_n;
+    job.batch = plan->panel_batch;
+    const tm_panel panel = {&job, plan, facts, (char *)((uintptr_t)1 << 46),
+                            tm_lay_out_scratch(&job, plan, job.m, job.n, job.batch)};
+    tm_planes_product arguments;
+    tm_multiply_arguments(&panel, &arguments);
+    const tm_product *product = &arguments.product;
+    const tm_schedule *schedule = &product->schedule;
+    HOLDS(schedule->run_k % plan->kernel->tile_k == 0 && tiles_in(product->k, schedule->run_k) == plan->splits);
+    HOLDS(!plan->recipe->longest_run_k || schedule->run_k <= plan->recipe->longest_run_k);
+
+    const int64_t rows = tiles_in(product->m, (int64_t)plan->kernel->tile_m * plan->cluster_m);
+    const int64_t columns = tiles_in(product->n, (int64_t)plan->kernel->tile_n * plan->cluster_n);
+    const int64_t units = rows * columns * job.batch * plan->splits * plan->recipe->groups;
+    HOLDS(schedule->units == units && units * plan->cluster_m * plan->cluster_n < (int64_t)1 << 32);
+    bool *seen = allocate(MOST_WALKED);
+    for (int64_t index = units > MOST_WALKED ? units - 500 : 0; index < units; index++) {
+        const tm_unit unit = tm_locate(schedule, (uint32_t)index);
+        const int64_t slice = ((int64_t)unit.group * plan->splits + unit.split) * job.batch + unit.batch;
+        const int64_t tile = (slice * rows + unit.tile_row) * columns + unit.tile_col;
+        if (unit.tile_row >= rows || unit.tile_col >= columns || unit.batch >= job.batch ||
+            unit.split >= (uint32_t)plan->splits || unit.out_batch != slice || tile >= units ||
+            (units <= MOST_WALKED && seen[tile]))
+            HOLDS(!"a unit is out of range, or comes twice");
+        if (units <= MOST_WALKED) seen[tile] = true;
+    }
+    free(seen);
+}
+
+static void check_smaller_limit(tm_job job, const tm_facts *facts, const tm_plan *plan) {
+    tm_plan smaller;
+    job.scratch_limit_bytes = plan->scratch_bytes / 3;
+    const tilemm_status status = tm_make_plan(&job, facts, &smaller);
+    if (status == TILEMM_ERROR_MEMORY) return;
+    HOLDS(status == TILEMM_OK && smaller.kernel == plan->kernel && smaller.run_k == plan->run_k);
+    check_limits(&job, facts, &smaller);
+    check_schedule(&job, facts, &smaller);
+}
+
+static void check_invariance(test_case test, const tm_facts *facts, uint64_t *random) {
+    tm_plan plans[2];
+    for (int index = 0; index < 2; index++) {
+        const tm_job job = job_of(&test, TILEMM_BATCH_INVARIANT);
+        HOLDS(tm_make_plan(&job, facts, &plans[index]) == TILEMM_OK);
+        HOLDS(!(plans[index].kernel->flags & TM_REORDERS_K));
+        test.m = random_between(random, 1, least(test.m, 200));
+        test.batch = 1;
+    }
+    HOLDS(plans[0].kernel->scheme == plans[1].kernel->scheme && plans[0].kernel->unit == plans[1].kernel->unit);
+    HOLDS(plans[0].splits == plans[1].splits && (plans[0].splits == 1 || plans[0].run_k == plans[1].run_k));
+}
+
+int main(void) {
+    uint64_t random = 1;
+    for (int round = 0; round < 20000; round++) {
+        const test_case test = random_case(&random);
+        tm_facts facts = chips[round % 2 ? 0 : round / 2 % COUNT(chips)];
+        facts.clock_hz = 1.98e9;
+        facts.memory_bytes_per_second = 25e9 * facts.multiprocessors;
+        facts.l2_bytes = 400000 * (int64_t)facts.multiprocessors;
+        snprintf(subject, sizeof subject,
+                 "%s %lldx%lldx%lld, batch %lld, accuracy %d, layout %.4s, on sm_%d with %d units",
+                 types[test.operands[A].type].name, (long long)test.m, (long long)test.n, (long long)test.k,
+                 (long long)test.batch, test.accuracy, test.layouts, facts.capability, facts.multiprocessors);
+        const tm_job job = job_of(&test, 0);
+        tm_plan plan;
+        HOLDS(tm_make_plan(&job, &facts, &plan) == TILEMM_OK);
+        check_limits(&job, &facts, &plan);
+        check_fair_scratch(&test, &plan);
+        check_schedule(&job, &facts, &plan);
+        if (plan.scratch_bytes > 0) check_smaller_limit(job, &facts, &plan);
+        if (!is_integer(test.operands[A].type)) check_invariance(test, &facts, &random);
+    }
+    return check_summary();
+}

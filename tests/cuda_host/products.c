@@ -1,0 +1,152 @@
+/* Products on several chips: small ones for their results, and huge ones for the driver's limits. */
+#include "scenarios.h"
+#include "trial.h"
+
+static void become_chip(int capability) {
+    char generation[8];
+    snprintf(generation, sizeof generation, " %d", capability / 10);
+    if (capability <= 90 && !strstr(" " ARCHITECTURES, generation)) {
+        printf("skipped: this build has no code for sm_%d\n", capability);
+        exit(0);
+    }
+    double_driver.capability = capability;
+    if (capability == 90) return;
+    double_driver.multiprocessors = capability == 75 ? 40 : 108;
+    double_driver.shared_bytes = capability == 75 ? 65536 : capability == 80 ? 166912 : 101376;
+}
+
+static tilemm_status multiply(fixture *setup, const tilemm_problem *problem) {
+    return tilemm_gemm(setup->queue, problem);
+}
+
+static void run_and_check(fixture *setup) {
+    tilemm_plan_info plan = {.size = sizeof plan};
+    CHECK_FIXTURE(setup, succeeded(setup, tilemm_describe(setup->queue, &setup->problem, &plan), "tilemm_describe") &&
+                             run_trial(setup, &plan, multiply) == TRIAL_PASSED);
+}
+
+/* Keeps a case to what the double's kernels can do. */
+static void simplify(test_case *test) {
+    for (int operand = A; operand <= B && !is_integer(test->operands[A].type); operand++)
+        test->operands[operand].data = DATA_SMALL;
+    if (test->activation > TILEMM_ACTIVATION_RELU) test->activation = TILEMM_ACTIVATION_RELU;
+    test->tight = true;
+}
+
+/* Every kernel loads and launches, in the first mode that it serves at least. */
+static void run_every_kernel(fixture *setup) {
+    for (const mode *how = modes; how < modes + mode_count; how++) {
+        test_case test = plain_case("every_kernel", how, 5, 7, 24);
+        set_data(&test, DATA_NORMAL, DATA_NORMAL);
+        simplify(&test);
+        set_layouts(&test, (how - modes) % 2 ? "CRRR" : "rcrr");
+        set_up(setup, &test);
+        tilemm_kernel_info kernel;
+        for (int index = 0; force_next_kernel(setup, &index, &kernel);) run_and_check(setup);
+    }
+}
+
+/* Small products seldom take the tensor cores or split k unless forced to. */
+static void force_some_plan(fixture *setup, uint64_t *random, char *name, size_t size) {
+    static const char *const suffixes[] = {"", "", "/split=2", "/split=7", "/cluster=2x1", "/cluster=1x2/split=3"};
+    tilemm_kernel_info kernel = {.size = sizeof kernel};
+    tilemm_plan_info plan = {.size = sizeof plan};
+    setup->problem.kernel = name;
+    for (int attempt = 0; attempt < 200; attempt++) {
+        if (tilemm_get_kernel(setup->queue, (int)random_between(random, 0, 255), &kernel) != TILEMM_OK) continue;
+        snprintf(name, size, "%s%s", kernel.name, suffixes[random_between(random, 0, COUNT(suffixes) - 1)]);
+        if (tilemm_describe(setup->queue, &setup->problem, &plan) != TILEMM_ERROR_UNSUPPORTED) return;
+    }
+    setup->problem.kernel = NULL;
+}
+
+void products_on_chip(int capability) {
+    become_chip(capability);
+    fixture setup;
+    start_with(&setup, "cuda");
+    run_every_kernel(&setup);
+    case_list list = {.level = EFFORT_FULL, .device = {.id = "cuda:0", .types = ~0u}};
+    uint64_t random = (uint64_t)capability;
+    add_random_cases(&list, (capability == 90 ? 3000 : 400) / (brief ? 4 : 1), random);
+    for (test_case *test = list.cases; test < list.cases + list.count; test++) {
+        if (test->batch * test->m * test->n * test->k > (is_integer(test->operands[A].type) ? 50000 : 400000)) continue;
+        simplify(test);
+        if (test->then == THEN_NOTHING && test->seed % 2) test->then = THEN_WORKSPACE;
+        set_up(&setup, test);
+        run_and_check(&setup);
+        char name[96];
+        force_some_plan(&setup, &random, name, sizeof name);
+        run_and_check(&setup);
+    }
+    free(list.cases);
+    finish_with(&setup);
+}
+
+static int64_t log_uniform(uint64_t *random, double bits) {
+    const int64_t size = (int64_t)exp2(bits * random_fraction(random));
+    return random_between(random, 0, 1) ? size : round_up(size, 16);
+}
+
+static void launch_on_addresses(fixture *setup, const test_case *test, uint64_t *random) {
+    char name[96];
+    begin_case(setup, test);
+    if (!CHECK_FIXTURE(setup, choose_layout(setup, test->layouts))) return;
+    if (random_between(random, 0, 3) == 0 && test->k < 1 << 16) force_some_plan(setup, random, name, sizeof name);
+    CHECK_FIXTURE(setup, multiply_on(setup->queue, setup));
+}
+
+/* Any one size may pass 2^32, as long as the operands fit 2^35 elements. */
+void huge_products_on_chip(int capability) {
+    static const char letters[] = "rrccddeeRCu";
+    become_chip(capability);
+    double_driver.addresses_only = true;
+    double_driver.memory_bytes = (size_t)1 << 46;
+    fixture setup;
+    start_with(&setup, "cuda");
+    uint64_t random = 1;
+    for (int count = 0; count < (brief ? 500 : 2000);) {
+        test_case test = plain_case("huge", &modes[random_between(&random, 0, mode_count - 1)], 1, 1, 1);
+        int64_t *const sizes[] = {&test.m, &test.n, &test.k, &test.batch};
+        for (int index = 0; index < COUNT(sizes); index++)
+            *sizes[index] = index == 3 && random_between(&random, 0, 2)
+                                ? 1
+                                : log_uniform(&random, random_between(&random, 0, 2) ? 17 : 33);
+        const double m = (double)test.m, n = (double)test.n, k = (double)test.k;
+        if ((double)test.batch * (m * k + k * n + m * n) > 0x1p35) continue;
+        for (int letter = 0; letter < 4; letter++)
+            test.layouts[letter] = letters[random_between(&random, 0, sizeof letters - 2)];
+        if (count++ % 3 == 0) add_epilogue(&test, ROWS);
+        test.tight = true;
+        launch_on_addresses(&setup, &test, &random);
+    }
+    finish_with(&setup);
+}
+
+/* Less and less room for scratch: right, in more launches, until the call is refused with D untouched. */
+void little_memory(int unused) {
+    (void)unused;
+    fixture setup;
+    start_with(&setup, "cuda");
+    test_case test = plain_case("little_memory", &modes[4], 150, 140, 64);
+    add_epilogue(&test, ROWS);
+    test.in_place = true;
+    set_up(&setup, &test);
+    tilemm_kernel_info kernel;
+    tilemm_plan_info plan = {.size = sizeof plan};
+    for (int index = 0; plan.workspace_bytes == 0 && force_next_kernel(&setup, &index, &kernel);)
+        CHECK_OK(tilemm_describe(setup.queue, &setup.problem, &plan));
+    long launches = 0;
+    size_t room = plan.workspace_bytes;
+    for (; prepare_operands(&setup); room /= 2) {
+        double_driver.memory_bytes = double_driver.used_bytes + room;
+        const long before = double_driver.launches;
+        if (!multiply_on(setup.queue, &setup)) break;
+        CHECK_FIXTURE(&setup, result_is_right(&setup));
+        CHECK(double_driver.launches - before >= launches);
+        launches = double_driver.launches - before;
+        REQUIRE(room > 0);
+    }
+    CHECK_THAT(room < plan.workspace_bytes / 2, "refused with %zu bytes of %zu", room, (size_t)plan.workspace_bytes);
+    CHECK_FIXTURE(&setup, setup.status == TILEMM_ERROR_MEMORY && operand_is_unchanged(&setup, D));
+    finish_with(&setup);
+}

@@ -1,0 +1,30 @@
+/* The unchanged library over the driver's double. Each scenario runs in a new process, where no driver is open yet. */
+#ifndef DOUBLE_SCENARIOS_H
+#define DOUBLE_SCENARIOS_H
+
+#include "direct.h"
+#include "double/double.h"
+
+extern bool brief; /* fewer cases, for the sanitized build */
+
+/* Runs the scenario in a child process, then checks that nothing is left allocated or current. Gives whether it passed.
+ */
+bool in_child(void (*scenario)(int argument), int argument);
+
+/* On a new queue of the named device; finish_with closes both. */
+void start_with(fixture *setup, const char *device);
+void finish_with(fixture *setup);
+
+void products_on_chip(int capability);
+void huge_products_on_chip(int capability);
+void little_memory(int unused);
+
+void first_call_under_capture(int unused);
+void two_devices(int unused);
+void many_threads(int unused);
+void host_pointers_are_refused(int unused);
+void unusable_driver(int which);
+
+void every_call_fails_once(int failure);
+
+#endif
