@@ -170,12 +170,14 @@ static tilemm_status alloc(void *state, tm_memory_kind kind, size_t bytes, void 
     const tilemm_status status =
         kind == TM_MEMORY_PINNED ? TM_CU(MemHostAlloc, memory, bytes, 0) : TM_CU(MemAlloc, memory, bytes);
     if (status != TILEMM_OK) tm_set_error("allocating %zu bytes: %s", bytes, tilemm_last_error());
-    return leave(pushed, status);
+    leave(pushed, status); /* the caller must get the memory even if this fails */
+    return status;
 }
 
 static tilemm_status release(void *state, tm_memory_kind kind, void *memory) {
     bool pushed = false;
-    TM_TRY(enter(((cuda_queue *)state)->context, &pushed));
+    void *context = ((cuda_queue *)state)->context;
+    if (enter(context, &pushed) != TILEMM_OK) TM_TRY(enter(context, &pushed)); /* closing has no later chance */
     return leave(pushed, kind == TM_MEMORY_PINNED ? TM_CU(MemFreeHost, memory) : TM_CU(MemFree, memory));
 }
 
