@@ -3,7 +3,7 @@
 #include "trial.h"
 
 static void become_chip(int capability) {
-    char generation[8];
+    char generation[16];
     snprintf(generation, sizeof generation, " %d", capability / 10);
     if (capability <= 90 && !strstr(" " ARCHITECTURES, generation)) {
         printf("skipped: this build has no code for sm_%d\n", capability);
