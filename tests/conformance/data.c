@@ -64,6 +64,14 @@ static double any_finite(position *at) {
     return ldexp(unit_sized(&at->random), (int)random_between(&at->random, low, high));
 }
 
+/* The tf32 mode rounds its inputs, and that may underflow or overflow, which the bound does not cover. So its
+ * extreme values are those that tf32 holds. */
+static double extreme(const position *at, double value) {
+    if (types[at->operand->type].precision != 24 || at->test->accuracy != TILEMM_ACCURACY_TF32) return value;
+    const int last_bit = (int)most(ilogb(value), -126) - 10;
+    return ldexp(trunc(ldexp(value, -last_bit)), last_bit);
+}
+
 static double floating_value(position *at) {
     const type_facts *type = &types[at->operand->type];
     const bool narrow = at->operand->type == TILEMM_F16;
@@ -79,10 +87,10 @@ static double floating_value(position *at) {
     case DATA_NON_FINITE: return non_finite(at);
     case DATA_SUBNORMAL:
         if (at->line != at->lines - 1 && line_choice(at, 0, 7) != 0) return normal(random);
-        return ldexp(unit_sized(random), -type->max_exponent - (int)(at->line % (type->precision - 1)));
+        return extreme(at, ldexp(unit_sized(random), -type->max_exponent - (int)(at->line % (type->precision - 1))));
     case DATA_LARGEST:
         if (!is_marked(at)) return normal(random);
-        return copysign(largest_finite(at->operand->type) / (type->is_complex ? 2 : 1), normal(random));
+        return extreme(at, copysign(largest_finite(at->operand->type) / (type->is_complex ? 2 : 1), normal(random)));
     case DATA_HUGE: return ldexp(unit_sized(random), narrow ? 7 : type->max_exponent * 2 / 3);
     case DATA_TINY: return ldexp(unit_sized(random), narrow ? -8 : -30);
     default: return normal(random);

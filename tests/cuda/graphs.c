@@ -92,7 +92,7 @@ void graph_outlives_scratch(void) {
         CHECK_OK(tilemm_trim(queue));
         tilemm_close(queue);
 
-        test.seed++;
+        test.seed += 3; /* other data in the same place: an odd layout starts by the seed modulo 3 */
         set_up(setup, &test);
         CHECK_OK(tilemm_gemm(other->queue, &other->problem));
         replay_and_check(graph, stream, setup);
