@@ -107,6 +107,12 @@ static bool has_real_epilogue(const tm_job *job) {
     return !job->c.type && !job->bias.type && job->alpha.imag == 0 && job->d.col_stride == 1;
 }
 
+/* Panels never cut k, so a very long one can outgrow the scratch. The default limit decides, not the caller's, which
+ * must not change the bits. */
+static bool outgrows_scratch(const tm_job *job, const tm_plan *plan) {
+    return job->k > 100000 && tm_lay_out_scratch(job, plan, 16, 16, 1).bytes > 2000000000;
+}
+
 static void try_splits(search *s, tm_plan *plan, int64_t splits) {
     const tm_recipe *recipe = plan->recipe;
     const int64_t k = s->job->k * recipe->parts;
@@ -114,7 +120,7 @@ static void try_splits(search *s, tm_plan *plan, int64_t splits) {
     plan->run_k = tm_round_up(splits > 1 ? tm_divide_up(k, splits) : k, plan->kernel->tile_k);
     plan->splits = splits > 1 ? (int)tm_divide_up(k, plan->run_k) : 1;
     plan->combines = plan->splits > 1 || recipe->groups > 1 || (recipe->parts > 1 && !has_real_epilogue(s->job));
-    plan->seconds = tm_plan_seconds(s->job, s->facts, plan);
+    plan->seconds = tm_plan_seconds(s->job, s->facts, plan) * (outgrows_scratch(s->job, plan) ? 1e9 : 1);
     if (!s->best.kernel || plan->seconds < s->best.seconds) s->best = *plan;
 }
 
