@@ -39,7 +39,7 @@ static void run_every_kernel(fixture *setup) {
         test_case test = plain_case("every_kernel", how, 5, 7, 24);
         set_data(&test, DATA_NORMAL, DATA_NORMAL);
         simplify(&test);
-        set_layouts(&test, (how - modes) % 2 ? "CRRR" : "rcrr");
+        set_layouts(&test, (how - modes) % 2 ? "dddd" : "rcrr");
         set_up(setup, &test);
         tilemm_kernel_info kernel;
         for (int index = 0; force_next_kernel(setup, &index, &kernel);) run_and_check(setup);

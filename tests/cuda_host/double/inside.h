@@ -43,6 +43,6 @@ typedef struct {
 } tensor_map;
 enum { TENSOR_MAP_MAGIC = 0x7e4503 };
 
-void play_kernel(const char *name, const void *arguments);
+void play_kernel(const char *name, void *const *all_arguments);
 
 #endif

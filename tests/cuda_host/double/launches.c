@@ -161,6 +161,6 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
          "%s may not have %u bytes of shared memory on device %d", kernel->name, config->sharedMemBytes, device);
     for (unsigned index = 0; index < config->numAttrs; index++) check_attribute(config, &config->attrs[index]);
     double_driver.launches++;
-    play_kernel(kernel->name, arguments[0]);
+    play_kernel(kernel->name, arguments);
     return CUDA_SUCCESS;
 }

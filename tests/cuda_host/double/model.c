@@ -243,9 +243,30 @@ static void redo(const char *kernel, const tm_product *p) {
     check_record(kernel, p->record.b, batch, p->n);
 }
 
+/* A teaching kernel takes A, B, D, m, n and k, all dense and by rows. */
+static void multiply_plainly(const char *kernel, void *const *arguments) {
+    const int32_t type = strstr(kernel, "_f32") ? TILEMM_F32 : strstr(kernel, "_f64") ? TILEMM_F64 : TILEMM_I32;
+    const int m = *(int *)arguments[3], n = *(int *)arguments[4], k = *(int *)arguments[5];
+    const tm_divisor one = tm_make_divisor(1);
+    tm_planes_product planes = {.product = {m, n, k, .a = {*(void **)arguments[0], k, 1, 0, type, 0},
+                                            .b = {*(void **)arguments[1], 1, n, 0, type, 0},
+                                            .out.d = {*(void **)arguments[2], n, 1, 0, type, 0},
+                                            .schedule = {.run_k = k,
+                                                         .units = 1,
+                                                         .tiles = one,
+                                                         .batch = one,
+                                                         .splits = one,
+                                                         .band_tiles = one,
+                                                         .last_band_rows = one}},
+                                .group_start = {0, k > 0}};
+    store_number((tilemm_type)type, &planes.product.out.alpha, integer(1));
+    multiply(kernel, &planes);
+}
+
 static bool starts_with(const char *name, const char *start) { return strncmp(name, start, strlen(start)) == 0; }
 
-void play_kernel(const char *name, const void *arguments) {
+void play_kernel(const char *name, void *const *all_arguments) {
+    const void *arguments = all_arguments[0];
     const tm_prepare *preparation = arguments;
     if (strcmp(name, "survey") == 0) return;
     if (strcmp(name, "clear") == 0) {
@@ -255,6 +276,8 @@ void play_kernel(const char *name, const void *arguments) {
         prepare(name, &preparation->operands[1], true);
     } else if (starts_with(name, "combine_")) {
         combine(name, arguments);
+    } else if (starts_with(name, "ladder_")) {
+        multiply_plainly(name, all_arguments);
     } else if (starts_with(name, "hopper_")) {
         multiply_through_maps(name, arguments);
     } else if (starts_with(name, "general_") && ((const tm_product *)arguments)->record.a.words) {
