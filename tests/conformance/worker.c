@@ -107,15 +107,20 @@ static int choose_kernels(const shared_work *work, const test_case *test, int ch
     return count;
 }
 
+/* A kernel that takes none of the case's layouts is offered dense rows. */
 static void run_case(worker_thread *self, const test_case *test) {
     int chosen[MAX_KERNELS];
+    bool has_run[MAX_KERNELS] = {false};
     const int count = choose_kernels(self->work, test, chosen);
     begin_case(&self->setup, test);
-    for (size_t word = 0; word < strlen(test->layouts); word += 5)
+    for (size_t word = 0; word < strlen(test->layouts) + 5; word += 5) {
+        const bool is_last_offer = word >= strlen(test->layouts);
         for (int index = 0; index < count; index++) {
-            if (chosen[index] < 0 || self->work->board->kernels[chosen[index]].stopped) continue;
-            if (try_kernel(self, chosen[index], test->layouts + word) && test->one_layout) chosen[index] = -1;
+            if (self->work->board->kernels[chosen[index]].stopped) continue;
+            if (has_run[index] && (test->one_layout || is_last_offer)) continue;
+            has_run[index] |= try_kernel(self, chosen[index], is_last_offer ? "dddd" : test->layouts + word);
         }
+    }
 }
 
 static void *run_thread(void *argument) {
