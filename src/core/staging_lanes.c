@@ -126,6 +126,7 @@ tilemm_status tm_download(tm_staging *staging, const tm_mirror *mirror, void *de
     const tm_grid chunks = tm_chunks_of(mirror, staging->chunk_bytes);
     const int64_t count = tm_count_boxes(&chunks);
     int64_t started = 0;
+    tm_fault_in(mirror, threads);
     for (*chunks_written = 0; *chunks_written < count; ++*chunks_written) {
         for (; started < tm_min(count, *chunks_written + TM_LANES); started++)
             TM_TRY(start_copy(staging, (int)(started % TM_LANES), TILEMM_TO_HOST, mirror, tm_nth_box(&chunks, started),

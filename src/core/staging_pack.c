@@ -1,11 +1,16 @@
 #include "core/staging_pack.h"
 
 #include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "core/arithmetic.h"
 #include "core/threads.h"
 
-enum { PIECE_BYTES = 128 << 10 }; /* enough to be worth a thread */
+enum {
+    PIECE_BYTES = 128 << 10, /* enough to be worth a thread */
+    HUGE_PAGE_BYTES = 2 << 20
+};
 
 typedef struct {
     char *start;
@@ -105,4 +110,26 @@ void tm_unpack_chunk(const tm_mirror *mirror, tm_box chunk, char *buffer, int th
     back.to = forward.from;
     back.from = forward.to;
     run_transfer(&back, threads);
+}
+
+static void fault_in_pages(void *context, int worker, int workers) {
+    (void)worker, (void)workers;
+#ifdef MADV_POPULATE_WRITE
+    transfer *of = context;
+    const int64_t lines = of->count[TM_LINES], width = of->count[TM_ELEMENTS];
+    const uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
+    for (int64_t at;
+         (at = atomic_fetch_add(&of->elements_taken, HUGE_PAGE_BYTES / of->element_bytes)) < count_elements(of);) {
+        char *element = address_of(&of->from, (int64_t[]){at / width / lines, at / width % lines, at % width});
+        (void)madvise(element - (uintptr_t)element % page_bytes, page_bytes, MADV_POPULATE_WRITE);
+    }
+#else
+    (void)context;
+#endif
+}
+
+void tm_fault_in(const tm_mirror *mirror, int threads) {
+    transfer all = packing(mirror, (tm_box){.count = {mirror->count[0], mirror->count[1], mirror->count[2]}}, NULL);
+    const int64_t wanted = tm_min(threads, mirror->bytes / HUGE_PAGE_BYTES);
+    if (wanted > 1) tm_share((int)wanted, fault_in_pages, &all);
 }
