@@ -70,41 +70,40 @@ static bool choose_queue(const operand *a, const char *device, PyObject *stream,
     return !PyErr_Occurred();
 }
 
-static PyObject *multiply_operands(operand *operands, PyObject *const *arguments) {
+int multiply_operands(operand *operands, PyObject *options, PyObject *stream, bool wait) {
     product laid_out;
     queue_key key;
     const char *device = NULL;
-    if (!operands[OPERAND_A].type || !operands[OPERAND_B].type || !operands[OPERAND_OUT].type)
-        return PyErr_Format(PyExc_TypeError, "a, b and out cannot be None");
-    if (!read_options(arguments[OPTIONS], &laid_out.problem, &device) || !check_one_device(operands) ||
-        !choose_queue(&operands[OPERAND_A], device, arguments[STREAM], &key) || !lay_out_product(operands, &laid_out))
-        return NULL;
-    if (!is_output_apart(operands)) Py_RETURN_FALSE;
+    if (!read_options(options, &laid_out.problem, &device) || !check_one_device(operands) ||
+        !choose_queue(&operands[OPERAND_A], device, stream, &key) || !lay_out_product(operands, &laid_out))
+        return -1;
+    if (!is_output_apart(operands)) return 0;
 
     tilemm_queue *queue = NULL;
     tilemm_status status = strcmp(key.device, "cpu") != 0 ? take_queue(&key, &queue) : TILEMM_OK;
-    if (status != TILEMM_OK) return raise_status(status);
-    const bool wait = arguments[WAIT] == Py_True;
-    PyThreadState *thread = PyEval_SaveThread();
-    status = run_product(queue, &laid_out);
-    if (status == TILEMM_OK && wait) status = tilemm_wait(queue);
-    PyEval_RestoreThread(thread);
-    PyObject *result = status == TILEMM_OK ? Py_NewRef(Py_True) : raise_status(status);
+    if (status == TILEMM_OK) {
+        PyThreadState *thread = PyEval_SaveThread();
+        status = run_product(queue, &laid_out);
+        if (status == TILEMM_OK && wait) status = tilemm_wait(queue);
+        PyEval_RestoreThread(thread);
+    }
+    if (status != TILEMM_OK) raise_status(status);
     if (queue) return_queue(&key, queue);
-    return result;
+    return status == TILEMM_OK ? 1 : -1;
 }
 
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
-    static const char *const names[OPERAND_COUNT] = {"a", "b", "c", "bias", "out"};
     if (count != ARGUMENT_COUNT) return PyErr_Format(PyExc_TypeError, "multiply takes %d arguments", ARGUMENT_COUNT);
+    if (arguments[OPERAND_A] == Py_None || arguments[OPERAND_B] == Py_None || arguments[OPERAND_OUT] == Py_None)
+        return PyErr_Format(PyExc_TypeError, "a, b and out cannot be None");
     operand operands[OPERAND_COUNT];
     int held = 0;
     bool borrowed = true;
-    for (; borrowed && held < OPERAND_COUNT; held++)
-        borrowed = borrow_operand(arguments[held], names[held], held == OPERAND_OUT, &operands[held]);
-    PyObject *result = borrowed ? multiply_operands(operands, arguments) : NULL;
+    for (; borrowed && held < OPERAND_COUNT; held++) borrowed = borrow_operand(arguments[held], held, &operands[held]);
+    const int ran =
+        borrowed ? multiply_operands(operands, arguments[OPTIONS], arguments[STREAM], arguments[WAIT] == Py_True) : -1;
     while (held) release_operand(&operands[--held]);
-    return result;
+    return ran < 0 ? NULL : PyBool_FromLong(ran);
 }
 
 static PyObject *can_exchange(PyObject *Py_UNUSED(module), PyObject *type) {
@@ -135,6 +134,7 @@ static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothin
 
 static PyMethodDef functions[] = {
     {"multiply", (PyCFunction)(void (*)(void))multiply, METH_FASTCALL, NULL},
+    {"multiply_tensors", (PyCFunction)(void (*)(void))multiply_tensors, METH_FASTCALL, NULL},
     {"can_exchange", can_exchange, METH_O, NULL},
     {"get_device", get_device, METH_O, NULL},
     {"trim", trim, METH_NOARGS, NULL},

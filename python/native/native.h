@@ -36,8 +36,12 @@ typedef struct {
 
 /* `pair` is None or (array, code). The array is a DLPack capsule, has DLPack's C exchange table, or is a buffer. The
  * code is a tilemm_type of the elements' size, plus CONJUGATED. Release an operand even if borrowing it failed. */
-bool borrow_operand(PyObject *pair, const char *name, bool writable, operand *borrowed);
+bool borrow_operand(PyObject *pair, int index, operand *borrowed);
 void release_operand(operand *borrowed);
+
+/* The steps of borrowing: an absent operand; then, once its type is set, the rest. */
+void begin_operand(int index, operand *borrowed);
+bool describe_tensor(const DLTensor *tensor, operand *borrowed);
 
 /* The C exchange table of an array type, or NULL. Sets no exception. */
 const DLPackExchangeAPI *find_exchange(PyObject *type);
@@ -59,6 +63,13 @@ bool is_output_apart(const operand *operands);
 
 /* Needs no GIL. */
 tilemm_status run_product(tilemm_queue *queue, product *laid_out);
+
+/* ---- module.c, tensors.c ---- */
+
+/* Returns 1 when done, 0 if the output is not apart and nothing was done, and -1 with an exception. */
+int multiply_operands(operand *operands, PyObject *options, PyObject *stream, bool wait);
+
+PyObject *multiply_tensors(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 
 /* ---- queues.c ---- */
 

@@ -8,7 +8,7 @@ static bool check_fit(const operand *borrowed, size_t element_bytes, int dimensi
     return false;
 }
 
-static bool from_tensor(const DLTensor *tensor, operand *borrowed) {
+bool describe_tensor(const DLTensor *tensor, operand *borrowed) {
     const DLDeviceType place = tensor->device.device_type;
     if (place != kDLCPU && place != kDLCUDAHost && place != kDLCUDA && place != kDLCUDAManaged) {
         PyErr_Format(PyExc_ValueError, "%s is on neither the CPU nor a CUDA device (DLPack device type %d)",
@@ -19,10 +19,13 @@ static bool from_tensor(const DLTensor *tensor, operand *borrowed) {
     borrowed->device = place == kDLCUDA || place == kDLCUDAManaged ? tensor->device.device_id : HOST;
     borrowed->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
     borrowed->dimensions = tensor->ndim;
+    const int64_t bytes = (int64_t)tilemm_type_size(borrowed->type);
     uint64_t dense = 1;
     for (int axis = tensor->ndim; axis-- > 0; dense *= (uint64_t)tensor->shape[axis]) {
         borrowed->shape[axis] = tensor->shape[axis];
-        borrowed->strides[axis] = tensor->strides ? tensor->strides[axis] : (int64_t)dense;
+        /* By way of bytes, since CuPy divides a negative stride by the element's size as an unsigned number. */
+        const uint64_t stride = tensor->strides ? (uint64_t)tensor->strides[axis] : dense;
+        borrowed->strides[axis] = (int64_t)(stride * (uint64_t)bytes) / bytes;
     }
     return true;
 }
@@ -61,16 +64,22 @@ const DLPackExchangeAPI *find_exchange(PyObject *type) {
     return table;
 }
 
-bool borrow_operand(PyObject *pair, const char *name, bool writable, operand *borrowed) {
-    borrowed->name = name;
+void begin_operand(int index, operand *borrowed) {
+    static const char *const names[OPERAND_COUNT] = {"a", "b", "c", "bias", "out"};
+    borrowed->name = names[index];
     borrowed->type = TILEMM_ABSENT;
+    borrowed->flags = 0;
     borrowed->exchange = NULL;
     borrowed->has_buffer = false;
+}
+
+bool borrow_operand(PyObject *pair, int index, operand *borrowed) {
+    begin_operand(index, borrowed);
     if (pair == Py_None) return true;
     PyObject *array = PyTuple_GetItem(pair, 0), *number = array ? PyTuple_GetItem(pair, 1) : NULL;
     const long code = number ? PyLong_AsLong(number) : -1;
     if (code < 0 || !tilemm_type_size((tilemm_type)(code % CONJUGATED))) {
-        PyErr_Format(PyExc_TypeError, "%s must be None, or an array and the code of its type", name);
+        PyErr_Format(PyExc_TypeError, "%s must be None, or an array and the code of its type", borrowed->name);
         return false;
     }
     borrowed->type = (int32_t)(code % CONJUGATED);
@@ -78,12 +87,13 @@ bool borrow_operand(PyObject *pair, const char *name, bool writable, operand *bo
 
     if (PyCapsule_CheckExact(array)) {
         const DLManagedTensor *managed = PyCapsule_GetPointer(array, "dltensor");
-        return managed && from_tensor(&managed->dl_tensor, borrowed);
+        return managed && describe_tensor(&managed->dl_tensor, borrowed);
     }
     borrowed->exchange = find_exchange((PyObject *)Py_TYPE(array));
-    if (!borrowed->exchange) return from_buffer(array, writable, borrowed);
+    if (!borrowed->exchange) return from_buffer(array, index == OPERAND_OUT, borrowed);
     DLTensor tensor;
-    return borrowed->exchange->dltensor_from_py_object_no_sync(array, &tensor) == 0 && from_tensor(&tensor, borrowed);
+    return borrowed->exchange->dltensor_from_py_object_no_sync(array, &tensor) == 0 &&
+           describe_tensor(&tensor, borrowed);
 }
 
 void release_operand(operand *borrowed) {

@@ -5,9 +5,10 @@ from typing import Any
 
 from . import _native
 from ._dtypes import TRAITS, Route, find_route
-from ._shapes import Shape, product_shape
+from ._shapes import Shape
 
 Operand = tuple[object, int]
+Options = tuple[complex, complex, int, int, bool, str | None]
 CONJUGATED = 256
 
 
@@ -73,8 +74,8 @@ class Framework:
             raise TypeError(f"{role} is a {type_name(array)}, but the other arrays are from {self.module.__name__}")
         return array
 
-    def multiply_plainly(self, a: Any, b: Any) -> Any:
-        """A short cut for a @ b without options, where host time matters. None sends the call the long way."""
+    def multiply_quickly(self, a: Any, b: Any, bias: Any, out: Any, options: Options | None) -> Any:
+        """A short cut for common calls, where host time matters. None sends the call the long way."""
         return None
 
     def needs_gradient(self, a: Any, b: Any, c: Any, bias: Any) -> bool:
@@ -187,8 +188,7 @@ class Jax(Framework):
 
     def create(self, like: Any, shape: Shape, element: Element) -> tuple[Any, Operand]:
         # A scalar made directly may share its memory with a constant.
-        with self.module.default_device(like.device):
-            array = self.module.numpy.empty(shape or (1,), element.dtype).reshape(shape)
+        array = self.module.numpy.empty(shape or (1,), element.dtype, device=like.device).reshape(shape)
         return array, self.read(array, element)
 
 
@@ -197,24 +197,33 @@ class Torch(Framework):
         super().__init__(module)
         self.direct = _native.can_exchange(module.Tensor)
         self.plain_types = (module.Tensor, module.nn.Parameter) if self.direct else ()
-        plain_names = ("float64", "float32", "float16", "bfloat16", "int32", "int64")
-        self.plain_codes = {self.dtype(name): TRAITS[name].code for name in plain_names}
+        # The allocators of compiled code skip the dispatcher, but are private, and know only the current device.
+        guards = getattr(getattr(module._C, "_dynamo", None), "guards", None)
+        self.create_on_cpu = getattr(guards, "_empty_strided_cpu", None)
+        self.create_on_gpu = getattr(guards, "_empty_strided_cuda", None) if module.cuda.device_count() == 1 else None
 
-    def multiply_plainly(self, a: Any, b: Any) -> Any:
-        dtype = a.dtype
-        code = self.plain_codes.get(dtype)
-        if not code or type(b) not in self.plain_types or b.dtype is not dtype or a.is_neg() or b.is_neg():
+    def multiply_quickly(self, a: Any, b: Any, bias: Any, out: Any, options: Options | None) -> Any:
+        plain = self.plain_types
+        if type(a) not in plain or type(b) not in plain or a.is_neg() or b.is_neg():
             return None
-        if (a.requires_grad or b.requires_grad) and self.module.is_grad_enabled():
+        tracked = a.requires_grad or b.requires_grad
+        for other in (bias, out):
+            if other is not None:
+                if type(other) not in plain or other.is_neg():
+                    return None
+                tracked = tracked or other.requires_grad
+        if tracked and self.module.is_grad_enabled():
             return None
-        try:
-            out = a.new_empty(product_shape(a.shape, b.shape))
-            _native.multiply((a, code), (b, code), None, None, (out, code), None, None, False)
-        except (RuntimeError, BufferError):
-            self.adopt("a", a)  # these may know a plainer cause
-            self.adopt("b", b)
-            raise
-        return out
+        create = (self.create_on_gpu if a.is_cuda else self.create_on_cpu) or (lambda shape, *_: a.new_empty(shape))
+        result = _native.multiply_tensors(a, b, bias, out, options, create, a.dtype)
+        if out is not None and result is out:
+            self.mark_changed(out)
+        return result
+
+    def mark_changed(self, array: Any) -> None:
+        """So that autograd notices, if it had saved the old values."""
+        if not array.is_inference():
+            self.module.autograd.graph.increment_version(array)
 
     def adopt(self, role: str, array: Any) -> Any:
         super().adopt(role, array)
@@ -250,8 +259,7 @@ class Torch(Framework):
             raise ValueError("out cannot be a tensor that requires a gradient")
         if array.dtype is not element.dtype or array.is_neg() or array.is_conj():
             return None
-        if not array.is_inference():  # so that autograd notices if it had saved the old values
-            self.module.autograd.graph.increment_version(array)
+        self.mark_changed(array)
         return self.read(array, element)
 
     def create(self, like: Any, shape: Shape, element: Element) -> tuple[Any, Operand]:

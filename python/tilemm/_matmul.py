@@ -154,9 +154,12 @@ def matmul(
         RuntimeError: The device is missing, or failed.
     """
     result: Array
-    plain = out is out_dtype is c is bias is activation is device is None and alpha is _ONE and beta is _ZERO
-    if plain and accuracy == "default" and not batch_invariant and type(a) in BY_TYPE:
-        result = BY_TYPE[type(a)].multiply_plainly(a, b)
+    if out_dtype is c is device is None and alpha is _ONE and beta is _ZERO and type(a) in BY_TYPE:
+        options = None
+        if activation is not None or accuracy != "default" or batch_invariant:
+            codes = choice("activation", activation, ACTIVATIONS), choice("accuracy", accuracy, ACCURACIES)
+            options = 1, 0, *codes, batch_invariant, None
+        result = BY_TYPE[type(a)].multiply_quickly(a, b, bias, out, options)
         if result is not None:
             return result
     result = _multiply(a, b, Call(out, out_dtype, alpha, beta, c, bias, activation, accuracy, batch_invariant, device))

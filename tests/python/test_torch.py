@@ -41,6 +41,24 @@ def test_mixed_types_views_and_options(device, whole):
     same(result, (2 * a @ b + bias).relu())
 
 
+@pytest.mark.parametrize("private_allocators", [True, False])
+def test_short_cut_for_common_calls(device, whole, monkeypatch, private_allocators):
+    a, b, bias = (torch.tensor(whole(*shape), device=device) for shape in [(2, 3, 4), (2, 4, 5), (5,)])
+    framework = tilemm._frameworks.framework_of(a)
+    if not framework.direct:
+        pytest.skip("this PyTorch has no DLPack exchange table")
+    if not private_allocators:
+        monkeypatch.setattr(framework, "create_on_cpu", None)
+        monkeypatch.setattr(framework, "create_on_gpu", None)
+    monkeypatch.delattr(tilemm._matmul, "_multiply")
+    result = tilemm.matmul(a, b, bias=bias, activation="relu", accuracy="strict")
+    same(result, (a @ b + bias).relu())
+    assert result.is_contiguous() and tilemm.matmul(a, b[1], out=result) is result
+    same(result, a @ b[1])
+    with torch.inference_mode():
+        same(tilemm.matmul(a, torch.nn.Parameter(b), out=torch.empty_like(result)), a @ b)
+
+
 def test_lazy_conjugates_and_negations(device, whole):
     z = torch.tensor(whole(4, 4, dtype="c8"), device=device)
     conjugate = z.conj().resolve_conj()
@@ -53,6 +71,9 @@ def test_lazy_conjugates_and_negations(device, whole):
 
 def test_out_may_be_an_input(device, whole):
     a = torch.tensor(whole(50, 50), device=device)
+    expected = a @ a
+    assert tilemm.matmul(a, a, out=a) is a
+    same(a, expected)
     expected = a @ a + a
     assert tilemm.matmul(a, a, c=a, beta=1, out=a) is a
     same(a, expected)
