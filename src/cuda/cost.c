@@ -14,12 +14,12 @@ static double memory_seconds(const tm_facts *facts, double bytes) {
 static tm_sizes sizes_of(const tm_job *job, const tm_plan *plan) {
     const tm_recipe *recipe = plan->recipe;
     tm_sizes s = {.m = (double)job->whole_m,
-               .n = (double)job->whole_n * recipe->parts,
-               .k = (double)job->k * recipe->parts,
-               .batch = (double)job->whole_batch,
-               .plane_bytes = tm_types[recipe->plane_type ? recipe->plane_type : recipe->type].bytes,
-               .out_bytes =
-                   (double)tm_types[plan->combines ? recipe->partial_type : job->d.type].bytes / recipe->parts};
+                  .n = (double)job->whole_n * recipe->parts,
+                  .k = (double)job->k * recipe->parts,
+                  .batch = (double)job->whole_batch,
+                  .plane_bytes = tm_types[recipe->plane_type ? recipe->plane_type : recipe->type].bytes,
+                  .out_bytes =
+                      (double)tm_types[plan->combines ? recipe->partial_type : job->d.type].bytes / recipe->parts};
     s.a_batch = plan->a.is_shared ? 1 : s.batch;
     s.b_batch = plan->b.is_shared ? 1 : s.batch;
     s.units = whole(s.m / (plan->kernel->tile_m * plan->cluster_m)) * plan->cluster_m *
@@ -58,7 +58,8 @@ static double combine_seconds(const tm_job *job, const tm_facts *facts, const tm
 double tm_traffic_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const double bytes_per_line = s->k * s->plane_bytes * plan->recipe->planes;
     const double a = s->m * s->a_batch * bytes_per_line, b = s->n * s->b_batch * bytes_per_line;
-    const double out = s->m * s->n * s->batch * s->out_bytes * plan->splits * plan->recipe->groups;
+    const double out =
+        s->m * s->n * s->batch * s->out_bytes * (plan->combines ? plan->splits * plan->recipe->groups : 1);
     const double scratch = (plan->a.prepared ? a : 0) + (plan->b.prepared ? b : 0) + (plan->combines ? out : 0);
     return memory_seconds(facts, a + b + out - scratch) + scratch_seconds(facts, scratch);
 }

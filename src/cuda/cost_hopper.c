@@ -17,7 +17,7 @@ double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_si
     const double store = recipe->groups * a_lines * b_lines * s->out_bytes / 40;
     const double loop = step * (double)plan->run_k / kernel->tile_k;
     const double tile = 300 + (recipe->record >= TM_RECORD_UNSPLIT ? loop + store : larger(loop, store));
-    const double start = 2e-6 + (plan->cluster_m * plan->cluster_n > 1 ? 0.4e-6 : 0);
+    const double start = 2e-6 + (plan->gathers ? 0.7e-6 : 0) + (plan->cluster_m * plan->cluster_n > 1 ? 0.4e-6 : 0);
     const double work = waves * tile / clock, traffic = tm_traffic_seconds(facts, plan, s);
     return start + larger(work, traffic) + 0.1 * smaller(work, traffic) + store / clock;
 }

@@ -56,8 +56,9 @@ static tilemm_status multiply(target to, const tm_panel *panel) {
     if (kernel->unit != TM_UNIT_WGMMA)
         return launch(to, kernel, tm_divide_up(units, tm_max(kernel->units_per_block, 1)), 1, &arguments.planes);
 
-    const int cluster_blocks = panel->plan->cluster_m * panel->plan->cluster_n;
     TM_TRY(tm_encode_tensor_maps(panel, &arguments));
+    if (panel->plan->gathers) return launch(to, kernel, units, panel->plan->splits, &arguments);
+    const int cluster_blocks = panel->plan->cluster_m * panel->plan->cluster_n;
     return launch(to, kernel, tm_persistent_clusters(panel, units) * cluster_blocks, cluster_blocks, &arguments);
 }
 

@@ -19,6 +19,7 @@ static const int64_t longest_planes_k = INT64_C(1) << 29; /* the tensor-core ker
 typedef struct {
     const tm_kernel *kernel;
     int splits, cluster_m, cluster_n, band_rows, tune;
+    bool gathers;
 } forcing;
 
 typedef struct {
@@ -46,14 +47,16 @@ static tilemm_status read_forcing(const char *name, forcing *forced) {
         if (strncmp(kernel->name, name, length) == 0 && !kernel->name[length]) forced->kernel = kernel;
     if (!forced->kernel) return tm_fail(TILEMM_ERROR_ARGUMENT, "kernel is \"%s\", which is not a CUDA kernel", name);
     for (const char *rest = name + length; *rest;) {
+        const bool gathers = read_number(&rest, "/gather=", TM_MAX_GATHERED, &forced->splits);
+        forced->gathers |= gathers;
         const bool known =
-            read_number(&rest, "/split=", MAX_SPLITS, &forced->splits) ||
+            gathers || read_number(&rest, "/split=", MAX_SPLITS, &forced->splits) ||
             read_number(&rest, "/band=", 1024, &forced->band_rows) ||
             read_number(&rest, "/tune=", 1024, &forced->tune) ||
             (read_number(&rest, "/cluster=", 2, &forced->cluster_m) && read_number(&rest, "x", 2, &forced->cluster_n));
         if (!known)
             return tm_fail(TILEMM_ERROR_ARGUMENT,
-                           "kernel is \"%s\"; a name may end in /split=N, /band=N or /cluster=RxC", name);
+                           "kernel is \"%s\"; a name may end in /split=N, /gather=N, /band=N or /cluster=RxC", name);
     }
     return TILEMM_OK;
 }
@@ -113,15 +116,24 @@ static bool outgrows_scratch(const tm_job *job, const tm_plan *plan) {
     return job->k > 100000 && tm_lay_out_scratch(job, plan, 16, 16, 1).bytes > 2000000000;
 }
 
+static void consider(search *s, tm_plan *plan, bool gathers, bool combines) {
+    plan->gathers = gathers;
+    plan->combines = combines;
+    plan->seconds = tm_plan_seconds(s->job, s->facts, plan) * (outgrows_scratch(s->job, plan) ? 1e9 : 1);
+    if (!s->best.kernel || plan->seconds < s->best.seconds) s->best = *plan;
+}
+
 static void try_splits(search *s, tm_plan *plan, int64_t splits) {
     const tm_recipe *recipe = plan->recipe;
     const int64_t k = s->job->k * recipe->parts;
     if (recipe->longest_run_k) splits = tm_max(splits, tm_divide_up(k, recipe->longest_run_k));
     plan->run_k = tm_round_up(splits > 1 ? tm_divide_up(k, splits) : k, plan->kernel->tile_k);
     plan->splits = splits > 1 ? (int)tm_divide_up(k, plan->run_k) : 1;
-    plan->combines = plan->splits > 1 || recipe->groups > 1 || (recipe->parts > 1 && !has_real_epilogue(s->job));
-    plan->seconds = tm_plan_seconds(s->job, s->facts, plan) * (outgrows_scratch(s->job, plan) ? 1e9 : 1);
-    if (!s->best.kernel || plan->seconds < s->best.seconds) s->best = *plan;
+    const bool must_combine = recipe->groups > 1 || (recipe->parts > 1 && !has_real_epilogue(s->job));
+    const bool can_gather = !must_combine && plan->kernel->flags & TM_GATHERS && plan->splits > 1 &&
+                            plan->splits <= TM_MAX_GATHERED && plan->cluster_m * plan->cluster_n == 1;
+    if (can_gather && (s->forced.gathers || !s->forced.splits)) consider(s, plan, true, false);
+    if (!can_gather || !s->forced.gathers) consider(s, plan, false, must_combine || plan->splits > 1);
 }
 
 /* Splitting k can pay when there are too few tiles for a wave of blocks, or a few waves of which the last is thin. */
@@ -158,7 +170,7 @@ static void try_kernel(search *s, const tm_kernel *kernel) {
         return;
     }
     try_cluster(s, &plan, 1, 1);
-    if (kernel->unit != TM_UNIT_WGMMA) return;
+    if (kernel->unit != TM_UNIT_WGMMA || s->forced.gathers) return;
     if (s->job->whole_m > kernel->tile_m) try_cluster(s, &plan, 2, 1);
     if (s->job->whole_n * plan.recipe->parts > kernel->tile_n) try_cluster(s, &plan, 1, 2);
 }
@@ -218,8 +230,8 @@ void tm_describe_plan(const tm_job *job, const tm_plan *plan, tilemm_plan_info *
     info->workspace_bytes = plan->scratch_bytes;
     snprintf(info->kernel, sizeof info->kernel, "%s", plan->kernel->name);
     snprintf(info->description, sizeof info->description,
-             "%s/cluster=%dx%d/split=%d, A %s, B %s, %lld panel%s, modelled %.1f us", plan->kernel->name,
-             plan->cluster_m, plan->cluster_n, plan->splits, route_name(plan, job->is_turned ? plan->b : plan->a),
-             route_name(plan, job->is_turned ? plan->a : plan->b), (long long)panels, panels == 1 ? "" : "s",
-             plan->seconds * 1e6);
+             "%s/cluster=%dx%d/%s=%d, A %s, B %s, %lld panel%s, modelled %.1f us", plan->kernel->name, plan->cluster_m,
+             plan->cluster_n, plan->gathers ? "gather" : "split", plan->splits,
+             route_name(plan, job->is_turned ? plan->b : plan->a), route_name(plan, job->is_turned ? plan->a : plan->b),
+             (long long)panels, panels == 1 ? "" : "s", plan->seconds * 1e6);
 }

@@ -23,6 +23,7 @@ typedef struct {
     int tune;
     int splits;
     int64_t run_k; /* in the kernel's elements */
+    bool gathers;  /* the runs of k are added within a cluster, by the kernel itself */
     bool combines; /* the kernel writes partial sums, and `combine` finishes them */
     double seconds;
 

@@ -27,7 +27,7 @@
      .scheme = TM_SCHEME_##scheme_,                                                                                    \
      .unit = TM_UNIT_WGMMA,                                                                                            \
      .layouts = PLANE_BYTES(scheme_) == 2 ? TM_ANY_LAYOUT : TM_NT,                                                     \
-     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K,                                                                          \
+     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | (TM_HOPPER_GATHERS(n) ? TM_GATHERS : 0),                                \
      .tile_m = (m),                                                                                                    \
      .tile_n = (n),                                                                                                    \
      .tile_k = 128 / PLANE_BYTES(scheme_),                                                                             \

@@ -43,7 +43,8 @@ enum {
     TM_SPLITS_K = 2,      /* honours the schedule's runs of k */
     TM_REORDERS_K = 4,    /* its bits are its own, so it is never batch-invariant */
     TM_ONLY_BY_NAME = 8,  /* the planner never chooses it */
-    TM_IS_RUNG = 1024     /* a teaching kernel, which ladder.c launches */
+    TM_GATHERS = 16,      /* can add its runs of k within a cluster */
+    TM_IS_RUNG = 32       /* a teaching kernel, which ladder.c launches */
 };
 
 typedef struct {

@@ -26,13 +26,6 @@ static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
                  promotion, 0);
 }
 
-static void plan_prefetch(const tm_panel *panel, const tm_schedule *schedule, bool is_b, tm_fetch *fetch) {
-    const int64_t rows = schedule->band_rows.value, clusters = tm_persistent_clusters(panel, schedule->units);
-    const int t = panel->plan->tune;
-    fetch->readers = (int32_t)(is_b ? rows : tm_min(schedule->tile_cols, tm_divide_up(clusters, rows)));
-    fetch->prefetches = t & 1 ? 0 : t & 4 ? 2 : t & 8 ? 12 : 4;
-}
-
 /* A tile stored along k is one box for each block that shares it. One stored along its lines is boxes of 64 lines. */
 static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *launch, bool is_b) {
     const tm_plan *plan = panel->plan;
@@ -44,8 +37,7 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
     const int64_t lines = is_b ? product->n : product->m;
     const int64_t plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     tm_fetch *fetch = is_b ? &launch->b_fetch : &launch->a_fetch;
-    *fetch = (tm_fetch){pieces, tile_lines / pieces, sharers, operand->batch_stride ? planes : 0, 0, 1};
-    if (!(is_b ? plan->b : plan->a).prepared) plan_prefetch(panel, &product->schedule, is_b, fetch);
+    *fetch = (tm_fetch){pieces, tile_lines / pieces, sharers, operand->batch_stride ? planes : 0};
     return encode(is_b ? &launch->b_map : &launch->a_map,
                   (tensor){.data = operand->data,
                            .bytes = tm_types[operand->type].bytes,
@@ -56,7 +48,9 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
                            .layer_stride = planes > 1 ? plane_stride : operand->batch_stride,
                            .box_rows = tile_lines / pieces,
                            .rounds_to_tf32 = plan->kernel->scheme == TM_SCHEME_tf32},
-                  plan->tune & 16 ? CU_MAP_PROMOTE_128 : CU_MAP_PROMOTE_256);
+                  plan->tune & 16   ? CU_MAP_PROMOTE_128
+                  : plan->tune & 32 ? 0
+                                    : CU_MAP_PROMOTE_256);
 }
 
 tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *launch) {
@@ -65,16 +59,20 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
     TM_TRY(encode_operand(panel, launch, false));
     TM_TRY(encode_operand(panel, launch, true));
     launch->tune = panel->plan->tune;
-    if (!(d->flags & TM_VECTORS)) return TILEMM_OK;
+    launch->gathers = panel->plan->gathers;
+    if (launch->gathers || !(d->flags & TM_VECTORS)) return TILEMM_OK;
     /* The engine stores 16 bytes at a time, even past the end of a row, so a ragged last chunk is not left to it. */
     const int64_t bytes = tm_types[d->type].bytes;
     launch->d_map_cols = (int32_t)(product->n * bytes % 16 ? product->n - product->n % (128 / bytes) : product->n);
+    const int64_t layers = product->schedule.units / product->schedule.tiles.value;
+    launch->d_streams =
+        (product->m * product->n * layers * bytes > panel->facts->l2_bytes / 2) ^ (panel->plan->tune >> 1 & 1);
     return encode(&launch->d_map,
                   (tensor){.data = d->data,
                            .bytes = tm_types[d->type].bytes,
                            .inner = product->n,
                            .outer = product->m,
-                           .layers = product->schedule.units / product->schedule.tiles.value,
+                           .layers = layers,
                            .outer_stride = d->row_stride,
                            .layer_stride = d->batch_stride,
                            .box_rows = 16},

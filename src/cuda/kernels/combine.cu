@@ -1,23 +1,6 @@
 // Adds the partial sums of a product, always in the same order, and finishes them. A thread takes 16 bytes of a row.
 // There is one partial sum for each run of k; in i64 by digits, one for each group of passes too.
-#include "finish.cuh"
-#include "record.cuh"
-
-template <class Stored, class Sum, int Count>
-DEVICE void store_vector(const tm_view &d, int64_t index, const Sum (&values)[Count]) {
-    vector<Stored, Count> stored;
-#pragma unroll
-    for (int i = 0; i < Count; i++) stored.at[i] = Stored(values[i]);
-    *(vector<Stored, Count> *)((Stored *)d.data + index) = stored;
-}
-
-template <class Sum, int Count> DEVICE void store_all(const tm_view &d, int64_t index, const Sum (&values)[Count]) {
-    if constexpr (std::is_same_v<Sum, float>) {
-        if (d.type == TILEMM_F16) return store_vector<half>(d, index, values);
-        if (d.type == TILEMM_BF16) return store_vector<nv_bfloat16>(d, index, values);
-    }
-    store_vector<Sum>(d, index, values);
-}
+#include "neighbours.cuh"
 
 // Group 0 has the weight 2^32; each later one has 8 bits less.
 template <class Sum, class Partial> DEVICE Sum weighted(Partial partial, int group) {
@@ -47,16 +30,7 @@ template <class Sum, class Partial> DEVICE void combine(const tm_combine &p) {
             for (int i = 0; i < count; i++) sums[i] = plus(sums[i], weighted<Sum>(partials.at[i], group));
         }
 
-    const bool spare = any_unsplit(p.record); // the general kernel will do those
-    if (!spare && p.out.d.flags & TM_VECTORS && col + count <= p.n) {
-#pragma unroll
-        for (int i = 0; i < count; i++) sums[i] = finished(p.out, batch, row, col + i, sums[i]);
-        return store_all(p.out.d, index_of(p.out.d, batch, row, col), sums);
-    }
-#pragma unroll
-    for (int i = 0; i < count; i++)
-        if (col + i < p.n && !(spare && is_unsplit(p.record, batch, row, col + i)))
-            finish(p.out, batch, row, col + i, sums[i]);
+    finish_neighbours(p.out, p.record, any_unsplit(p.record), batch, row, col, p.n, sums);
 }
 
 #define ENTRY(name, Sum, Partial)                                                                                      \

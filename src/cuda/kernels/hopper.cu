@@ -1,4 +1,4 @@
-// The Hopper engine: a producer thread feeds tiles through the copy engine (TMA) to consumer warpgroups, which multiply
+// The Hopper engine: two producer warps feed tiles through the copy engine (TMA) to consumer warpgroups, which multiply
 // them with wgmma, 64 rows each. Blocks are persistent, and those of a cluster share their loads.
 // The build compiles this file once for each scheme, as TM_SCHEME.
 //
@@ -8,6 +8,7 @@
 //                 full[stages], empty[stages]                      barriers
 // full[s] completes when the copy engine has delivered all of stage s, whichever block of the cluster asked for it.
 // empty[s] completes when every consumer warp of the cluster has read its own block's stage s.
+#include "gather.cuh"
 #include "outbox.cuh"
 #include "scheme.cuh"
 #include "variants.h"
@@ -23,6 +24,7 @@ template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme 
     static constexpr int barriers_offset = bias_offset + consumers * bias_bytes;
     static_assert(barriers_offset + 16 * Stages <= TM_HOPPER_SHARED_BYTES(TileM, TileN, Stages));
     static_assert(Stages % Scheme::planes == 0);
+    static_assert((TileM + TM_MAX_GATHERED) * (4 * TileN + 64) <= buffers_offset, "gather's slots");
 };
 
 template <class S> struct ring {
@@ -37,7 +39,7 @@ template <class S> struct ring {
     }
 };
 
-// A cluster is one block or two. Blocks one above the other share B; blocks side by side share A.
+// A cluster that shares loads is two blocks. Blocks one above the other share B; blocks side by side share A.
 struct cluster {
     uint32_t rows, cols;
 
@@ -46,9 +48,17 @@ struct cluster {
     DEVICE uint32_t blocks() const { return rows * cols; }
     DEVICE uint32_t my_row() const { return blockIdx.x & (rows - 1); }
     DEVICE uint32_t my_col() const { return blockIdx.x & (cols - 1); }
-    DEVICE uint32_t first_unit() const { return blockIdx.x >> (rows + cols - 2); }
     DEVICE uint32_t unit_stride() const { return gridDim.x >> (rows + cols - 2); }
 };
+
+// The blocks of a gathering cluster take the slices of one tile, and have no further units.
+DEVICE uint32_t first_unit(const tm_hopper_product &launch) {
+    const tm_schedule &schedule = launch.planes.product.schedule;
+    uint32_t index = blockIdx.x >> (cluster(launch).blocks() - 1);
+    if (!launch.gathers) return index;
+    const uint32_t split = tm_peel(&index, schedule.splits);
+    return split * schedule.batch.value * schedule.tiles.value + index;
+}
 
 // This block's share of one unit of the schedule, whose tiles are whole clusters.
 template <class S> struct work {
@@ -63,66 +73,53 @@ template <class S> struct work {
     }
 };
 
-// ---- The producer ----
+// ---- The producers ----
 
-struct fetcher {
-    const tm_tensor_map &map;
-    tm_fetch how;
-    bool along_k;
-    int my_turn;
-
-    DEVICE void fetch(uint32_t to, uint32_t barrier, int line, int k, int layer) const {
-#pragma unroll 1
-        for (int piece = my_turn; piece < how.pieces; piece += how.sharers) {
-            const int first = piece * how.piece_lines;
-            const int x = along_k ? k : line + first, y = along_k ? line + first : k;
-            if (how.sharers > 1) {
-                tma_multicast(to + first * 128, map, x, y, layer, barrier, 0b11);
-            } else {
-                tma_load(to + first * 128, map, x, y, layer, barrier);
-            }
-        }
-    }
-
-    // Brings in from memory, while the kernel before this one ends, what the first steps will load. That is safe even
-    // if it is still writing there, since L2 is coherent. The tiles that read the same lines take the steps in turn.
-    template <class S> DEVICE void prefetch(const work<S> &w, int line, uint32_t reader) const {
-        const int first_step = reader % how.readers, layer = w.unit.batch * how.layers_per_batch;
-#pragma unroll 1
-        for (int step = first_step; step < min(w.steps, how.prefetches * how.readers); step += how.readers)
-#pragma unroll 1
-            for (int piece = my_turn; piece < how.pieces; piece += how.sharers) {
-                const int first = line + piece * how.piece_lines, k = w.k + step * S::tile_k;
-                tma_prefetch(map, along_k ? k : first, along_k ? first : k, layer);
-            }
-    }
-};
-
-template <class S> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
+// One warp feeds one operand. With small tiles its loop sets the pace, so the loop is kept short and in uniform
+// registers.
+template <class S, bool IsB, bool Multicast> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
+    constexpr int lines = IsB ? S::tile_n : S::tile_m, sharers = Multicast ? 2 : 1;
+    constexpr int most_pieces = S::tile_k == 64 ? (lines / 64 + sharers - 1) / sharers : 1;
     const tm_product &p = launch.planes.product;
+    const tm_tensor_map &map = IsB ? launch.b_map : launch.a_map;
+    const tm_fetch how = IsB ? launch.b_fetch : launch.a_fetch;
+    const bool along_k = (IsB ? p.b : p.a).flags & TM_ALONG_K;
+    const int my_first_line = Multicast ? blockIdx.x % 2 * how.piece_lines : 0;
+    const int my_pieces = (how.pieces + (Multicast ? 1 - blockIdx.x % 2 : 0)) / sharers;
     const cluster c(launch);
-    const fetcher a{launch.a_map, launch.a_fetch, bool(p.a.flags & TM_ALONG_K), int(c.my_col())};
-    const fetcher b{launch.b_map, launch.b_fetch, bool(p.b.flags & TM_ALONG_K), int(c.my_row())};
-    if constexpr (S::planes == 1) {
-        const work<S> first(p, c, c.first_unit());
-        a.prefetch(first, first.row, first.unit.tile_col);
-        b.prefetch(first, first.col, first.unit.tile_row);
-    }
+    uint32_t index = first_unit(launch);
+    work<S> w(p, c, index);
     wait_for_earlier_kernels();
-    for (uint32_t index = c.first_unit(); index < p.schedule.units; index += c.unit_stride()) {
-        const work<S> w(p, c, index);
-        const int a_layer = w.unit.batch * a.how.layers_per_batch, b_layer = w.unit.batch * b.how.layers_per_batch;
+    for (;;) {
+        const int line = (IsB ? w.col : w.row) + my_first_line;
         for (pass_list<S::is_integer> pass(launch.planes, w.unit.group); pass.next();) {
+            const int layer = w.unit.batch * how.layers_per_batch + (IsB ? pass.b : pass.a);
 #pragma unroll 1
-            for (int i = 0; i < w.steps * S::planes; i++, r.advance()) {
-                const int k = w.k + i / S::planes * S::tile_k, plane = i % S::planes;
-                barrier_wait(r.empty(), r.phase ^ 1);
-                barrier_expect_bytes(r.full(), S::stage_bytes);
-                a.fetch(r.data(), r.full(), w.row, k, a_layer + pass.a + plane);
-                b.fetch(r.data() + S::b_offset, r.full(), w.col, k, b_layer + pass.b + plane);
-            }
+            for (int k = w.k; k < w.k + w.steps * S::tile_k; k += S::tile_k)
+#pragma unroll
+                for (int plane = 0; plane < S::planes; plane++, r.advance()) {
+                    const uint32_t to = r.data() + (IsB ? S::b_offset : 0) + my_first_line * 128;
+                    barrier_wait(r.empty(), r.phase ^ 1);
+                    __syncwarp();
+                    if (!elect_one_lane()) continue;
+                    barrier_expect_bytes(r.full(), lines * 128);
+#pragma unroll
+                    for (int piece = 0; piece < most_pieces; piece++) { // only an operand along its lines has several
+                        const int further = piece * sharers * 64;
+                        if (piece < my_pieces)
+                            tma_load<Multicast>(to + further * 128, map, along_k ? k : line + further,
+                                                along_k ? line : k, layer + plane, r.full());
+                    }
+                }
         }
+        if ((index += c.unit_stride()) >= p.schedule.units) break;
+        w = work<S>(p, c, index);
     }
+}
+
+template <class S, bool IsB> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
+    (IsB ? launch.b_fetch : launch.a_fetch).sharers > 1 ? produce<S, IsB, true>(launch, r)
+                                                        : produce<S, IsB, false>(launch, r);
 }
 
 // ---- The consumers ----
@@ -148,8 +145,10 @@ template <class S> struct consumer {
 
     DEVICE const tm_product &product() const { return launch.planes.product; }
 
+    // Lane 0 tells this block's producers, and lane 1 its partner's.
     DEVICE void release(uint32_t empty) const {
-        barrier_arrive_in_cluster(empty, threadIdx.x % 32, cluster(launch).blocks());
+        const uint32_t lane = threadIdx.x % 32;
+        barrier_arrive_in_cluster(address_in_block(empty, cluster_rank() ^ lane % 2), lane < cluster(launch).blocks());
     }
 
     // Starts sums (+)= A B, with A and B from the stages so far ahead in the ring.
@@ -288,7 +287,8 @@ template <class S> struct consumer {
         }
     }
 
-    DEVICE void multiply_tile(const work<S> &w) {
+    // Returns whether the block may have another tile.
+    DEVICE bool multiply_tile(const work<S> &w) {
         uint32_t bias[bias_columns] = {};
         if (has_bias_row()) request_bias(bias, w);
         sum_array sums;
@@ -309,17 +309,22 @@ template <class S> struct consumer {
 
         fragment_place at = {int(w.unit.batch), w.row + int(warp) * 16, w.col};
         if constexpr (S::planes == 2) unscale_fragment(sums, launch.planes, at);
+        if (TM_HOPPER_GATHERS(S::tile_n) && launch.gathers) {
+            gather<S::tile_m>(sums, product(), {at.batch, w.row, w.col}, r.base);
+            return false;
+        }
         if (has_bias_row()) add_bias(sums, bias);
         finish_fragment<typename S::narrow>(sums, product(), at, has_bias_row());
         at.batch = w.unit.out_batch;
         out.put(sums, at);
         if (S::planes > 1) out.flush(); // three sets of sums leave no registers to wait in
+        return true;
     }
 
     DEVICE void consume() {
         const cluster c(launch);
-        for (uint32_t index = c.first_unit(); index < product().schedule.units; index += c.unit_stride())
-            multiply_tile(work<S>(product(), c, index));
+        for (uint32_t index = first_unit(launch); index < product().schedule.units; index += c.unit_stride())
+            if (!multiply_tile(work<S>(product(), c, index))) return;
         if constexpr (S::planes == 1) out.flush();
         out.close();
     }
@@ -332,7 +337,7 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     const uint32_t cluster_blocks = cluster(launch).blocks();
     if (warp == 0 && elect_one_lane()) {
         for (ring<S> each = r; !each.phase; each.advance()) {
-            barrier_init(each.full(), 1);
+            barrier_init(each.full(), 2);
             barrier_init(each.empty(), 4 * S::consumers * cluster_blocks);
         }
         barrier_publish();
@@ -346,7 +351,9 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
 
     if (warp >= 4 * S::consumers) {
         if constexpr (S::consumers > 1) give_up_registers<40>();
-        if (warp == 4 * S::consumers && elect_one_lane()) produce(launch, r);
+        if (warp == 4 * S::consumers) produce<S, false>(launch, r);
+        if (warp == 4 * S::consumers + 1) produce<S, true>(launch, r);
+        if (launch.gathers) stand_by_gather();
     } else {
         if constexpr (S::consumers > 1) claim_registers<232>();
         wait_for_earlier_kernels();

@@ -86,8 +86,7 @@ template <class Narrow, int Count> struct outbox {
         if (by_engine) tma_store_fence();
         __syncwarp();
         if (by_engine) {
-            if (launch.tune & 2) { if (elect_one_lane()) tma_store_first(launch.d_map, col, row, batch, buffer()); } else
-            if (elect_one_lane()) tma_store(launch.d_map, col, row, batch, buffer());
+            if (elect_one_lane()) tma_store(launch.d_map, col, row, batch, buffer(), launch.d_streams);
             sent++;
         } else if (is_narrow()) {
             store_by_hand<uint16_t>(lane);

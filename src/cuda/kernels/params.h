@@ -74,7 +74,7 @@ typedef struct {
     uint8_t a, b, shift, unused;
 } tm_pass;
 
-enum { TM_MAX_PASSES = 36, TM_MAX_GROUPS = 5 };
+enum { TM_MAX_PASSES = 36, TM_MAX_GROUPS = 5, TM_MAX_GATHERED = 8 };
 
 /* The argument of a tensor-core kernel. `product` describes the planes, as real matrices: plane p of batch b starts
  * p plane_stride + b batch_stride elements in. Each group of passes gives one partial sum. */
@@ -96,7 +96,6 @@ typedef struct {
     int32_t pieces, piece_lines;
     int32_t sharers;
     int32_t layers_per_batch; /* the map's third coordinate is batch layers_per_batch + plane */
-    int32_t prefetches, readers; /* at the start, each of the tiles that read a line asks L2 for this many steps of it */
 } tm_fetch;
 
 typedef struct {
@@ -104,6 +103,8 @@ typedef struct {
     tm_planes_product planes;
     tm_fetch a_fetch, b_fetch;
     int32_t d_map_cols; /* d_map stores the chunks that start before this column */
+    int32_t d_streams;  /* D is too large to stay in L2, and should not push the operands out */
+    int32_t gathers;    /* the runs of k are the blocks of a cluster; see gather.cuh */
     int32_t tune;
 } tm_hopper_product;
 

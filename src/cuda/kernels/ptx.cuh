@@ -271,15 +271,33 @@ DEVICE void barrier_expect_bytes(uint32_t barrier, uint32_t bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
-// Lane i arrives at the barrier in block i of the cluster, if there is such a block.
-DEVICE void barrier_arrive_in_cluster(uint32_t barrier, uint32_t lane, uint32_t cluster_blocks) {
-    asm volatile("{ .reg .pred there; .reg .b32 remote; setp.lt.u32 there, %1, %2;"
-                 "  mapa.shared::cluster.u32 remote, %0, %1;"
-                 "  @there mbarrier.arrive.shared::cluster.b64 _, [remote]; }"
+DEVICE uint32_t cluster_rank() {
+    uint32_t rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
+
+// The same place in the shared memory of another block of the cluster.
+DEVICE uint32_t address_in_block(uint32_t address, uint32_t rank) {
+    asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+    return address;
+}
+
+DEVICE void barrier_arrive_in_cluster(uint32_t barrier, bool arrives) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0]; }"
                  :
-                 : "r"(barrier), "r"(lane), "r"(cluster_blocks)
+                 : "r"(barrier), "r"(+arrives)
                  : "memory");
 }
+
+DEVICE void store_in_cluster(uint32_t address, uint32_t first, uint32_t second, uint32_t third, uint32_t fourth) {
+    asm volatile("st.shared::cluster.v4.b32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(address), "r"(first), "r"(second), "r"(third), "r"(fourth)
+                 : "memory");
+}
+
+DEVICE void cluster_sync_memory() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
 // Orders no ordinary memory accesses.
 DEVICE void cluster_sync() { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
@@ -295,44 +313,38 @@ DEVICE bool elect_one_lane() {
 
 DEVICE void tma_prefetch_map(const tm_tensor_map &map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
+// A multicast delivers to the same address, and the same barrier, in both blocks of the cluster.
+template <bool Multicast>
 DEVICE void tma_load(uint32_t to, const tm_tensor_map &map, int x, int y, int z, uint32_t barrier) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%2, %3, %4}], [%5];"
-                 :
-                 : "r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier)
-                 : "memory");
-}
-
-DEVICE void tma_prefetch(const tm_tensor_map &map, int x, int y, int z) {
-    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(x), "r"(y), "r"(z));
-}
-DEVICE void tma_store_first(const tm_tensor_map &map, int x, int y, int z, uint32_t from) {
-    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], [%4], %5;"
-                 "cp.async.bulk.commit_group;"
-                 :
-                 : "l"(&map), "r"(x), "r"(y), "r"(z), "r"(from), "l"(0x12F0000000000000ULL)
-                 : "memory");
-}
-
-// Delivers to the same address, and the same barrier, in each block whose bit is set.
-DEVICE void tma_multicast(uint32_t to, const tm_tensor_map &map, int x, int y, int z, uint32_t barrier,
-                          uint16_t blocks) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-                 " [%0], [%1, {%2, %3, %4}], [%5], %6;"
-                 :
-                 : "r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(blocks)
-                 : "memory");
+    if constexpr (Multicast) {
+        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+                     " [%0], [%1, {%2, %3, %4}], [%5], 3;"
+                     :
+                     : "r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+                     : "memory");
+    } else {
+        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1, {%2, %3, %4}], [%5];"
+                     :
+                     : "r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+                     : "memory");
+    }
 }
 
 // Makes this thread's shared-memory stores visible to the copy engine.
 DEVICE void tma_store_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-DEVICE void tma_store(const tm_tensor_map &map, int x, int y, int z, uint32_t from) {
-    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
-                 "cp.async.bulk.commit_group;"
-                 :
-                 : "l"(&map), "r"(x), "r"(y), "r"(z), "r"(from)
-                 : "memory");
+// What is `streaming` leaves L2 first.
+DEVICE void tma_store(const tm_tensor_map &map, int x, int y, int z, uint32_t from, bool streaming) {
+    asm volatile(
+        "{ .reg .pred p; .reg .b64 first, normal; setp.ne.u32 p, %5, 0;"
+        "  createpolicy.fractional.L2::evict_first.b64 first; createpolicy.fractional.L2::evict_normal.b64 normal;"
+        "  selp.b64 normal, first, normal, p;"
+        "  cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], [%4], normal;"
+        "  cp.async.bulk.commit_group; }"
+        :
+        : "l"(&map), "r"(x), "r"(y), "r"(z), "r"(from), "r"(+streaming)
+        : "memory");
 }
 
 // Waits until all but the last `Pending` stores of this thread have read their source.

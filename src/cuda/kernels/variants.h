@@ -58,9 +58,10 @@
 
 /* clang-format on */
 
-/* 128 threads for each 64 rows, and the producer's warp, or its whole warpgroup if it has registers to give up.
+/* 128 threads for each 64 rows, and the two producer warps, or their whole warpgroup if they have registers to give up.
  * hopper.cu has the map of shared memory. */
-#define TM_HOPPER_THREADS(tile_m) ((tile_m) == 64 ? 160 : 384)
+#define TM_HOPPER_THREADS(tile_m) ((tile_m) == 64 ? 192 : 384)
+#define TM_HOPPER_GATHERS(tile_n) ((tile_n) <= 128) /* wider tiles lack the registers */
 #define TM_HOPPER_SHARED_BYTES(tile_m, tile_n, stages)                                                                 \
     ((stages) * ((tile_m) + (tile_n)) * 128 + (tile_m) / 64 * (16384 + ((tile_n) > 128 ? 1024 : 512)) + 256)
 
