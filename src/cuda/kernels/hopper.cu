@@ -24,7 +24,7 @@ template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme 
     static constexpr int barriers_offset = bias_offset + consumers * bias_bytes;
     static_assert(barriers_offset + 16 * Stages <= TM_HOPPER_SHARED_BYTES(TileM, TileN, Stages));
     static_assert(Stages % Scheme::planes == 0);
-    static_assert((TileM + TM_MAX_GATHERED) * (4 * TileN + 64) <= buffers_offset, "gather's slots");
+    static_assert((TileM / 2 + TM_MAX_GATHERED) * (8 * TileN + 64) <= buffers_offset, "gather's slots");
 };
 
 template <class S> struct ring {

@@ -13,7 +13,7 @@ DEVICE uint32_t swizzled(uint32_t row, uint32_t byte) { return row * 128 + (byte
 
 // Narrow is D's 16-bit type if it may have one, or else the type of the sums.
 template <class Narrow, int Count> struct outbox {
-    static constexpr int capacity = Count < 64 ? Count : 64;
+    static constexpr int capacity = Count / 2; // all of a 16-bit result, or half of a 32-bit one
 
     const tm_hopper_product &launch;
     uint32_t buffers, sent = 0;
@@ -102,9 +102,9 @@ template <class Narrow, int Count> struct outbox {
         while (!is_empty()) send_chunk();
     }
 
-    DEVICE void expect(int word_count) {
+    DEVICE void expect_chunks() {
         const int inside = (int(product().n) - col + chunk_cols() - 1) >> (is_narrow() ? 6 : 5);
-        chunks = row < int(product().m) ? min(word_count / chunk_words, inside) : 0;
+        chunks = row < int(product().m) ? min(capacity / chunk_words, inside) : 0;
         next = 0;
     }
 
@@ -114,21 +114,18 @@ template <class Narrow, int Count> struct outbox {
         if constexpr (sizeof(Narrow) == 2) {
             if (is_narrow()) {
 #pragma unroll
-                for (int i = 0; i < capacity; i++)
-                    words[i] = 2 * i < Count ? packed_pair(Narrow(), sums[2 * i], sums[2 * i + 1]) : 0;
-                return expect(Count / 2);
+                for (int i = 0; i < capacity; i++) words[i] = packed_pair(Narrow(), sums[2 * i], sums[2 * i + 1]);
+                return expect_chunks();
             }
         }
-        if constexpr (Count > capacity) {
 #pragma unroll
-            for (int i = 0; i < capacity; i++) words[i] = bits_of(sums[i]);
-            expect(Count - capacity);
-            flush();
-            col = place.col + 2 * (Count - capacity);
-        }
+        for (int i = 0; i < capacity; i++) words[i] = bits_of(sums[i]);
+        expect_chunks();
+        flush();
+        col = place.col + 2 * capacity;
 #pragma unroll
-        for (int i = 0; i < capacity; i++) words[i] = bits_of(sums[Count - capacity + i]);
-        expect(capacity);
+        for (int i = 0; i < capacity; i++) words[i] = bits_of(sums[capacity + i]);
+        expect_chunks();
     }
 
     // Shared memory must outlive the copy engine's reads.
