@@ -45,7 +45,7 @@ def make_sections() -> dict[str, Section]:
     with_peers = each(whole, "bf16 f16 f64 c64 c128 i8") + each(whole, "f32", accuracy=modes)
     deep = shapes("accuracy", *((2048, 2048, k) for k in (1024, 4096, 16384)))
     data = "normal,positive,wide,cancelling"
-    on_cpu = each(cpu, "f32 f64 c64 c128") + each([row for row in cpu if row["name"] == "square-1k"], "bf16 f16 i8")
+    on_cpu = each(cpu, "f32 f64 c64 c128 bf16 f16 i8")
     return {
         "burst": Section(
             "the suite in bursts", with_peers + each(whole, "u8") + each(large, "c64", accuracy="fast,tf32,strict")

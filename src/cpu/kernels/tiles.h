@@ -96,8 +96,10 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
                 broadcast(cell, a + i / parts(cell) * a_row_bytes + i % parts(cell) * part_bytes(cell));
             UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = multiply_add_by(cell, sums[i][v], factor, line[v]);
         }
-        /* The next strip's rows, in turn. A branch here would make GCC spill the sums. */
-        __builtin_prefetch(a + (rows + (steps & (8 / parts(cell) - 1))) * a_ahead_row_bytes, 0, 2);
+        /* The next strip's rows, in turn; a test at run time would make GCC spill the sums. Narrow tiles have no
+         * instructions to spare, and more of them share the wait for A. */
+        if (TILE_BYTES > CACHE_LINE_BYTES)
+            __builtin_prefetch(a + (rows + (steps & (8 / parts(cell) - 1))) * a_ahead_row_bytes, 0, 2);
         a += a_step_bytes;
         b += b_line_bytes;
     } while (--steps);
