@@ -1,5 +1,6 @@
 /* The `tilemm` program: picks a command from the table and runs it. */
 #include <errno.h>
+#include <locale.h>
 #include <stdio.h>
 
 #include "commands.h"
@@ -54,6 +55,7 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); /* even if a driver or peer library calls setlocale */
     const int status = dispatch(argc, argv);
     if (status == CLI_HELPED || status == CLI_DONE) {
         if (fflush(stdout) != 0 || ferror(stdout)) return cli_fail("cannot write standard output: %s", strerror(errno));

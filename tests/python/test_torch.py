@@ -5,7 +5,6 @@ import pytest
 import tilemm
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("tilemm.torch")
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 SHAPES = [((3,), (3,)), ((3,), (2, 3, 4)), ((2, 4, 3), (3,)), ((2, 4, 3), (3, 2)), ((2, 1, 2, 3), (3, 3, 2))]
@@ -138,6 +137,7 @@ def test_plain_call_keeps_gradients(device):
 
 def test_operator_is_registered_properly(device):
     a, b, bias = (torch.randn(shape, device=device, requires_grad=True) for shape in [(2, 3, 4), (4, 5), (5,)])
+    torch.testing.assert_close(tilemm.torch.matmul(a, b), torch.ops.tilemm.matmul(a, b, None, "default", False))
     results = torch.library.opcheck(torch.ops.tilemm.matmul.default, (a, b, bias, "default", False))
     assert set(results.values()) == {"SUCCESS"}
 
