@@ -1,0 +1,1 @@
+tilemm_add_pytest(abi test_abi.py)

@@ -1,0 +1,1 @@
+tilemm_add_pytest(fuzz_problems test_problems.py)

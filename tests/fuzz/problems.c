@@ -1,0 +1,127 @@
+/* A libFuzzer target for tilemm_problem. Any problem may be described. One whose operands lie in `memory` is also run:
+ * a refusal must have a message and write nothing, and an accepted D overlaps nothing and is all that changes. */
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tilemm.h"
+
+enum { MEMORY_BYTES = 1 << 14, MOST_ELEMENTS = 2048 };
+static _Alignas(16) unsigned char memory[MEMORY_BYTES], before[MEMORY_BYTES], is_in_d[MEMORY_BYTES];
+
+#define INSIST(condition)                                                                                              \
+    ((condition) ? (void)0 : (fprintf(stderr, "%s: %s\n", #condition, tilemm_last_error()), abort()))
+
+typedef struct {
+    const uint8_t *next, *end;
+} input;
+
+static uint64_t take(input *from, int bytes) {
+    uint64_t value = 0;
+    for (int index = 0; index < bytes && from->next < from->end; index++) value |= (uint64_t)*from->next++ << 8 * index;
+    return value;
+}
+
+/* Mostly small, now and then near a power of two, or anything. */
+static int64_t take_integer(input *from) {
+    const uint64_t code = take(from, 1);
+    if (code < 200) return (int64_t)code;
+    if (code < 248) return 199 - (int64_t)code;
+    if (code < 254) return (int64_t)((code % 2 ? -1ULL : 1ULL) * (1ULL << take(from, 1) % 64) + code / 2 - 125);
+    return (int64_t)take(from, 8);
+}
+
+static tilemm_matrix take_matrix(input *from) {
+    const int64_t start = take_integer(from);
+    tilemm_matrix matrix = {.data = start < 0 ? NULL : memory + (uint64_t)start * 67 % MEMORY_BYTES / 4 * 4};
+    int64_t *const fields[] = {&matrix.offset, &matrix.row_stride, &matrix.col_stride, &matrix.batch_stride};
+    for (int field = 0; field < 4; field++) *fields[field] = take_integer(from);
+    matrix.type = (int32_t)take_integer(from);
+    matrix.flags = (uint32_t)take_integer(from);
+    return matrix;
+}
+
+static tilemm_scalar take_scalar(input *from) {
+    tilemm_scalar scalar = {.kind = (int32_t)take_integer(from)};
+    const int64_t value = take_integer(from);
+    if (scalar.kind == TILEMM_SCALAR_INTEGER) return tilemm_integer(value);
+    scalar.real = (double)value / 2;
+    if (value > INT32_MAX || value < INT32_MIN) memcpy(&scalar.real, &value, sizeof value);
+    if (scalar.kind == TILEMM_SCALAR_COMPLEX) scalar.imag = (double)take_integer(from);
+    return scalar;
+}
+
+static tilemm_problem take_problem(input *from) {
+    tilemm_problem problem = {.size = (uint32_t)(sizeof problem - (uint64_t)take(from, 1))};
+    int64_t *const sizes[] = {&problem.m, &problem.n, &problem.k, &problem.batch};
+    tilemm_matrix *const matrices[] = {&problem.a, &problem.b, &problem.d, &problem.c, &problem.bias};
+    if (problem.size > sizeof problem) problem.size = 0;
+    for (int index = 0; index < 4; index++) *sizes[index] = take_integer(from);
+    problem.alpha = take_scalar(from);
+    for (int index = 0; index < 5; index++) *matrices[index] = take_matrix(from);
+    problem.beta = take_scalar(from);
+    problem.flags = (uint32_t)take_integer(from);
+    problem.activation = (int32_t)take_integer(from);
+    problem.accuracy = (int32_t)take_integer(from);
+    return problem;
+}
+
+typedef enum { FITS, CLAIMS, AVOIDS } visit;
+
+/* Whether each element lies in `memory`; or is D's alone, marking it; or is none of D's. */
+static bool each_element(visit kind, const tilemm_matrix *matrix, int64_t batch, int64_t rows, int64_t columns) {
+    const int bytes = (int)tilemm_type_size((tilemm_type)matrix->type);
+    if (!matrix->data || bytes == 0) return true;
+    for (int64_t index = 0; index < batch * rows * columns; index++) {
+        const __int128 element = matrix->offset + (__int128)(index / columns / rows) * matrix->batch_stride +
+                                 (__int128)(index / columns % rows) * matrix->row_stride +
+                                 (__int128)(index % columns) * matrix->col_stride;
+        const __int128 at = (unsigned char *)matrix->data - memory + element * bytes;
+        if (at < 0 || at + bytes > MEMORY_BYTES) return false;
+        if (kind != FITS && memchr(is_in_d + at, 1, (size_t)bytes)) return false;
+        if (kind == CLAIMS) memset(is_in_d + at, 1, (size_t)bytes);
+    }
+    return true;
+}
+
+static bool can_run(const tilemm_problem *p) {
+    const int64_t sizes[] = {p->m, p->n, p->k, p->batch};
+    int64_t product = 1;
+    for (int index = 0; index < 4; index++) {
+        if (sizes[index] < 0 || sizes[index] > MOST_ELEMENTS) return false;
+        product *= sizes[index] ? sizes[index] : 1;
+    }
+    return product <= MOST_ELEMENTS && each_element(FITS, &p->a, p->batch, p->m, p->k) &&
+           each_element(FITS, &p->b, p->batch, p->k, p->n) && each_element(FITS, &p->c, p->batch, p->m, p->n) &&
+           each_element(FITS, &p->d, p->batch, p->m, p->n) && each_element(FITS, &p->bias, p->batch, p->m, p->n);
+}
+
+static void run(const tilemm_problem *p) {
+    memset(memory, 0x3c, sizeof memory);
+    memcpy(before, memory, sizeof memory);
+    memset(is_in_d, 0, sizeof is_in_d);
+    const tilemm_status status = tilemm_gemm(NULL, p);
+    INSIST(status == TILEMM_OK || (status == TILEMM_ERROR_ARGUMENT && *tilemm_last_error()));
+    if (status == TILEMM_OK) {
+        const bool reads_inputs = p->alpha.real != 0 || p->alpha.imag != 0 || p->alpha.integer != 0;
+        INSIST(each_element(CLAIMS, &p->d, p->batch, p->m, p->n));
+        INSIST(!reads_inputs || (each_element(AVOIDS, &p->a, p->batch, p->m, p->k) &&
+                                 each_element(AVOIDS, &p->b, p->batch, p->k, p->n)));
+        INSIST(each_element(AVOIDS, &p->bias, p->batch, p->m, p->n));
+        for (const unsigned char *mark = is_in_d; (mark = memchr(mark, 1, (size_t)(is_in_d + MEMORY_BYTES - mark)));
+             mark++)
+            memory[mark - is_in_d] = 0x3c;
+    }
+    INSIST(memcmp(memory, before, sizeof memory) == 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    input from = {data, data + size};
+    const tilemm_problem problem = take_problem(&from);
+    tilemm_plan_info plan = {.size = sizeof plan};
+    tilemm_estimate_info estimate = {.size = sizeof estimate};
+    INSIST(tilemm_describe(NULL, &problem, &plan) == TILEMM_OK ? *plan.kernel : *tilemm_last_error());
+    INSIST(tilemm_estimate(&problem, &estimate) == TILEMM_OK ? estimate.cpu_seconds >= 0 : *tilemm_last_error());
+    if (can_run(&problem)) run(&problem);
+    return 0;
+}
