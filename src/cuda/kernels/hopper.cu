@@ -115,6 +115,9 @@ template <class S, bool IsB, bool Multicast> DEVICE void produce(const tm_hopper
         if ((index += c.unit_stride()) >= p.schedule.units) break;
         w = work<S>(p, c, index);
     }
+    // A block must outlive its partner's last arrivals, and the partner's copies of its own multicasts.
+    if (!IsB && c.blocks() > 1)
+        for (int i = 0; i < S::stages; i++, r.advance()) barrier_wait(r.empty(), r.phase ^ 1);
 }
 
 template <class S, bool IsB> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
@@ -359,7 +362,6 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
         wait_for_earlier_kernels();
         consumer<S>(launch, r, warp).consume();
     }
-    if (cluster_blocks > 1) cluster_sync(); // a block must outlive its partners' last arrivals
 }
 
 #define ENTRY(name, tile_m, tile_n, stages, blocks)                                                                    \
