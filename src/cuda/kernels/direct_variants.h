@@ -11,9 +11,9 @@
     X(f64, 128, 128, 16, 2, 4, 4, 4, 1, 0.92) \
     X(f64, 128, 64, 16, 2, 2, 4, 3, 2, 0.88) \
     X(f64, 128, 64, 32, 4, 2, 8, 3, 1, 0.88) \
-    X(f64, 64, 64, 16, 2, 2, 4, 3, 3, 0.75) \
+    X(f64, 64, 64, 16, 2, 2, 8, 3, 3, 0.75) \
     X(f64, 64, 32, 32, 2, 2, 4, 4, 2, 0.6) \
-    X(f64, 32, 32, 16, 2, 2, 4, 3, 6, 0.45) \
+    X(f64, 32, 32, 16, 2, 2, 4, 3, 5, 0.45) \
     X(f64, 16, 64, 16, 1, 4, 4, 4, 4, 0.4) \
     X(f64, 64, 16, 16, 4, 1, 4, 4, 4, 0.4) \
     X(c128, 64, 64, 8, 2, 2, 4, 4, 2, 0.95) \
@@ -22,10 +22,11 @@
 
 /* X(type, tile_m, tile_n, tile_k, rows and columns of a thread, slices of k, stages, blocks, efficiency) */
 #define TM_FMA_VARIANTS_f32(X) \
-    X(f32, 128, 256, 8, 8, 16, 1, 4, 1, 0.75) \
-    X(f32, 128, 128, 8, 8, 16, 1, 4, 2, 0.75) \
-    X(f32, 128, 128, 16, 8, 16, 1, 3, 2, 0.75) \
-    X(f32, 128, 64, 16, 8, 8, 1, 3, 3, 0.7) \
+    X(f32, 128, 128, 16, 8, 8, 1, 3, 2, 0.76) \
+    X(f32, 128, 64, 16, 8, 8, 1, 3, 3, 0.72) \
+    X(f32, 64, 128, 8, 8, 8, 1, 4, 4, 0.7) \
+    X(f32, 64, 32, 32, 8, 4, 2, 3, 4, 0.6) \
+    X(f32, 32, 64, 32, 8, 4, 2, 3, 4, 0.6) \
     X(f32, 64, 64, 16, 8, 4, 1, 4, 4, 0.6) \
     X(f32, 32, 32, 16, 4, 4, 1, 3, 12, 0.4) \
     X(f32, 32, 32, 64, 4, 4, 4, 4, 2, 0.4) \
@@ -47,8 +48,7 @@
     X(32, 32, 128) \
     X(32, 32, 256) \
     X(32, 32, 512) \
-    X(64, 64, 32) \
-    X(64, 64, 128)
+    X(64, 64, 32)
 
 /* X(form, type, tile_m, tile_n) */
 #define TM_THIN_VARIANTS(X) \
@@ -90,9 +90,8 @@ enum {
 #define TM_LARGER(a, b) ((a) > (b) ? (a) : (b))
 
 /* The ring of stages, or the sums that take its place. The kernels assert that they fit. */
-#define TM_DMMA_TILE_ELEMENTS(lines, depth) ((lines) * (depth) + 4 * TM_LARGER(lines, depth))
 #define TM_DMMA_SHARED_BYTES(type, m, n, depth, stages)                                                                \
-    TM_LARGER((stages) * (TM_DMMA_TILE_ELEMENTS(m, depth) + TM_DMMA_TILE_ELEMENTS(n, depth)) * TM_BYTES_##type,        \
+    TM_LARGER((stages) * ((m) + (n)) * ((depth) + 4) * TM_BYTES_##type,        \
               (m) * ((n) * TM_BYTES_##type + 64))
 #define TM_FMA_SHARED_BYTES(type, m, n, depth, slices, stages)                                                         \
     TM_LARGER((stages) * (depth) * (((m) + (n)) * TM_BYTES_##type + 32), (slices) * (m) * ((n) * TM_BYTES_##type + 16))

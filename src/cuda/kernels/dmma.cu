@@ -1,7 +1,7 @@
 // f64 and c128 on the tensor cores, on pipeline.cuh's main loop.
 //
-// A tile lies in shared memory as it does in global memory, padded so that a fragment's load has no bank conflict.
-// One product keeps the tensor core busy for 16 cycles or more, which leaves time to apply the pitches at run time.
+// A tile lies in shared memory in squares of `Depth` lines. Each keeps the operand's own layout, padded so that a
+// fragment's load has no bank conflict. Both layouts' squares have one size, so most offsets are constants.
 #include "pipeline.cuh"
 
 template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross, int StepK> struct dmma_engine {
@@ -9,8 +9,11 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
     static constexpr int rows = Rows, cols = Cols, depth = Depth, steps = Depth / StepK;
     static constexpr int threads = 32 * WarpsDown * WarpsAcross, parts = is_complex<Sum> ? 2 : 1;
     static constexpr int warp_rows = Rows / WarpsDown, warp_cols = Cols / WarpsAcross;
-    static constexpr int a_bytes = TM_DMMA_TILE_ELEMENTS(Rows, Depth) * sizeof(Sum);
-    static constexpr int b_bytes = TM_DMMA_TILE_ELEMENTS(Cols, Depth) * sizeof(Sum);
+    static constexpr int square_bytes = Depth * (Depth + 4) * sizeof(Sum);
+    static constexpr int a_bytes = Rows / Depth * square_bytes, b_bytes = Cols / Depth * square_bytes;
+    static constexpr bool has_vector_loop = !is_complex<Sum>;
+    static_assert(Rows % Depth == 0 && Cols % Depth == 0);
+    using pitches = tile_pitches<Depth, square_bytes>;
     using staging = staged_sums<Sum, 1, Rows, Cols, 64, threads>;
 
     struct fragments {
@@ -21,9 +24,9 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
     pitches a_pitches, b_pitches;
     uint32_t a_offset, b_offset, a_flags, b_flags;
 
-    DEVICE static pitches pitches_of(const tm_operand &operand, int count) {
+    DEVICE static pitches pitches_of(const tm_operand &operand, int) {
         if (operand.flags & TM_ALONG_K) return {(Depth + 4) * sizeof(Sum), sizeof(Sum)};
-        return {sizeof(Sum), uint32_t(count * sizeof(Sum) + 32)};
+        return {sizeof(Sum), Depth * sizeof(Sum) + 32};
     }
 
     DEVICE static int first_row() { return threadIdx.x / 32 / WarpsAcross * warp_rows; }
@@ -32,8 +35,8 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
     DEVICE explicit dmma_engine(const tm_product &p)
         : a_pitches(pitches_of(p.a, Rows)), b_pitches(pitches_of(p.b, Cols)), a_flags(p.a.flags), b_flags(p.b.flags) {
         const int line = threadIdx.x % 32 / 4, k = threadIdx.x % 4;
-        a_offset = opaque((first_row() + line) * a_pitches.line + k * a_pitches.k);
-        b_offset = opaque((first_col() + line) * b_pitches.line + k * b_pitches.k + a_bytes);
+        a_offset = opaque(a_pitches.offset(first_row() + line, k));
+        b_offset = opaque(b_pitches.offset(first_col() + line, k) + a_bytes);
     }
 
     template <int Count> DEVICE static void load(Sum (&to)[Count][StepK / 4], uint32_t from, pitches tile, int step) {
@@ -41,7 +44,7 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
         for (int i = 0; i < Count; i++)
 #pragma unroll
             for (int k = 0; k < StepK / 4; k++)
-                to[i][k] = load_shared<Sum>(from + (step * StepK + 4 * k) * tile.k + 8 * i * tile.line);
+                to[i][k] = load_shared<Sum>(from + tile.offset(8 * i, step * StepK + 4 * k));
     }
 
     DEVICE void load(fragments &f, uint32_t stage, int step) const {
@@ -58,9 +61,6 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
                 const auto &upper = f.a[2 * i], &lower = f.a[2 * i + 1];
                 if constexpr (StepK == 4) {
                     mma_f64(sums[i][j][part], a_of(upper[0]), a_of(lower[0]), b_of(f.b[j][0]));
-                } else if constexpr (StepK == 16) {
-                    mma_f64(sums[i][j][part], {a_of(upper[0]), a_of(lower[0]), a_of(upper[1]), a_of(lower[1]),a_of(upper[2]), a_of(lower[2]), a_of(upper[3]), a_of(lower[3])},
-                            {b_of(f.b[j][0]), b_of(f.b[j][1]),b_of(f.b[j][2]), b_of(f.b[j][3])});
                 } else {
                     mma_f64(sums[i][j][part], a_of(upper[0]), a_of(lower[0]), a_of(upper[1]), a_of(lower[1]),
                             b_of(f.b[j][0]), b_of(f.b[j][1]));

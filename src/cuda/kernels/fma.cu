@@ -12,6 +12,8 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
     static constexpr int threads = down * across * Slices;
     static constexpr int a_pitch = Rows * sizeof(Sum) + 16, b_pitch = Cols * sizeof(Sum) + 16;
     static constexpr int a_bytes = Depth * a_pitch, b_bytes = Depth * b_pitch;
+    static constexpr bool has_vector_loop = false;
+    using pitches = tile_pitches<1, sizeof(Sum)>;
     using staging = staged_sums<Sum, Slices, Rows, Cols, 16, threads>;
     using lines = vector<Sum, width>;
 

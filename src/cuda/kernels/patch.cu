@@ -77,13 +77,6 @@ class patch_reader {
         }
     }
 
-    // Each lane asks L2 for one row of the next patch.
-    DEVICE void prefetch_next(int k_room) const {
-        const int i = threadIdx.x % 4;
-        if ((along_k ? k_room : lines) > patch::first_k() && (along_k ? lines : k_room) > patch::line_of(i))
-            prefetch_l2(from + patch_step + i * row_step);
-    }
-
     // Moves on to the next patch too.
     DEVICE patch collect() {
         if (method == SHIFTED) {
@@ -128,18 +121,15 @@ template <int Rows, int Cols, int Depth> DEVICE void multiply_tile(const tm_prod
     patch_reader b(w.cols_of<uint16_t>(p.b), col, slice * side, Depth, w.col, p.n);
     int64_t k_left = opaque(w.k_count - slice * side);
     bool has_k_before = w.k_begin + slice > 0;
-    wait_for_earlier_kernels();
+    wait_and_keep_balance(w.k_count <= Depth);
 
     float sums[2][4][4] = {};
     if (row < w.rows && col < w.cols) {
 #pragma unroll 1
         for (; k_left > 0; k_left -= Depth, has_k_before = true) {
-            const int k_room = int(lesser<int64_t>(k_left, Depth + 2 * side));
+            const int k_room = int(lesser<int64_t>(k_left, 2 * side));
             a.request(k_room, has_k_before);
             b.request(k_room, has_k_before);
-#ifndef NO_PREFETCH
-            if (k_room > Depth) a.prefetch_next(k_room - Depth), b.prefetch_next(k_room - Depth);
-#endif
             const patch a_patch = a.collect(), b_patch = b.collect();
             p.a.type == TILEMM_BF16 ? multiply_patches<true>(sums, a_patch, b_patch)
                                     : multiply_patches<false>(sums, a_patch, b_patch);

@@ -9,15 +9,13 @@
 #include "direct.cuh"
 #include "direct_variants.h"
 
-#ifndef TM_TRIGGER
-#define TM_TRIGGER 1
-#endif
-#ifndef TM_PARTS
-#define TM_PARTS 3
-#endif
-// The bytes between neighbours in a tile in shared memory.
-struct pitches {
+// The bytes between neighbours in a tile in shared memory. Its lines come in groups.
+template <int GroupLines, int GroupBytes> struct tile_pitches {
     uint32_t line, k;
+
+    DEVICE uint32_t offset(uint32_t at_line, uint32_t at_k) const {
+        return at_line / GroupLines * GroupBytes + at_line % GroupLines * line + at_k * k;
+    }
 };
 
 // One thread's share in copying a panel to shared memory, a tile at a time. Threads lie along the operand's fast
@@ -38,7 +36,7 @@ template <class T, int Lines, int Depth, int Threads> class tile_copier {
     static constexpr __device__ int log2_of(int x) { return x > 1 ? 1 + log2_of(x / 2) : 0; }
 
   public:
-    DEVICE tile_copier(const panel<T> &source, pitches tile, uint32_t tile_offset) {
+    template <class Pitches> DEVICE tile_copier(const panel<T> &source, Pitches tile, uint32_t tile_offset) {
         constexpr int width_bits = log2_of(width), depth_bits = log2_of(Depth), line_bits = log2_of(Lines);
         constexpr int thread_bits = log2_of(Threads);
         const bool along_k = source.along_k();
@@ -52,7 +50,7 @@ template <class T, int Lines, int Depth, int Threads> class tile_copier {
         from = opaque((const char *)(source.first + line * source.line_stride + first_k * source.k_stride));
         pass_stride = opaque((along_k ? source.line_stride : source.k_stride) * (pass_rows * int(sizeof(T))));
         tile_stride = opaque(source.k_stride * (Depth * int(sizeof(T))) - most_passes * pass_stride);
-        to = opaque(tile_offset + line * tile.line + first_k * tile.k);
+        to = opaque(tile_offset + tile.offset(line, first_k));
         pass_pitch = opaque((along_k ? tile.line : tile.k) * pass_rows);
         passes = along_k ? ((source.lines - line - 1) >> (thread_bits - row_bits)) + 1 : most_passes >> chunk_bits;
         if (line >= source.lines) passes = 0;
@@ -63,19 +61,22 @@ template <class T, int Lines, int Depth, int Threads> class tile_copier {
     // A complex number may be aligned only as its parts are.
     DEVICE bool has_aligned_elements() const { return !is_complex<T> || uintptr_t(from) % sizeof(T) == 0; }
 
+    DEVICE bool takes_vectors() const { return vectors; }
     DEVICE void stop_parts() { vector_passes = element_passes = 0; }
     DEVICE void skip_parts() { from += most_passes * pass_stride; }
     DEVICE void next_tile() { from += tile_stride; }
 
     // One of `Parts` parts of a tile of full depth, without a branch.
-    template <int Parts> DEVICE void copy_part(uint32_t stage, int part) {
+    template <int Parts, bool OnlyVectors> DEVICE void copy_part(uint32_t stage, int part) {
+        constexpr int vector_count = width > 1 ? most_passes / width : 0, count = OnlyVectors ? vector_count : most_passes;
 #pragma unroll
-        for (int pass = part * most_passes / Parts; pass < (part + 1) * most_passes / Parts; pass++) {
+        for (int pass = part * count / Parts; pass < (part + 1) * count / Parts; pass++) {
             const uint32_t target = stage + to + pass * pass_pitch;
-            if (width > 1 && pass < most_passes / width) copy_async_if<16>(pass < vector_passes, target, from);
-            copy_async_if<sizeof(T)>(pass < element_passes, target, from);
+            if (pass < vector_count) copy_async_if<16>(pass < vector_passes, target, from);
+            if (!OnlyVectors) copy_async_if<sizeof(T)>(pass < element_passes, target, from);
             from = opaque(from + pass_stride);
         }
+        if (part == Parts - 1) from += (most_passes - count) * pass_stride;
     }
 
     // All of a tile, with zeros from `k_count` on.
@@ -86,11 +87,14 @@ template <class T, int Lines, int Depth, int Threads> class tile_copier {
         int k_room = k_count - first_k;
 #pragma unroll 1
         for (int pass = 0; pass < passes; pass++, target += pass_pitch, source += pass_stride, k_room -= pass_k) {
-            if (vectors) {
-                copy_vector_async(target, source, k_room <= 0 ? 0 : (pass_k ? width : lesser(k_room, width)) * sizeof(T));
-            } else {
+            if (!vectors) {
 #pragma unroll
                 for (int at = 0; at < int(sizeof(T)); at += piece) copy_async<piece>(target + at, source + at, k_room > 0);
+            } else if (pass_k || k_room <= 0 || k_room >= width) {
+                copy_async<16>(target, source, k_room > 0);
+            } else { // k ends inside this vector
+#pragma unroll
+                for (int at = 0; at < 16; at += piece) copy_async<piece>(target + at, source + at, at / int(sizeof(T)) < k_room);
             }
         }
     }
@@ -121,9 +125,11 @@ template <class Engine> class stage_copier {
         return false;
     }
 
-    template <int Parts> DEVICE void copy_part(uint32_t stage, int part) {
-        a.template copy_part<Parts>(stage, part);
-        b.template copy_part<Parts>(stage, part);
+    DEVICE bool takes_only_vectors() const { return a.takes_vectors() && b.takes_vectors(); }
+
+    template <int Parts, bool OnlyVectors> DEVICE void copy_part(uint32_t stage, int part) {
+        a.template copy_part<Parts, OnlyVectors>(stage, part);
+        b.template copy_part<Parts, OnlyVectors>(stage, part);
     }
 
     DEVICE void skip_parts() {
@@ -139,21 +145,16 @@ template <class Engine> class stage_copier {
     }
 };
 
-template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(const tm_product &p) {
+// A few groups of copies in each stage: the first after a fragment's load costs three idle instructions.
+template <int Stages, bool OnlyVectors, class Engine>
+DEVICE void multiply_stages(Engine &engine, stage_copier<Engine> &copier, uint32_t first_stage, int64_t k_count) {
     constexpr int steps = Engine::steps, stage_bytes = Engine::a_bytes + Engine::b_bytes;
-    static_assert(steps % 2 == 0 && Stages * stage_bytes <= SharedBytes && sizeof(typename Engine::staging) <= SharedBytes);
-    constexpr int parts = steps - 1 < TM_PARTS ? steps - 1 : TM_PARTS, spacing = (steps - 1) / parts;
-    extern __shared__ uint4 shared[];
-    const uint32_t first_stage = shared_address(shared), last_stage = first_stage + (Stages - 1) * stage_bytes;
-
-    const work w(p, blockIdx.x, Engine::rows, Engine::cols);
-    stage_copier<Engine> copier(p, w);
-    Engine engine(p);
-    if (TM_TRIGGER == 0) release_next_kernel();
-    wait_without_releasing();
+    constexpr int parts = steps < 4 ? 1 : 3, spacing = (steps - 1) / parts;
+    static_assert(steps % 2 == 0);
+    const uint32_t last_stage = first_stage + (Stages - 1) * stage_bytes;
 #pragma unroll 1
     for (uint32_t stage = first_stage; stage < last_stage; stage += stage_bytes) {
-        copier.begin(stage) ? copier.template copy_part<1>(stage, 0) : copier.skip_parts();
+        copier.begin(stage) ? copier.template copy_part<1, OnlyVectors>(stage, 0) : copier.skip_parts();
         copier.end();
     }
     copies_wait<Stages - 2>();
@@ -163,12 +164,13 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
     typename Engine::fragments fragments[2]; // loaded one step ahead
     engine.load(fragments[0], reading, 0);
 #pragma unroll 1
-    for (int64_t k_left = w.k_count; k_left > 0; k_left -= Engine::depth) {
+    for (int64_t k_left = k_count; k_left > 0; k_left -= Engine::depth) {
         copier.begin(writing);
 #pragma unroll
         for (int step = 0; step < steps - 1; step++) {
             engine.load(fragments[(step + 1) % 2], reading, step + 1);
-            if (step % spacing == 0 && step / spacing < parts) copier.template copy_part<parts>(writing, step / spacing);
+            if (step % spacing == 0 && step / spacing < parts)
+                copier.template copy_part<parts, OnlyVectors>(writing, step / spacing);
             engine.multiply(fragments[step % 2]);
         }
         copier.end();
@@ -179,10 +181,26 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
         engine.load(fragments[0], reading, 0);
         engine.multiply(fragments[1]);
     }
+}
 
-    if (TM_TRIGGER == 1) release_next_kernel();
+constexpr int brief_multiply_adds = 1 << 16; // a quarter of a microsecond of one multiprocessor
+
+template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(const tm_product &p) {
+    using staging = typename Engine::staging;
+    static_assert(Stages * (Engine::a_bytes + Engine::b_bytes) <= SharedBytes && sizeof(staging) <= SharedBytes);
+    extern __shared__ uint4 shared[];
+    const work w(p, blockIdx.x, Engine::rows, Engine::cols);
+    stage_copier<Engine> copier(p, w);
+    Engine engine(p);
+    wait_and_keep_balance(w.k_count <= brief_multiply_adds / (Engine::rows * Engine::cols));
+    if (Engine::has_vector_loop && copier.takes_only_vectors()) {
+        multiply_stages<Stages, true>(engine, copier, shared_address(shared), w.k_count);
+    } else {
+        multiply_stages<Stages, false>(engine, copier, shared_address(shared), w.k_count);
+    }
+
     // No copy is in flight, and what was read after the last barrier is never used.
-    auto &staged = *(typename Engine::staging *)shared;
+    staging &staged = *(staging *)shared;
     __syncthreads();
     engine.stage(staged);
     __syncthreads();

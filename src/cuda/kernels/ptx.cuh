@@ -20,16 +20,16 @@ DEVICE void wait_for_earlier_kernels() {
 #endif
 }
 
-// The two halves of that, for a kernel that lets the next one start later.
-DEVICE void wait_without_releasing() {
+// The same, for a kernel whose blocks each keep a multiprocessor busy. A kernel that starts early gets its blocks
+// wherever there is room, two on one multiprocessor and none on another. So the next one may start only if this one is
+// `brief`, or leaves half of the device empty.
+DEVICE void wait_and_keep_balance(bool brief) {
 #if __CUDA_ARCH__ >= 900
+    uint32_t multiprocessors;
+    asm("mov.u32 %0, %%nsmid;" : "=r"(multiprocessors));
+    if (brief) asm volatile("griddepcontrol.launch_dependents;");
     asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
-DEVICE void release_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
+    if (gridDim.x <= multiprocessors / 2) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
@@ -60,8 +60,6 @@ template <int Bytes> DEVICE void load_if(bool wanted, const void *from, uint32_t
 #pragma unroll
     for (int i = 0; i < (Bytes + 3) / 4; i++) words[i] = loaded[i];
 }
-
-DEVICE void prefetch_l2(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 DEVICE float quick_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -189,13 +187,6 @@ DEVICE void mma_f64(double (&sums)[4], double a0, double a1, double a2, double a
     mma_f64(sums, a0, a1, b0);
     mma_f64(sums, a2, a3, b1);
 #endif
-}
-
-DEVICE void mma_f64(double (&sums)[4], const double (&a)[8], const double (&b)[4]) {
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7, %8,%9,%10,%11}, {%12,%13,%14,%15},"
-                 " {%0, %1, %2, %3};"
-                 : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]), "d"(b[0]), "d"(b[1]), "d"(b[2]), "d"(b[3]));
 }
 
 // 16 x 8 x 16. Each word is a pair of k in an 8 x 8 matrix: A's upper and lower rows of the first k, then of the last.
