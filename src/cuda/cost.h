@@ -18,7 +18,11 @@ static inline double whole(double x) { return x < 1e15 ? (double)(int64_t)(x + 0
 /* The multiplying kernel's traffic to memory alone. */
 double tm_traffic_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
 
+/* The peak of the plan's unit, in one multiprocessor. Not for wgmma. */
+double tm_multiply_adds_per_clock(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
+
 double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
+double tm_direct_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
 double tm_tiled_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
 
 #endif

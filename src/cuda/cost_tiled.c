@@ -18,7 +18,7 @@ static const chip_rates *rates_of(const tm_facts *facts) {
     return &chips[i];
 }
 
-static double multiply_adds_per_clock(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
+double tm_multiply_adds_per_clock(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const chip_rates *rates = rates_of(facts);
     if (plan->kernel->unit == TM_UNIT_MMA)
         return (s->plane_bytes == 1 ? rates->int8_mma : rates->mma * 2 / s->plane_bytes) / plan->recipe->products;
@@ -36,9 +36,10 @@ static double multiply_adds_per_clock(const tm_facts *facts, const tm_plan *plan
 /* Blocks that share a multiprocessor share its arithmetic, and hide each other's waits for memory. */
 double tm_tiled_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_kernel *kernel = plan->kernel;
+    if (kernel->family != TM_FAMILY_OTHER) return tm_direct_seconds(facts, plan, s);
     const double per_block = (double)tm_max(kernel->units_per_block, 1), run_k = (double)plan->run_k;
     const double blocks = whole(s->units / per_block / facts->multiprocessors);
-    const double rate = multiply_adds_per_clock(facts, plan, s) * kernel->efficiency;
+    const double rate = tm_multiply_adds_per_clock(facts, plan, s) * kernel->efficiency;
     const double arithmetic = blocks * per_block * kernel->tile_m * kernel->tile_n * (run_k + 16) / rate;
     const double waits = whole(blocks / kernel->resident_blocks) * (1500 + 400 * run_k / kernel->tile_k);
     const double work = larger(arithmetic, waits) / facts->clock_hz, traffic = tm_traffic_seconds(facts, plan, s);

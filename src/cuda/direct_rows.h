@@ -15,6 +15,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
 #define DMMA(type, m, n, k, warps_down, warps_across, step_k, stages, blocks, efficiency_)                             \
     {.name = "dmma_" #type "_" #m "x" #n "x" #k,                                                                       \
      .image = TM_IMAGE_dmma,                                                                                           \
+     .family = TM_FAMILY_DMMA,                                                                                         \
      .unit = TM_UNIT_F64_MMA,                                                                                          \
      .types = TM_TYPES_##type,                                                                                         \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
@@ -29,6 +30,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
 #define FMA(type, m, n, k, my_rows, my_cols, slices, stages, blocks, efficiency_)                                      \
     {.name = "fma_" #type "_" #m "x" #n "x" #k,                                                                        \
      .image = TM_TYPES_##type == TM_TYPES_f32 ? TM_IMAGE_fma_f32 : TM_IMAGE_fma_others,                                \
+     .family = TM_FAMILY_FMA,                                                                                          \
      .types = TM_TYPES_##type,                                                                                         \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
      .flags = TM_SPLITS_K | ((slices) > 1 ? TM_REORDERS_K : 0),                                                        \
@@ -41,6 +43,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
 #define PATCH(m, n, k)                                                                                                 \
     {.name = "patch_16bit_" #m "x" #n "x" #k,                                                                          \
      .image = TM_IMAGE_patch,                                                                                          \
+     .family = TM_FAMILY_PATCH,                                                                                        \
      .unit = TM_UNIT_MMA,                                                                                              \
      .types = TM_TYPES_16bit,                                                                                          \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
@@ -50,23 +53,26 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .threads = TM_PATCH_THREADS(m, n, k),                                                                             \
      .shared_bytes = TM_PATCH_SHARED_BYTES(m, n, k),                                                                   \
      .resident_blocks = TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(m, n, k),                                         \
-     .efficiency = 0.1F,                                                                                               \
+     .efficiency = 0.44F,                                                                                              \
      .takes = has_dense_operands},
 
 /* One entry point serves several sizes of block. tile_k is the k that a block covers in one round of loads. */
 #define LAYOUTS_dots(m, n) ((m) < (n) ? TM_NT | TM_TT : TM_NT | TM_NN)
 #define LAYOUTS_axpy(m, n) (TM_ANY_LAYOUT & ~LAYOUTS_dots(m, n))
+#define FAMILY_dots TM_FAMILY_DOTS
+#define FAMILY_axpy TM_FAMILY_AXPY
 #define THIN_BLOCK(form, type, m, n, warps)                                                                            \
     {.name = #form "_" #type "_" #m "x" #n "_w" #warps,                                                                \
      .entry = #form "_" #type "_" #m "x" #n,                                                                           \
      .image = TM_IMAGE_thin,                                                                                           \
+     .family = FAMILY_##form,                                                                                          \
      .types = TM_TYPES_##type,                                                                                         \
      .layouts = LAYOUTS_##form(m, n),                                                                                  \
      .flags = TM_SPLITS_K | TM_REORDERS_K,                                                                             \
      TILE(m, n, 32 * (warps)*TM_THIN_LOADS * TM_THIN_RUN(TM_BYTES_##type) / TM_LARGER(m, n)),                          \
      .threads = 32 * (warps),                                                                                          \
-     .resident_blocks = 16 / (warps),                                                                                  \
-     .efficiency = 0.3F,                                                                                               \
+     .resident_blocks = ((m) == 1 ? 24 : 16) / (warps),                                                                \
+     .efficiency = 0.40F,                                                                                              \
      .takes = (m) < (n) ? has_dense_b : has_dense_a},
 #define THIN(form, type, m, n)                                                                                         \
     THIN_BLOCK(form, type, m, n, 1) THIN_BLOCK(form, type, m, n, 4) THIN_BLOCK(form, type, m, n, 16)
@@ -74,6 +80,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
 #define TINY(name_, Sum, types_)                                                                                       \
     {.name = "tiny_" #name_,                                                                                           \
      .image = TM_IMAGE_tiny,                                                                                           \
+     .family = TM_FAMILY_TINY,                                                                                         \
      .types = (types_),                                                                                                \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
      .flags = TM_SPLITS_K,                                                                                             \
@@ -81,7 +88,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .threads = TM_TINY_THREADS,                                                                                       \
      .units_per_block = TM_TINY_THREADS / TM_TINY_LINES,                                                               \
      .resident_blocks = 9,                                                                                             \
-     .efficiency = 0.05F},
+     .efficiency = 0.36F},
 
 /* clang-format off */
 #define TM_DIRECT_ROWS \

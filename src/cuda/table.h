@@ -35,6 +35,17 @@ typedef enum {
     TM_UNIT_WGMMA /* takes a tm_hopper_product; persistent */
 } tm_unit_kind;
 
+/* Direct kernels of one family share their constants in cost_direct.c. */
+typedef enum {
+    TM_FAMILY_OTHER,
+    TM_FAMILY_FMA,
+    TM_FAMILY_DMMA,
+    TM_FAMILY_PATCH,
+    TM_FAMILY_DOTS,
+    TM_FAMILY_AXPY,
+    TM_FAMILY_TINY
+} tm_family;
+
 /* Layouts, as bits: the first letter is A, the second B; N is stored by rows. */
 enum { TM_NT = 1, TM_NN = 2, TM_TT = 4, TM_TN = 8, TM_ANY_LAYOUT = 15 };
 
@@ -53,6 +64,7 @@ typedef struct {
     tm_image image;
     tm_scheme scheme;
     tm_unit_kind unit;
+    tm_family family;
     uint32_t types;   /* bits of A's type; 0: those of the scheme */
     uint32_t layouts; /* those it reads; the planner repacks into one of them */
     uint32_t flags;

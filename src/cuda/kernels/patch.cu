@@ -6,7 +6,7 @@
 #include "direct.cuh"
 #include "direct_variants.h"
 
-constexpr int side = 32;
+constexpr int side = TM_PATCH_SIDE;
 
 // Sixteen 8 x 8 matrices, as mma takes them. Their lines and k are shuffled so that a lane's four words are 16
 // neighbouring bytes: for lane 4 g + t, at[i][j] holds line line_of(i) and the pair of k from 8 t + 2 j.
