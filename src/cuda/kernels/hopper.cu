@@ -338,16 +338,17 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     const ring<S> r{shared_address(shared)};
     const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that it is the same in all lanes
     const uint32_t cluster_blocks = cluster(launch).blocks();
+    // One branch, with no else: ptxas 13.0 lets the lanes of an else overwrite the uniform registers that a queued
+    // barrier_init has yet to read.
     if (warp == 0 && elect_one_lane()) {
+        tma_prefetch_map(launch.a_map);
+        tma_prefetch_map(launch.b_map);
+        if (launch.d_map_cols) tma_prefetch_map(launch.d_map);
         for (ring<S> each = r; !each.phase; each.advance()) {
             barrier_init(each.full(), 2);
             barrier_init(each.empty(), 4 * S::consumers * cluster_blocks);
         }
         barrier_publish();
-    } else if (warp == 1 && elect_one_lane()) {
-        tma_prefetch_map(launch.a_map);
-        tma_prefetch_map(launch.b_map);
-        if (launch.d_map_cols) tma_prefetch_map(launch.d_map);
     }
     __syncthreads();
     if (cluster_blocks > 1) cluster_sync();
