@@ -60,10 +60,10 @@ typedef struct {
     char message[512]; /* an @ stands for the line of `other` */
 } explain_fault;
 
-/* The elements of one buffer that were touched: the first and last of each, inclusive. */
+/* The elements of one buffer that were touched: by index, by row and by column, inclusive. */
 typedef struct {
     bool is_touched;
-    int64_t first, top, bottom, left, right;
+    int64_t first, last, top, bottom, left, right;
 } explain_box;
 
 /* What one block touches of A, B and C between two barriers. Phases that touch none of them are left out. */
@@ -79,7 +79,14 @@ typedef struct {
 } explain_walk;
 
 typedef struct {
-    enum { EXPLAIN_RUNNING, EXPLAIN_FINISHED, EXPLAIN_STOPPED, EXPLAIN_REFUSED, EXPLAIN_MISUSED } state;
+    enum {
+        EXPLAIN_RUNNING,
+        EXPLAIN_FINISHED,
+        EXPLAIN_CUT_SHORT,
+        EXPLAIN_STOPPED,
+        EXPLAIN_REFUSED,
+        EXPLAIN_MISUSED
+    } state;
     char refusal[512];
     char product[256]; /* how far the product was checked; empty without a C */
 

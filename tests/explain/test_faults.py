@@ -36,6 +36,12 @@ def test_fault(kernel, kind, words):
     assert words in fault["message"]
 
 
+def test_empty_loop():
+    (fault,) = explain(FAULTS, "--kernel", "empty_loop", args="[32]")["faults"]
+    assert fault["kind"] == "endless-loop"
+    assert mark(FAULTS, "empty_loop") - fault["line"] in (0, 1)  # g++ gives an empty loop no line of its own
+
+
 @pytest.mark.parametrize("kernel", ["same_value", "neighbouring_bytes"])
 def test_no_fault(kernel):
     report = explain(FAULTS, "--kernel", kernel, args="[32]")

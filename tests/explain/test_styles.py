@@ -49,6 +49,26 @@ def test_cuda_style(kernel, grid, block):
     assert_right(explain(CUDA, "--kernel", kernel, grid=grid, block=block, shape="3x10x70"))
 
 
+def test_a_sample_of_a_flat_grid_shows_whether_it_covers_c():
+    assert_right(explain(CUDA, "--kernel", "flat", grid="3907", block="256", shape="1000x1000x100"))
+    (fault,) = explain(CUDA, "--kernel", "flat", grid="3906", block="256", shape="1000x1000x100")["faults"]
+    assert "C[999][999] is never written" in fault["message"]
+
+
+def test_a_long_block_is_cut_short_and_not_called_endless():
+    report = explain(CUDA, "--kernel", "whole_rows", grid="4", block="256", shape="1024x1024x1024")
+    assert report["faults"] == []
+    assert report["blocks"]["stopped_early"]
+    assert report["product"].startswith("not checked")
+    assert per_request(only(report, name="A")) == 32
+
+
+def test_column_major_kernel_gets_a_hint_that_works():
+    (fault,) = explain(CUDA, "--kernel", "by_columns", grid="5", block="7", shape="7x5x9")["faults"]
+    assert "swap A with B and m with n" in fault["message"]
+    assert_right(explain(CUDA, "--kernel", "by_columns", grid="5", block="7", args="B,A,C,n,m,k", shape="5x7x9"))
+
+
 def test_opencl_tiles():
     report = explain(OPENCL, "--kernel", "tiled", grid="2,3", block="16,16", shape="32x48x20")
     assert_right(report)

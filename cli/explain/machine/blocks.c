@@ -1,10 +1,10 @@
 /* Chooses the blocks to trace: all of them if that is affordable, else the grid's corners, edges and some others. */
 #include "explain/machine/machine.h"
 
-static const uint64_t work_for_all = 500000000, work_for_sample = 300000000;
+static const uint64_t work_for_all = 500000000, work_for_sample = 300000000, work_for_corners = 900000000;
 
 typedef struct {
-    int count, needed; /* the first `needed` are traced whatever they cost */
+    int count, needed; /* the first `needed` get the larger allowance */
     uint64_t blocks[EXPLAIN_MOST_SAMPLES];
 } block_list;
 
@@ -37,12 +37,12 @@ static void add_hidden_corners(block_list *list, explain_box tile) {
     add_rank(list, (across - 1) * down);
 }
 
-/* Block 0 has run. The next two are the ones whose tiles are drawn: an inner block, and the last. */
+/* Block 0 has run. The next two are the ones whose tiles are drawn: the last, and an inner one. */
 static block_list choose_sample(void) {
     const explain_dim grid = machine.launch->grid, last = {grid.x - 1, grid.y - 1, grid.z - 1};
     block_list list = {.count = 1};
-    add(&list, grid.x > 3 ? 2 : grid.x > 1, grid.y > 1, 0);
     add(&list, last.x, last.y, last.z);
+    add(&list, grid.x > 3 ? 2 : grid.x > 1, grid.y > 1, 0);
     add(&list, last.x, 0, 0);
     add(&list, 0, last.y, 0);
     list.needed = list.count;
@@ -79,7 +79,8 @@ void explain_run_grid(void (*kernel)(void *), void *arguments) {
     block_list list = {.count = 1, .needed = 1};
     for (int i = 0; i < list.count; i++) {
         const uint64_t before = machine.work;
-        if (i >= list.needed && before + dearest > work_for_sample && total > work_for_all / dearest) break;
+        const uint64_t allowance = i < list.needed ? work_for_corners : work_for_sample;
+        if (before + dearest > allowance && total > work_for_all / dearest) break;
         trace_block(list.blocks[i]);
         written[i] = machine.written;
         if (machine.work - before > dearest) dearest = machine.work - before;

@@ -82,7 +82,8 @@ typedef struct {
     void *arguments;
     explain_thread *current; /* NULL outside the kernel */
     uint64_t block;
-    uint64_t work; /* so far, in units of about 5 ns; counted, so that every run traces the same blocks */
+    uint64_t work;             /* so far, in units of about 5 ns; counted, so that every run traces the same blocks */
+    uint64_t work_at_new_word; /* when a word of global memory was last touched for the first time */
     bool is_fenced, has_atomic_c;
     bool records_phases;
     explain_phase phase;
@@ -96,6 +97,7 @@ extern explain_machine machine;
 explain_where explain_where_is(const explain_thread *thread, uintptr_t pc);
 __attribute__((format(printf, 4, 5))) void explain_add_fault(explain_fault_kind kind, explain_where where,
                                                              const explain_where *other, const char *format, ...);
+__attribute__((noreturn)) void explain_cut_short(void);  /* a block that is too long to trace */
 __attribute__((noreturn)) void explain_stop_early(void); /* after a fault that the kernel cannot go on from */
 __attribute__((noreturn, format(printf, 1, 2))) void explain_refuse(const char *format, ...);
 void *explain_reserve(size_t bytes); /* zeroed as it is touched */

@@ -166,8 +166,9 @@ static void widen(explain_box *box, const explain_region *region, int64_t offset
     const int64_t element = offset / region->element_bytes, last = (offset + bytes - 1) / region->element_bytes;
     const int64_t row = element / region->columns, left = element % region->columns;
     const int64_t right = left + last - element < region->columns ? left + last - element : region->columns - 1;
-    if (!box->is_touched) *box = (explain_box){true, element, row, row, left, right};
+    if (!box->is_touched) *box = (explain_box){true, element, last, row, row, left, right};
     if (element < box->first) box->first = element;
+    if (last > box->last) box->last = last;
     if (row < box->top) box->top = row;
     if (row > box->bottom) box->bottom = row;
     if (left < box->left) box->left = left;

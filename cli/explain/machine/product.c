@@ -134,7 +134,7 @@ static double find_alpha(void) {
 
 /* ---- What a sample says about the elements that it does not write ---- */
 
-typedef enum { X_ACROSS, X_DOWN, RANK_ACROSS, RANK_DOWN, LAYOUT_COUNT } layout;
+typedef enum { X_ACROSS, X_DOWN, RANK_ACROSS, RANK_DOWN, IN_RUNS, LAYOUT_COUNT } layout;
 
 /* The part of C that `block` owns if every block has a tile like block 0's, laid out this way. It may be empty. */
 static explain_box tile_of(uint64_t block, layout order, explain_box first) {
@@ -172,12 +172,27 @@ static int64_t find_gap(layout order, const explain_box *written) {
     return gap;
 }
 
+/* The same if every block has a run of consecutive elements as long as block 0's. */
+static int64_t find_gap_in_runs(const explain_box *written) {
+    const explain_trace *trace = machine.trace;
+    const int64_t run = written[0].last + 1, elements = machine.launch->m * machine.launch->n;
+    int64_t gap = -1;
+    for (int i = 0; i < trace->sample_count; i++) {
+        const int64_t first = trace->samples[i] < (uint64_t)elements ? (int64_t)trace->samples[i] * run : elements;
+        if (written[i].is_touched && (written[i].first != first || written[i].last >= first + run)) return -2;
+        for (int64_t element = first; element < first + run && element < elements && gap < 0; element++)
+            if (!writer_of(element).time) gap = element;
+        if (i == 0 && gap >= 0) return -2;
+    }
+    return gap < 0 && explain_volume(machine.launch->grid) <= (uint64_t)((elements - 1) / run) ? elements - 1 : gap;
+}
+
 /* Counts a gap only if every layout that fits the sample has one. */
 static int64_t infer_gap(const explain_box *written, bool *is_regular) {
     int64_t gap = -1;
     *is_regular = false;
     for (layout order = 0; order < LAYOUT_COUNT && written[0].is_touched; order++) {
-        const int64_t found = find_gap(order, written);
+        const int64_t found = order == IN_RUNS ? find_gap_in_runs(written) : find_gap(order, written);
         if (found == -2) continue;
         *is_regular = true;
         if (found == -1) return -1;
@@ -201,14 +216,44 @@ static explain_words name_of(int64_t element) {
     return explain_element_words(region, (uintptr_t)c->data + (uintptr_t)(element * c->type.scalar_bytes));
 }
 
+/* What a wrong element would be with other layouts, in units: all by columns, or only B. */
+static int64_t other_product(int64_t element, bool all_by_columns) {
+    const int64_t m = machine.launch->m, n = machine.launch->n, k = machine.launch->k;
+    const int64_t row = all_by_columns ? element % m : element / n, column = all_by_columns ? element / m : element % n;
+    int64_t sum = 0;
+    for (int64_t i = 0; i < k; i++)
+        sum += units_at(machine.matrices[EXPLAIN_A], all_by_columns ? i * m + row : row * k + i) *
+               units_at(machine.matrices[EXPLAIN_B], column * k + i);
+    return sum;
+}
+
+/* Whether the first few written elements all agree with such a product. */
+static bool is_other_product(bool all_by_columns) {
+    const explain_memory *c = &machine.memories[machine.matrices[EXPLAIN_C]];
+    const double unit = find_alpha() * unit_of(machine.matrices[EXPLAIN_A]) * unit_of(machine.matrices[EXPLAIN_B]);
+    for (int64_t element = 0, seen = 0; element < machine.launch->m * machine.launch->n && seen < 16; element++) {
+        if (!writer_of(element).time) continue;
+        const double got = load_number(c->data + element * c->type.scalar_bytes, c->type);
+        if (got != unit * (double)other_product(element, all_by_columns)) return false;
+        seen++;
+    }
+    return true;
+}
+
+static const char *likely_cause(void) {
+    if (is_other_product(true))
+        return "; it is right for column-major matrices, so swap A with B and m with n in --args";
+    if (is_other_product(false)) return "; it is right for a B stored by columns, but B is by rows here";
+    return machine.unset_read ? "; @ reads shared memory that nothing has written" : "";
+}
+
 static void report_wrong(verdict result) {
     const explain_site *sites = machine.trace->sites;
     explain_add_fault(EXPLAIN_WRONG_RESULT, sites[writer_of(result.first_wrong).site % EXPLAIN_MOST_SITES].where,
                       machine.unset_read ? &sites[machine.unset_read - 1].where : NULL,
                       "%s is %.9g, but should be %.9g; %lld of the %lld elements checked are wrong%s",
                       name_of(result.first_wrong).text, isnan(result.got) ? NAN : result.got, result.expected,
-                      (long long)result.wrong, (long long)result.checked,
-                      machine.unset_read ? "; @ reads shared memory that nothing has written" : "");
+                      (long long)result.wrong, (long long)result.checked, likely_cause());
 }
 
 void explain_check_product(const explain_box *written) {
@@ -231,11 +276,9 @@ void explain_check_product(const explain_box *written) {
                           "%lld elements of C are never written, first %s; check the guard and the grid",
                           (long long)result.unwritten, name_of(result.first_unwritten).text);
     else if (gap >= 0)
-        explain_add_fault(
-            EXPLAIN_WRONG_RESULT, first_store_to_c(), NULL,
-            "%s is never written, to judge by the %lld x %lld tiles of the traced blocks; check the guard "
-            "and the grid",
-            name_of(gap).text, (long long)written->bottom + 1, (long long)written->right + 1);
+        explain_add_fault(EXPLAIN_WRONG_RESULT, first_store_to_c(), NULL,
+                          "%s is never written, to judge by the traced blocks; check the guard and the grid",
+                          name_of(gap).text);
     else if (!result.checked)
         explain_add_fault(EXPLAIN_WRONG_RESULT, first_store_to_c(), NULL, "no traced block writes to C");
     const bool is_right = result.checked && !result.wrong && !result.unwritten && gap < 0;

@@ -108,6 +108,7 @@ void explain_check_race(explain_thread *thread) {
     const bool is_shared = region->space == EXPLAIN_SHARED;
     const int step = 1 << memory->shadow_shift;
     explain_shadow *shadow = &memory->shadow[(thread->address - (uintptr_t)memory->data) >> memory->shadow_shift];
+    if (!is_shared && !shadow->write.time && !shadow->reads[0].time) machine.work_at_new_word = machine.work;
     for (int at = 0; at < thread->bytes; at += step, shadow++) {
         if (thread->flags & EXPLAIN_STORE)
             check_store(thread, shadow, thread->address + at, step, is_shared);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,8 +15,7 @@
 explain_port explain_the_port;
 explain_machine machine;
 
-/* Loops are bounded by counting. This only ends a kernel that is stuck in a library call. */
-enum { MOST_SECONDS = 120 };
+enum { MOST_IDLE_SECONDS = 2 }; /* of processor time */
 
 /* ---- Faults ---- */
 
@@ -47,6 +46,13 @@ void explain_add_fault(explain_fault_kind kind, explain_where where, const expla
 
 void explain_stop_early(void) {
     machine.trace->state = EXPLAIN_STOPPED;
+    _exit(0);
+}
+
+void explain_cut_short(void) {
+    machine.trace->state = EXPLAIN_CUT_SHORT;
+    if (machine.launch->m)
+        snprintf(machine.trace->product, sizeof machine.trace->product, "not checked; try a smaller --shape");
     _exit(0);
 }
 
@@ -82,24 +88,44 @@ static void on_trap(const char *why) {
     explain_stop_early();
 }
 
-static void on_signal(int number, siginfo_t *about, void *context) {
+/* A return address just after the interrupted instruction if that is the kernel's, else its latest access. */
+static uintptr_t interrupted_pc(const ucontext_t *context) {
+    uintptr_t pc = 0;
+#if defined(__x86_64__)
+    pc = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#elif defined(__aarch64__)
+    pc = context->uc_mcontext.pc;
+#else
     (void)context;
-    const explain_port *port = &explain_the_port;
+#endif
+    Dl_info about;
+    const bool in_kernel = dladdr((void *)pc, &about) && (uintptr_t)about.dli_fbase == machine.object_start;
+    return in_kernel ? pc + 1 : explain_the_port.last_access;
+}
+
+static void on_signal(int number, siginfo_t *about, void *context) {
     if (!machine.current) explain_refuse("the kernel's run ended with the signal '%s'", strsignal(number));
     const explain_words thread = explain_thread_words(machine.current->rank);
-    const uintptr_t latest = port->last_access > port->last_block ? port->last_access : port->last_block;
+    const explain_where where = explain_where_is(machine.current, interrupted_pc(context));
     if (number == SIGSEGV || number == SIGBUS)
-        explain_add_fault(EXPLAIN_OUT_OF_BOUNDS, explain_where_is(machine.current, port->last_access), NULL,
-                          "%s touches address %#lx, which is in no buffer or array", thread.text,
-                          (unsigned long)about->si_addr);
+        explain_add_fault(EXPLAIN_OUT_OF_BOUNDS, where, NULL, "%s touches address %#lx, which is in no buffer or array",
+                          thread.text, (unsigned long)about->si_addr);
+    else if (number == SIGPROF)
+        explain_add_fault(EXPLAIN_ENDLESS_LOOP, where, NULL,
+                          "%s is stuck in an endless loop, on or just after this line", thread.text);
     else
-        explain_add_fault(number == SIGXCPU ? EXPLAIN_ENDLESS_LOOP : EXPLAIN_TRAP,
-                          explain_where_is(machine.current, latest), NULL, "%s %s, on or just after this line",
-                          thread.text,
-                          number == SIGFPE    ? "divides an integer by zero"
-                          : number == SIGXCPU ? "does not finish"
-                                              : "aborts");
+        explain_add_fault(EXPLAIN_TRAP, where, NULL, "%s %s", thread.text,
+                          number == SIGFPE ? "divides an integer by zero" : "aborts");
     explain_stop_early();
+}
+
+/* warps.c bounds loops by counting their turns, but g++ puts no hook in a loop that is empty. */
+static void on_tick(int number, siginfo_t *about, void *context) {
+    static uint64_t work_before;
+    static int idle_ticks;
+    idle_ticks = machine.current && machine.work == work_before ? idle_ticks + 1 : 0;
+    work_before = machine.work;
+    if (idle_ticks == MOST_IDLE_SECONDS) on_signal(number, about, context);
 }
 
 /* ---- Arguments ---- */
@@ -158,13 +184,14 @@ static void bind_argument(int index, explain_type type, void *value) {
 /* ---- The child process ---- */
 
 static void guard_process(const explain_build *build) {
-    static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGXCPU};
+    static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
     enum { HANDLER_STACK_BYTES = 1 << 18 };
     const stack_t stack = {.ss_sp = explain_reserve(HANDLER_STACK_BYTES), .ss_size = HANDLER_STACK_BYTES};
     const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaltstack(&stack, NULL);
     for (size_t i = 0; i < CLI_COUNT(fatal); i++) sigaction(fatal[i], &action, NULL);
-    setrlimit(RLIMIT_CPU, &(struct rlimit){MOST_SECONDS, MOST_SECONDS + 5});
+    sigaction(SIGPROF, &(struct sigaction){.sa_sigaction = on_tick, .sa_flags = action.sa_flags | SA_RESTART}, NULL);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_interval.tv_sec = 1, .it_value.tv_sec = 1}, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, &build->signals, NULL);
     dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO); /* the kernel's printf would garble the report */

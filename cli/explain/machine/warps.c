@@ -75,16 +75,17 @@ static inline void pass(explain_thread *thread, uintptr_t pc) {
     if (thread->path_length == EXPLAIN_PATH_STEPS) stop_at(thread, EXPLAIN_AT_NOTHING, 0);
 }
 
-/* Of the loops that still turn in the last tenth of a block's allowance, the outermost is the one that does not end. */
+/* Of the loops that still turn in the last tenth of a block's allowance, the outermost is the one that does not end.
+ * A block that is still reaching new memory is not stuck, only long. */
 static void watch_loop(explain_thread *thread, uintptr_t pc) {
     if (step_at(thread, pc) > outermost_loop) {
         outermost_loop = step_at(thread, pc);
         outermost_loop_where = explain_where_is(thread, pc);
     }
     if (machine.work < watch_from + most_work_of_block / 10) return;
+    if (machine.work - machine.work_at_new_word < most_work_of_block / 4) explain_cut_short();
     explain_add_fault(EXPLAIN_ENDLESS_LOOP, outermost_loop_where, NULL,
-                      "%s does not finish this loop: it is endless, waits for another warp or block without a barrier, "
-                      "or gives one block too much work to trace (then try a smaller --shape)",
+                      "%s does not finish this loop: it is endless, or waits for another warp or block with no barrier",
                       explain_thread_words(thread->rank).text);
     explain_stop_early();
 }

@@ -11,7 +11,7 @@ typedef struct {
     explain_request request;
     uint64_t requests, transactions, ideal;
     const explain_site *worst; /* the site with the worst request */
-    char remedy[640];          /* empty if it is at its ideal */
+    char remedy[640];          /* empty within 5% of the ideal */
 } explain_access;
 
 typedef struct {

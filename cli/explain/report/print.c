@@ -20,14 +20,14 @@ void explain_describe_launch(const explain_findings *findings, char *text, size_
 void explain_describe_blocks(const explain_findings *findings, char *text, size_t size) {
     const explain_trace *trace = findings->trace;
     const unsigned long long traced = trace->block_count, total = explain_volume(findings->launch->grid);
-    const bool stopped = trace->state == EXPLAIN_STOPPED;
-    if (!stopped && !trace->sample_count) {
+    if (trace->state == EXPLAIN_FINISHED && !trace->sample_count) {
         snprintf(text, size, total == 1 ? "Traced the one block." : "Traced all %llu blocks.", total);
         return;
     }
-    size_t length = (size_t)snprintf(
-        text, size, "%s %llu of %llu blocks:", stopped ? "Stopped at a fault, having traced" : "Traced a sample of",
-        traced, total);
+    const char *how = trace->state == EXPLAIN_STOPPED     ? "Stopped at a fault, having traced"
+                      : trace->state == EXPLAIN_CUT_SHORT ? "Stopped in a block that is too long to trace, having begun"
+                                                          : "Traced a sample of";
+    size_t length = (size_t)snprintf(text, size, "%s %llu of %llu blocks:", how, traced, total);
     for (int i = 0; i < trace->sample_count && length < size; i++)
         length += (size_t)snprintf(text + length, size - length, " %s",
                                    explain_place_label(trace->samples[i], findings->launch->grid).text);
@@ -122,9 +122,9 @@ static const explain_access *print_entry(const explain_findings *findings, const
 
 static void print_blocks(const explain_findings *findings, FILE *to) {
     const explain_trace *trace = findings->trace;
-    fprintf(to, "{\"total\": %llu, \"traced\": %llu, \"sample\": %s",
+    fprintf(to, "{\"total\": %llu, \"traced\": %llu, \"stopped_early\": %s, \"sample\": %s",
             (unsigned long long)explain_volume(findings->launch->grid), (unsigned long long)trace->block_count,
-            trace->sample_count ? "[" : "null}");
+            trace->state == EXPLAIN_FINISHED ? "false" : "true", trace->sample_count ? "[" : "null}");
     for (int i = 0; i < trace->sample_count; i++) {
         const explain_dim at = explain_place(trace->samples[i], findings->launch->grid);
         fprintf(to, "[%u, %u, %u]%s", at.x, at.y, at.z, i + 1 < trace->sample_count ? ", " : "]}");

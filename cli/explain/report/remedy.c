@@ -119,9 +119,10 @@ static int64_t widest_access(const explain_trace *trace, int region) {
     return widest;
 }
 
-/* Dynamic shared memory is often declared as bytes and used as something else. */
+/* Shared memory that is declared as bytes, or as a struct of arrays, is counted in the elements that it is used as. */
 static int64_t element_bytes_of(const explain_region *region, const explain_access *access) {
-    return region->element_bytes == 1 && !region->columns ? access->request.bytes : region->element_bytes;
+    return (region->element_bytes == 1 || region->element_bytes > 16) && !region->columns ? access->request.bytes
+                                                                                          : region->element_bytes;
 }
 
 /* ---- The remedies ---- */
@@ -166,7 +167,7 @@ static void offer_layouts(const explain_findings *findings, explain_access *acce
     if (row_bytes < 2 * with.unit_bytes || row_bytes % with.unit_bytes) return;
     with.rows = region->bytes / row_bytes;
     const int64_t units = row_bytes / with.unit_bytes, per_unit = with.unit_bytes / element_bytes_of(region, access);
-    if (with.rows > 1 && per_unit == 1 && !region->is_dynamic) {
+    if (with.rows >= (region->columns ? 2 : 8) && per_unit == 1 && !region->is_dynamic) {
         const outcome after = try_change(findings, access, with);
         if (helps(after, before))
             say(access, "%sswap the row and column indices of %s wherever it is used (gives %.3g)", or_else(access),
@@ -188,15 +189,14 @@ static void prescribe_for_shared(const explain_findings *findings, explain_acces
     const int64_t stride = usual_stride(access->worst->worst), element_bytes = element_bytes_of(region, access);
     const int64_t flat_row = stride > 2 * access->request.bytes ? stride : conflict_distance(access);
     offer_layouts(findings, access, region->columns ? region->columns * region->element_bytes : flat_row, before);
-    if (access->remedy[0]) return;
-    const bool within_row = !region->columns || stride < region->columns * region->element_bytes;
+    const bool within_row = stride < (region->columns ? region->columns * region->element_bytes : 64);
     if (stride > access->request.bytes && within_row)
         say(access,
-            "lanes are %lld elements apart, so they share banks: give neighbouring lanes neighbouring %d-byte pieces "
+            "%slanes are %lld elements apart, give neighbouring lanes neighbouring %d-byte pieces "
             "(index by lane + i * lanes, not lane * count + i)%s",
-            (long long)(stride / element_bytes), access->request.bytes,
+            access->remedy[0] ? "; or, as " : "as ", (long long)(stride / element_bytes), access->request.bytes,
             access->request.bytes < 16 ? ", or move each lane's run in 16-byte vectors" : "");
-    else
+    else if (!access->remedy[0])
         say(access,
             "lanes in different rows of %s share banks, and no padding of it helps without hurting its other accesses "
             "more; let a warp's lanes touch consecutive words, or swizzle it",
@@ -232,7 +232,7 @@ static void prescribe_for_global(const explain_findings *findings, explain_acces
 }
 
 void explain_prescribe(const explain_findings *findings, explain_access *access) {
-    if (access->transactions == access->ideal) return;
+    if (access->transactions * 20 <= access->ideal * 21) return;
     const outcome before = try_change(findings, access, (change){.kind = AS_IT_IS});
     if (offer_thread_swap(findings, access, before)) return;
     if (access->request.space == EXPLAIN_SHARED)

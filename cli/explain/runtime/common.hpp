@@ -147,6 +147,7 @@ using ::explain_memset;
 } // namespace std
 
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
-template <class T> T rsqrt(T x) { return 1 / sqrt(x); }
+inline float rsqrt(float x) { return rsqrtf(x); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
 template <class A, class B> constexpr std::common_type_t<A, B> min(A a, B b) { return b < a || a != a ? b : a; }
 template <class A, class B> constexpr std::common_type_t<A, B> max(A a, B b) { return a < b || a != a ? b : a; }

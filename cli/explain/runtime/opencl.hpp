@@ -85,6 +85,13 @@ template <class T, int N> struct picked : vector<T, N> {
     }                                                                                                                  \
     vector &operator op##=(vector other) { return *this = *this op other; }
 
+#define EXPLAIN_COMPARISON(op)                                                                                         \
+    friend vector<int, N> operator op(vector a, vector b) {                                                            \
+        vector<int, N> result;                                                                                         \
+        for (int i = 0; i < N; i++) result.at[i] = -(a.at[i] op b.at[i]);                                              \
+        return result;                                                                                                 \
+    }
+
 template <class T, int N> struct vector : components<T, N> {
     using explain_scalar = T;
     using components<T, N>::at;
@@ -137,6 +144,12 @@ template <class T, int N> struct vector : components<T, N> {
     EXPLAIN_OPERATOR(^)
     EXPLAIN_OPERATOR(<<)
     EXPLAIN_OPERATOR(>>)
+    EXPLAIN_COMPARISON(==)
+    EXPLAIN_COMPARISON(!=)
+    EXPLAIN_COMPARISON(<)
+    EXPLAIN_COMPARISON(<=)
+    EXPLAIN_COMPARISON(>)
+    EXPLAIN_COMPARISON(>=)
 };
 
 // vloadN and vstoreN need only their scalar's alignment: they count as one access where the address allows it.
@@ -207,17 +220,49 @@ EXPLAIN_EACH(max)
 EXPLAIN_EACH(fmin)
 EXPLAIN_EACH(fmax)
 
+#define EXPLAIN_EACH_ALONE(name)                                                                                       \
+    template <class T, int N> explain::vector<T, N> name(explain::vector<T, N> a) {                                    \
+        for (int i = 0; i < N; i++) a.at[i] = name(a.at[i]);                                                           \
+        return a;                                                                                                      \
+    }
+EXPLAIN_EACH_ALONE(abs)
+EXPLAIN_EACH_ALONE(fabs)
+EXPLAIN_EACH_ALONE(sqrt)
+EXPLAIN_EACH_ALONE(rsqrt)
+EXPLAIN_EACH_ALONE(exp)
+EXPLAIN_EACH_ALONE(log)
+EXPLAIN_EACH_ALONE(tanh)
+EXPLAIN_EACH_ALONE(erf)
+EXPLAIN_EACH_ALONE(floor)
+EXPLAIN_EACH_ALONE(rint)
+
 template <class A, class B, class C> auto mad(A a, B b, C c) { return a * b + c; }
 template <class A, class B, class C> auto mad24(A a, B b, C c) { return a * b + c; }
 template <class A, class B> auto mul24(A a, B b) { return a * b; }
 template <class A, class B, class T, int N> auto fma(A a, B b, explain::vector<T, N> c) { return a * b + c; }
-template <class T, class U> T clamp(T x, U least, U most) { return min(max(x, least), most); }
+template <class T, class U, class V> T clamp(T x, U least, V most) { return min(max(x, least), most); }
 template <class T, class U> T select(T no, T yes, U condition) { return condition ? yes : no; }
+template <class T, class U, int N>
+explain::vector<T, N> select(explain::vector<T, N> no, explain::vector<T, N> yes, explain::vector<U, N> condition) {
+    for (int i = 0; i < N; i++) no.at[i] = (std::make_signed_t<U>)condition.at[i] < 0 ? yes.at[i] : no.at[i];
+    return no;
+}
+template <class T, int N> int any(explain::vector<T, N> a) {
+    for (int i = 0; i < N; i++)
+        if (a.at[i] < 0) return 1;
+    return 0;
+}
+template <class T, int N> int all(explain::vector<T, N> a) { return !any(a >= 0); }
 template <class T, int N> T dot(explain::vector<T, N> a, explain::vector<T, N> b) {
     T sum = 0;
     for (int i = 0; i < N; i++) sum += a.at[i] * b.at[i];
     return sum;
 }
+#define popcount __builtin_popcountl
+#define pown pow
+#define native_recip(x) (1 / (x))
+#define native_rsqrt rsqrt
+#define native_log log
 #define native_exp exp
 #define native_sqrt sqrt
 #define native_divide(a, b) ((a) / (b))

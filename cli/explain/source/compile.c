@@ -94,7 +94,7 @@ static const char *compiler(void) {
     return name && *name ? name : "g++";
 }
 
-/* Passes on the compiler's first errors, without the lines that speak only of the run-time. */
+/* Passes on the compiler's first errors, without its notes on the run-time and the system's headers. */
 static int report_errors(const explain_build *build, const explain_launch *launch, char *output) {
     const char *error = strstr(output, "error"), *in_launch = strstr(output, "<launch>:1:");
     if (error && in_launch && in_launch < error && !memchr(in_launch, '\n', (size_t)(error - in_launch)))
@@ -103,15 +103,13 @@ static int report_errors(const explain_build *build, const explain_launch *launc
     else
         cli_note("the kernel does not compile:");
     int count = 0;
-    bool is_ours = false;
+    bool shows = false;
     for (char *line = NULL; count < MOST_ERROR_LINES && (line = strsep(&output, "\n"));) {
-        if (!strncmp(line, "Multiple include guards", 23)) break; /* this and the dotted lines come from -H */
-        if (line[0] == '.' && line[strspn(line, ".")] == ' ') continue;
         const bool is_excerpt = line[0] == ' ' && strstr(line, " |");
         if (!is_excerpt)
-            is_ours = (strstr(line, build->folder) || strstr(line, "<launch>") || strstr(line, "<stdin>")) &&
-                      !strstr(line, "error") && !strstr(line, "undefined");
-        if (!is_ours && *line) count += fprintf(stderr, "%s\n", line) > 0;
+            shows = strstr(line, "error: ") || strstr(line, "undefined reference") ||
+                    (strstr(line, "required from here") && line[0] != '<' && !strstr(line, build->folder));
+        if (shows) count += fprintf(stderr, "%s\n", line) > 0;
     }
     return CLI_FAILED;
 }
@@ -238,6 +236,7 @@ static int make_folder(explain_build *build) {
 int explain_compile(explain_launch *launch, const explain_port *port, explain_build *build) {
     char port_macro[64];
     snprintf(port_macro, sizeof port_macro, "-DEXPLAIN_PORT_ADDRESS=%pul", (const void *)port);
+    setenv("LC_ALL", "C", 1); /* the compiler's messages are searched for English words */
     CLI_TRY(detect_language(launch));
     CLI_TRY(make_folder(build));
     CLI_TRY(write_runtime(build, launch));

@@ -10,7 +10,7 @@ typedef struct {
     int from, to;   /* its tokens */
     int name;       /* a function's name, else 0 */
     int parameters; /* a function's ( */
-    bool has_body, is_kernel, is_host_function, is_needed;
+    bool has_body, is_kernel, is_for_host, is_needed;
     char scope[128]; /* "outer::inner::" */
 } declaration;
 
@@ -55,6 +55,14 @@ static declaration read_declaration(const explain_tokens *tokens, int from, int 
     return item;
 }
 
+/* Device code can use no other function or variable, whatever names it shares with them. */
+static bool is_for_device(const explain_tokens *tokens, const declaration *item) {
+    if (item->name) return explain_find(tokens, item->from, item->name, "__device__ constexpr");
+    return explain_find(tokens, item->from, item->to,
+                        "typedef using namespace struct class union enum const constexpr __device__ __constant__ "
+                        "__shared__ __managed__");
+}
+
 /* Reads [from, end), looking through namespaces and `extern "C"` blocks. */
 static void read_scope(outline *file, int from, int end, const char *scope, int depth) {
     const explain_tokens *tokens = file->tokens;
@@ -75,8 +83,7 @@ static void read_scope(outline *file, int from, int end, const char *scope, int 
         }
         declaration item = read_declaration(tokens, from, end);
         item.is_kernel = explain_find(tokens, from, item.name, file->is_opencl ? "__kernel kernel" : "__global__");
-        item.is_host_function = item.name && !file->is_opencl && !item.is_kernel &&
-                                !explain_find(tokens, from, item.name, "__device__ constexpr");
+        item.is_for_host = !file->is_opencl && !item.is_kernel && !is_for_device(tokens, &item);
         snprintf(item.scope, sizeof item.scope, "%s", scope);
         file->items[file->count++] = item;
         from = item.to;
@@ -104,7 +111,7 @@ static void keep_what_is_named(outline *file, int from, int to) {
     const explain_tokens *tokens = file->tokens;
     for (const explain_token *word = &tokens->at[from]; word < &tokens->at[to]; word++) {
         for (declaration *item = file->items; word->is_word && item < file->items + file->count; item++) {
-            if (item->is_needed || item->is_host_function || (item->is_kernel && !file->is_opencl)) continue;
+            if (item->is_needed || item->is_for_host || (item->is_kernel && !file->is_opencl)) continue;
             if (!declares(tokens, item, word)) continue;
             item->is_needed = true;
             keep_what_is_named(file, item->from, item->to);
@@ -115,7 +122,7 @@ static void keep_what_is_named(outline *file, int from, int to) {
 /* Operators and `using namespace` are used without being named. */
 static bool is_used_unnamed(const explain_tokens *tokens, const declaration *item) {
     const explain_token *first = &tokens->at[item->from];
-    if (item->name) return !item->is_host_function && explain_is(&tokens->at[item->name], "operator");
+    if (item->name) return !item->is_for_host && explain_is(&tokens->at[item->name], "operator");
     if (!explain_is(first, "using") || !explain_is(first + 1, "namespace")) return false;
     for (const explain_token *earlier = tokens->at + 2; earlier < first; earlier++)
         if (explain_is(earlier, "namespace") && !explain_is(earlier - 1, "using") &&

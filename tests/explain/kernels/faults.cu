@@ -76,6 +76,10 @@ __global__ void endless(float *out) {
         for (int i = 0; i < 4; i++) out[threadIdx.x] += 1;
 }
 
+__global__ void empty_loop(float *out) {
+    while (true) continue; // MARK empty_loop
+}
+
 __global__ void same_value(float *out) { out[0] = 3; }
 
 __global__ void neighbouring_bytes(float *out) {

@@ -19,6 +19,7 @@ using namespace nvcuda;
 #define AT(row, column, width) ((row) * (width) + (column))
 
 static cublasHandle_t handle;
+cudaStream_t tile; // a host variable with the name of one in the kernel
 struct Timer {
     cudaEvent_t begin, end;
     void start() { CHECK(cudaEventRecord(begin)); }

@@ -78,3 +78,18 @@ __global__ void small_floats(const __half *a, const __nv_bfloat16 *b, half *c, i
     for (int i = 0; i < k; i++) sum += __half2float(a[blockIdx.y * k + i]) * __bfloat162float(b[i * n + threadIdx.x]);
     c[blockIdx.y * n + threadIdx.x] = __float2half(sum);
 }
+
+// One thread for each element, numbered straight through C.
+__global__ void flat(const float *a, const float *b, float *c, int m, int n, int k) {
+    const int index = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int i = 0; i < k && index < m * n; i++) c[index] += a[index / n * k + i] * b[i * n + index % n];
+}
+
+__global__ void whole_rows(const float *a, const float *b, float *c, int m, int n, int k) {
+    for (int column = 0, row = blockIdx.x * blockDim.x + threadIdx.x; column < n; column++)
+        for (int i = 0; i < k; i++) c[row * n + column] += a[row * k + i] * b[i * n + column];
+}
+
+__global__ void by_columns(const float *a, const float *b, float *c, int m, int n, int k) {
+    for (int i = 0; i < k; i++) c[blockIdx.x * m + threadIdx.x] += a[i * m + threadIdx.x] * b[blockIdx.x * k + i];
+}
