@@ -4,23 +4,24 @@
 // x, x + 16, x + 32 and so on. Here it owns 4 x to 4 x + 3, and the four that lie 64 further on.
 #include "vectors.h"
 
-__device__ __forceinline__ void walk_in_vectors(GLOBAL const T *a, GLOBAL const T *b, GLOBAL T *c, int m, int n, int k,
-                                                SHARED Tiles *tiles, bool at_once) {
-    Vector sum[SIDE][SIDE / WIDTH] = {{{{0}}}};
+__device__ __forceinline__ void walk_in_vectors(GLOBAL const T *a, GLOBAL const T *b, int m, int n, int k,
+                                                SHARED Tiles *tiles, Vector sum[SIDE][SIDE / WIDTH], bool at_once) {
     for (int start = 0; start < k; start += DEPTH) {
-        stash(tiles,
-              fetch(a, b, m, n, k, start, at_once)); // global memory to registers, and at once on to shared memory
+        const Share next = fetch(a, b, m, n, k, start, at_once); // from global memory to registers
+        stash(tiles, next);                                      // and on to shared memory, which waits
         __syncthreads();
         multiply_tiles(tiles, sum);
         __syncthreads();
     }
-    store_sums(c, m, n, sum);
 }
 
 KERNEL(ladder_09_vector_loads)(GLOBAL const T *a, GLOBAL const T *b, GLOBAL T *c, int m, int n, int k) {
     __shared__ Tiles tiles;
-    if (suits_vectors(a, k) && suits_vectors(b, n))
-        walk_in_vectors(a, b, c, m, n, k, &tiles, true);
+    Vector sum[SIDE][SIDE / WIDTH] = {{{{0}}}};
+    const bool at_once = suits_vectors(a, k) && suits_vectors(b, n);
+    if (ON_GPU && at_once) // a loop of its own, free of branches: see load_vector
+        walk_in_vectors(a, b, m, n, k, &tiles, sum, true);
     else
-        walk_in_vectors(a, b, c, m, n, k, &tiles, false);
+        walk_in_vectors(a, b, m, n, k, &tiles, sum, at_once);
+    store_sums(c, m, n, sum);
 }

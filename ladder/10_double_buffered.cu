@@ -5,9 +5,8 @@
 // the stores cannot disturb a warp that is still multiplying, so one barrier a step is enough.
 #include "vectors.h"
 
-__device__ __forceinline__ void walk_prefetching(GLOBAL const T *a, GLOBAL const T *b, GLOBAL T *c, int m, int n, int k,
-                                                 SHARED Tiles *tiles, bool at_once) {
-    Vector sum[SIDE][SIDE / WIDTH] = {{{{0}}}};
+__device__ __forceinline__ void walk_prefetching(GLOBAL const T *a, GLOBAL const T *b, int m, int n, int k,
+                                                 SHARED Tiles *tiles, Vector sum[SIDE][SIDE / WIDTH], bool at_once) {
     stash(&tiles[0], fetch(a, b, m, n, k, 0, at_once));
     __syncthreads();
     for (int start = 0, current = 0; start < k; start += DEPTH, current ^= 1) {
@@ -16,13 +15,15 @@ __device__ __forceinline__ void walk_prefetching(GLOBAL const T *a, GLOBAL const
         stash(&tiles[current ^ 1], next);                                // the first use, and the wait
         __syncthreads();
     }
-    store_sums(c, m, n, sum);
 }
 
 KERNEL(ladder_10_double_buffered)(GLOBAL const T *a, GLOBAL const T *b, GLOBAL T *c, int m, int n, int k) {
     __shared__ Tiles tiles[2];
-    if (suits_vectors(a, k) && suits_vectors(b, n))
-        walk_prefetching(a, b, c, m, n, k, tiles, true);
+    Vector sum[SIDE][SIDE / WIDTH] = {{{{0}}}};
+    const bool at_once = suits_vectors(a, k) && suits_vectors(b, n);
+    if (ON_GPU && at_once) // a loop of its own, free of branches: see load_vector
+        walk_prefetching(a, b, m, n, k, tiles, sum, true);
     else
-        walk_prefetching(a, b, c, m, n, k, tiles, false);
+        walk_prefetching(a, b, m, n, k, tiles, sum, at_once);
+    store_sums(c, m, n, sum);
 }

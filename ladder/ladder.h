@@ -29,6 +29,11 @@
 #endif
 #define SPAN (TILE * SIDE)
 
+// OpenCL drivers for CPUs take many seconds to compile barriers under a branch, and gain nothing from it.
+#ifndef ON_GPU
+#define ON_GPU true
+#endif
+
 #ifdef __OPENCL_VERSION__
 #ifdef LADDER_F64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

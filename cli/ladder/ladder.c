@@ -17,6 +17,7 @@ typedef struct {
     bench_shape shape;
     bench_results context; /* the device, the method and the peers */
     bench_peer peers[BENCH_MAX_PEERS];
+    bool has_no_peer;
     int rung_count, row_count;
     tilemm_kernel_info rungs[MOST_RUNGS];
     bench_contender rows[MOST_ROWS];
@@ -179,11 +180,11 @@ static int verdict(const ladder *all) {
 static int climb(tilemm_queue *queue, ladder *all, bool json, cli_output *plot) {
     bench_device *device = bench_open(queue);
     if (!device) return cli_fail("%s", bench_last_error());
-    const int peer_count = bench_open_peers(device, all->peers);
+    const int peer_count = all->has_no_peer ? 0 : bench_open_peers(device, all->peers);
     all->context = (bench_results){bench_info(device), bench_threads(device), bench_burst_method(), all->peers,
                                    .peer_count = peer_count};
     if (!all->shape.m) all->shape.m = all->shape.n = all->shape.k = all->context.device->is_gpu ? 2048 : 256;
-    if (peer_count == 0) cli_note("no peer to compare with: %s", bench_last_error());
+    if (peer_count == 0 && !all->has_no_peer) cli_note("no peer to compare with: %s", bench_last_error());
     int status = peer_count < 0 ? cli_fail("%s", bench_last_error()) : race(device, all);
     if (status == CLI_DONE) (json ? print_json : print_table)(all);
     if (status == CLI_DONE && plot->file) {
@@ -210,22 +211,23 @@ static int open_with_rungs(const char *device, ladder *all, tilemm_queue **queue
 
 int cli_ladder(int argc, char **argv) {
     const char *device = "auto", *type = "f32", *shape = NULL, *plot_path = NULL;
+    static ladder all = {.shape.batch = 1};
     bool json = false;
     const cli_option options[] = {
         {"device", 0, "D", "cuda[:N], opencl[:N] or auto (the default: the best there is)", .value = &device},
         {"type", 0, "T", "f32 (the default), f64 or i32", .value = &type},
         {"shape", 0, "MxNxK", "default: 2048 cubed on a GPU, else 256 cubed", .value = &shape},
+        {"no-peer", .help = "leave the peer out", .flag = &all.has_no_peer},
         {"json", .help = "print JSON", .flag = &json},
         {"plot", 0, "FILE", "write a chart, as SVG", .value = &plot_path},
         {0},
     };
     const cli_syntax syntax = {
-        .usage = "[--device D] [--type T] [--shape MxNxK] [--json] [--plot FILE]",
+        .usage = "[--device D] [--type T] [--shape MxNxK] [--no-peer] [--json] [--plot FILE]",
         .about = "Checks and times the teaching kernels, each one idea away from its neighbour, then\n"
                  "the library's own choice and the device's peer.",
         .example = "tilemm ladder --type i32 --shape 1024x1024x1024 --plot ladder.svg",
         .options = options};
-    static ladder all = {.shape.batch = 1};
     CLI_TRY(cli_parse(&syntax, argc, argv, NULL));
     CLI_TRY(cli_parse_type(type, &all.shape.type));
     if (all.shape.type != TILEMM_F32 && all.shape.type != TILEMM_F64 && all.shape.type != TILEMM_I32)

@@ -1,4 +1,6 @@
 /* The teaching kernels of ladder/, as rows of the table. One program for each type holds them all. */
+#include <stdio.h>
+
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "ladder/plain.h"
@@ -21,7 +23,12 @@ static tilemm_status accepts(const tm_cl_variant *variant, const tm_cl_facts *fa
 static tilemm_status run(const tm_cl_variant *variant, tm_cl_queue *queue, const tm_job *job) {
     static const char *const sources[] = {tm_cl_ladder_source, NULL};
     const tilemm_type type = (tilemm_type)job->d.type;
-    const char *options = type == TILEMM_F64 ? "-DLADDER_F64" : type == TILEMM_I32 ? "-DLADDER_I32" : "-DLADDER_F32";
+    char options[64];
+    snprintf(options, sizeof options, "-DLADDER_%s -DON_GPU=%d",
+             type == TILEMM_F64   ? "F64"
+             : type == TILEMM_I32 ? "I32"
+                                  : "F32",
+             queue->facts.is_gpu);
     cl_kernel kernel = NULL;
     TM_TRY(tm_cl_get_kernel(queue, sources, options, variant->name, &kernel));
 
