@@ -21,6 +21,15 @@ template <class S, int Lines, bool AlongK> struct tile_layout {
     }
 };
 
+// Fills a chunk with `bytes` bytes and then zeros. Memory checkers take a shortened cp.async for one of 16 bytes, which
+// in the last row would pass the operand's end; so there the bytes come one by one.
+DEVICE void copy_chunk(uint32_t to, const char *from, uint32_t bytes, bool is_last_row) {
+    if (bytes == 16 || (bytes > 0 && !is_last_row)) return copy_vector_async(to, from, bytes);
+    store_shared(to, uint4{});
+#pragma unroll 1
+    for (uint32_t i = 0; i < bytes; i++) store_shared(to + i, from[i]);
+}
+
 // One thread's share of the copies: the same chunk of every rows_at_once-th row.
 template <class Layout> struct tile_copier {
     const char *from;
@@ -57,9 +66,11 @@ template <class Layout> struct tile_copier {
         const int elements_left = (Layout::along_k ? k_left : lines_left) - my_chunk() * Layout::chunk_elements;
         const uint32_t bytes = max(0, min(elements_left, Layout::chunk_elements)) * Layout::element_bytes;
 #pragma unroll 1
-        for (int i = 0; i < Layout::copies; i++)
-            copy_vector_async(tile + to + 16 * Layout::threads * i, from + plane_bytes + i * gap_bytes,
-                              i * Layout::rows_at_once < rows_left ? bytes : 0);
+        for (int i = 0; i < Layout::copies; i++) {
+            const int rows_after = rows_left - 1 - i * Layout::rows_at_once;
+            copy_chunk(tile + to + 16 * Layout::threads * i, from + plane_bytes + i * gap_bytes,
+                       rows_after < 0 ? 0 : bytes, rows_after == 0);
+        }
     }
 
     DEVICE void advance() { from += Layout::along_k ? Layout::row_bytes : Layout::copies * gap_bytes; }

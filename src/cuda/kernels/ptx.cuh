@@ -134,15 +134,9 @@ template <int Bytes> DEVICE void copy_async_if(bool wanted, uint32_t to, const v
 #endif
 }
 
-// Writes 16 bytes: `bytes` that it reads (before sm_80, a multiple of 4), and then zeros.
+// Writes 16 bytes: `bytes` that it reads, and then zeros. Only from sm_80 on.
 DEVICE void copy_vector_async(uint32_t to, const void *from, uint32_t bytes) {
-#if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
-#else
-    const uint32_t *words = (const uint32_t *)from;
-    store_shared(to, uint4{bytes > 0 ? __ldg(words) : 0, bytes > 4 ? __ldg(words + 1) : 0,
-                           bytes > 8 ? __ldg(words + 2) : 0, bytes > 12 ? __ldg(words + 3) : 0});
-#endif
 }
 
 // Closes a group of copies.
