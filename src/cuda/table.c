@@ -21,8 +21,8 @@
 
 /* A stage is 128 bytes of k. Only 16-bit operands may be stored along m or n. */
 #define PLANE_BYTES(scheme) (TM_SCHEME_##scheme == TM_SCHEME_int8 ? 1 : TM_SCHEME_##scheme == TM_SCHEME_tf32 ? 4 : 2)
-#define HOPPER(scheme_, m, n, stages, blocks)                                                                          \
-    {.name = "hopper_" #scheme_ "_" #m "x" #n,                                                                         \
+#define HOPPER(scheme_, m, n, suffix, stages, blocks)                                                                  \
+    {.name = "hopper_" #scheme_ "_" #m "x" #n #suffix,                                                                 \
      .image = TM_IMAGE_hopper_##scheme_,                                                                               \
      .scheme = TM_SCHEME_##scheme_,                                                                                    \
      .unit = TM_UNIT_WGMMA,                                                                                            \

@@ -33,11 +33,12 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
     const tm_operand *operand = is_b ? &product->b : &product->a;
     const bool along_k = operand->flags & TM_ALONG_K;
     const int tile_lines = is_b ? plan->kernel->tile_n : plan->kernel->tile_m, planes = plan->recipe->planes;
-    const int sharers = is_b ? plan->cluster_m : plan->cluster_n, pieces = along_k ? sharers : tile_lines / 64;
+    const int sharers = is_b ? plan->cluster_m : plan->cluster_n, pieces = along_k ? sharers : (tile_lines + 63) / 64;
+    const int piece_lines = along_k ? tile_lines / sharers : 64;
     const int64_t lines = is_b ? product->n : product->m;
     const int64_t plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     tm_fetch *fetch = is_b ? &launch->b_fetch : &launch->a_fetch;
-    *fetch = (tm_fetch){pieces, tile_lines / pieces, sharers, operand->batch_stride ? planes : 0};
+    *fetch = (tm_fetch){pieces, piece_lines, sharers, operand->batch_stride ? planes : 0};
     return encode(is_b ? &launch->b_map : &launch->a_map,
                   (tensor){.data = operand->data,
                            .bytes = tm_types[operand->type].bytes,
@@ -46,7 +47,7 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
                            .layers = planes * (operand->batch_stride ? panel->job->batch : 1),
                            .outer_stride = along_k ? operand->line_stride : operand->k_stride,
                            .layer_stride = planes > 1 ? plane_stride : operand->batch_stride,
-                           .box_rows = tile_lines / pieces,
+                           .box_rows = piece_lines,
                            .rounds_to_tf32 = plan->kernel->scheme == TM_SCHEME_tf32},
                   plan->tune & 16   ? CU_MAP_PROMOTE_128
                   : plan->tune & 32 ? 0
@@ -61,9 +62,9 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
     launch->tune = panel->plan->tune;
     launch->gathers = panel->plan->gathers;
     if (launch->gathers || !(d->flags & TM_VECTORS)) return TILEMM_OK;
-    /* The engine stores 16 bytes at a time, even past the end of a row, so a ragged last chunk is not left to it. */
     const int64_t bytes = tm_types[d->type].bytes;
-    launch->d_map_cols = (int32_t)(product->n * bytes % 16 ? product->n - product->n % (128 / bytes) : product->n);
+    /* The engine stores 16 bytes at a time, even past the end of a row, so a ragged last chunk is not left to it. */
+    launch->d_map_cols = (int32_t)(product->n * bytes % 16 ? tm_max(product->n - 128 / bytes + 1, 0) : product->n);
     const int64_t layers = product->schedule.units / product->schedule.tiles.value;
     launch->d_streams =
         (product->m * product->n * layers * bytes > panel->facts->l2_bytes / 2) ^ (panel->plan->tune >> 1 & 1);

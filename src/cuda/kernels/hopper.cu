@@ -17,7 +17,7 @@
 // `planes` stages in a row hold the same k of successive planes.
 template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme {
     static constexpr int tile_m = TileM, tile_n = TileN, stages = Stages, consumers = TileM / 64, sum_count = TileN / 2;
-    static constexpr int b_offset = TileM * 128, stage_bytes = (TileM + TileN) * 128;
+    static constexpr int b_offset = TileM * 128, stage_bytes = TM_HOPPER_STAGE_BYTES(TileM, TileN);
     static constexpr int buffers_offset = Stages * stage_bytes,
                          bias_offset = buffers_offset + consumers * 8 * chunk_bytes;
     static constexpr int bias_bytes = TileN > 128 ? 1024 : 512;
@@ -79,7 +79,7 @@ template <class S> struct work {
 // registers.
 template <class S, bool IsB, bool Multicast> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
     constexpr int lines = IsB ? S::tile_n : S::tile_m, sharers = Multicast ? 2 : 1;
-    constexpr int most_pieces = S::tile_k == 64 ? (lines / 64 + sharers - 1) / sharers : 1;
+    constexpr int most_pieces = S::tile_k == 64 ? ((lines + 63) / 64 + sharers - 1) / sharers : 1;
     const tm_product &p = launch.planes.product;
     const tm_tensor_map &map = IsB ? launch.b_map : launch.a_map;
     const tm_fetch how = IsB ? launch.b_fetch : launch.a_fetch;
@@ -102,7 +102,7 @@ template <class S, bool IsB, bool Multicast> DEVICE void produce(const tm_hopper
                     barrier_wait(r.empty(), r.phase ^ 1);
                     __syncwarp();
                     if (!elect_one_lane()) continue;
-                    barrier_expect_bytes(r.full(), lines * 128);
+                    barrier_expect_bytes(r.full(), along_k ? lines * 128 : (lines + 63) / 64 * 8192);
 #pragma unroll
                     for (int piece = 0; piece < most_pieces; piece++) { // only an operand along its lines has several
                         const int further = piece * sharers * 64;
@@ -365,9 +365,9 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     }
 }
 
-#define ENTRY(name, tile_m, tile_n, stages, blocks)                                                                    \
+#define ENTRY(name, tile_m, tile_n, suffix, stages, blocks)                                                            \
     extern "C" __global__ void __launch_bounds__(TM_HOPPER_THREADS(tile_m), blocks)                                    \
-        hopper_##name##_##tile_m##x##tile_n(const __grid_constant__ tm_hopper_product launch) {                        \
+        hopper_##name##_##tile_m##x##tile_n##suffix(const __grid_constant__ tm_hopper_product launch) {                \
         multiply<shape<name##_scheme, tile_m, tile_n, stages>>(launch);                                                \
     }
 #define PASTED_ENTRIES(name) TM_HOPPER_VARIANTS_##name(ENTRY)

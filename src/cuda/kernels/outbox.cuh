@@ -14,6 +14,7 @@ DEVICE uint32_t swizzled(uint32_t row, uint32_t byte) { return row * 128 + (byte
 // Narrow is D's 16-bit type if it may have one, or else the type of the sums.
 template <class Narrow, int Count> struct outbox {
     static constexpr int capacity = Count / 2; // all of a 16-bit result, or half of a 32-bit one
+    static constexpr int most_chunks = (capacity + chunk_words - 1) / chunk_words;
 
     const tm_hopper_product &launch;
     uint32_t buffers, sent = 0;
@@ -33,21 +34,27 @@ template <class Narrow, int Count> struct outbox {
     DEVICE bool is_empty() const { return next >= chunks; }
     DEVICE uint32_t buffer() const { return buffers + sent % 2 * chunk_bytes; }
 
+    // A last chunk that would be short starts earlier instead, and stores some columns a second time.
+    DEVICE static constexpr int first_word(int chunk) {
+        return chunk * chunk_words + chunk_words < capacity ? chunk * chunk_words : capacity - chunk_words;
+    }
+
     // Registers take no run-time index, so each chunk has its own copy of the stores.
-    template <int First = 0> DEVICE void write_buffer(uint32_t lane) const {
-        if constexpr (First + chunk_words < capacity) {
-            if (next * chunk_words > First) return write_buffer<First + chunk_words>(lane);
+    template <int Chunk = 0> DEVICE void write_buffer(uint32_t lane) const {
+        constexpr int first = first_word(Chunk);
+        if constexpr (Chunk + 1 < most_chunks) {
+            if (next > Chunk) return write_buffer<Chunk + 1>(lane);
         }
         if (is_narrow()) {
             const uint32_t mine = buffer() + swizzled(lane % 16, lane / 16 * 16);
 #pragma unroll
-            for (int i = First; i < First + chunk_words; i += 4)
-                store_matrices(mine ^ (i - First) * 8, words[i], words[i + 1], words[i + 2], words[i + 3]);
+            for (int i = first; i < first + chunk_words; i += 4)
+                store_matrices(mine ^ (i - first) * 8, words[i], words[i + 1], words[i + 2], words[i + 3]);
         } else {
             const uint32_t mine = buffer() + swizzled(lane / 4, lane % 4 * 8);
 #pragma unroll
-            for (int i = First; i < First + chunk_words; i += 2)
-                store_words((mine ^ (i - First) / 4 * 32) + i / 2 % 2 * 1024, words[i], words[i + 1]);
+            for (int i = first; i < first + chunk_words; i += 2)
+                store_words((mine ^ (i - first) / 4 * 32) + i / 2 % 2 * 1024, words[i], words[i + 1]);
         }
     }
 
@@ -93,7 +100,7 @@ template <class Narrow, int Count> struct outbox {
         } else {
             store_by_hand<uint32_t>(lane);
         }
-        col += chunk_cols();
+        col += (first_word(next + 1) - first_word(next)) * (is_narrow() ? 4 : 2);
         next++;
     }
 
@@ -104,7 +111,7 @@ template <class Narrow, int Count> struct outbox {
 
     DEVICE void expect_chunks() {
         const int inside = (int(product().n) - col + chunk_cols() - 1) >> (is_narrow() ? 6 : 5);
-        chunks = row < int(product().m) ? min(capacity / chunk_words, inside) : 0;
+        chunks = row < int(product().m) ? min(most_chunks, inside) : 0;
         next = 0;
     }
 

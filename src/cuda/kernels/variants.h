@@ -16,26 +16,29 @@
     X(c64, float2, TM_TYPE(C64)) \
     X(c128, double2, TM_TYPE(C128))
 
-/* X(scheme, tile_m, tile_n, stages, blocks on each multiprocessor); a list for each image. */
+/* X(scheme, tile_m, tile_n, end of the name, stages, blocks on each multiprocessor); a list for each image.
+ * 16-bit inputs have the most widths, to fill the last wave of tiles; the other schemes lead by more anyway. */
 #define TM_HOPPER_ONE_PLANE(X, scheme) \
-    X(scheme, 128, 256, 4, 1) \
-    X(scheme, 128, 192, 4, 1) \
-    X(scheme, 128, 128, 6, 1) \
-    X(scheme, 128, 64, 8, 1) \
-    X(scheme, 64, 128, 8, 1) \
-    X(scheme, 64, 64, 5, 2)
+    X(scheme, 128, 256, , 4, 1) \
+    X(scheme, 128, 192, , 4, 1) \
+    X(scheme, 128, 128, , 6, 1) \
+    X(scheme, 128, 64, , 8, 1) \
+    X(scheme, 64, 128, , 8, 1) \
+    X(scheme, 64, 64, , 12, 1) \
+    X(scheme, 64, 64, _shallow, 5, 2)
+#define TM_HOPPER_16_BIT(X, scheme) \
+    TM_HOPPER_ONE_PLANE(X, scheme) \
+    X(scheme, 128, 224, , 4, 1) \
+    X(scheme, 128, 160, , 4, 1) \
+    X(scheme, 128, 96, , 6, 1)
 #define TM_HOPPER_SPLIT(X, scheme) \
-    X(scheme, 128, 128, 6, 1) \
-    X(scheme, 128, 64, 6, 1) \
-    X(scheme, 64, 64, 12, 1)
-#define TM_HOPPER_VARIANTS_bf16(X) TM_HOPPER_ONE_PLANE(X, bf16)
-#define TM_HOPPER_VARIANTS_f16(X) TM_HOPPER_ONE_PLANE(X, f16)
+    X(scheme, 128, 128, , 6, 1) \
+    X(scheme, 128, 64, , 6, 1) \
+    X(scheme, 64, 64, , 12, 1)
+#define TM_HOPPER_VARIANTS_bf16(X) TM_HOPPER_16_BIT(X, bf16)
+#define TM_HOPPER_VARIANTS_f16(X) TM_HOPPER_16_BIT(X, f16)
 #define TM_HOPPER_VARIANTS_int8(X) TM_HOPPER_ONE_PLANE(X, int8)
-#define TM_HOPPER_VARIANTS_tf32(X) \
-    X(tf32, 128, 256, 4, 1) \
-    X(tf32, 128, 128, 6, 1) \
-    X(tf32, 128, 64, 8, 1) \
-    X(tf32, 64, 64, 5, 2)
+#define TM_HOPPER_VARIANTS_tf32(X) TM_HOPPER_ONE_PLANE(X, tf32)
 #define TM_HOPPER_VARIANTS_bf16x3(X) TM_HOPPER_SPLIT(X, bf16x3)
 #define TM_HOPPER_VARIANTS_f16x2(X) TM_HOPPER_SPLIT(X, f16x2)
 
@@ -61,8 +64,9 @@
 /* 128 threads for each 64 rows, and the two producer warps, or their whole warpgroup if they have registers to give up.
  * hopper.cu has the map of shared memory. */
 #define TM_HOPPER_THREADS(tile_m) ((tile_m) == 64 ? 192 : 384)
-#define TM_HOPPER_GATHERS(tile_n) ((tile_n) <= 128) /* wider tiles lack the registers */
+#define TM_HOPPER_GATHERS(tile_n) ((tile_n) == 64 || (tile_n) == 128) /* wider tiles lack the registers */
+#define TM_HOPPER_STAGE_BYTES(tile_m, tile_n) (((tile_m) + ((tile_n) + 63) / 64 * 64) * 128)
 #define TM_HOPPER_SHARED_BYTES(tile_m, tile_n, stages)                                                                 \
-    ((stages) * ((tile_m) + (tile_n)) * 128 + (tile_m) / 64 * (16384 + ((tile_n) > 128 ? 1024 : 512)) + 256)
+    ((stages)*TM_HOPPER_STAGE_BYTES(tile_m, tile_n) + (tile_m) / 64 * (16384 + ((tile_n) > 128 ? 1024 : 512)) + 256)
 
 #endif
