@@ -105,8 +105,8 @@ void *explain_reserve(size_t bytes); /* zeroed as it is touched */
 typedef struct {
     char text[128];
 } explain_words;
-explain_words explain_thread_words(int rank);                       /* "thread (3,1) of block (0,2)" */
-explain_words explain_element_words(int region, uintptr_t address); /* "tile[3][1]" */
+explain_words explain_thread_words(int rank);                      /* "thread (3,1) of block (0,2)" */
+explain_words explain_element_words(int index, uintptr_t address); /* "tile[3][1]", in region `index` */
 
 /* blocks.c */
 void explain_run_grid(void (*kernel)(void *), void *arguments);
@@ -132,7 +132,7 @@ void explain_settle_suspect(explain_thread *thread);
 
 /* product.c */
 void explain_store_number(void *to, explain_type type, double real, int64_t integer);
-void explain_fill(int region);
+void explain_fill(int index);
 /* `written` has each traced block's box, if the blocks are a sample. */
 void explain_check_product(const explain_box *written);
 

@@ -27,7 +27,8 @@ static int votes;
 static uint64_t watch_from, outermost_loop;
 static explain_where outermost_loop_where;
 
-#define EACH_LANE(lane, lanes)                                                                                         \
+/* Repeats a statement with `lane` set to each bit of `lanes` in turn. */
+#define EACH_LANE(lanes)                                                                                               \
     for (unsigned rest = (lanes), lane = 0; rest && (lane = (unsigned)__builtin_ctz(rest), true); rest &= rest - 1)
 
 /* ---- In a fibre ---- */
@@ -164,7 +165,7 @@ static void advance(explain_thread *warp, unsigned lanes) {
 
 static bool took_one_path(const explain_thread *warp, unsigned lanes) {
     const explain_thread *first = &warp[__builtin_ctz(lanes)];
-    EACH_LANE(lane, lanes) {
+    EACH_LANE(lanes) {
         if (warp[lane].path_hash != first->path_hash || warp[lane].path_next != first->path_next) return false;
     }
     return true;
@@ -176,12 +177,12 @@ static unsigned next_group(explain_thread *warp, unsigned ready) {
     for (;;) {
         uint64_t first = UINT64_MAX;
         unsigned group = 0, stopped = 0;
-        EACH_LANE(lane, ready) {
+        EACH_LANE(ready) {
             const uint64_t step = warp[lane].path[warp[lane].path_next];
             if (step < first) group = 0;
             if (step <= first) group |= 1u << lane, first = step;
         }
-        EACH_LANE(lane, group) {
+        EACH_LANE(group) {
             if (warp[lane].path_next + 1 == warp[lane].path_length)
                 stopped |= 1u << lane;
             else
@@ -192,7 +193,7 @@ static unsigned next_group(explain_thread *warp, unsigned ready) {
 }
 
 static void exchange(explain_thread *warp, unsigned lanes) {
-    EACH_LANE(lane, lanes) { exchanged[lane] = warp[lane].value; }
+    EACH_LANE(lanes) { exchanged[lane] = warp[lane].value; }
     exchanging_lanes = lanes;
     if (warp[__builtin_ctz(lanes)].flags) explain_order_lanes(warp->rank / EXPLAIN_WARP, lanes);
     advance(warp, lanes);
@@ -200,7 +201,7 @@ static void exchange(explain_thread *warp, unsigned lanes) {
 
 /* The first set of `waiting` lanes whose mask names no lane of `absent`. */
 static unsigned complete_exchange(const explain_thread *warp, unsigned waiting, unsigned absent) {
-    EACH_LANE(lane, waiting) {
+    EACH_LANE(waiting) {
         if (!(warp[lane].mask & absent)) return (warp[lane].mask & waiting) | 1u << lane;
     }
     return 0;

@@ -237,10 +237,10 @@ static void print_tiles(const explain_findings *findings, FILE *to) {
                   longest = tallest > launch->n ? tallest : launch->n;
     for (const explain_walk *walk = trace->walks; walk < trace->walks + trace->walk_count; walk++) {
         if (!walk->phase_count) continue;
+        const double scale = SIDE / (double)longest;
         fprintf(to, "<h3>Block %s</h3>\n", explain_place_label(walk->block, launch->grid).text);
-        open_picture(1000, 30 + (int)(SIDE * tallest / longest), "tiles of A, B and C", to);
-        for (int role = EXPLAIN_A; role <= EXPLAIN_C; role++)
-            print_matrix(launch, walk, role, (double)SIDE / (double)longest, to);
+        open_picture(1000, 30 + (int)(scale * (double)tallest), "tiles of A, B and C", to);
+        for (int role = EXPLAIN_A; role <= EXPLAIN_C; role++) print_matrix(launch, walk, role, scale, to);
         fputs("</svg>\n", to);
         print_steps(launch, walk, to);
     }

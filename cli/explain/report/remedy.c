@@ -155,9 +155,9 @@ static void offer_padding(const explain_findings *findings, explain_access *acce
     }
     if (!best_bytes) return;
     say(access, "%spad the rows of %s from %lld to %lld elements (gives %.3g", or_else(access), region->name,
-        (long long)columns, (long long)(columns + best_bytes / element_bytes), best.here);
+        (long long)columns, (long long)columns + best_bytes / element_bytes, best.here);
     if (best_bytes != step && helps(least, before) && least.here > best.here)
-        say(access, "; %lld gives %.3g", (long long)(columns + step / element_bytes), least.here);
+        say(access, "; %lld gives %.3g", (long long)columns + step / element_bytes, least.here);
     say(access, ")");
 }
 
@@ -211,7 +211,7 @@ static void prescribe_for_global(const explain_findings *findings, explain_acces
     if (stride <= bytes && row_bytes % EXPLAIN_SECTOR_BYTES)
         say(access, "the rows of %s do not start on 32-byte boundaries: pad them from %lld to %lld elements",
             region->name, (long long)region->columns,
-            (long long)((region->columns + per_sector - 1) / per_sector * per_sector));
+            ((long long)region->columns + per_sector - 1) / per_sector * per_sector);
     else if (stride <= bytes)
         say(access,
             "runs of lanes do not fill whole sectors: start each at a multiple of %lld elements, and make it that long",

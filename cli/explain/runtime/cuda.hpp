@@ -21,7 +21,10 @@ typedef explain::small_float<7> __nv_bfloat16, nv_bfloat16;
         using explain_scalar = T;                                                                                      \
         T __VA_ARGS__;                                                                                                 \
     };                                                                                                                 \
-    template <class... Parts> name make_##name(Parts... parts) { return {(T)parts...}; }
+    template <class... Parts, class = std::enable_if_t<sizeof...(Parts) * sizeof(T) == sizeof(name)>>                  \
+    name make_##name(Parts... parts) {                                                                                 \
+        return {(T)parts...};                                                                                          \
+    }
 #define EXPLAIN_VECTORS(name, T)                                                                                       \
     EXPLAIN_VECTOR(name##1, T, sizeof(T), x)                                                                           \
     EXPLAIN_VECTOR(name##2, T, 2 * sizeof(T), x, y)                                                                    \
