@@ -4,7 +4,6 @@
 
 #include "core/types.h"
 
-static const double support_launch_seconds = 1.8e-6; /* a short kernel that waits for the one before it */
 static const double memory_efficiency = 0.88;
 
 static double memory_seconds(const tm_facts *facts, double bytes) {
@@ -33,25 +32,28 @@ static double scratch_seconds(const tm_facts *facts, double bytes) {
     return memory_seconds(facts, bytes - 0.4 * cached);
 }
 
+/* Beside `prepare` itself, a record needs `clear`, `survey` and the redoing kernel as it grows. */
 static double prepare_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_recipe *recipe = plan->recipe;
     if (!plan->a.prepared && !plan->b.prepared) return 0;
+    const double launches[] = {[TM_RECORD_NOTHING] = 1e-6 * P(0, 2.2),
+                               [TM_RECORD_DIGITS] = 1e-6 * P(1, 3.1),
+                               [TM_RECORD_UNSPLIT] = 1e-6 * P(2, 3.4),
+                               [TM_RECORD_SCALES] = 1e-6 * P(3, 9.7)};
     const double a_lines = plan->a.prepared ? s->m * s->a_batch : 0, b_lines = plan->b.prepared ? s->n * s->b_batch : 0;
     const double read = (a_lines + b_lines / recipe->parts) * (double)job->k * tm_types[recipe->type].bytes;
     const double written = (a_lines + b_lines) * s->k * s->plane_bytes * recipe->planes;
-    static const double launches[] = {
-        [TM_RECORD_NOTHING] = 1, [TM_RECORD_DIGITS] = 1.6, [TM_RECORD_UNSPLIT] = 2.3, [TM_RECORD_SCALES] = 3.5};
-    return launches[recipe->record] * support_launch_seconds +
-           memory_seconds(facts, recipe->record == TM_RECORD_SCALES ? 2 * read : read) +
-           scratch_seconds(facts, written);
+    const double passes = recipe->record == TM_RECORD_SCALES ? P(4, 1.33) : 1;
+    return launches[recipe->record] + P(5, 1.94) * memory_seconds(facts, passes * read) +
+           P(6, 0.59) * scratch_seconds(facts, written);
 }
 
 static double combine_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     if (!plan->combines) return 0;
     const double elements = s->m * s->n * s->batch, slices = (double)plan->splits * plan->recipe->groups;
     const double output = elements / plan->recipe->parts * (double)tm_element_bytes(&job->d);
-    return support_launch_seconds + slices / 8 * 0.35e-6 +
-           scratch_seconds(facts, elements * slices * s->out_bytes + output);
+    return 1.7e-6 + slices * 0.06e-6 +
+           memory_seconds(facts, P(7, 0.61) * elements * slices * s->out_bytes + P(8, 0.67) * output);
 }
 
 /* Each operand is read from memory once, and each result written once. */

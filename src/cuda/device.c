@@ -118,8 +118,10 @@ static tilemm_status load_entry(const tm_device *device, const tm_kernel *kernel
         libraries[kernel->image] = library;
     }
     TM_TRY(TM_CU(LibraryGetKernel, entry, libraries[kernel->image], kernel->entry ? kernel->entry : kernel->name));
-    if (!kernel->shared_bytes) return TILEMM_OK;
-    return TM_CU(KernelSetAttribute, CU_KERNEL_DYNAMIC_SHARED_BYTES, kernel->shared_bytes, *entry, device->handle);
+    const int shared_bytes =
+        kernel->flags & TM_SPREADS ? (device->facts.shared_bytes + 1024) / 2 : kernel->shared_bytes;
+    if (!shared_bytes) return TILEMM_OK;
+    return TM_CU(KernelSetAttribute, CU_KERNEL_DYNAMIC_SHARED_BYTES, shared_bytes, *entry, device->handle);
 }
 
 tilemm_status tm_find_entry(tm_device *device, const tm_kernel *kernel, void **entry) {

@@ -13,16 +13,25 @@ typedef struct {
     void *stream;
 } target;
 
+/* Blocks that start early go wherever there is room, so a small grid would crowd onto the few multiprocessors that the
+ * kernel before it leaves idle. Support kernels ask for shared memory that they do not use, to be spread out. */
+static int spreading_bytes(const tm_facts *facts, const tm_kernel *kernel, int64_t blocks) {
+    const int64_t fair_share = tm_divide_up(blocks, facts->multiprocessors);
+    const bool spreads = kernel->flags & TM_SPREADS && facts->capability >= 90 && fair_share <= 4;
+    return spreads ? (facts->shared_bytes + 1024) / (int)(fair_share + 1) : 0;
+}
+
 /* From sm_90 on, a kernel may start while the one before it ends; see wait_for_earlier_kernels in ptx.cuh. */
 static tilemm_status launch(target to, const tm_kernel *kernel, int64_t blocks, int cluster_blocks, void *arguments) {
     cu_launch_attribute attributes[] = {{.id = CU_LAUNCH_EARLY, .value.words = {1}},
                                         {.id = CU_LAUNCH_CLUSTER, .value.words = {(unsigned)cluster_blocks, 1, 1}}};
-    const cu_launch_config config = {.grid = {(unsigned)blocks, 1, 1},
-                                     .block = {(unsigned)kernel->threads, 1, 1},
-                                     .shared_bytes = (unsigned)kernel->shared_bytes,
-                                     .stream = to.stream,
-                                     .attributes = attributes,
-                                     .attribute_count = (to.device->facts.capability >= 90) + (cluster_blocks > 1)};
+    const cu_launch_config config = {
+        .grid = {(unsigned)blocks, 1, 1},
+        .block = {(unsigned)kernel->threads, 1, 1},
+        .shared_bytes = (unsigned)(kernel->shared_bytes + spreading_bytes(&to.device->facts, kernel, blocks)),
+        .stream = to.stream,
+        .attributes = attributes,
+        .attribute_count = (to.device->facts.capability >= 90) + (cluster_blocks > 1)};
     void *entry = NULL;
     TM_TRY(tm_find_entry(to.device, kernel, &entry));
     if (TM_CU(LaunchKernelEx, &config, entry, &arguments, NULL) == TILEMM_OK) return TILEMM_OK;

@@ -18,7 +18,7 @@ static const int64_t longest_planes_k = INT64_C(1) << 29; /* the tensor-core ker
 /* What the caller forced through tilemm_problem.kernel; 0: free. */
 typedef struct {
     const tm_kernel *kernel;
-    int splits, cluster_m, cluster_n, band_rows, tune;
+    int splits, cluster_m, cluster_n, band_rows;
     bool gathers;
 } forcing;
 
@@ -52,7 +52,6 @@ static tilemm_status read_forcing(const char *name, forcing *forced) {
         const bool known =
             gathers || read_number(&rest, "/split=", MAX_SPLITS, &forced->splits) ||
             read_number(&rest, "/band=", 1024, &forced->band_rows) ||
-            read_number(&rest, "/tune=", 1024, &forced->tune) ||
             (read_number(&rest, "/cluster=", 2, &forced->cluster_m) && read_number(&rest, "x", 2, &forced->cluster_n));
         if (!known)
             return tm_fail(TILEMM_ERROR_ARGUMENT,
@@ -163,7 +162,6 @@ static void try_cluster(search *s, tm_plan *plan, int cluster_m, int cluster_n) 
 static void try_kernel(search *s, const tm_kernel *kernel) {
     tm_plan plan = {.kernel = kernel, .recipe = tm_find_recipe(kernel->scheme, s->job->a.type)};
     plan.band_rows = s->forced.band_rows;
-    plan.tune = s->forced.tune;
     choose_routes(s, &plan);
     if (s->forced.cluster_m) {
         try_cluster(s, &plan, s->forced.cluster_m, s->forced.cluster_n);

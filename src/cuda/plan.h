@@ -20,7 +20,6 @@ typedef struct {
     tm_route a, b;
     int cluster_m, cluster_n; /* blocks, down and across */
     int band_rows;            /* of clusters; 0: the band that makes a wave of tiles square */
-    int tune;
     int splits;
     int64_t run_k; /* in the kernel's elements */
     bool gathers;  /* the runs of k are added within a cluster, by the kernel itself */

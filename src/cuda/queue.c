@@ -7,11 +7,13 @@
 #include "core/error.h"
 #include "cuda/driver.h"
 #include "cuda/launch.h"
+#include "cuda/plan_cache.h"
 
 typedef struct {
     tm_device *device;
     void *context, *stream;
     bool owns_stream;
+    tm_plan_cache plans;
 } cuda_queue;
 
 /* `pushed` is for leave, which passes a status through. */
@@ -144,10 +146,10 @@ static tilemm_status check_pointers(const cuda_queue *queue, const tm_job *job) 
 }
 
 static tilemm_status gemm(void *state, const tm_job *job) {
-    const cuda_queue *queue = state;
+    cuda_queue *queue = state;
     tm_plan plan;
     bool pushed = false;
-    TM_TRY(tm_make_plan(job, &queue->device->facts, &plan));
+    TM_TRY(tm_cached_plan(&queue->plans, job, &queue->device->facts, &plan));
     TM_TRY(enter(queue->context, &pushed));
     const tilemm_status status = check_pointers(queue, job);
     return leave(pushed, status == TILEMM_OK ? tm_launch_plan(queue->device, queue->stream, job, &plan) : status);

@@ -75,7 +75,11 @@ const tm_kernel tm_kernels[] = {
 
 const int tm_kernel_count = TM_COUNT(tm_kernels);
 
-#define SUPPORT(name_, image_) {.name = #name_, .image = TM_IMAGE_##image_, .threads = TM_SUPPORT_THREADS},
+#define SUPPORT(name_, image_)                                                                                         \
+    {.name = #name_,                                                                                                   \
+     .image = TM_IMAGE_##image_,                                                                                       \
+     .flags = TM_SUPPORT_##name_ == TM_SUPPORT_clear ? 0 : TM_SPREADS,                                                 \
+     .threads = TM_SUPPORT_THREADS},
 const tm_kernel tm_support_kernels[] = {TM_SUPPORT_KERNELS(SUPPORT)};
 
 int tm_kernel_number(const tm_kernel *kernel) {

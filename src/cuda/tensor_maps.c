@@ -33,25 +33,26 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
     const tm_operand *operand = is_b ? &product->b : &product->a;
     const bool along_k = operand->flags & TM_ALONG_K;
     const int tile_lines = is_b ? plan->kernel->tile_n : plan->kernel->tile_m, planes = plan->recipe->planes;
-    const int sharers = is_b ? plan->cluster_m : plan->cluster_n, pieces = along_k ? sharers : (tile_lines + 63) / 64;
+    const int sharers = is_b ? plan->cluster_m : plan->cluster_n;
     const int piece_lines = along_k ? tile_lines / sharers : 64;
     const int64_t lines = is_b ? product->n : product->m;
     const int64_t plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     tm_fetch *fetch = is_b ? &launch->b_fetch : &launch->a_fetch;
-    *fetch = (tm_fetch){pieces, piece_lines, sharers, operand->batch_stride ? planes : 0};
-    return encode(is_b ? &launch->b_map : &launch->a_map,
-                  (tensor){.data = operand->data,
-                           .bytes = tm_types[operand->type].bytes,
-                           .inner = along_k ? product->k : lines,
-                           .outer = along_k ? lines : product->k,
-                           .layers = planes * (operand->batch_stride ? panel->job->batch : 1),
-                           .outer_stride = along_k ? operand->line_stride : operand->k_stride,
-                           .layer_stride = planes > 1 ? plane_stride : operand->batch_stride,
-                           .box_rows = piece_lines,
-                           .rounds_to_tf32 = plan->kernel->scheme == TM_SCHEME_tf32},
-                  plan->tune & 16   ? CU_MAP_PROMOTE_128
-                  : plan->tune & 32 ? 0
-                                    : CU_MAP_PROMOTE_256);
+    *fetch = (tm_fetch){piece_lines, sharers, operand->batch_stride ? planes : 0};
+    tm_tensor_map *maps = is_b ? launch->b_maps : launch->a_maps;
+    tensor stack = {.data = operand->data,
+                    .bytes = tm_types[operand->type].bytes,
+                    .inner = along_k ? product->k : lines,
+                    .outer = along_k ? lines : product->k,
+                    .layers = planes * (operand->batch_stride ? panel->job->batch : 1),
+                    .outer_stride = along_k ? operand->line_stride : operand->k_stride,
+                    .layer_stride = planes > 1 ? plane_stride : operand->batch_stride,
+                    .box_rows = piece_lines,
+                    .rounds_to_tf32 = plan->kernel->scheme == TM_SCHEME_tf32};
+    TM_TRY(encode(&maps[0], stack, CU_MAP_PROMOTE_128));
+    maps[1] = maps[0];
+    stack.box_rows = along_k ? (int)(lines % piece_lines) : 0;
+    return stack.box_rows ? encode(&maps[1], stack, CU_MAP_PROMOTE_128) : TILEMM_OK;
 }
 
 tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *launch) {
@@ -59,7 +60,6 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
     const tm_view *d = &product->out.d;
     TM_TRY(encode_operand(panel, launch, false));
     TM_TRY(encode_operand(panel, launch, true));
-    launch->tune = panel->plan->tune;
     launch->gathers = panel->plan->gathers;
     if (launch->gathers || !(d->flags & TM_VECTORS)) return TILEMM_OK;
     const int64_t bytes = tm_types[d->type].bytes;
@@ -67,7 +67,7 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
     launch->d_map_cols = (int32_t)(product->n * bytes % 16 ? tm_max(product->n - 128 / bytes + 1, 0) : product->n);
     const int64_t layers = product->schedule.units / product->schedule.tiles.value;
     launch->d_streams =
-        (product->m * product->n * layers * bytes > panel->facts->l2_bytes / 2) ^ (panel->plan->tune >> 1 & 1);
+        (double)(product->m * product->n) * (double)(layers * bytes) > 0.5 * (double)panel->facts->l2_bytes;
     return encode(&launch->d_map,
                   (tensor){.data = d->data,
                            .bytes = tm_types[d->type].bytes,

@@ -81,17 +81,21 @@ template <class S, bool IsB, bool Multicast> DEVICE void produce(const tm_hopper
     constexpr int lines = IsB ? S::tile_n : S::tile_m, sharers = Multicast ? 2 : 1;
     constexpr int most_pieces = S::tile_k == 64 ? ((lines + 63) / 64 + sharers - 1) / sharers : 1;
     const tm_product &p = launch.planes.product;
-    const tm_tensor_map &map = IsB ? launch.b_map : launch.a_map;
+    const tm_tensor_map *maps = IsB ? launch.b_maps : launch.a_maps;
     const tm_fetch how = IsB ? launch.b_fetch : launch.a_fetch;
     const bool along_k = (IsB ? p.b : p.a).flags & TM_ALONG_K;
     const int my_first_line = Multicast ? blockIdx.x % 2 * how.piece_lines : 0;
-    const int my_pieces = (how.pieces + (Multicast ? 1 - blockIdx.x % 2 : 0)) / sharers;
     const cluster c(launch);
     uint32_t index = first_unit(launch);
     work<S> w(p, c, index);
     wait_for_earlier_kernels();
     for (;;) {
-        const int line = (IsB ? w.col : w.row) + my_first_line;
+        const int inside = max(min(int(IsB ? p.n : p.m) - (IsB ? w.col : w.row), lines), 0),
+                  mine = inside - my_first_line;
+        const int line = (IsB ? w.col : w.row) + my_first_line,
+                  bytes = along_k ? inside * 128 : (inside + 63) / 64 * 8192;
+        const int my_pieces = along_k ? mine > 0 : (mine + 64 * sharers - 1) / (64 * sharers);
+        const tm_tensor_map &map = maps[along_k && mine < how.piece_lines];
         for (pass_list<S::is_integer> pass(launch.planes, w.unit.group); pass.next();) {
             const int layer = w.unit.batch * how.layers_per_batch + (IsB ? pass.b : pass.a);
 #pragma unroll 1
@@ -102,7 +106,7 @@ template <class S, bool IsB, bool Multicast> DEVICE void produce(const tm_hopper
                     barrier_wait(r.empty(), r.phase ^ 1);
                     __syncwarp();
                     if (!elect_one_lane()) continue;
-                    barrier_expect_bytes(r.full(), along_k ? lines * 128 : (lines + 63) / 64 * 8192);
+                    barrier_expect_bytes(r.full(), bytes);
 #pragma unroll
                     for (int piece = 0; piece < most_pieces; piece++) { // only an operand along its lines has several
                         const int further = piece * sharers * 64;
@@ -341,8 +345,7 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     // One branch, with no else: ptxas 13.0 lets the lanes of an else overwrite the uniform registers that a queued
     // barrier_init has yet to read.
     if (warp == 0 && elect_one_lane()) {
-        tma_prefetch_map(launch.a_map);
-        tma_prefetch_map(launch.b_map);
+        for (int i = 0; i < 2; i++) tma_prefetch_map(launch.a_maps[i]), tma_prefetch_map(launch.b_maps[i]);
         if (launch.d_map_cols) tma_prefetch_map(launch.d_map);
         for (ring<S> each = r; !each.phase; each.advance()) {
             barrier_init(each.full(), 2);

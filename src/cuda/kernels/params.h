@@ -93,19 +93,20 @@ typedef struct {
 
 /* How the copy engine fetches one operand's tile: in pieces, dealt out to the blocks of a cluster that share it. */
 typedef struct {
-    int32_t pieces, piece_lines;
+    int32_t piece_lines;
     int32_t sharers;
     int32_t layers_per_batch; /* the map's third coordinate is batch layers_per_batch + plane */
 } tm_fetch;
 
+/* Lines past an operand's end are not fetched, since the engine is slow at filling them with zeros. An operand stored
+ * along k has a second map for its last piece, if that is short. */
 typedef struct {
-    tm_tensor_map a_map, b_map, d_map;
+    tm_tensor_map a_maps[2], b_maps[2], d_map;
     tm_planes_product planes;
     tm_fetch a_fetch, b_fetch;
     int32_t d_map_cols; /* d_map stores the chunks that start before this column */
     int32_t d_streams;  /* D is too large to stay in L2, and should not push the operands out */
     int32_t gathers;    /* the runs of k are the blocks of a cluster; see gather.cuh */
-    int32_t tune;
 } tm_hopper_product;
 
 /* One operand's part in `prepare`. The planes are stored as `to` says; `from` may have any strides. */
@@ -139,7 +140,7 @@ typedef struct {
 } tm_combine;
 
 static_assert(sizeof(tm_product) == 400, "tm_product");
-static_assert(sizeof(tm_hopper_product) == 1024, "tm_hopper_product");
+static_assert(sizeof(tm_hopper_product) == 1280, "tm_hopper_product");
 static_assert(sizeof(tm_prepare) == 336, "tm_prepare");
 static_assert(sizeof(tm_combine) == 296, "tm_combine");
 

@@ -192,7 +192,7 @@ static void check_map(const char *kernel, const tm_tensor_map *opaque, const voi
 static void check_operand_map(const char *kernel, const tm_hopper_product *launch, bool is_b) {
     const tm_product *p = &launch->planes.product;
     const tm_operand *x = is_b ? &p->b : &p->a;
-    const tm_tensor_map *opaque = is_b ? &launch->b_map : &launch->a_map;
+    const tm_tensor_map *opaque = is_b ? launch->b_maps : launch->a_maps;
     const int64_t lines = is_b ? p->n : p->m,
                   plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     const int64_t per_batch = (is_b ? launch->b_fetch : launch->a_fetch).layers_per_batch;

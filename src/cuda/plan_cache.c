@@ -1,0 +1,44 @@
+#include "cuda/plan_cache.h"
+
+/* All that a plan may depend on: everything but the addresses, beyond their alignment, and the scalars' values. */
+static void write_key(const tm_job *job, int64_t *key) {
+    const tilemm_matrix *const matrices[] = {&job->a, &job->b, &job->d, &job->c, &job->bias};
+    const int64_t words[] = {job->m,
+                             job->n,
+                             job->k,
+                             job->batch,
+                             job->whole_m,
+                             job->whole_n,
+                             job->whole_batch,
+                             (int64_t)(job->workspace ? job->workspace_bytes : job->scratch_limit_bytes),
+                             job->accuracy,
+                             job->activation,
+                             job->batch_invariant + 2 * (job->alpha.imag != 0)};
+    static_assert(sizeof words / 8 + sizeof matrices / sizeof *matrices * 4 == TM_PLAN_KEY_WORDS, "the key's length");
+    memcpy(key, words, sizeof words);
+    key += sizeof words / sizeof *words;
+    for (size_t i = 0; i < sizeof matrices / sizeof *matrices; i++) {
+        *key++ = matrices[i]->row_stride;
+        *key++ = matrices[i]->col_stride;
+        *key++ = matrices[i]->batch_stride;
+        *key++ = (int64_t)((uintptr_t)matrices[i]->data % 16) + (int64_t)matrices[i]->type * 16;
+    }
+}
+
+tilemm_status tm_cached_plan(tm_plan_cache *cache, const tm_job *job, const tm_facts *facts, tm_plan *plan) {
+    int64_t key[TM_PLAN_KEY_WORDS];
+    if (job->kernel) return tm_make_plan(job, facts, plan);
+    write_key(job, key);
+    for (int i = 0; i < cache->used; i++) {
+        if (cache->entries[i].key[0] != key[0] || memcmp(cache->entries[i].key, key, sizeof key) != 0) continue;
+        *plan = cache->entries[i].plan;
+        return TILEMM_OK;
+    }
+    const tilemm_status status = tm_make_plan(job, facts, plan);
+    if (status != TILEMM_OK) return status;
+    memcpy(cache->entries[cache->next].key, key, sizeof key);
+    cache->entries[cache->next].plan = *plan;
+    cache->next = (cache->next + 1) % TM_CACHED_PLANS;
+    if (cache->used < TM_CACHED_PLANS) cache->used++;
+    return TILEMM_OK;
+}
