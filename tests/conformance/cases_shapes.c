@@ -103,6 +103,20 @@ static void add_plan(case_list *list, effort needed, test_case test, const char 
     add_case(list, needed, test);
 }
 
+static void add_gathering_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
+    static const char *const gathers[] = {"/gather=2", "/gather=3", "/gather=8"};
+    for (int index = 0; index < COUNT(gathers); index++) {
+        test_case test = tile_case("gather", how, tile, tile.m + 9, 2 * tile.n - 3, 16 * (int64_t)tile.k - 5);
+        add_plan(list, index == 1 ? needed : (effort)most(needed, EFFORT_QUICK), test, gathers[index]);
+        test = tile_case("gather", how, tile, tile.m - 4, tile.n + 8, 8 * (int64_t)tile.k);
+        set_data(&test, is_integer(how->a) ? DATA_NORMAL : DATA_NON_FINITE, DATA_NORMAL);
+        add_epilogue(&test, BATCHES | ROWS);
+        test.in_place = true;
+        test.batch = 2;
+        add_plan(list, EFFORT_QUICK, test, gathers[index]);
+    }
+}
+
 void add_forced_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
     static const char *const clusters[] = {"/cluster=2x1", "/cluster=1x2", "/cluster=1x1"};
     const effort quick = (effort)most(needed, EFFORT_QUICK);
@@ -118,6 +132,7 @@ void add_forced_plans(case_list *list, const mode *how, tile_shape tile, effort 
     test.then = THEN_REPEAT;
     add_plan(list, quick, test, "/split=16");
     add_plan(list, EFFORT_FULL, tile_case("split", how, tile, tile.m, tile.n, 40 * (int64_t)tile.k), "/split=1");
+    add_gathering_plans(list, how, tile, needed);
 
     for (int index = 0; index < COUNT(clusters); index++) {
         test = tile_case("cluster", how, tile, 2 * tile.m + 1, 2 * tile.n + 8, 5 * tile.k + 8);
