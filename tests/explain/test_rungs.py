@@ -43,8 +43,8 @@ def mean(report, space, op):
     return sum(item["transactions"] for item in items) / max(1, sum(item["requests"] for item in items))
 
 
-# For each request: sectors loaded and stored, wavefronts loaded and stored. Nsight Compute gives the same on an H100
-# (ladder/experiments/counters.py).
+# For each request: sectors loaded and stored, wavefronts loaded and stored. docs/ladder.md has the same as totals,
+# beside those of Nsight Compute.
 COSTS = {
     1: (8.5, 16, 0, 0),
     2: (2, 4, 0, 0),
