@@ -70,7 +70,8 @@ static void check_limits(const tm_job *job, const tm_facts *facts, const tm_plan
     HOLDS(kernel->shared_bytes <= facts->shared_bytes && kernel->least_capability <= facts->capability);
     HOLDS(kernel->unit != TM_UNIT_WGMMA || facts->has_wgmma);
     HOLDS(kernel->unit == TM_UNIT_WGMMA || plan->cluster_m * plan->cluster_n == 1);
-    HOLDS(plan->splits == 1 || (kernel->flags & TM_SPLITS_K && plan->combines));
+    HOLDS(plan->splits == 1 || (kernel->flags & TM_SPLITS_K && plan->combines != plan->gathers));
+    HOLDS(!plan->gathers || plan->splits * plan->cluster_m * plan->cluster_n <= 8); /* the largest portable cluster */
     HOLDS(plan->seconds > 0 && isfinite(plan->seconds));
     HOLDS(plan->scratch_bytes <= job->scratch_limit_bytes);
     HOLDS(plan->panel_m >= 1 && plan->panel_m <= job->m && plan->panel_n >= 1 && plan->panel_n <= job->n);

@@ -216,7 +216,14 @@ static void multiply_through_maps(const char *kernel, const tm_hopper_product *l
         check_map(kernel, &launch->d_map, d->data, d->type,
                   (int64_t[]){p->n, p->m, p->schedule.units / p->schedule.tiles.value},
                   (int64_t[]){d->row_stride, d->batch_stride});
-    multiply(kernel, &launch->planes);
+    tm_planes_product planes = launch->planes;
+    tm_schedule *schedule = &planes.product.schedule;
+    if (launch->gathers) { /* the kernel adds its runs of k itself */
+        schedule->units /= schedule->splits.value;
+        schedule->run_k *= schedule->splits.value;
+        schedule->splits = tm_make_divisor(1);
+    }
+    multiply(kernel, &planes);
 }
 
 static void combine(const char *kernel, const tm_combine *p) {
