@@ -183,6 +183,17 @@ DEVICE void multiply_stages(Engine &engine, stage_copier<Engine> &copier, uint32
     }
 }
 
+// The epilogue reads C a few rows at a time, and would wait for memory at each.
+template <class Engine> DEVICE void prefetch_c(const tm_view &c, const work &w) {
+    using Sum = typename Engine::Sum;
+    constexpr int spacing = 64 / sizeof(Sum), across = Engine::cols / spacing;
+    const int col = threadIdx.x % across * spacing;
+    if (!c.type || col >= w.cols) return;
+#pragma unroll 1
+    for (int row = threadIdx.x / across; row < w.rows; row += Engine::threads / across)
+        prefetch_l2((const Sum *)c.data + index_of(c, w.out_batch, w.row + row, w.col + col));
+}
+
 constexpr int brief_multiply_adds = 1 << 16; // a quarter of a microsecond of one multiprocessor
 
 template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(const tm_product &p) {
@@ -193,6 +204,7 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
     stage_copier<Engine> copier(p, w);
     Engine engine(p);
     wait_and_keep_balance(w.k_count <= brief_multiply_adds / (Engine::rows * Engine::cols));
+    prefetch_c<Engine>(p.out.c, w);
     if (Engine::has_vector_loop && copier.takes_only_vectors()) {
         multiply_stages<Stages, true>(engine, copier, shared_address(shared), w.k_count);
     } else {

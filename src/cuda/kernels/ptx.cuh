@@ -61,6 +61,8 @@ template <int Bytes> DEVICE void load_if(bool wanted, const void *from, uint32_t
     for (int i = 0; i < (Bytes + 3) / 4; i++) words[i] = loaded[i];
 }
 
+DEVICE void prefetch_l2(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 DEVICE float quick_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
