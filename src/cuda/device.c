@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/arithmetic.h"
 #include "core/error.h"
 #include "cuda/driver.h"
 
@@ -119,7 +120,7 @@ static tilemm_status load_entry(const tm_device *device, const tm_kernel *kernel
     }
     TM_TRY(TM_CU(LibraryGetKernel, entry, libraries[kernel->image], kernel->entry ? kernel->entry : kernel->name));
     const int shared_bytes =
-        kernel->flags & TM_SPREADS ? (device->facts.shared_bytes + 1024) / 2 : kernel->shared_bytes;
+        (int)tm_max(kernel->flags & TM_SPREADS ? (device->facts.shared_bytes + 1024) / 2 : 0, kernel->shared_bytes);
     if (!shared_bytes) return TILEMM_OK;
     return TM_CU(KernelSetAttribute, CU_KERNEL_DYNAMIC_SHARED_BYTES, shared_bytes, *entry, device->handle);
 }

@@ -19,7 +19,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .unit = TM_UNIT_F64_MMA,                                                                                          \
      .types = TM_TYPES_##type,                                                                                         \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
-     .flags = TM_SPLITS_K,                                                                                             \
+     .flags = TM_SPREADS | TM_SPLITS_K,                                                                                \
      .least_capability = 80,                                                                                           \
      TILE(m, n, k),                                                                                                    \
      .threads = 32 * (warps_down) * (warps_across),                                                                    \
@@ -33,7 +33,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .family = TM_FAMILY_FMA,                                                                                          \
      .types = TM_TYPES_##type,                                                                                         \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
-     .flags = TM_SPLITS_K | ((slices) > 1 ? TM_REORDERS_K : 0),                                                        \
+     .flags = TM_SPREADS | TM_SPLITS_K | ((slices) > 1 ? TM_REORDERS_K : 0),                                           \
      TILE(m, n, k),                                                                                                    \
      .threads = TM_FMA_THREADS(m, n, my_rows, my_cols, slices),                                                        \
      .shared_bytes = TM_FMA_SHARED_BYTES(type, m, n, k, slices, stages),                                               \
@@ -47,13 +47,13 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .unit = TM_UNIT_MMA,                                                                                              \
      .types = TM_TYPES_16bit,                                                                                          \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
-     .flags = TM_SPLITS_K | TM_REORDERS_K,                                                                             \
+     .flags = TM_SPREADS | TM_SPLITS_K | TM_REORDERS_K,                                                                \
      .least_capability = 80,                                                                                           \
      TILE(m, n, k),                                                                                                    \
      .threads = TM_PATCH_THREADS(m, n, k),                                                                             \
      .shared_bytes = TM_PATCH_SHARED_BYTES(m, n, k),                                                                   \
      .resident_blocks = TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(m, n, k),                                         \
-     .efficiency = 0.44F,                                                                                              \
+     .efficiency = 0.98F,                                                                                              \
      .takes = has_dense_operands},
 
 /* One entry point serves several sizes of block. tile_k is the k that a block covers in one round of loads. */
@@ -72,7 +72,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      TILE(m, n, 32 * (warps)*TM_THIN_LOADS * TM_THIN_RUN(TM_BYTES_##type) / TM_LARGER(m, n)),                          \
      .threads = 32 * (warps),                                                                                          \
      .resident_blocks = ((m) == 1 ? 24 : 16) / (warps),                                                                \
-     .efficiency = 0.40F,                                                                                              \
+     .efficiency = 0.47F,                                                                                              \
      .takes = (m) < (n) ? has_dense_b : has_dense_a},
 #define THIN(form, type, m, n)                                                                                         \
     THIN_BLOCK(form, type, m, n, 1) THIN_BLOCK(form, type, m, n, 4) THIN_BLOCK(form, type, m, n, 16)
@@ -88,7 +88,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .threads = TM_TINY_THREADS,                                                                                       \
      .units_per_block = TM_TINY_THREADS / TM_TINY_LINES,                                                               \
      .resident_blocks = 9,                                                                                             \
-     .efficiency = 0.36F},
+     .efficiency = 0.66F},
 
 /* clang-format off */
 #define TM_DIRECT_ROWS \

@@ -14,11 +14,13 @@ typedef struct {
 } target;
 
 /* Blocks that start early go wherever there is room, so a small grid would crowd onto the few multiprocessors that the
- * kernel before it leaves idle. Support kernels ask for shared memory that they do not use, to be spread out. */
+ * kernel before it leaves idle. Such kernels ask for shared memory that they do not use, to be spread out. */
 static int spreading_bytes(const tm_facts *facts, const tm_kernel *kernel, int64_t blocks) {
     const int64_t fair_share = tm_divide_up(blocks, facts->multiprocessors);
-    const bool spreads = kernel->flags & TM_SPREADS && facts->capability >= 90 && fair_share <= 4;
-    return spreads ? (facts->shared_bytes + 1024) / (int)(fair_share + 1) : 0;
+    const int most = kernel->resident_blocks ? kernel->resident_blocks - 1 : 4;
+    if (!(kernel->flags & TM_SPREADS) || facts->capability < 90 || fair_share > most) return 0;
+    /* The driver adds 1024 bytes to each block. */
+    return (int)tm_max((facts->shared_bytes + 1024) / (fair_share + 1) - 1024 + 128 - kernel->shared_bytes, 0);
 }
 
 /* From sm_90 on, a kernel may start while the one before it ends; see wait_for_earlier_kernels in ptx.cuh. */

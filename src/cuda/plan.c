@@ -174,7 +174,8 @@ static void try_kernel(search *s, const tm_kernel *kernel) {
 }
 
 static bool is_candidate(const search *s, const tm_kernel *kernel) {
-    return !(kernel->flags & TM_ONLY_BY_NAME) && !objection(s, kernel);
+    const bool is_outdone = kernel->unit == TM_UNIT_MMA && kernel->scheme != TM_SCHEME_direct && s->facts->has_wgmma;
+    return !(kernel->flags & TM_ONLY_BY_NAME) && !is_outdone && !objection(s, kernel);
 }
 
 /* Batch invariance may not look at m. It takes the arithmetic that is cheapest for a tall product of this n and k, and

@@ -53,6 +53,8 @@ template <class Sum> DEVICE Sum as_flagged(Sum x, uint32_t flags) {
     return x;
 }
 
+DEVICE bool is_plain(const tm_epilogue &out) { return !(out.bias.type | out.c.type | out.activation); }
+
 // finish() for the first `count` of `Count` elements, `row_step` rows apart. Their loads are in flight together.
 template <class Sum, int Count>
 DEVICE void finish_column(const tm_epilogue &out, int64_t batch, int64_t row, int64_t col, int row_step, int count,
@@ -90,8 +92,10 @@ template <class Sum, int Slices, int Rows, int Cols, int PadBytes, int Threads, 
 
     alignas(16) Sum at[Slices][Rows][Cols + PadBytes / sizeof(Sum)];
 
+    DEVICE static bool has_vectors(const tm_view &d, const work &w) { return d.flags & TM_VECTORS && w.cols % width == 0; }
+
     DEVICE void store(const tm_epilogue &out, const work &w) const {
-        if (out.bias.type | out.c.type | out.activation) return store_finished(out, w);
+        if (!is_plain(out)) return store_finished(out, w);
         if constexpr (Narrows) {
             if (out.d.type == TILEMM_F16) return store_scaled<half>(out, w);
             if (out.d.type == TILEMM_BF16) return store_scaled<nv_bfloat16>(out, w);
@@ -100,7 +104,7 @@ template <class Sum, int Slices, int Rows, int Cols, int PadBytes, int Threads, 
     }
 
     template <class To> DEVICE void store_scaled(const tm_epilogue &out, const work &w) const {
-        if (out.d.flags & TM_VECTORS && w.cols % width == 0) return store_runs<To, width>(out, w);
+        if (has_vectors(out.d, w)) return store_runs<To, width>(out, w);
         if constexpr (is_complex<Sum>) {
             store_finished(out, w); // it may be aligned only as its parts are
         } else {
@@ -130,6 +134,10 @@ template <class Sum, int Slices, int Rows, int Cols, int PadBytes, int Threads, 
             for (int i = 0; i < together; i++, to += step_bytes)
                 if (row + i * row_step < w.rows) *(vector<To, Run> *)to = results[i];
         }
+    }
+
+    template <int Run> DEVICE void put(int slice, int row, int col, vector<Sum, Run> x) {
+        *(vector<Sum, Run> *)&at[slice][row][col] = x;
     }
 
     template <int Run> DEVICE vector<Sum, Run> total(int row, int col) const {

@@ -6,11 +6,12 @@
 
 template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross, int StepK> struct dmma_engine {
     using Sum = T;
-    static constexpr int rows = Rows, cols = Cols, depth = Depth, steps = Depth / StepK;
+    static constexpr int rows = Rows, cols = Cols, depth = Depth, steps = Depth / StepK, slices = 1, slice = 0;
     static constexpr int threads = 32 * WarpsDown * WarpsAcross, parts = is_complex<Sum> ? 2 : 1;
     static constexpr int warp_rows = Rows / WarpsDown, warp_cols = Cols / WarpsAcross;
     static constexpr int square_bytes = Depth * (Depth + 4) * sizeof(Sum);
     static constexpr int a_bytes = Rows / Depth * square_bytes, b_bytes = Cols / Depth * square_bytes;
+    static constexpr int copy_parts = steps < 4 ? 1 : 3;
     static constexpr bool has_vector_loop = !is_complex<Sum>;
     static_assert(Rows % Depth == 0 && Cols % Depth == 0);
     using pitches = tile_pitches<Depth, square_bytes>;
@@ -21,6 +22,7 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
     };
 
     double sums[warp_rows / 16][warp_cols / 8][parts][4] = {};
+    int row = first_row() + threadIdx.x % 32 / 4, col = first_col() + threadIdx.x % 4 * 2; // of the first sum
     pitches a_pitches, b_pitches;
     uint32_t a_offset, b_offset, a_flags, b_flags;
 
@@ -82,16 +84,23 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
         }
     }
 
-    DEVICE void stage(staging &to) const {
-        const int row = first_row() + threadIdx.x % 32 / 4, col = first_col() + threadIdx.x % 4 * 2;
+    // Calls use(rows down, columns across, sums), counted from `row` and `col`.
+    template <class Use> DEVICE void each_vector(Use use) const {
 #pragma unroll
         for (int i = 0; i < warp_rows / 8; i++)
 #pragma unroll
             for (int j = 0; j < warp_cols / 8; j++) {
-                vector<double, 2 * parts> pair;
+                vector<Sum, 2> pair;
 #pragma unroll
-                for (int e = 0; e < 2 * parts; e++) pair.at[e] = sums[i / 2][j][e % parts][i % 2 * 2 + e / parts];
-                *(vector<double, 2 * parts> *)&to.at[0][row + 8 * i][col + 8 * j] = pair;
+                for (int e = 0; e < 2; e++) {
+                    const auto &tile = sums[i / 2][j];
+                    if constexpr (is_complex<Sum>) {
+                        pair.at[e] = {tile[0][i % 2 * 2 + e], tile[1][i % 2 * 2 + e]};
+                    } else {
+                        pair.at[e] = tile[0][i % 2 * 2 + e];
+                    }
+                }
+                use(8 * i, 8 * j, pair);
             }
     }
 };

@@ -7,11 +7,12 @@
 
 template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Slices> struct fma_engine {
     using Sum = T;
-    static constexpr int rows = Rows, cols = Cols, depth = Depth, steps = Depth / Slices;
+    static constexpr int rows = Rows, cols = Cols, depth = Depth, slices = Slices, steps = Depth / Slices;
     static constexpr int width = 16 / sizeof(Sum), down = Rows / MyRows, across = Cols / MyCols;
     static constexpr int threads = down * across * Slices;
     static constexpr int a_pitch = Rows * sizeof(Sum) + 16, b_pitch = Cols * sizeof(Sum) + 16;
     static constexpr int a_bytes = Depth * a_pitch, b_bytes = Depth * b_pitch;
+    static constexpr int copy_parts = steps / 4;
     static constexpr bool has_vector_loop = false;
     using pitches = tile_pitches<1, sizeof(Sum)>;
     using staging = staged_sums<Sum, Slices, Rows, Cols, 16, threads>;
@@ -23,14 +24,14 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
 
     Sum sums[MyRows][MyCols] = {};
     int slice, row, col; // this thread's vectors start here, and recur after those of all other threads
-    uint32_t a_flags, b_flags;
+    uint32_t sum_flags, b_flags; // conj(a) b is conj(a conj(b)), which spares A the change of sign
 
     DEVICE static pitches pitches_of(const tm_operand &, int count) {
         return {sizeof(Sum), uint32_t(count * sizeof(Sum) + 16)};
     }
 
     // Each four lanes form a square: shared memory then serves a 16-byte load to half a warp at a time.
-    DEVICE explicit fma_engine(const tm_product &p) : a_flags(p.a.flags), b_flags(p.b.flags) {
+    DEVICE explicit fma_engine(const tm_product &p) : sum_flags(p.a.flags), b_flags(p.a.flags ^ p.b.flags) {
         const int square = threadIdx.x % (down * across) / 4;
         slice = Slices > 1 ? threadIdx.x / (down * across) : 0;
         row = (square / (across / 2) * 2 + threadIdx.x / 2 % 2) * width;
@@ -54,21 +55,22 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
             for (int turn = 0; turn < MyCols; turn++) {
                 const int j = i % 2 ? MyCols - 1 - turn : turn;
                 Sum &sum = sums[i][j];
-                sum = multiply_add(as_flagged(f.a[i / width].at[i % width], a_flags),
+                sum = multiply_add(f.a[i / width].at[i % width],
                                    as_flagged(f.b[j / width].at[j % width], b_flags), sum);
             }
     }
 
-    // Adding zero makes a copy. Without it the stores would dictate the sums' registers, and so their banks.
-    DEVICE void stage(staging &to) const {
+    // Calls use(rows down, columns across, sums), counted from `row` and `col`. Adding zero makes a copy: without it
+    // the stores would dictate the sums' registers, and so their banks.
+    template <class Use> DEVICE void each_vector(Use use) const {
 #pragma unroll
         for (int i = 0; i < MyRows; i++)
 #pragma unroll
             for (int j = 0; j < MyCols; j += width) {
                 lines copy;
 #pragma unroll
-                for (int e = 0; e < width; e++) copy.at[e] = plus(sums[i][j + e], Sum{});
-                *(lines *)&to.at[slice][row + i / width * down * width + i % width][col + j * across] = copy;
+                for (int e = 0; e < width; e++) copy.at[e] = plus(as_flagged(sums[i][j + e], sum_flags), Sum{});
+                use(i / width * down * width + i % width, j * across, copy);
             }
     }
 };

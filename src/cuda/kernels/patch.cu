@@ -121,7 +121,7 @@ template <int Rows, int Cols, int Depth> DEVICE void multiply_tile(const tm_prod
     patch_reader b(w.cols_of<uint16_t>(p.b), col, slice * side, Depth, w.col, p.n);
     int64_t k_left = opaque(w.k_count - slice * side);
     bool has_k_before = w.k_begin + slice > 0;
-    wait_and_keep_balance(w.k_count <= Depth);
+    wait_for_earlier_kernels();
 
     float sums[2][4][4] = {};
     if (row < w.rows && col < w.cols) {

@@ -149,7 +149,7 @@ template <class Engine> class stage_copier {
 template <int Stages, bool OnlyVectors, class Engine>
 DEVICE void multiply_stages(Engine &engine, stage_copier<Engine> &copier, uint32_t first_stage, int64_t k_count) {
     constexpr int steps = Engine::steps, stage_bytes = Engine::a_bytes + Engine::b_bytes;
-    constexpr int parts = steps < 4 ? 1 : 3, spacing = (steps - 1) / parts;
+    constexpr int parts = Engine::copy_parts, spacing = (steps - 1) / parts;
     static_assert(steps % 2 == 0);
     const uint32_t last_stage = first_stage + (Stages - 1) * stage_bytes;
 #pragma unroll 1
@@ -194,7 +194,19 @@ template <class Engine> DEVICE void prefetch_c(const tm_view &c, const work &w) 
         prefetch_l2((const Sum *)c.data + index_of(c, w.out_batch, w.row + row, w.col + col));
 }
 
-constexpr int brief_multiply_adds = 1 << 16; // a quarter of a microsecond of one multiprocessor
+// Whole vectors of a plain D need not pass through shared memory.
+template <class Engine> DEVICE void store_from_registers(const Engine &engine, const tm_epilogue &out, const work &w) {
+    using Sum = typename Engine::Sum;
+    const Sum alpha = as_sum<Sum>(out.alpha);
+    const int64_t row_bytes = opaque(out.d.row_stride * int(sizeof(Sum)));
+    const int rows_left = w.rows - engine.row, cols_left = w.cols - engine.col;
+    char *first = opaque((char *)((Sum *)out.d.data + index_of(out.d, w.out_batch, w.row + engine.row, w.col + engine.col)));
+    engine.each_vector([&](int down, int across, auto sums) {
+#pragma unroll
+        for (Sum &sum : sums.at) sum = times(alpha, sum);
+        if (down < rows_left && across < cols_left) *(decltype(sums) *)(first + down * row_bytes + across * sizeof(Sum)) = sums;
+    });
+}
 
 template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(const tm_product &p) {
     using staging = typename Engine::staging;
@@ -203,7 +215,7 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
     const work w(p, blockIdx.x, Engine::rows, Engine::cols);
     stage_copier<Engine> copier(p, w);
     Engine engine(p);
-    wait_and_keep_balance(w.k_count <= brief_multiply_adds / (Engine::rows * Engine::cols));
+    wait_for_earlier_kernels();
     prefetch_c<Engine>(p.out.c, w);
     if (Engine::has_vector_loop && copier.takes_only_vectors()) {
         multiply_stages<Stages, true>(engine, copier, shared_address(shared), w.k_count);
@@ -211,10 +223,15 @@ template <class Engine, int Stages, int SharedBytes> DEVICE void multiply_tile(c
         multiply_stages<Stages, false>(engine, copier, shared_address(shared), w.k_count);
     }
 
+    if (Engine::slices == 1 && !is_complex<typename Engine::Sum> && is_plain(p.out) && staging::has_vectors(p.out.d, w))
+        return store_from_registers(engine, p.out, w);
+
     // No copy is in flight, and what was read after the last barrier is never used.
     staging &staged = *(staging *)shared;
     __syncthreads();
-    engine.stage(staged);
+    engine.each_vector([&](int down, int across, auto sums) {
+        staged.put(engine.slice, engine.row + down, engine.col + across, sums);
+    });
     __syncthreads();
     staged.store(p.out, w);
 }

@@ -20,19 +20,6 @@ DEVICE void wait_for_earlier_kernels() {
 #endif
 }
 
-// The same, for a kernel whose blocks each keep a multiprocessor busy. A kernel that starts early gets its blocks
-// wherever there is room, two on one multiprocessor and none on another. So the next one may start only if this one is
-// `brief`, or leaves half of the device empty.
-DEVICE void wait_and_keep_balance(bool brief) {
-#if __CUDA_ARCH__ >= 900
-    uint32_t multiprocessors;
-    asm("mov.u32 %0, %%nsmid;" : "=r"(multiprocessors));
-    if (brief) asm volatile("griddepcontrol.launch_dependents;");
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-    if (gridDim.x <= multiprocessors / 2) asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 // Hides how a value was reached. To save a register, the compiler would work it out anew at each use.
 template <class T> DEVICE T opaque(T value) {
     if constexpr (sizeof(T) == 8) {
