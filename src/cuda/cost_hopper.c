@@ -17,7 +17,7 @@ static double cache_lines(const tm_sizes *s, tm_route route, double lines, int t
         (is_padded || inner_bytes <= 128 || (int64_t)inner_bytes % 128 == 0) && (route.along_k || tile_lines % 64 == 0);
     const double rows =
         route.along_k ? smaller(tile_lines, lines) : whole(smaller(tile_lines, lines) / 64) * smaller(64, s->k);
-    return rows * (starts_on_lines ? 1 : P(10, 1.6));
+    return rows * (starts_on_lines ? 1 : P(10, 1.26));
 }
 
 static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, double resident) {
@@ -26,48 +26,52 @@ static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, d
     const double loads = recipe->record == TM_RECORD_DIGITS ? recipe->products : recipe->planes;
     const double a = cache_lines(s, plan->a, s->m, kernel->tile_m), b = cache_lines(s, plan->b, s->n, kernel->tile_n);
     const int stages = kernel->shared_bytes / TM_HOPPER_STAGE_BYTES(kernel->tile_m, kernel->tile_n) - 1;
-    const double throttle = P(11, 0.96) + P(12, 0.13) * load * load; /* a busy chip lowers its clock */
+    const double throttle = 1 + P(12, 0.046) * load * load; /* a busy chip lowers its clock */
     const double arithmetic = resident * recipe->products * throttle *
-                              (kernel->tile_m * kernel->tile_n / 32.0 + (kernel->tile_m == 64 ? P(13, 12) : P(14, 26)));
+                              (kernel->tile_m * kernel->tile_n / 32.0 + (kernel->tile_m == 64 ? P(13, 23) : P(14, 18)));
     const double delivery =
-        resident * loads * (P(15, 1.87) * (kernel->tile_m + kernel->tile_n) + P(16, 0.22) * (a + b));
-    const double from_l2 = resident * loads * P(17, 2.8) * load * (a / plan->cluster_n + b / plan->cluster_m);
-    const double latency = loads * (plan->cluster_m * plan->cluster_n > 1 ? P(18, 960) : P(19, 660)) / stages;
+        resident * loads * (P(15, 0.86) * (kernel->tile_m + kernel->tile_n) + P(16, 0.98) * (a + b));
+    const double from_l2 = resident * loads * P(17, 2.9) * load * (a / plan->cluster_n + b / plan->cluster_m);
+    const double latency = loads * P(19, 440) / stages;
     return overlapped(arithmetic, delivery, from_l2, latency);
 }
 
-/* Tiles of a wave share what they read. With two waves or more, operands larger than L2 come from memory again. */
+/* Operands that outgrow L2 come from memory again: for later waves, and for each pass over a plane of digits. */
 static double rereading_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s, double waves) {
-    const double line_bytes = s->k * s->plane_bytes * plan->recipe->planes;
-    const double kept = (double)facts->l2_bytes / (smaller(s->m, s->n) * line_bytes + 1);
-    return kept < 2 && waves > 1 ? P(20, 0.53) * (waves - 1) / waves * (s->m + s->n) * s->batch * line_bytes /
-                                       facts->memory_bytes_per_second
-                                 : 0;
+    const tm_recipe *recipe = plan->recipe;
+    const double line_bytes = s->k * s->plane_bytes * recipe->planes, l2_bytes = (double)facts->l2_bytes;
+    const double bytes = (s->m + s->n) * s->batch * line_bytes;
+    double times = smaller(s->m, s->n) * line_bytes > l2_bytes / 2 ? P(20, 0.31) * (waves - 1) / waves : 0;
+    if (recipe->record == TM_RECORD_DIGITS && bytes / waves > l2_bytes)
+        times += P(37, 1.17) * ((double)recipe->products / recipe->planes - 1);
+    return times * bytes / facts->memory_bytes_per_second;
+}
+
+/* The multiprocessors that can work at once. A cluster lies within a group of up to 18, and a chip's groups vary. */
+static double places_for(const tm_facts *facts, const tm_plan *plan) {
+    if (!plan->gathers || plan->splits == 2) return facts->multiprocessors;
+    const int clusters = facts->multiprocessors / 18 * (16 / plan->splits) + 8 / plan->splits;
+    return clusters * plan->splits;
 }
 
 double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_kernel *kernel = plan->kernel;
     const tm_recipe *recipe = plan->recipe;
-    /* Clusters of more than two fit only about nine tenths of the multiprocessors. */
-    const int places = plan->gathers && plan->splits > 2
-                           ? facts->multiprocessors * 10 / 11 / plan->splits * plan->splits
-                           : facts->multiprocessors;
-    const double turns = whole(s->units / larger(places, 1)), waves = whole(turns / kernel->resident_blocks);
-    const double resident = larger(turns / waves, kernel->resident_blocks > 1 ? P(21, 1.26) : 1);
+    const double turns = whole(s->units / places_for(facts, plan)), waves = whole(turns / kernel->resident_blocks);
+    const double resident = larger(turns / waves, kernel->resident_blocks > 1 ? P(21, 1.41) : 1);
     const double load = s->units / turns / facts->multiprocessors;
 
     const double rows = smaller(kernel->tile_m, s->m), cols = smaller(kernel->tile_n, s->n);
     const bool by_hand = !plan->combines && (int64_t)(s->n * s->out_bytes) % 16 != 0;
     const double chunks = recipe->groups * whole(cols * s->out_bytes / 128);
-    const double store = plan->gathers ? P(22, 1500) + P(23, 12) * plan->splits + P(24, 0.4) * rows * kernel->tile_n
-                                       : chunks * (by_hand ? P(25, 25) * smaller(rows, 16) + P(26, 11) * rows
-                                                           : P(27, 360) + P(28, 3.8) * rows);
+    const double store = plan->gathers ? P(22, 1600) + P(24, 0.38) * rows * kernel->tile_n
+                                       : chunks * (by_hand ? P(25, 58) * smaller(rows, 16) + P(26, 7.5) * rows
+                                                           : P(27, 380) + P(28, 3.7) * rows);
     const double steps = (double)plan->run_k / kernel->tile_k, loop = steps * step_clocks(plan, s, load, resident);
-    const double exposed = recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? P(29, 1.09) : P(30, 0.55);
-    const double tile = P(31, 530) + exposed * store + overlapped(loop, (1 - exposed) * store, 0, 0);
+    const double exposed = recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? 1 : P(30, 0.66);
+    const double tile = P(31, 460) + exposed * store + overlapped(loop, (1 - exposed) * store, 0, 0);
     const double work = (waves * tile + (1 - exposed) * store) / facts->clock_hz;
-    const double traffic = P(32, 1.1) * tm_traffic_seconds(facts, plan, s) + rereading_seconds(facts, plan, s, waves);
-    const double start = 1e-6 * (P(33, 1.29) + (plan->cluster_m * plan->cluster_n > 1 ? P(34, 0.0021) : 0) +
-                                 P(35, 1.04) * load + (plan->gathers ? P(36, 1.41) * (waves - 1) : 0));
+    const double traffic = P(32, 1.05) * tm_traffic_seconds(facts, plan, s) + rereading_seconds(facts, plan, s, waves);
+    const double start = 1e-6 * (P(33, 1.46) + P(35, 0.73) * load + (plan->gathers ? P(36, 1.94) * (waves - 1) : 0));
     return start + overlapped(work, traffic, 0, 0);
 }
