@@ -43,23 +43,22 @@ void leave_call(const CUresult *injected) {
 }
 
 /* The initialisers pin each version to the toolkit's type for it. */
-#define FUNCTIONS(X)                                                                                                   \
-    X(cuInit, 2000)                                                                                                    \
-    X(cuDriverGetVersion, 2020)                                                                                        \
-    X(cuGetErrorString, 6000)                                                                                          \
-    X(cuDeviceGetCount, 2000) X(cuDeviceGet, 2000) X(cuDeviceGetName, 2000) X(cuDeviceTotalMem, 3020)                  \
-        X(cuDeviceGetAttribute, 2000) X(cuDevicePrimaryCtxRetain, 7000) X(cuCtxGetCurrent, 4000)                       \
-            X(cuCtxGetDevice, 2000) X(cuCtxPushCurrent, 4000) X(cuCtxPopCurrent, 4000) X(cuStreamCreate, 2000)         \
-                X(cuStreamDestroy, 4000) X(cuStreamSynchronize, 2000) X(cuStreamGetCtx, 9020)                          \
-                    X(cuStreamIsCapturing, 10000) X(cuThreadExchangeStreamCaptureMode, 10010)                          \
-                        X(cuPointerGetAttribute, 4000) X(cuMemAlloc, 3020) X(cuMemFree, 3020) X(cuMemHostAlloc, 2020)  \
-                            X(cuMemFreeHost, 2000) X(cuMemcpyHtoDAsync, 3020) X(cuMemcpyDtoHAsync, 3020)               \
-                                X(cuMemcpyDtoDAsync, 3020) X(cuMemPoolCreate, 11020) X(cuMemPoolDestroy, 11020)        \
-                                    X(cuMemPoolSetAttribute, 11020) X(cuMemPoolTrimTo, 11020)                          \
-                                        X(cuMemAllocFromPoolAsync, 11020) X(cuMemFreeAsync, 11020)                     \
-                                            X(cuLibraryLoadData, 12000) X(cuLibraryGetKernel, 12000)                   \
-                                                X(cuKernelSetAttribute, 12000) X(cuTensorMapEncodeTiled, 12000)        \
-                                                    X(cuLaunchKernelEx, 11060)
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(cuInit, 2000) X(cuDriverGetVersion, 2020) X(cuGetErrorString, 6000) \
+    X(cuDeviceGetCount, 2000) X(cuDeviceGet, 2000) X(cuDeviceGetName, 2000) \
+    X(cuDeviceTotalMem, 3020) X(cuDeviceGetAttribute, 2000) X(cuDevicePrimaryCtxRetain, 7000) \
+    X(cuCtxGetCurrent, 4000) X(cuCtxGetDevice, 2000) X(cuCtxPushCurrent, 4000) \
+    X(cuCtxPopCurrent, 4000) X(cuStreamCreate, 2000) X(cuStreamDestroy, 4000) \
+    X(cuStreamSynchronize, 2000) X(cuStreamGetCtx, 9020) X(cuStreamIsCapturing, 10000) \
+    X(cuThreadExchangeStreamCaptureMode, 10010) X(cuPointerGetAttribute, 4000) X(cuMemAlloc, 3020) \
+    X(cuMemFree, 3020) X(cuMemHostAlloc, 2020) X(cuMemFreeHost, 2000) \
+    X(cuMemcpyHtoDAsync, 3020) X(cuMemcpyDtoHAsync, 3020) X(cuMemcpyDtoDAsync, 3020) \
+    X(cuMemPoolCreate, 11020) X(cuMemPoolDestroy, 11020) X(cuMemPoolSetAttribute, 11020) \
+    X(cuMemPoolTrimTo, 11020) X(cuMemAllocFromPoolAsync, 11020) X(cuMemFreeAsync, 11020) \
+    X(cuLibraryLoadData, 12000) X(cuLibraryGetKernel, 12000) X(cuKernelSetAttribute, 12000) \
+    X(cuTensorMapEncodeTiled, 12000) X(cuLaunchKernelEx, 11060)
+/* clang-format on */
 
 CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *found) {
