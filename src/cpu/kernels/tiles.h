@@ -81,6 +81,7 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
                        int64_t to_row_bytes, int64_t last_words) {
     const char *a = strip->a;
     const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes;
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only wide tiles read it */
     const int64_t a_ahead_row_bytes = strip->a_is_far ? a_row_bytes : 0;
     const int64_t b_line_bytes = strip->b_line_bytes, b_ahead_bytes = strip->b_ahead_bytes;
     tile_sums sums;
