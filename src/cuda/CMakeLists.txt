@@ -60,7 +60,7 @@ function(tilemm_cuda_image name source)
     set(images "${images}TM_IMAGE(${name})\n" PARENT_SCOPE)
 endfunction()
 
-foreach(scheme bf16 f16 tf32 int8 bf16x3 f16x2)
+foreach(scheme bf16 f16 tf32 int8 f32 bf16x3 f16x2)
     tilemm_cuda_image(hopper_${scheme} kernels/hopper.cu HOPPER DEFINE TM_SCHEME=${scheme})
     tilemm_cuda_image(mma_${scheme} kernels/mma.cu FROM 80 DEFINE TM_SCHEME=${scheme})
 endforeach()

@@ -16,8 +16,8 @@ static tm_record record_of(const tm_panel *panel) {
     if (kind < TM_RECORD_UNSPLIT) return record;
     const int64_t m = panel->job->m;
     record.a = (tm_line_record){record.summary + TM_SUMMARY_WORDS, panel->plan->a.is_shared ? 0 : m};
-    record.b =
-        (tm_line_record){record.a.words + m * panel->scratch.a.batches, panel->plan->b.is_shared ? 0 : panel->job->n};
+    record.b = (tm_line_record){record.a.words + m * (panel->plan->a.is_shared ? 1 : panel->job->batch),
+                                panel->plan->b.is_shared ? 0 : panel->job->n};
     return record;
 }
 

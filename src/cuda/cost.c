@@ -44,7 +44,8 @@ static double bytes_read(const tm_job *job, tm_route route, double lines, double
 /* Beside `prepare` itself, a record needs `clear`, `survey` and the redoing kernel as it grows. */
 static double prepare_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_recipe *recipe = plan->recipe;
-    if (!plan->a.prepared && !plan->b.prepared) return 0;
+    const double self_splitting = recipe->scheme == TM_SCHEME_f32 ? 1e-6 * P(40, 1.5) : 0;
+    if (!plan->a.prepared && !plan->b.prepared) return self_splitting;
     const double launches[] = {[TM_RECORD_NOTHING] = 1e-6 * P(0, 1.97),
                                [TM_RECORD_DIGITS] = 1e-6 * P(1, 2.5),
                                [TM_RECORD_UNSPLIT] = 1e-6 * P(2, 3.4),
@@ -58,8 +59,8 @@ static double prepare_seconds(const tm_job *job, const tm_facts *facts, const tm
         s->plane_bytes == 1 && (plan->a.along_k != plan->a.source_along_k || plan->b.along_k != plan->b.source_along_k)
             ? 1e-6 * P(39, 1.53)
             : 0;
-    return launches[recipe->record] + byte_transposing + P(5, 0.65) * memory_seconds(facts, passes * read) +
-           P(6, 1.46) * scratch_seconds(facts, written);
+    return (self_splitting ? self_splitting + launches[0] : launches[recipe->record]) + byte_transposing +
+           P(5, 0.65) * memory_seconds(facts, passes * read) + P(6, 1.46) * scratch_seconds(facts, written);
 }
 
 static double combine_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {

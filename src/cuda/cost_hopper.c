@@ -12,11 +12,12 @@ static double overlapped(double a, double b, double c, double d) {
 /* The cache lines that one operand's tile touches in a step. Rows that do not start on a line touch two. */
 static double cache_lines(const tm_sizes *s, tm_route route, double lines, int tile_lines) {
     const double inner_bytes = (route.along_k ? s->k : lines) * s->plane_bytes;
+    const double box = 128 / s->plane_bytes;
     const bool is_padded = route.prepared && inner_bytes >= 1024;
     const bool starts_on_lines =
         (is_padded || inner_bytes <= 128 || (int64_t)inner_bytes % 128 == 0) && (route.along_k || tile_lines % 64 == 0);
     const double rows =
-        route.along_k ? smaller(tile_lines, lines) : whole(smaller(tile_lines, lines) / 64) * smaller(64, s->k);
+        route.along_k ? smaller(tile_lines, lines) : whole(smaller(tile_lines, lines) / box) * smaller(box, s->k);
     return rows * (starts_on_lines ? 1 : P(10, 1.26));
 }
 
@@ -33,6 +34,12 @@ static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, d
         resident * loads * (P(15, 0.86) * (kernel->tile_m + kernel->tile_n) + P(16, 0.98) * (a + b));
     const double from_l2 = resident * loads * P(17, 2.9) * load * (a / plan->cluster_n + b / plan->cluster_m);
     const double latency = loads * P(19, 440) / stages;
+    if (recipe->scheme ==
+        TM_SCHEME_f32) { /* half the k of other steps, and the splitters share shared memory with wgmma */
+        const double boxes = whole(smaller(kernel->tile_m, s->m) / 32) + whole(smaller(kernel->tile_n, s->n) / 32);
+        return overlapped(P(41, 0.5) * arithmetic + P(42, 40) * boxes, P(43, 200) + P(44, 120) * boxes, delivery,
+                          from_l2);
+    }
     return overlapped(arithmetic, delivery, from_l2, latency);
 }
 

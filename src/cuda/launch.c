@@ -56,7 +56,8 @@ static tilemm_status prepare(target to, const tm_panel *panel) {
         tm_prepare_arguments(panel, true, &survey);
         TM_TRY(launch_on_operands(to, TM_SUPPORT_survey, &survey));
     }
-    return launch_on_operands(to, recipe->prepare, &arguments);
+    return panel->plan->a.prepared || panel->plan->b.prepared ? launch_on_operands(to, recipe->prepare, &arguments)
+                                                              : TILEMM_OK;
 }
 
 static tilemm_status multiply(target to, const tm_panel *panel) {
@@ -93,7 +94,7 @@ static tilemm_status redo(target to, const tm_panel *panel) {
 static tilemm_status run_panel(target to, const tm_job *job, const tm_plan *plan, char *memory) {
     const tm_panel panel = {job, plan, &to.device->facts, memory,
                             tm_lay_out_scratch(job, plan, job->m, job->n, job->batch)};
-    if (plan->a.prepared || plan->b.prepared) TM_TRY(prepare(to, &panel));
+    if (plan->a.prepared || plan->b.prepared || plan->recipe->record != TM_RECORD_NOTHING) TM_TRY(prepare(to, &panel));
     TM_TRY(multiply(to, &panel));
     if (plan->combines) TM_TRY(combine(to, &panel));
     return plan->recipe->record >= TM_RECORD_UNSPLIT ? redo(to, &panel) : TILEMM_OK;

@@ -128,7 +128,9 @@ static void try_splits(search *s, tm_plan *plan, int64_t splits) {
     if (recipe->longest_run_k) splits = tm_max(splits, tm_divide_up(k, recipe->longest_run_k));
     plan->run_k = tm_round_up(splits > 1 ? tm_divide_up(k, splits) : k, plan->kernel->tile_k);
     plan->splits = splits > 1 ? (int)tm_divide_up(k, plan->run_k) : 1;
-    const bool must_combine = recipe->groups > 1 || (recipe->parts > 1 && !has_real_epilogue(s->job));
+    /* A kernel that splits floats itself learns too late which elements of a C that is D it must spare. */
+    const bool must_combine = recipe->groups > 1 || (recipe->scheme == TM_SCHEME_f32 && s->job->c.type) ||
+                              (recipe->parts > 1 && !has_real_epilogue(s->job));
     const bool can_gather = !must_combine && plan->kernel->flags & TM_GATHERS && plan->splits > 1 &&
                             plan->splits <= TM_MAX_GATHERED && plan->cluster_m * plan->cluster_n == 1;
     if (can_gather && (s->forced.gathers || !s->forced.splits)) consider(s, plan, true, false);

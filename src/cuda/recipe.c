@@ -35,6 +35,8 @@ static const tm_recipe by_planes[] = {
      TM_SUPPORT_prepare_i32_digits, TM_SUPPORT_combine_i32, TILEMM_I32, 0},
     {TM_SCHEME_int8, TILEMM_I64, TILEMM_I8, 8, 36, TM_MAX_GROUPS, 1, TM_RECORD_DIGITS,
      TM_SUPPORT_prepare_i64_digits, TM_SUPPORT_combine_i64_digits, TILEMM_I32, I64_RUN_K},
+    {TM_SCHEME_f32, TILEMM_F32, 0, 1, 6, 1, 1, TM_RECORD_UNSPLIT,
+     TM_SUPPORT_prepare_copy4, TM_SUPPORT_combine_f32, TILEMM_F32, 0},
     {TM_SCHEME_bf16x3, TILEMM_F32, TILEMM_BF16, 3, 6, 1, 1, TM_RECORD_UNSPLIT,
      TM_SUPPORT_prepare_f32_bf16x3, TM_SUPPORT_combine_f32, TILEMM_F32, 0},
     {TM_SCHEME_bf16x3, TILEMM_C64, TILEMM_BF16, 3, 6, 1, 2, TM_RECORD_UNSPLIT,
@@ -65,7 +67,8 @@ uint32_t tm_accuracies_of(tm_scheme scheme) {
     const uint32_t by_default = fast | 1U << TILEMM_ACCURACY_DEFAULT;
     if (scheme == TM_SCHEME_tf32) return tf32;
     if (scheme == TM_SCHEME_f16x2) return fast;
-    return scheme == TM_SCHEME_bf16x3 ? by_default : by_default | 1U << TILEMM_ACCURACY_STRICT;
+    return scheme == TM_SCHEME_bf16x3 || scheme == TM_SCHEME_f32 ? by_default
+                                                                 : by_default | 1U << TILEMM_ACCURACY_STRICT;
 }
 
 /* Digits i and j have the weight 2^(8 (i + j)). The highest weight goes first, and the sum is shifted before each lower

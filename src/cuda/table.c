@@ -20,18 +20,21 @@
      .efficiency = 0.3F},
 
 /* A stage is 128 bytes of k. Only 16-bit operands may be stored along m or n. */
-#define PLANE_BYTES(scheme) (TM_SCHEME_##scheme == TM_SCHEME_int8 ? 1 : TM_SCHEME_##scheme == TM_SCHEME_tf32 ? 4 : 2)
+#define PLANE_BYTES(scheme)                                                                                            \
+    (TM_SCHEME_##scheme == TM_SCHEME_int8                                          ? 1                                 \
+     : TM_SCHEME_##scheme == TM_SCHEME_tf32 || TM_SCHEME_##scheme == TM_SCHEME_f32 ? 4                                 \
+                                                                                   : 2)
 #define HOPPER(scheme_, m, n, suffix, stages, blocks)                                                                  \
     {.name = "hopper_" #scheme_ "_" #m "x" #n #suffix,                                                                 \
      .image = TM_IMAGE_hopper_##scheme_,                                                                               \
      .scheme = TM_SCHEME_##scheme_,                                                                                    \
      .unit = TM_UNIT_WGMMA,                                                                                            \
-     .layouts = PLANE_BYTES(scheme_) == 2 ? TM_ANY_LAYOUT : TM_NT,                                                     \
+     .layouts = PLANE_BYTES(scheme_) == 2 || TM_SCHEME_##scheme_ == TM_SCHEME_f32 ? TM_ANY_LAYOUT : TM_NT,             \
      .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | (TM_HOPPER_GATHERS(n) ? TM_GATHERS : 0),                                \
      .tile_m = (m),                                                                                                    \
      .tile_n = (n),                                                                                                    \
      .tile_k = 128 / PLANE_BYTES(scheme_),                                                                             \
-     .threads = TM_HOPPER_THREADS(m),                                                                                  \
+     .threads = TM_HOPPER_THREADS(m, TM_SCHEME_##scheme_ == TM_SCHEME_f32),                                            \
      .shared_bytes = TM_HOPPER_SHARED_BYTES(m, n, stages),                                                             \
      .resident_blocks = (blocks),                                                                                      \
      .efficiency = 1},
@@ -67,6 +70,7 @@ const tm_kernel tm_kernels[] = {
     TM_HOPPER_VARIANTS_f16(HOPPER)
     TM_HOPPER_VARIANTS_tf32(HOPPER)
     TM_HOPPER_VARIANTS_int8(HOPPER)
+    TM_HOPPER_VARIANTS_f32(HOPPER)
     TM_HOPPER_VARIANTS_bf16x3(HOPPER)
     TM_HOPPER_VARIANTS_f16x2(HOPPER)
     TM_LADDER_ROWS

@@ -22,6 +22,7 @@ typedef enum {
     TM_SCHEME_f16,
     TM_SCHEME_tf32,
     TM_SCHEME_int8,   /* i8 and u8 as they are; i32 and i64 as digits */
+    TM_SCHEME_f32,    /* f32 as it is, split exactly by the kernel itself */
     TM_SCHEME_bf16x3, /* f32 and c64, split exactly */
     TM_SCHEME_f16x2   /* f32 and c64, scaled and split to 22 bits */
 } tm_scheme;

@@ -26,7 +26,7 @@ static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
                  promotion, 0);
 }
 
-/* A tile stored along k is one box for each block that shares it. One stored along its lines is boxes of 64 lines. */
+/* A tile stored along k is one box for each block that shares it. One stored along its lines is square boxes. */
 static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *launch, bool is_b) {
     const tm_plan *plan = panel->plan;
     const tm_product *product = &launch->planes.product;
@@ -34,7 +34,7 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
     const bool along_k = operand->flags & TM_ALONG_K;
     const int tile_lines = is_b ? plan->kernel->tile_n : plan->kernel->tile_m, planes = plan->recipe->planes;
     const int sharers = is_b ? plan->cluster_m : plan->cluster_n;
-    const int piece_lines = along_k ? tile_lines / sharers : 64;
+    const int piece_lines = along_k ? tile_lines / sharers : plan->kernel->tile_k;
     const int64_t lines = is_b ? product->n : product->m;
     const int64_t plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     tm_fetch *fetch = is_b ? &launch->b_fetch : &launch->a_fetch;

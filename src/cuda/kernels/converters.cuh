@@ -16,12 +16,6 @@ struct place {
         return word_of(job.record, batch, job.to.flags & TM_ALONG_K ? line : lesser(line + value, job.lines - 1));
     }
 
-    DEVICE void mark_unsplit(int value) const {
-        if (*word(value) & TM_UNSPLIT) return;
-        atomicOr(word(value), TM_UNSPLIT);
-        summary[TM_ANY_UNSPLIT] = 1;
-    }
-
     template <class Element, int Count>
     DEVICE void store(int plane, int64_t to_line, int64_t to_k, const vector<Element, Count> &values) const {
         const int64_t index = index_of(job.to, batch, to_line, to_k) + plane * job.plane_stride;
@@ -80,11 +74,25 @@ struct bf16x3 {
     using element = nv_bfloat16;
     static constexpr int planes = 3;
 
-    DEVICE static bool split(float x, const uint32_t *, element (&parts)[planes]) {
-        float rest = x;
+    DEVICE static bool holds(float x) { return (x == 0) | ((fabsf(x) >= 0x1p-110F) & (fabsf(x) < 0x1p63F)); }
+
+    // Two at once, packed, as the conversion instruction takes them.
+    DEVICE static void split_pair(float x, float y, uint32_t (&pairs)[planes]) {
 #pragma unroll
-        for (element &part : parts) part = element(rest), rest -= float(part);
-        return x == 0 || (fabsf(x) >= 0x1p-110F && fabsf(x) < 0x1p63F);
+        for (int plane = 0; plane < planes; plane++) {
+            const nv_bfloat162 pair = __floats2bfloat162_rn(x, y);
+            pairs[plane] = *(const uint32_t *)&pair;
+            x -= __uint_as_float(pairs[plane] << 16);
+            y -= __uint_as_float(pairs[plane] & 0xFFFF0000U);
+        }
+    }
+
+    DEVICE static bool split(float x, const uint32_t *, element (&parts)[planes]) {
+        uint32_t pairs[planes];
+        split_pair(x, 0, pairs);
+#pragma unroll
+        for (int plane = 0; plane < planes; plane++) parts[plane] = __ushort_as_bfloat16(uint16_t(pairs[plane]));
+        return holds(x);
     }
 };
 
@@ -113,7 +121,7 @@ template <class Split> DEVICE void split_eight(const float (&values)[8], const p
     }
 #pragma unroll
     for (int plane = 0; plane < Split::planes; plane++) at.store(plane, line, k, planes[plane]);
-    for (; unsplit; unsplit &= unsplit - 1) at.mark_unsplit(__ffs(unsplit) - 1);
+    for (; unsplit; unsplit &= unsplit - 1) mark_unsplit(at.summary, at.word(__ffs(unsplit) - 1));
 }
 
 template <class Split> struct real_splitter {

@@ -3,134 +3,18 @@
 // The build compiles this file once for each scheme, as TM_SCHEME.
 //
 // Shared memory:  stages x { A: tile_m lines, B: tile_n lines }    128 bytes of k a line, 128-byte swizzle
+//                 with f32 stages, three planes of the same shape  see splitter.cuh
 //                 two 2 KB buffers for each consumer warp          see outbox.cuh
 //                 a row for each consumer                          the bias of its columns
 //                 full[stages], empty[stages]                      barriers
 // full[s] completes when the copy engine has delivered all of stage s, whichever block of the cluster asked for it.
-// empty[s] completes when every consumer warp of the cluster has read its own block's stage s.
+// empty[s] completes when every consumer (or splitter) warp of the cluster has read its own block's stage s.
 #include "gather.cuh"
-#include "outbox.cuh"
-#include "scheme.cuh"
-#include "variants.h"
+#include "producer.cuh"
+#include "splitter.cuh"
 #include "wgmma.cuh"
 
 // `planes` stages in a row hold the same k of successive planes.
-template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme {
-    static constexpr int tile_m = TileM, tile_n = TileN, stages = Stages, consumers = TileM / 64, sum_count = TileN / 2;
-    static constexpr int b_offset = TileM * 128, stage_bytes = TM_HOPPER_STAGE_BYTES(TileM, TileN);
-    static constexpr int buffers_offset = Stages * stage_bytes,
-                         bias_offset = buffers_offset + consumers * 8 * chunk_bytes;
-    static constexpr int bias_bytes = TileN > 128 ? 1024 : 512;
-    static constexpr int barriers_offset = bias_offset + consumers * bias_bytes;
-    static_assert(barriers_offset + 16 * Stages <= TM_HOPPER_SHARED_BYTES(TileM, TileN, Stages));
-    static_assert(Stages % Scheme::planes == 0);
-    static_assert((TileM / 2 + TM_MAX_GATHERED) * (8 * TileN + 64) <= buffers_offset, "gather's slots");
-};
-
-template <class S> struct ring {
-    uint32_t base, stage = 0, phase = 0;
-
-    DEVICE uint32_t data(int ahead = 0) const { return base + (stage + ahead) * S::stage_bytes; }
-    DEVICE uint32_t full(int ahead = 0) const { return base + S::barriers_offset + 8 * (stage + ahead); }
-    DEVICE uint32_t empty() const { return full() + 8 * S::stages; }
-    DEVICE void advance(int count = 1) {
-        stage += count;
-        if (stage == S::stages) stage = 0, phase ^= 1;
-    }
-};
-
-// A cluster that shares loads is two blocks. Blocks one above the other share B; blocks side by side share A.
-struct cluster {
-    uint32_t rows, cols;
-
-    DEVICE explicit cluster(const tm_hopper_product &launch)
-        : rows(launch.b_fetch.sharers), cols(launch.a_fetch.sharers) {}
-    DEVICE uint32_t blocks() const { return rows * cols; }
-    DEVICE uint32_t my_row() const { return blockIdx.x & (rows - 1); }
-    DEVICE uint32_t my_col() const { return blockIdx.x & (cols - 1); }
-    DEVICE uint32_t unit_stride() const { return gridDim.x >> (rows + cols - 2); }
-};
-
-// The blocks of a gathering cluster take the slices of one tile, and have no further units.
-DEVICE uint32_t first_unit(const tm_hopper_product &launch) {
-    const tm_schedule &schedule = launch.planes.product.schedule;
-    uint32_t index = blockIdx.x >> (cluster(launch).blocks() - 1);
-    if (!launch.gathers) return index;
-    const uint32_t split = tm_peel(&index, schedule.splits);
-    return split * schedule.batch.value * schedule.tiles.value + index;
-}
-
-// This block's share of one unit of the schedule, whose tiles are whole clusters.
-template <class S> struct work {
-    tm_unit unit;
-    int row, col, k, steps;
-
-    DEVICE work(const tm_product &p, cluster c, uint32_t index) : unit(tm_locate(&p.schedule, index)) {
-        row = (unit.tile_row * c.rows + c.my_row()) * S::tile_m;
-        col = (unit.tile_col * c.cols + c.my_col()) * S::tile_n;
-        k = unit.split * int(p.schedule.run_k);
-        steps = uint32_t(min(int(p.schedule.run_k), int(p.k) - k) + S::tile_k - 1) / S::tile_k;
-    }
-};
-
-// ---- The producers ----
-
-// One warp feeds one operand. With small tiles its loop sets the pace, so the loop is kept short and in uniform
-// registers.
-template <class S, bool IsB, bool Multicast> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
-    constexpr int lines = IsB ? S::tile_n : S::tile_m, sharers = Multicast ? 2 : 1;
-    constexpr int most_pieces = S::tile_k == 64 ? ((lines + 63) / 64 + sharers - 1) / sharers : 1;
-    const tm_product &p = launch.planes.product;
-    const tm_tensor_map *maps = IsB ? launch.b_maps : launch.a_maps;
-    const tm_fetch how = IsB ? launch.b_fetch : launch.a_fetch;
-    const bool along_k = (IsB ? p.b : p.a).flags & TM_ALONG_K;
-    const int my_first_line = Multicast ? blockIdx.x % 2 * how.piece_lines : 0;
-    const cluster c(launch);
-    uint32_t index = first_unit(launch);
-    work<S> w(p, c, index);
-    wait_for_earlier_kernels();
-    for (;;) {
-        const int inside = max(min(int(IsB ? p.n : p.m) - (IsB ? w.col : w.row), lines), 0),
-                  mine = inside - my_first_line;
-        const int line = (IsB ? w.col : w.row) + my_first_line,
-                  bytes = along_k ? inside * 128 : (inside + 63) / 64 * 8192;
-        const int my_pieces = along_k ? mine > 0 : (mine + 64 * sharers - 1) / (64 * sharers);
-        const tm_tensor_map &map = maps[along_k && mine < how.piece_lines];
-        for (pass_list<S::is_integer> pass(launch.planes, w.unit.group); pass.next();) {
-            const int layer = w.unit.batch * how.layers_per_batch + (IsB ? pass.b : pass.a);
-#pragma unroll 1
-            for (int k = w.k; k < w.k + w.steps * S::tile_k; k += S::tile_k)
-#pragma unroll
-                for (int plane = 0; plane < S::planes; plane++, r.advance()) {
-                    const uint32_t to = r.data() + (IsB ? S::b_offset : 0) + my_first_line * 128;
-                    barrier_wait(r.empty(), r.phase ^ 1);
-                    __syncwarp();
-                    if (!elect_one_lane()) continue;
-                    barrier_expect_bytes(r.full(), bytes);
-#pragma unroll
-                    for (int piece = 0; piece < most_pieces; piece++) { // only an operand along its lines has several
-                        const int further = piece * sharers * 64;
-                        if (piece < my_pieces)
-                            tma_load<Multicast>(to + further * 128, map, along_k ? k : line + further,
-                                                along_k ? line : k, layer + plane, r.full());
-                    }
-                }
-        }
-        if ((index += c.unit_stride()) >= p.schedule.units) break;
-        w = work<S>(p, c, index);
-    }
-    // A block must outlive its partner's last arrivals, and the partner's copies of its own multicasts.
-    if (!IsB && c.blocks() > 1)
-        for (int i = 0; i < S::stages; i++, r.advance()) barrier_wait(r.empty(), r.phase ^ 1);
-}
-
-template <class S, bool IsB> DEVICE void produce(const tm_hopper_product &launch, ring<S> r) {
-    (IsB ? launch.b_fetch : launch.a_fetch).sharers > 1 ? produce<S, IsB, true>(launch, r)
-                                                        : produce<S, IsB, false>(launch, r);
-}
-
-// ---- The consumers ----
-
 // Groups of 8 rows lie 1024 bytes apart. An operand stored along its lines comes in boxes of 64 lines by 64 k.
 template <bool AlongLines> DEVICE uint64_t descriptor(uint32_t address, int quarter) {
     const uint32_t low = (address >> 4 & 0x3FFF) | (AlongLines ? 8192 >> 4 : 1) << 16;
@@ -139,10 +23,13 @@ template <bool AlongLines> DEVICE uint64_t descriptor(uint32_t address, int quar
 
 template <class S> struct consumer {
     using sum_array = typename S::sum[S::sum_count];
+    static constexpr bool defers_stores =
+        S::planes == 1 && !S::splits_itself;                     // split floats have no registers to spare
     static constexpr int bias_columns = (S::tile_n + 127) / 128; // of each thread
 
     const tm_hopper_product &launch;
     ring<S> r;
+    plane_slots<S> slots{r.base};
     uint32_t warp, group;
     outbox<typename S::narrow, S::sum_count> out;
 
@@ -152,11 +39,7 @@ template <class S> struct consumer {
 
     DEVICE const tm_product &product() const { return launch.planes.product; }
 
-    // Lane 0 tells this block's producers, and lane 1 its partner's.
-    DEVICE void release(uint32_t empty) const {
-        const uint32_t lane = threadIdx.x % 32;
-        barrier_arrive_in_cluster(address_in_block(empty, cluster_rank() ^ lane % 2), lane < cluster(launch).blocks());
-    }
+    DEVICE void release(uint32_t empty) const { release_stage(launch, empty); }
 
     // Starts sums (+)= A B, with A and B from the stages so far ahead in the ring.
     template <int Variant> DEVICE void issue(sum_array &sums, int a_ahead, int b_ahead, bool add) const {
@@ -238,8 +121,43 @@ template <class S> struct consumer {
             sums[i] = fmaf(small[i], S::planes == 2 ? 1 / low_plane_scale : 1, sums[i]);
     }
 
+    // Planes that the splitters make, 32 k at a time. The small products go first, and each step is added with
+    // rounding.
+    template <int Variant> DEVICE void run_behind_splitters(sum_array &sums, int steps) {
+        sum_array part;
+        const auto multiply_planes = [&](int a_plane, int b_plane, bool add) {
+            const uint32_t a = slots.plane(a_plane) + group * 8192, b = slots.plane(b_plane) + S::b_offset;
+#pragma unroll
+            for (int i = 0; i < 2; i++)
+                wgmma<Variant>(bf16_input(), part, descriptor<Variant & 1>(a, 2 * slots.half() + i),
+                               descriptor<Variant / 2>(b, 2 * slots.half() + i), add || i);
+        };
+#pragma unroll
+        for (int i = 0; i < S::sum_count; i++) sums[i] = 0;
+#pragma unroll 1
+        for (int step = 0; step < steps; step++, slots.count++) {
+            barrier_wait(slots.written(), slots.phase());
+            pin(part);
+            wgmma_begin();
+            multiply_planes(1, 1, false);
+            multiply_planes(2, 0, true);
+            multiply_planes(0, 2, true);
+            multiply_planes(0, 1, true);
+            multiply_planes(1, 0, true);
+            multiply_planes(0, 0, true);
+            wgmma_commit();
+            wgmma_wait<0>();
+            barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
+            pin(part);
+#pragma unroll
+            for (int i = 0; i < S::sum_count; i++) sums[i] += part[i];
+        }
+    }
+
     template <int Variant> DEVICE void run_variant(sum_array &sums, int steps) {
-        if constexpr (S::planes == 1) {
+        if constexpr (S::splits_itself) {
+            run_behind_splitters<Variant>(sums, steps);
+        } else if constexpr (S::planes == 1) {
             run_plain<Variant>(sums, steps);
         } else {
             run_split<Variant>(sums, steps);
@@ -312,7 +230,7 @@ template <class S> struct consumer {
         } else {
             run(sums, w.steps);
         }
-        if constexpr (S::planes == 1) out.flush();
+        if constexpr (defers_stores) out.flush();
 
         fragment_place at = {int(w.unit.batch), w.row + int(warp) * 16, w.col};
         if constexpr (S::planes == 2) unscale_fragment(sums, launch.planes, at);
@@ -324,7 +242,7 @@ template <class S> struct consumer {
         finish_fragment<typename S::narrow>(sums, product(), at, has_bias_row());
         at.batch = w.unit.out_batch;
         out.put(sums, at);
-        if (S::planes > 1) out.flush(); // three sets of sums leave no registers to wait in
+        if (!defers_stores) out.flush();
         return true;
     }
 
@@ -332,7 +250,7 @@ template <class S> struct consumer {
         const cluster c(launch);
         for (uint32_t index = first_unit(launch); index < product().schedule.units; index += c.unit_stride())
             if (!multiply_tile(work<S>(product(), c, index))) return;
-        if constexpr (S::planes == 1) out.flush();
+        if constexpr (defers_stores) out.flush();
         out.close();
     }
 };
@@ -349,27 +267,36 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
         if (launch.d_map_cols) tma_prefetch_map(launch.d_map);
         for (ring<S> each = r; !each.phase; each.advance()) {
             barrier_init(each.full(), 2);
-            barrier_init(each.empty(), 4 * S::consumers * cluster_blocks);
+            barrier_init(each.empty(), S::reader_warps * cluster_blocks);
         }
+        if constexpr (S::splits_itself) plane_slots<S>{r.base}.init();
         barrier_publish();
     }
     __syncthreads();
     if (cluster_blocks > 1) cluster_sync();
 
-    if (warp >= 4 * S::consumers) {
+    // With two consumers, registers go from the other warpgroups to them.
+    if (warp >= S::producer_warp) {
         if constexpr (S::consumers > 1) give_up_registers<40>();
-        if (warp == 4 * S::consumers) produce<S, false>(launch, r);
-        if (warp == 4 * S::consumers + 1) produce<S, true>(launch, r);
+        if (warp == S::producer_warp) produce<S, false>(launch, r);
+        if (warp == S::producer_warp + 1) produce<S, true>(launch, r);
         if (launch.gathers) stand_by_gather();
+    } else if (S::splits_itself && warp >= 4 * S::consumers) {
+        if constexpr (S::splits_itself) {
+            if constexpr (S::consumers > 1) give_up_registers<104>();
+            wait_for_earlier_kernels();
+            split_stages(launch, r);
+            if (launch.gathers) stand_by_gather();
+        }
     } else {
-        if constexpr (S::consumers > 1) claim_registers<232>();
+        if constexpr (S::consumers > 1) claim_registers<S::splits_itself ? 184 : 232>();
         wait_for_earlier_kernels();
         consumer<S>(launch, r, warp).consume();
     }
 }
 
 #define ENTRY(name, tile_m, tile_n, suffix, stages, blocks)                                                            \
-    extern "C" __global__ void __launch_bounds__(TM_HOPPER_THREADS(tile_m), blocks)                                    \
+    extern "C" __global__ void __launch_bounds__(TM_HOPPER_THREADS(tile_m, name##_scheme::splits_itself), blocks)      \
         hopper_##name##_##tile_m##x##tile_n##suffix(const __grid_constant__ tm_hopper_product launch) {                \
         multiply<shape<name##_scheme, tile_m, tile_n, stages>>(launch);                                                \
     }

@@ -305,7 +305,7 @@ DEVICE void tma_load(uint32_t to, const tm_tensor_map &map, int x, int y, int z,
     }
 }
 
-// Makes this thread's shared-memory stores visible to the copy engine.
+// Makes this thread's shared-memory stores visible to the copy engine and to wgmma.
 DEVICE void tma_store_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // What is `streaming` leaves L2 first.

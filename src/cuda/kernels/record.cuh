@@ -1,10 +1,16 @@
-// Reading the record that `prepare` leaves (tm_record).
+// The record that `prepare` leaves (tm_record).
 #pragma once
 
 #include "ptx.cuh"
 
 DEVICE uint32_t *word_of(const tm_line_record &record, int64_t batch, int64_t line) {
     return record.words + batch * record.batch_stride + line;
+}
+
+DEVICE void mark_unsplit(uint32_t *summary, uint32_t *word) {
+    if (*word & TM_UNSPLIT) return;
+    atomicOr(word, TM_UNSPLIT);
+    summary[TM_ANY_UNSPLIT] = 1;
 }
 
 DEVICE bool any_unsplit(const tm_record &record) { return record.a.words && record.summary[TM_ANY_UNSPLIT]; }

@@ -39,6 +39,11 @@
 #define TM_HOPPER_VARIANTS_f16(X) TM_HOPPER_16_BIT(X, f16)
 #define TM_HOPPER_VARIANTS_int8(X) TM_HOPPER_ONE_PLANE(X, int8)
 #define TM_HOPPER_VARIANTS_tf32(X) TM_HOPPER_ONE_PLANE(X, tf32)
+#define TM_HOPPER_VARIANTS_f32(X) \
+    X(f32, 128, 128, , 6, 1) \
+    X(f32, 128, 64, , 8, 1) \
+    X(f32, 64, 128, , 8, 1) \
+    X(f32, 64, 64, , 12, 1)
 #define TM_HOPPER_VARIANTS_bf16x3(X) TM_HOPPER_SPLIT(X, bf16x3)
 #define TM_HOPPER_VARIANTS_f16x2(X) TM_HOPPER_SPLIT(X, f16x2)
 
@@ -63,7 +68,7 @@
 
 /* 128 threads for each 64 rows, and the two producer warps, or their whole warpgroup if they have registers to give up.
  * hopper.cu has the map of shared memory. */
-#define TM_HOPPER_THREADS(tile_m) ((tile_m) == 64 ? 192 : 384)
+#define TM_HOPPER_THREADS(tile_m, has_splitters) (((tile_m) == 64 ? 192 : 384) + ((has_splitters) ? 128 : 0))
 #define TM_HOPPER_GATHERS(tile_n) ((tile_n) == 64 || (tile_n) == 128) /* wider tiles lack the registers */
 #define TM_HOPPER_STAGE_BYTES(tile_m, tile_n) (((tile_m) + ((tile_n) + 63) / 64 * 64) * 128)
 #define TM_HOPPER_SHARED_BYTES(tile_m, tile_n, stages)                                                                 \
