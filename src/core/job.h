@@ -15,6 +15,8 @@
 
 #include "tilemm.h"
 
+enum { TM_DEFAULT_SCRATCH_BYTES = 2000000000 };
+
 /* Floating types read `real` and `imag`, rounding them to the type of the sum. Integer types read `integer`. */
 typedef struct {
     double real, imag;

@@ -9,9 +9,9 @@
 #include "core/staging.h"
 #include "core/threads.h"
 
-enum { DEFAULT_SCRATCH_BYTES = 2000000000, MOST_THREADS = 4096 };
+enum { MOST_THREADS = 4096 };
 
-const tilemm_queue tm_null_queue = {.backend = &tm_cpu_backend, .scratch_limit_bytes = DEFAULT_SCRATCH_BYTES};
+const tilemm_queue tm_null_queue = {.backend = &tm_cpu_backend, .scratch_limit_bytes = TM_DEFAULT_SCRATCH_BYTES};
 
 tilemm_status tm_open_queue(const tm_backend *backend, tm_open_mode mode, int index, void *handle,
                             tilemm_queue **queue) {
@@ -65,7 +65,7 @@ tilemm_status tilemm_set_option(tilemm_queue *queue, tilemm_option option, int64
         queue->threads = value ? (int)value : tm_default_threads();
         return TILEMM_OK;
     case TILEMM_OPTION_SCRATCH_LIMIT:
-        queue->scratch_limit_bytes = value ? value : DEFAULT_SCRATCH_BYTES;
+        queue->scratch_limit_bytes = value ? value : TM_DEFAULT_SCRATCH_BYTES;
         return TILEMM_OK;
     case TILEMM_OPTION_STAGING_LIMIT: queue->staging_limit_bytes = value; return TILEMM_OK;
     default: return refuse_option(option);

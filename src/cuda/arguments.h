@@ -18,7 +18,8 @@ void tm_prepare_arguments(const tm_panel *panel, bool surveying, tm_prepare *arg
 /* A direct kernel takes only the `product` of these. */
 void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments);
 
-/* The fewest clusters that take no more waves than a full chip would: idle multiprocessors leave more power to the rest. */
+/* The fewest clusters that take no more waves than a full chip would: idle multiprocessors leave more power to the
+ * rest. */
 int64_t tm_persistent_clusters(const tm_panel *panel, int64_t units);
 
 void tm_combine_arguments(const tm_panel *panel, tm_combine *arguments);

@@ -24,15 +24,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static tm_device *devices[MAX_DEVICES];
 static void *libraries[TM_IMAGE_COUNT];
 
-/* While any thread captures a graph, the driver refuses calls that it thinks unsafe, unless this thread relaxes. */
-static int relax_capture(void) {
-    int mode = CU_CAPTURE_RELAXED;
-    tm_cu.ThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
-
-static void restore_capture(int mode) { tm_cu.ThreadExchangeStreamCaptureMode(&mode); }
-
 static tilemm_status read_facts(tm_device *device) {
     int major, minor, clock_khz, memory_khz, bus_bits, l2_bytes, pageable;
     tm_facts *facts = &device->facts;
@@ -130,9 +121,9 @@ tilemm_status tm_find_entry(tm_device *device, const tm_kernel *kernel, void **e
     *entry = *slot;
     if (*entry) return TILEMM_OK;
     pthread_mutex_lock(&lock);
-    const int mode = relax_capture();
+    const int mode = tm_relax_capture();
     const tilemm_status status = load_entry(device, kernel, entry);
-    restore_capture(mode);
+    tm_restore_capture(mode);
     pthread_mutex_unlock(&lock);
     if (status != TILEMM_OK) return tm_fail(status, "loading %s: %s", kernel->name, tilemm_last_error());
     *slot = *entry;
@@ -157,21 +148,21 @@ static tilemm_status create_pool(tm_device *device) {
 
 tilemm_status tm_pool_take(tm_device *device, void *stream, size_t bytes, void **memory) {
     tilemm_status status = TILEMM_OK;
-    const int mode = relax_capture();
+    const int mode = tm_relax_capture();
     if (!device->pool) {
         pthread_mutex_lock(&lock);
         if (!device->pool) status = create_pool(device);
         pthread_mutex_unlock(&lock);
     }
     if (status == TILEMM_OK) status = TM_CU(MemAllocFromPoolAsync, memory, bytes, device->pool, stream);
-    restore_capture(mode);
+    tm_restore_capture(mode);
     return status;
 }
 
 tilemm_status tm_pool_return(void *stream, void *memory) {
-    const int mode = relax_capture();
+    const int mode = tm_relax_capture();
     const tilemm_status status = TM_CU(MemFreeAsync, memory, stream);
-    restore_capture(mode);
+    tm_restore_capture(mode);
     return status;
 }
 

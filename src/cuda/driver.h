@@ -117,6 +117,16 @@ static inline tilemm_status tm_driver_status(cu_result result, const char *what)
     return tm_driver_failure(result, what) == TILEMM_ERROR_MEMORY ? TILEMM_ERROR_MEMORY : TILEMM_ERROR_DEVICE;
 }
 
+/* While any thread captures a graph, the driver refuses calls that it thinks unsafe, and spoils the capture, unless the
+ * calling thread relaxes. */
+static inline int tm_relax_capture(void) {
+    int mode = CU_CAPTURE_RELAXED;
+    tm_cu.ThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+static inline void tm_restore_capture(int mode) { tm_cu.ThreadExchangeStreamCaptureMode(&mode); }
+
 #define TM_CU(name, ...) tm_driver_status(tm_cu.name(__VA_ARGS__), "cu" #name)
 
 #endif

@@ -2,6 +2,7 @@
  * by cost.c wins. Only the whole job's sizes count here, so every panel of it gets the same arithmetic. */
 #include "cuda/plan.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,16 +110,22 @@ static bool has_real_epilogue(const tm_job *job) {
     return !job->c.type && !job->bias.type && job->alpha.imag == 0 && job->d.col_stride == 1;
 }
 
-/* Panels never cut k, so a very long one can outgrow the scratch. The default limit decides, not the caller's, which
- * must not change the bits. */
-static bool outgrows_scratch(const tm_job *job, const tm_plan *plan) {
-    return job->k > 100000 && tm_lay_out_scratch(job, plan, 16, 16, 1).bytes > 2000000000;
+/* Prices the whole job in the panels that the default scratch limit gives it. The caller's limit must not decide, since
+ * it must not change the bits. Panels never cut k, so a very long one can rule a plan out. */
+static double seconds_in_panels(const search *s, tm_plan *plan) {
+    tm_job part = *s->job;
+    part.m = part.whole_m, part.n = part.whole_n, part.batch = part.whole_batch;
+    if (tm_fit_panels(&part, TM_DEFAULT_SCRATCH_BYTES, plan) != TILEMM_OK) return DBL_MAX;
+    const double panels = (double)tm_divide_up(part.m, plan->panel_m) * (double)tm_divide_up(part.n, plan->panel_n) *
+                          (double)tm_divide_up(part.batch, plan->panel_batch);
+    part.whole_m = plan->panel_m, part.whole_n = plan->panel_n, part.whole_batch = plan->panel_batch;
+    return panels * tm_plan_seconds(&part, s->facts, plan);
 }
 
 static void consider(search *s, tm_plan *plan, bool gathers, bool combines) {
     plan->gathers = gathers;
     plan->combines = combines;
-    plan->seconds = tm_plan_seconds(s->job, s->facts, plan) * (outgrows_scratch(s->job, plan) ? 1e9 : 1);
+    plan->seconds = seconds_in_panels(s, plan);
     if (!s->best.kernel || plan->seconds < s->best.seconds) s->best = *plan;
 }
 
@@ -148,9 +155,9 @@ static void try_cluster(search *s, tm_plan *plan, int cluster_m, int cluster_n) 
     if (most < 2 || s->forced.splits || !(kernel->flags & TM_SPLITS_K)) return;
     if (job->batch_invariant && !tm_is_integer(job->a.type)) return;
     const double blocks =
-        (double)tm_round_up(tm_divide_up(job->whole_m, kernel->tile_m), cluster_m) *
-        (double)tm_round_up(tm_divide_up(job->whole_n * plan->recipe->parts, kernel->tile_n), cluster_n) *
-        (double)job->whole_batch / (double)tm_max(kernel->units_per_block, 1);
+        (double)tm_round_up(tm_divide_up(plan->panel_m, kernel->tile_m), cluster_m) *
+        (double)tm_round_up(tm_divide_up(plan->panel_n * plan->recipe->parts, kernel->tile_n), cluster_n) *
+        (double)plan->panel_batch / (double)tm_max(kernel->units_per_block, 1);
     const double per_wave = s->facts->multiprocessors / blocks;
     const double choices[] = {per_wave / 2, per_wave,     2 * per_wave, 3 * per_wave,
                               4 * per_wave, 6 * per_wave, 8 * per_wave};

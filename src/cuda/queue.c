@@ -169,8 +169,10 @@ static tilemm_status trim(void *state) { return tm_pool_trim(((cuda_queue *)stat
 static tilemm_status alloc(void *state, tm_memory_kind kind, size_t bytes, void **memory) {
     bool pushed = false;
     TM_TRY(enter(((cuda_queue *)state)->context, &pushed));
+    const int mode = tm_relax_capture();
     const tilemm_status status =
         kind == TM_MEMORY_PINNED ? TM_CU(MemHostAlloc, memory, bytes, 0) : TM_CU(MemAlloc, memory, bytes);
+    tm_restore_capture(mode);
     if (status != TILEMM_OK) tm_set_error("allocating %zu bytes: %s", bytes, tilemm_last_error());
     leave(pushed, status); /* the caller must get the memory even if this fails */
     return status;
@@ -180,7 +182,10 @@ static tilemm_status release(void *state, tm_memory_kind kind, void *memory) {
     bool pushed = false;
     void *context = ((cuda_queue *)state)->context;
     if (enter(context, &pushed) != TILEMM_OK) TM_TRY(enter(context, &pushed)); /* closing has no later chance */
-    return leave(pushed, kind == TM_MEMORY_PINNED ? TM_CU(MemFreeHost, memory) : TM_CU(MemFree, memory));
+    const int mode = tm_relax_capture();
+    const tilemm_status status = kind == TM_MEMORY_PINNED ? TM_CU(MemFreeHost, memory) : TM_CU(MemFree, memory);
+    tm_restore_capture(mode);
+    return leave(pushed, status);
 }
 
 static tilemm_status copy(void *state, tilemm_direction direction, void *to, size_t to_offset, const void *from,

@@ -56,8 +56,8 @@ enum {
     TM_REORDERS_K = 4,    /* its bits are its own, so it is never batch-invariant */
     TM_ONLY_BY_NAME = 8,  /* the planner never chooses it */
     TM_GATHERS = 16,      /* can add its runs of k within a cluster */
-    TM_SPREADS = 64,      /* its few blocks must not crowd onto a multiprocessor; see launch.c */
-    TM_IS_RUNG = 32       /* a teaching kernel, which ladder.c launches */
+    TM_IS_RUNG = 32,      /* a teaching kernel, which ladder.c launches */
+    TM_SPREADS = 64       /* its few blocks must not crowd onto a multiprocessor; see launch.c */
 };
 
 typedef struct {
