@@ -1,5 +1,6 @@
 """Prints how fast `tilemm mul` reads text tables, beside numpy.loadtxt. usage: read_speed.py PATH_TO_TILEMM"""
 
+import io
 import subprocess
 import sys
 import tempfile
@@ -28,15 +29,16 @@ def main() -> None:
     cases = [("%.18e", " ", normal), ("%.17g", ",", normal), ("%.3f", "\t", normal), ("%d", ",", normal > 0)]
     cases += [('"%.3f"', ",", normal)]
     with tempfile.TemporaryDirectory() as folder:
-        table, ones, sums = (Path(folder, name) for name in ("table.txt", "ones.npy", "sums.npy"))
+        table, ones = Path(folder, "table.txt"), Path(folder, "ones.npy")
+        add_rows = partial(subprocess.check_output, [program, "mul", table, ones, "--format", "npy"])
         np.save(ones, np.ones(COLS))
         for spelling, delimiter, values in cases:
             np.savetxt(table, values, spelling, delimiter)
             megabytes = table.stat().st_size / 1e6
-            seconds = best_seconds(partial(subprocess.check_call, [program, "mul", table, ones, "-o", sums]))
+            seconds = best_seconds(add_rows)
             load = partial(np.loadtxt, table, delimiter=delimiter, quotechar='"')
             peer_seconds, expected = best_seconds(load), load().sum(axis=1)
-            np.testing.assert_allclose(np.load(sums), expected, rtol=0, atol=1e-10, equal_nan=False)
+            np.testing.assert_allclose(np.load(io.BytesIO(add_rows())), expected, rtol=0, atol=1e-10, equal_nan=False)
             speeds = f"tilemm {megabytes / seconds:4.0f} MB/s, NumPy {megabytes / peer_seconds:4.0f} MB/s"
             print(f"{spelling:6} {megabytes:4.0f} MB  {speeds}: {peer_seconds / seconds:.1f}x")
 
