@@ -6,7 +6,9 @@
 
 /* clang-format off */
 
-/* X(type, tile_m, tile_n, tile_k, warps down, warps across, step k, stages, blocks on each multiprocessor, efficiency) */
+/* `blocks` is how many share a multiprocessor. `efficiency` is fitted with the constants in ../cost_direct.c. */
+
+/* X(type, tile_m, tile_n, tile_k, warps down, warps across, k of one mma, stages, blocks, efficiency) */
 #define TM_DMMA_VARIANTS(X) \
     X(f64, 128, 128, 16, 2, 4, 4, 4, 1, 1.00) \
     X(f64, 128, 64, 16, 2, 2, 4, 3, 2, 0.90) \

@@ -1,4 +1,4 @@
-// Register-tiled multiply-adds in the order of k, on pipeline.cuh's main loop.
+// Register-tiled multiply-adds in the order of k, on pipeline.cuh's main loop. The build names a list of variants.
 //
 // A tile lies in shared memory by k whatever the operand's layout, so that each fragment is a few 16-byte loads and the
 // factors of neighbouring multiply-adds fall in different register banks. With several slices, each takes its own

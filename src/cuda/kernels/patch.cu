@@ -39,9 +39,10 @@ class patch_reader {
     }
 
   public:
+    // A lone line whose k are not neighbours is read as rows of one element.
     // Starts at the panel's `line` and `k`, and moves `k_step` at a time. The panel starts at `first_line` of `all_lines`.
     DEVICE patch_reader(const panel<uint16_t> &source, int line, int k, int k_step, int64_t first_line, int64_t all_lines)
-        : lines(opaque(int(lesser<int64_t>(all_lines - first_line - line, 2 * side)))), along_k(source.along_k()),
+        : lines(opaque(int(lesser<int64_t>(all_lines - first_line - line, 2 * side)))), along_k(source.along_k() && source.k_stride == 1),
           has_vectors(source.has_vectors()), has_line_before(first_line + line > 0) {
         line += along_k ? patch::line_of(0) : patch::first_k();
         k += along_k ? patch::first_k() : patch::line_of(0);
