@@ -17,8 +17,14 @@ static void tidy_matrix(tilemm_matrix *matrix, tm_shape shape, bool takes_pointe
 
 void tm_tidy_operands(tm_job *job, bool takes_pointers) {
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
-        tidy_matrix(tm_editable_matrix_of(job, operand), tm_shape_of(job, operand), takes_pointers);
-    if (job->n == 1) job->d.col_stride = 1;
+        tidy_matrix(tm_editable_matrix_of(job, operand), tm_whole_shape_of(job, operand), takes_pointers);
+    if (job->whole_n == 1) job->d.col_stride = 1;
+}
+
+static void mark_as_whole(tm_job *job) {
+    job->whole_m = job->m;
+    job->whole_n = job->n;
+    job->whole_batch = job->batch;
 }
 
 static bool continues_rows(const tilemm_matrix *matrix, int64_t m) {
@@ -64,11 +70,10 @@ static void turn_to_rows(tm_job *job) {
 
 void tm_canonicalise(tm_job *job, bool takes_pointers) {
     job->is_turned = false;
+    mark_as_whole(job);
     tm_tidy_operands(job, takes_pointers);
     fold_batch(job);
     turn_to_rows(job);
     if (fold_batch(job)) turn_to_rows(job); /* a batch that shared A shares B once it is turned */
-    job->whole_m = job->m;
-    job->whole_n = job->n;
-    job->whole_batch = job->batch;
+    mark_as_whole(job);
 }

@@ -5,7 +5,8 @@
  * - D is by rows where it can be: a D stored by columns is transposed with the whole problem, and a single column
  *   becomes a single row. A batch-invariant job is never transposed, so a back end must take any strides in D.
  * - A batch that shares B and continues the rows of the other operands is folded into m.
- * - The stride of a dimension of size 1 is 0, except that D's col_stride is then 1.
+ * - The stride of a dimension of size 1 is 0, except that D's col_stride is then 1. A panel goes by the whole job's
+ *   sizes here, so that its operands run the same way, and are shared and aligned alike, however small it is.
  * - TILEMM_CONJUGATE is set on complex inputs only. TILEMM_HOST never reaches a back end.
  * - Where `data` is a pointer (not a cl_mem), `offset` is 0: it has been added in. */
 #ifndef TM_JOB_H

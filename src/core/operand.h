@@ -33,6 +33,11 @@ static inline tm_shape tm_shape_of(const tm_job *job, tm_role operand) {
     return (tm_shape){operand == TM_B ? job->k : job->m, operand == TM_A ? job->k : job->n, job->batch};
 }
 
+static inline tm_shape tm_whole_shape_of(const tm_job *job, tm_role operand) {
+    return (tm_shape){operand == TM_B ? job->k : job->whole_m, operand == TM_A ? job->k : job->whole_n,
+                      job->whole_batch};
+}
+
 /* Whether the job reads or writes this operand. */
 static inline bool tm_is_used(const tm_job *job, tm_role operand) {
     return operand == TM_A || operand == TM_B ? job->k > 0 : tm_matrix_of(job, operand)->type != TILEMM_ABSENT;

@@ -71,9 +71,11 @@ static tm_shape distinct_shape(const tm_job *job, tm_role operand) {
                       matrix->batch_stride ? shape.batch : 1};
 }
 
-/* Lines too short for a vector load stay packed: padding would multiply what crosses the bus. */
-static int64_t line_pitch(int64_t line_bytes, int64_t whole_line_bytes) {
-    if (whole_line_bytes < LINE_ALIGNMENT_BYTES) return line_bytes;
+/* Lines too short for a vector load stay as they are: padding would multiply what crosses the bus. A line that is cut
+ * to one element keeps the room of two, or the operand would seem to run the other way. */
+static int64_t line_pitch(int64_t width, int64_t whole_width, int64_t element_bytes) {
+    const int64_t line_bytes = tm_max(width, tm_min(whole_width, 2)) * element_bytes;
+    if (whole_width * element_bytes < LINE_ALIGNMENT_BYTES) return whole_width * element_bytes;
     return tm_round_up(line_bytes, line_bytes < WIDE_LINE_BYTES ? LINE_ALIGNMENT_BYTES : WIDE_LINE_ALIGNMENT_BYTES);
 }
 
@@ -84,7 +86,7 @@ tm_mirror tm_mirror_of(const tm_job *whole, const tm_job *panel, tm_role operand
     const tilemm_matrix lines = by_columns ? tilemm_transposed(*matrix) : *matrix;
     const int64_t line_count = by_columns ? part.cols : part.rows, width = by_columns ? part.rows : part.cols;
     const int64_t bytes = tm_element_bytes(matrix);
-    const int64_t pitch = line_pitch(width * bytes, (by_columns ? all.rows : all.cols) * bytes);
+    const int64_t pitch = line_pitch(width, by_columns ? all.rows : all.cols, bytes);
     const int64_t matrix_bytes = capped_product(line_count, pitch);
     return (tm_mirror){.host = tm_matrix_of(panel, operand)->data,
                        .count = {part.batch, line_count, width},
@@ -97,7 +99,8 @@ tm_mirror tm_mirror_of(const tm_job *whole, const tm_job *panel, tm_role operand
 void tm_point_at_mirror(tilemm_matrix *matrix, const tm_mirror *mirror, void *device) {
     int64_t strides[TM_AXES];
     for (int axis = 0; axis < TM_AXES; axis++)
-        strides[axis] = mirror->count[axis] > 1 ? mirror->device_stride[axis] / mirror->device_stride[TM_ELEMENTS] : 0;
+        strides[axis] =
+            mirror->host_stride[axis] ? mirror->device_stride[axis] / mirror->device_stride[TM_ELEMENTS] : 0;
     matrix->data = device;
     matrix->flags &= ~(uint32_t)TILEMM_HOST;
     matrix->batch_stride = strides[TM_MATRICES];
@@ -146,18 +149,28 @@ static int64_t bytes_along(const tm_job *job, const tm_staging_plan *plan, int a
     return bytes;
 }
 
+/* An input on the device is read where it lies, so its panels must start as aligned as the whole does, or another
+ * kernel may round them otherwise. */
+static int64_t least_step(const tm_job *job, int axis) {
+    const tm_role operand = axis == TM_ALONG_M ? TM_A : TM_B;
+    const tilemm_matrix *input = tm_matrix_of(job, operand);
+    if (axis == TM_ALONG_BATCH || tm_is_on_host(input) || tm_is_integer(input->type)) return 1;
+    return stride_along(job, operand, axis) == 1 ? LINE_ALIGNMENT_BYTES / tm_element_bytes(input) : 1;
+}
+
 /* Halves the panels along the allowed axis that moves most bytes, if that is more than `enough_bytes`. */
 static bool halve_panels(const tm_job *job, const bool allowed[TM_AXES], int64_t enough_bytes, tm_staging_plan *plan) {
     static const int preferred[TM_AXES] = {TM_ALONG_BATCH, TM_ALONG_M, TM_ALONG_N};
-    int64_t *step = NULL, most_bytes = enough_bytes;
+    int64_t *step = NULL, least = 1, most_bytes = enough_bytes;
     for (const int *axis = preferred; axis < preferred + TM_AXES; axis++) {
         const int64_t bytes = bytes_along(job, plan, *axis);
-        if (!allowed[*axis] || plan->panels.step[*axis] == 1 || bytes <= most_bytes) continue;
+        if (!allowed[*axis] || plan->panels.step[*axis] <= least_step(job, *axis) || bytes <= most_bytes) continue;
         step = &plan->panels.step[*axis];
+        least = least_step(job, *axis);
         most_bytes = bytes;
     }
     if (!step) return false;
-    const int64_t whole_tiles = *step > 512 ? 256 : *step > 32 ? 16 : 1;
+    const int64_t whole_tiles = *step > 512 ? 256 : *step > 32 ? 16 : least;
     *step = tm_round_up(tm_divide_up(*step, 2), whole_tiles);
     size_slots(job, plan);
     return true;

@@ -11,21 +11,20 @@ static bool suits_vectors(const tilemm_matrix *matrix, int64_t inner, int64_t ou
            matrix->batch_stride >= 0 && matrix->batch_stride < longest_stride;
 }
 
-/* The strides of a single line or a single k mean nothing, and must not decide which way a panel of it runs. */
-static bool runs_along_k(const tm_operand *x, int64_t lines, int64_t whole_lines, int64_t k) {
+/* The strides of a single line or a single k mean nothing. A panel keeps the whole's strides, and runs as it does. */
+static bool runs_along_k(const tm_operand *x, int64_t whole_lines, int64_t k) {
     if (whole_lines == 1 || k == 1) return whole_lines == 1;
-    if (lines == 1) return tm_abs(x->k_stride) <= 1;
     return x->line_stride == 0 || (x->k_stride != 0 && tm_abs(x->k_stride) <= tm_abs(x->line_stride));
 }
 
 /* `rows` has the lines as its rows. */
 static tm_operand operand_of(tilemm_matrix rows, int64_t lines, int64_t whole_lines, int64_t k) {
     tm_operand x = {rows.data, rows.row_stride, rows.col_stride, rows.batch_stride, rows.type, rows.flags};
-    if (runs_along_k(&x, lines, whole_lines, k)) {
+    if (runs_along_k(&x, whole_lines, k)) {
         if (k == 1) x.k_stride = 1;
-        x.flags |= TM_ALONG_K | (x.k_stride == 1 && suits_vectors(&rows, k, lines, x.line_stride) ? TM_VECTORS : 0);
+        x.flags |= TM_ALONG_K;
+        x.flags |= x.k_stride == 1 && suits_vectors(&rows, k, whole_lines, x.line_stride) ? TM_VECTORS : 0;
     } else {
-        if (lines == 1) x.line_stride = 1;
         x.flags |= x.line_stride == 1 && suits_vectors(&rows, lines, k, x.k_stride) ? TM_VECTORS : 0;
     }
     return x;

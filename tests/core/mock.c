@@ -153,7 +153,7 @@ static tilemm_status copy(void *state, tilemm_direction direction, void *to, siz
 
 static void check_operand(const tm_job *job, tm_role operand, bool takes_pointers) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);
-    const tm_shape shape = tm_shape_of(job, operand);
+    const tm_shape shape = tm_whole_shape_of(job, operand);
     if (!tm_is_used(job, operand))
         RULE(!matrix->data && !matrix->offset && !matrix->row_stride && !matrix->col_stride && !matrix->batch_stride);
     RULE(shape.rows != 1 || matrix->row_stride == 0);

@@ -1,10 +1,12 @@
 /* Host operands, on a mock device that shows missing waits and fails any call. */
 #include "check.h"
 #include "core/arithmetic.h"
+#include "core/canonical.h"
 #include "core/mock.h"
 #include "core/queue.h"
 #include "core/sample.h"
 #include "core/staging_plan.h"
+#include "core/types.h"
 
 /* The bits of `kind` choose between pointers and handles, and what work runs late. */
 static tilemm_queue *begin(int kind, int64_t limit_bytes) {
@@ -45,13 +47,18 @@ static void check_dense(tilemm_problem *p, bool is_done) {
     free(p->a.data);
 }
 
+/* A few lines of each operand, and `spare_bytes`. */
+static int64_t tight_limit(const tilemm_problem *p, int64_t spare_bytes) {
+    return (p->a.type == TILEMM_C128 ? 128 : 64) * p->k + spare_bytes;
+}
+
 static void any_mix_layout_and_limit_is_right(void) {
     int in_panels = 0;
     for (int kind = 0; kind < 8; kind++) {
         tilemm_queue *queue = begin(kind, 0);
         for (int round = 0; round < 120; round++) {
             sample test = make_sample(24, 4);
-            const int64_t limit_bytes = round % 5 ? 64 * test.problem.k + random_between(100, 1000) : 0;
+            const int64_t limit_bytes = round % 5 ? tight_limit(&test.problem, random_between(400, 1000)) : 0;
             place_sample(&test, queue, round % 2 ? ALL_ON_HOST : (unsigned)random_between(1, ALL_ON_HOST));
             CHECK_OK(tilemm_set_option(queue, TILEMM_OPTION_STAGING_LIMIT, limit_bytes));
             const int64_t products = mock.products;
@@ -71,8 +78,46 @@ static void any_mix_layout_and_limit_is_right(void) {
     CHECK(in_panels > 200);
 }
 
+/* What a planner may see of an input's layout: which strides are 0, 1 or aligned, and where it starts in a vector. */
+static int64_t layout_of(const tilemm_matrix *input) {
+    const int64_t bytes = (int64_t)tilemm_type_size((tilemm_type)input->type);
+    const int64_t strides[] = {input->row_stride, input->col_stride, input->batch_stride};
+    uint64_t bits = (uint64_t)(input->offset * bytes);
+    int64_t layout = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const bool is_unit = axis < 2 && strides[axis] == 1;
+        layout = 3 * layout + (is_unit ? 1 : strides[axis] ? 2 : 0);
+        bits |= is_unit ? 0 : (uint64_t)(strides[axis] * bytes);
+    }
+    return 2 * layout + (bits % 16 == 0);
+}
+
+/* Otherwise the limit would show in the choice of kernel, and so in the bits. */
+static void panels_are_laid_out_like_the_whole(void) {
+    tilemm_queue *queue = begin(0, 0); /* with handles, so that a panel's start shows in its offset */
+    int in_panels = 0;
+    for (int round = 0; round < 1000; round++) {
+        sample test = make_sample(24, 4);
+        place_sample(&test, queue, (unsigned)random_between(1, ALL_ON_HOST));
+        CHECK_OK(tilemm_set_option(queue, TILEMM_OPTION_STAGING_LIMIT, 0));
+        CHECK_OK(tilemm_gemm(queue, &test.problem));
+        const tm_job whole = mock.last_job;
+        const int64_t products = mock.products;
+        CHECK_OK(tilemm_set_option(queue, TILEMM_OPTION_STAGING_LIMIT, tight_limit(&test.problem, 1600)));
+        CHECK_OK(tilemm_gemm(queue, &test.problem));
+        if (mock.products > products + 1 && !tm_is_integer(whole.a.type)) {
+            CHECK_EQUAL(layout_of(&mock.last_job.a), layout_of(&whole.a));
+            CHECK_EQUAL(layout_of(&mock.last_job.b), layout_of(&whole.b));
+            in_panels++;
+        }
+        free_sample(&test, queue);
+    }
+    CHECK(in_panels > 200);
+    end(queue);
+}
+
 static tilemm_status run_failing(sample *test, int kind, int64_t call, tilemm_status failure, bool stays_failed) {
-    tilemm_queue *queue = begin(kind, 64 * test->problem.k + 400);
+    tilemm_queue *queue = begin(kind, tight_limit(&test->problem, 400));
     memcpy(test->host[TM_D], test->before, test->bytes[TM_D]);
     mock.calls = 0;
     mock.failing_call = call;
@@ -186,7 +231,8 @@ static void a_large_job_overlaps_and_keeps_its_buffers(void) {
 static void a_terabyte_is_planned_within_the_limit(void) {
     const int64_t edge = 300000, limit_bytes = INT64_C(8) << 30;
     const tilemm_matrix square = {.row_stride = edge, .col_stride = 1, .type = TILEMM_F32, .flags = TILEMM_HOST};
-    const tm_job job = {.m = edge, .n = edge, .k = edge, .batch = 1, .a = square, .b = square, .d = square};
+    tm_job job = {.m = edge, .n = edge, .k = edge, .batch = 1, .a = square, .b = square, .d = square};
+    tm_canonicalise(&job, true);
     tm_staging_plan plan;
     CHECK(tm_plan_staging(&job, limit_bytes, &plan));
     CHECK(plan.device_bytes <= limit_bytes && plan.device_bytes > limit_bytes / 4 && plan.chunk_bytes <= 16 << 20);
@@ -194,6 +240,7 @@ static void a_terabyte_is_planned_within_the_limit(void) {
 
 int main(void) {
     any_mix_layout_and_limit_is_right();
+    panels_are_laid_out_like_the_whole();
     beta_is_applied_once_whichever_call_fails();
     panels_shrink_to_what_the_device_has();
     refusals_write_nothing();
