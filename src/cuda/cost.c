@@ -38,18 +38,18 @@ static double bytes_read(const tm_job *job, tm_route route, double lines, double
     double k = (double)job->k;
     if (!route.prepared) return 0;
     if (route.along_k != route.source_along_k) lines = larger(lines, across), k = larger(k, across);
-    return lines * k * batch * (bytes + (route.source_vectors ? 0 : P(38, 1.83)));
+    return lines * k * batch * (bytes + (route.source_vectors ? 0 : P(38, 1.85)));
 }
 
 /* Beside `prepare` itself, a record needs `clear`, `survey` and the redoing kernel as it grows. */
 static double prepare_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_recipe *recipe = plan->recipe;
-    const double self_splitting = recipe->scheme == TM_SCHEME_f32 ? 1e-6 * P(40, 1.5) : 0;
+    const double self_splitting = recipe->scheme == TM_SCHEME_f32 ? 1e-6 * P(40, 2.9) : 0;
     if (!plan->a.prepared && !plan->b.prepared) return self_splitting;
-    const double launches[] = {[TM_RECORD_NOTHING] = 1e-6 * P(0, 1.97),
+    const double launches[] = {[TM_RECORD_NOTHING] = 1e-6 * P(0, 1.95),
                                [TM_RECORD_DIGITS] = 1e-6 * P(1, 2.5),
-                               [TM_RECORD_UNSPLIT] = 1e-6 * P(2, 3.4),
-                               [TM_RECORD_SCALES] = 1e-6 * P(3, 9.5)};
+                               [TM_RECORD_UNSPLIT] = 1e-6 * P(2, 3.3),
+                               [TM_RECORD_SCALES] = 1e-6 * P(3, 9.4)};
     const double a_lines = plan->a.prepared ? s->m * s->a_batch : 0, b_lines = plan->b.prepared ? s->n * s->b_batch : 0;
     const double read =
         bytes_read(job, plan->a, s->m, s->a_batch) + bytes_read(job, plan->b, s->n / recipe->parts, s->b_batch);
@@ -57,10 +57,10 @@ static double prepare_seconds(const tm_job *job, const tm_facts *facts, const tm
     const double passes = recipe->record == TM_RECORD_SCALES ? P(4, 2.6) : 1;
     const double byte_transposing =
         s->plane_bytes == 1 && (plan->a.along_k != plan->a.source_along_k || plan->b.along_k != plan->b.source_along_k)
-            ? 1e-6 * P(39, 1.53)
+            ? 1e-6 * P(39, 1.57)
             : 0;
     return (self_splitting ? self_splitting + launches[0] : launches[recipe->record]) + byte_transposing +
-           P(5, 0.65) * memory_seconds(facts, passes * read) + P(6, 1.46) * scratch_seconds(facts, written);
+           P(5, 0.65) * memory_seconds(facts, passes * read) + P(6, 1.43) * scratch_seconds(facts, written);
 }
 
 static double combine_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
@@ -68,7 +68,7 @@ static double combine_seconds(const tm_job *job, const tm_facts *facts, const tm
     const double elements = s->m * s->n * s->batch, slices = (double)plan->splits * plan->recipe->groups;
     const double output = elements / plan->recipe->parts * (double)tm_element_bytes(&job->d);
     return 1.7e-6 + slices * 0.06e-6 +
-           memory_seconds(facts, P(7, 0.41) * elements * slices * s->out_bytes + P(8, 1.65) * output);
+           memory_seconds(facts, P(7, 0.45) * elements * slices * s->out_bytes + P(8, 1.63) * output);
 }
 
 /* Each operand is read from memory once, and each result written once. */

@@ -18,7 +18,7 @@ static double cache_lines(const tm_sizes *s, tm_route route, double lines, int t
         (is_padded || inner_bytes <= 128 || (int64_t)inner_bytes % 128 == 0) && (route.along_k || tile_lines % 64 == 0);
     const double rows =
         route.along_k ? smaller(tile_lines, lines) : whole(smaller(tile_lines, lines) / box) * smaller(box, s->k);
-    return rows * (starts_on_lines ? 1 : P(10, 1.26));
+    return rows * (starts_on_lines ? 1 : P(10, 1.25));
 }
 
 static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, double resident) {
@@ -29,15 +29,15 @@ static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, d
     const int stages = kernel->shared_bytes / TM_HOPPER_STAGE_BYTES(kernel->tile_m, kernel->tile_n) - 1;
     const double throttle = 1 + P(12, 0.046) * load * load; /* a busy chip lowers its clock */
     const double arithmetic = resident * recipe->products * throttle *
-                              (kernel->tile_m * kernel->tile_n / 32.0 + (kernel->tile_m == 64 ? P(13, 23) : P(14, 18)));
+                              (kernel->tile_m * kernel->tile_n / 32.0 + (kernel->tile_m == 64 ? P(13, 23) : P(14, 32)));
     const double delivery =
-        resident * loads * (P(15, 0.86) * (kernel->tile_m + kernel->tile_n) + P(16, 0.98) * (a + b));
+        resident * loads * (P(15, 0.8) * (kernel->tile_m + kernel->tile_n) + P(16, 1.03) * (a + b));
     const double from_l2 = resident * loads * P(17, 2.9) * load * (a / plan->cluster_n + b / plan->cluster_m);
-    const double latency = loads * P(19, 440) / stages;
+    const double latency = loads * P(19, 360) / stages;
     if (recipe->scheme ==
         TM_SCHEME_f32) { /* half the k of other steps, and the splitters share shared memory with wgmma */
         const double boxes = whole(smaller(kernel->tile_m, s->m) / 32) + whole(smaller(kernel->tile_n, s->n) / 32);
-        return overlapped(P(41, 0.5) * arithmetic + P(42, 40) * boxes, P(43, 200) + P(44, 120) * boxes, delivery,
+        return overlapped(P(41, 0.42) * arithmetic + P(42, 190) * boxes, P(43, 640) + P(44, 150) * boxes, delivery,
                           from_l2);
     }
     return overlapped(arithmetic, delivery, from_l2, latency);
@@ -48,9 +48,9 @@ static double rereading_seconds(const tm_facts *facts, const tm_plan *plan, cons
     const tm_recipe *recipe = plan->recipe;
     const double line_bytes = s->k * s->plane_bytes * recipe->planes, l2_bytes = (double)facts->l2_bytes;
     const double bytes = (s->m + s->n) * s->batch * line_bytes;
-    double times = smaller(s->m, s->n) * line_bytes > l2_bytes / 2 ? P(20, 0.31) * (waves - 1) / waves : 0;
+    double times = smaller(s->m, s->n) * line_bytes > l2_bytes / 2 ? P(20, 0.33) * (waves - 1) / waves : 0;
     if (recipe->record == TM_RECORD_DIGITS && bytes / waves > l2_bytes)
-        times += P(37, 1.17) * ((double)recipe->products / recipe->planes - 1);
+        times += P(37, 1.18) * ((double)recipe->products / recipe->planes - 1);
     return times * bytes / facts->memory_bytes_per_second;
 }
 
@@ -72,13 +72,13 @@ double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_si
     const bool by_hand = !plan->combines && (int64_t)(s->n * s->out_bytes) % 16 != 0;
     const double chunks = recipe->groups * whole(cols * s->out_bytes / 128);
     const double store = plan->gathers ? P(22, 1600) + P(24, 0.38) * rows * kernel->tile_n
-                                       : chunks * (by_hand ? P(25, 58) * smaller(rows, 16) + P(26, 7.5) * rows
-                                                           : P(27, 380) + P(28, 3.7) * rows);
+                                       : chunks * (by_hand ? P(25, 64) * smaller(rows, 16) + P(26, 7.2) * rows
+                                                           : P(27, 370) + P(28, 3.6) * rows);
     const double steps = (double)plan->run_k / kernel->tile_k, loop = steps * step_clocks(plan, s, load, resident);
-    const double exposed = recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? 1 : P(30, 0.66);
-    const double tile = P(31, 460) + exposed * store + overlapped(loop, (1 - exposed) * store, 0, 0);
+    const double exposed = recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? 1 : P(30, 0.67);
+    const double tile = P(31, 450) + exposed * store + overlapped(loop, (1 - exposed) * store, 0, 0);
     const double work = (waves * tile + (1 - exposed) * store) / facts->clock_hz;
     const double traffic = P(32, 1.05) * tm_traffic_seconds(facts, plan, s) + rereading_seconds(facts, plan, s, waves);
-    const double start = 1e-6 * (P(33, 1.46) + P(35, 0.73) * load + (plan->gathers ? P(36, 1.94) * (waves - 1) : 0));
+    const double start = 1e-6 * (P(33, 1.48) + P(35, 0.74) * load + (plan->gathers ? P(36, 1.92) * (waves - 1) : 0));
     return start + overlapped(work, traffic, 0, 0);
 }

@@ -73,8 +73,9 @@ template <class Word> struct digit_splitter {
 struct bf16x3 {
     using element = nv_bfloat16;
     static constexpr int planes = 3;
+    static constexpr float least = 0x1p-110F, too_large = 0x1p63F;
 
-    DEVICE static bool holds(float x) { return (x == 0) | ((fabsf(x) >= 0x1p-110F) & (fabsf(x) < 0x1p63F)); }
+    DEVICE static bool holds(float x) { return x == 0 || (fabsf(x) >= least && fabsf(x) < too_large); }
 
     // Two at once, packed, as the conversion instruction takes them.
     DEVICE static void split_pair(float x, float y, uint32_t (&pairs)[planes]) {

@@ -22,6 +22,18 @@ template <class S> struct plane_slots {
     }
 };
 
+// Notices any value that bf16x3 does not hold, and a few that it does, in fewer instructions than asking of each.
+struct range_watch {
+    float large = 0;      // overflows from 2^63 on
+    uint32_t small = ~0U; // the least magnitude's bits, doubled, less one; zero wraps to the top
+
+    DEVICE void see(float x) {
+        large = fmaf(fabsf(x), 0x1p127F / (bf16x3::too_large / 2), large);
+        small = min(small, 2 * __float_as_uint(x) - 1);
+    }
+    DEVICE bool is_alarmed() const { return !isfinite(large) || small < 2 * __float_as_uint(bf16x3::least) - 1; }
+};
+
 // One operand's part of a tile. Whichever way it is stored, a stage is boxes of 32 lines by 32 k, in rows of 128 bytes;
 // a thread takes 8 neighbours from each box. Eight lanes take eight rows, and so meet no bank twice.
 template <class S, bool IsB> struct tile_splitter {
@@ -33,34 +45,35 @@ template <class S, bool IsB> struct tile_splitter {
     const int first_line = IsB ? w.col : w.row, inside = int(IsB ? p.n : p.m) - first_line;
     const uint32_t row = threadIdx.x % 128 / 32 * 8 + threadIdx.x % 8, quarter = threadIdx.x / 8 % 4;
 
-    // Lines past the operand's end hold whatever was there before.
-    DEVICE void record_unsplit(int box, uint32_t stage) const {
+    DEVICE uint32_t source(uint32_t stage, int box, int value) const {
+        return stage + offset + box * 4096 + swizzled(row, 32 * quarter + 4 * value);
+    }
+
+    DEVICE void record_unsplit(uint32_t stage) const {
 #pragma unroll 1
-        for (uint32_t i = 0; i < 8; i++) {
-            const int line = 32 * box + (along_k ? row : 8 * quarter + i);
-            const float x = load_shared<float>(stage + offset + box * 4096 + swizzled(row, 32 * quarter + 4 * i));
-            if (line < inside && !bf16x3::holds(x))
+        for (int i = 0; i < 8 * boxes; i++) {
+            const int line = i / 8 * 32 + (along_k ? row : 8 * quarter + i % 8);
+            if (line < inside && !bf16x3::holds(load_shared<float>(source(stage, i / 8, i % 8))))
                 mark_unsplit(p.record.summary, word_of(IsB ? p.record.b : p.record.a, w.unit.batch, first_line + line));
         }
     }
 
-    DEVICE void split(uint32_t stage, const plane_slots<S> &slots) const {
-        vector<float, 4> values[boxes][2];
+    // Lines past the operand's end were not fetched, and are taken as zeros.
+    template <int Count>
+    DEVICE void split_boxes(int first, uint32_t stage, const plane_slots<S> &slots, range_watch &watch) const {
+        vector<float, 4> values[2 * Count] = {};
 #pragma unroll
-        for (int i = 0; i < 2 * boxes; i++)
-            if (i / 2 * 32 < inside)
-                values[i / 2][i % 2] = load_shared<vector<float, 4>>(stage + offset + i / 2 * 4096 +
-                                                                     swizzled(row, 32 * quarter + i % 2 * 16));
+        for (int i = 0; i < 2 * Count; i++)
+            if (Count > 1 || 32 * first + (along_k ? int(row) : 0) < inside)
+                values[i] = load_shared<vector<float, 4>>(source(stage, first + i / 2, i % 2 * 4));
 #pragma unroll
-        for (int box = 0; box < boxes; box++) {
-            if (box * 32 >= inside) break;
+        for (int box = first; box < first + Count; box++) {
             uint32_t pairs[4][3];
-            bool holds_all = true;
 #pragma unroll
             for (int i = 0; i < 4; i++) {
-                const float x = values[box][i / 2].at[i % 2 * 2], y = values[box][i / 2].at[i % 2 * 2 + 1];
-                bf16x3::split_pair(x, y, pairs[i]);
-                holds_all &= bf16x3::holds(x) & bf16x3::holds(y);
+                const float *two = &values[2 * (box - first) + i / 2].at[i % 2 * 2];
+                bf16x3::split_pair(two[0], two[1], pairs[i]);
+                watch.see(two[0]), watch.see(two[1]);
             }
             const uint32_t to = along_k
                                     ? box * 4096 + swizzled(row, slots.half() * 64 + 16 * quarter)
@@ -69,8 +82,18 @@ template <class S, bool IsB> struct tile_splitter {
             for (int plane = 0; plane < 3; plane++)
                 store_shared(slots.plane(plane) + offset + to,
                              uint4{pairs[0][plane], pairs[1][plane], pairs[2][plane], pairs[3][plane]});
-            if (!holds_all) record_unsplit(box, stage);
         }
+    }
+
+    DEVICE void split(uint32_t stage, const plane_slots<S> &slots) const {
+        range_watch watch;
+        if (inside >= 32 * boxes) {
+            split_boxes<boxes>(0, stage, slots, watch);
+        } else {
+#pragma unroll 1
+            for (int box = 0; 32 * box < inside; box++) split_boxes<1>(box, stage, slots, watch);
+        }
+        if (watch.is_alarmed()) record_unsplit(stage);
     }
 };
 
