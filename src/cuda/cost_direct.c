@@ -7,21 +7,23 @@
 #include "cuda/kernels/direct_variants.h"
 
 typedef struct {
-    /* Waits, in microseconds: once, for each wave of blocks, and for each tile_k of k within a wave. */
-    double start, wave, round;
-    double alone; /* how much longer a block works with no other to fill its gaps, as a fraction */
-    /* Work, in clocks. Loads cost by the byte in vectors, and otherwise by the element, along k or across it. */
-    double block, warp, vector_load, along_load, across_load, byte_store, lone_store;
+    /* Waits, in microseconds: once; more if the grid leaves the next kernel no room to start early; for each wave of
+     * blocks; and for each tile_k of k within a wave. */
+    double start, full, wave, round;
+    /* Work, in clocks. Loads cost by the separate stretch of memory, and then by the byte in vectors, or else by the
+     * element, along k or across it. Stores cost by the byte, and more for each element outside a vector. */
+    double block, warp, stretch, vector_load, along_load, across_load, byte_store, lone_store;
+    double drain;  /* clocks that a block waits for each byte that it stores */
     double memory; /* a factor on the time of the traffic to memory */
 } family_costs;
 
 static const family_costs families[] = {
-    [TM_FAMILY_FMA] = {1.37, 0.00, 0.08, 0.03, 32, 147, 0.000, 0.037, 0.016, 0.043, 0.067, 1.23},
-    [TM_FAMILY_DMMA] = {1.25, 0.01, 0.11, 0.00, 6, 115, 0.001, 0.121, 0.112, 0.051, 0.169, 1.05},
-    [TM_FAMILY_PATCH] = {0.54, 0.04, 1.11, 0.00, 120, 95, 0.013, 0.072, 0.113, 0.101, 0.035, 1.17},
-    [TM_FAMILY_DOTS] = {0.78, 0.00, 0.48, 0.00, 118, 82, 0.003, 0.065, 0.370, 0.043, 0.022, 0.99},
-    [TM_FAMILY_AXPY] = {0.46, 0.37, 0.53, 0.00, 88, 38, 0.007, 0.129, 0.094, 0.497, 0.777, 1.19},
-    [TM_FAMILY_TINY] = {0.37, 0.01, 0.56, 2.35, 54, 70, 0.048, 0.013, 0.330, 0.014, 0.146, 1.92},
+    [TM_FAMILY_FMA] = {0.99, 0.23, 0.28, 0.19, 1, 138, 0.029, 0.000, 0.047, 0.010, 0.018, 0.179, 0.021, 1.00},
+    [TM_FAMILY_DMMA] = {0.02, 0.31, 1.36, 0.23, 9, 41, 0.000, 0.004, 0.118, 0.053, 0.050, 0.157, 0.003, 1.00},
+    [TM_FAMILY_PATCH] = {0.45, 0.40, 0.06, 1.09, 108, 79, 0.030, 0.010, 0.039, 0.077, 0.085, 0.054, 0.004, 1.23},
+    [TM_FAMILY_DOTS] = {0.56, 0.21, 0.21, 0.54, 97, 63, 0.358, 0.002, 0.051, 0.196, 0.006, 0.012, 1.070, 0.98},
+    [TM_FAMILY_AXPY] = {0.76, 0.26, 0.03, 0.47, 101, 39, 1.029, 0.001, 0.326, 0.062, 0.272, 0.405, 0.686, 1.10},
+    [TM_FAMILY_TINY] = {0.78, 0.51, 0.03, 0.59, 44, 33, 0.391, 0.030, 0.005, 0.113, 0.001, 0.364, 0.151, 0.99},
 };
 
 /* Two times that overlap, but not perfectly. */
@@ -38,10 +40,13 @@ static bool loads_vectors(const tm_plan *plan, tm_route route) {
     }
 }
 
-static double load_clocks(const tm_plan *plan, const tm_sizes *s, tm_route route) {
+/* The clocks to load `lines` by `k` elements, in `steps` along k. */
+static double load_clocks(const tm_plan *plan, const tm_sizes *s, tm_route route, double lines, double k,
+                          double steps) {
     const family_costs *costs = &families[plan->kernel->family];
-    if (loads_vectors(plan, route)) return costs->vector_load * s->plane_bytes;
-    return route.along_k ? costs->along_load : costs->across_load;
+    const double alone = route.along_k ? costs->along_load : costs->across_load;
+    const double each = loads_vectors(plan, route) ? costs->vector_load * s->plane_bytes : alone;
+    return lines * k * each + (route.along_k ? lines * steps : k) * costs->stretch;
 }
 
 /* The k that one warp takes at a time. Warps that share out k skip what lies past its end. */
@@ -55,11 +60,11 @@ static double unit_clocks(const tm_facts *facts, const tm_plan *plan, const tm_s
     const tm_kernel *kernel = plan->kernel;
     const family_costs *costs = &families[kernel->family];
     const double rows = smaller(kernel->tile_m, s->m), cols = smaller(kernel->tile_n, s->n);
-    const double k = smaller((double)plan->run_k, s->k), step = warp_k(kernel);
+    const double k = smaller((double)plan->run_k, s->k), step = warp_k(kernel), steps = whole(k / step);
     const double rate = tm_multiply_adds_per_clock(facts, plan, s) * kernel->efficiency;
     const bool stores_vectors = plan->combines || (int64_t)(s->n * s->out_bytes) % 16 == 0;
-    return whole(k / step) * step * kernel->tile_m * kernel->tile_n / rate +
-           k * (rows * load_clocks(plan, s, plan->a) + cols * load_clocks(plan, s, plan->b)) +
+    return steps * step * kernel->tile_m * kernel->tile_n / rate + load_clocks(plan, s, plan->a, rows, k, steps) +
+           load_clocks(plan, s, plan->b, cols, k, steps) +
            rows * cols * (s->out_bytes * costs->byte_store + (stores_vectors ? 0 : costs->lone_store));
 }
 
@@ -68,11 +73,17 @@ double tm_direct_seconds(const tm_facts *facts, const tm_plan *plan, const tm_si
     const family_costs *costs = &families[kernel->family];
     const double units = (double)tm_max(kernel->units_per_block, 1), warps = kernel->threads / 32.0;
     const double work = (units * unit_clocks(facts, plan, s) + costs->block + warps * costs->warp) / facts->clock_hz;
-    const double blocks = whole(whole(s->units / units) / facts->multiprocessors);
+    const double grid = whole(s->units / units), blocks = whole(grid / facts->multiprocessors);
     const double waves = whole(blocks / kernel->resident_blocks), rounds = (double)plan->run_k / kernel->tile_k;
+    const double stored = units * smaller(kernel->tile_m, s->m) * smaller(kernel->tile_n, s->n) * s->out_bytes;
     /* A multiprocessor has four schedulers, so a block of fewer warps leaves some idle. */
-    const double gaps = work * ((1 + costs->alone) * larger(1, 4 / warps) - 1);
-    const double waits = waves * (gaps + (costs->wave + rounds * costs->round) * 1e-6);
+    const double gaps = work * (larger(1, 4 / warps) - 1) + stored * costs->drain / facts->clock_hz;
+    /* Copies to shared memory run ahead, behind the block's own work. */
+    const bool copies_ahead = kernel->family == TM_FAMILY_FMA || kernel->family == TM_FAMILY_DMMA;
+    const double loading = rounds * costs->round * 1e-6;
+    const double waits =
+        waves * (gaps + costs->wave * 1e-6 + (copies_ahead ? overlapped(work, loading) - work : loading));
     const double busy = waves * work + overlapped((blocks - waves) * work, waits);
-    return costs->start * 1e-6 + closely_overlapped(busy, costs->memory * tm_traffic_seconds(facts, plan, s));
+    const double start = costs->start + (2 * grid > facts->multiprocessors ? costs->full : 0);
+    return start * 1e-6 + closely_overlapped(busy, costs->memory * tm_traffic_seconds(facts, plan, s));
 }

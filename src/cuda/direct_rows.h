@@ -53,7 +53,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .threads = TM_PATCH_THREADS(m, n, k),                                                                             \
      .shared_bytes = TM_PATCH_SHARED_BYTES(m, n, k),                                                                   \
      .resident_blocks = TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(m, n, k),                                         \
-     .efficiency = 0.98F,                                                                                              \
+     .efficiency = 0.96F,                                                                                              \
      .takes = has_dense_operands},
 
 /* One entry point serves several sizes of block. tile_k is the k that a block covers in one round of loads. */
@@ -72,7 +72,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      TILE(m, n, 32 * (warps)*TM_THIN_LOADS * TM_THIN_RUN(TM_BYTES_##type) / TM_LARGER(m, n)),                          \
      .threads = 32 * (warps),                                                                                          \
      .resident_blocks = ((m) == 1 ? 24 : 16) / (warps),                                                                \
-     .efficiency = 0.47F,                                                                                              \
+     .efficiency = 0.66F,                                                                                              \
      .takes = (m) < (n) ? has_dense_b : has_dense_a},
 #define THIN(form, type, m, n)                                                                                         \
     THIN_BLOCK(form, type, m, n, 1) THIN_BLOCK(form, type, m, n, 4) THIN_BLOCK(form, type, m, n, 16)
@@ -88,7 +88,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .threads = TM_TINY_THREADS,                                                                                       \
      .units_per_block = TM_TINY_THREADS / TM_TINY_LINES,                                                               \
      .resident_blocks = 9,                                                                                             \
-     .efficiency = 0.66F},
+     .efficiency = 0.18F},
 
 /* clang-format off */
 #define TM_DIRECT_ROWS \

@@ -62,7 +62,8 @@ template <class T, int Lines, int Depth, int Threads> class tile_copier {
 
     // One of `Parts` parts of a tile of full depth, without a branch.
     template <int Parts, bool OnlyVectors> DEVICE void copy_part(uint32_t stage, int part) {
-        constexpr int vector_count = width > 1 ? most_passes / width : 0, count = OnlyVectors ? vector_count : most_passes;
+        constexpr int vector_count = width > 1 ? most_passes / width : 0,
+                      count = OnlyVectors ? vector_count : most_passes;
 #pragma unroll
         for (int pass = part * count / Parts; pass < (part + 1) * count / Parts; pass++) {
             const uint32_t target = stage + to + pass * pass_pitch;
@@ -83,12 +84,14 @@ template <class T, int Lines, int Depth, int Threads> class tile_copier {
         for (int pass = 0; pass < passes; pass++, target += pass_pitch, source += pass_stride, k_room -= pass_k) {
             if (!vectors) {
 #pragma unroll
-                for (int at = 0; at < int(sizeof(T)); at += piece) copy_async<piece>(target + at, source + at, k_room > 0);
+                for (int at = 0; at < int(sizeof(T)); at += piece)
+                    copy_async<piece>(target + at, source + at, k_room > 0);
             } else if (pass_k || k_room <= 0 || k_room >= width) {
                 copy_async<16>(target, source, k_room > 0);
             } else { // k ends inside this vector
 #pragma unroll
-                for (int at = 0; at < 16; at += piece) copy_async<piece>(target + at, source + at, at / int(sizeof(T)) < k_room);
+                for (int at = 0; at < 16; at += piece)
+                    copy_async<piece>(target + at, source + at, at / int(sizeof(T)) < k_room);
             }
         }
     }

@@ -62,7 +62,9 @@ DEVICE void finish_column(const tm_epilogue &out, int64_t batch, int64_t row, in
     const auto index = [&](const tm_view &view, int i) {
         return index_of(view, batch, row, col) + i * row_step * view.row_stride;
     };
-    const auto load = [&](const tm_view &view, int i) { return load_element<Sum>(view, index(view, lesser(i, count - 1))); };
+    const auto load = [&](const tm_view &view, int i) {
+        return load_element<Sum>(view, index(view, lesser(i, count - 1)));
+    };
     const Sum alpha = as_sum<Sum>(out.alpha);
     if (out.bias.type) {
 #pragma unroll
@@ -86,13 +88,16 @@ DEVICE void finish_column(const tm_epilogue &out, int64_t batch, int64_t row, in
 
 // A block's sums in shared memory, where the threads that made them hand them to threads that lie along D's rows.
 // Each slice holds the sums of one part of k. D may have a 16-bit type only if `Narrows`.
-template <class Sum, int Slices, int Rows, int Cols, int PadBytes, int Threads, bool Narrows = false> struct staged_sums {
+template <class Sum, int Slices, int Rows, int Cols, int PadBytes, int Threads, bool Narrows = false>
+struct staged_sums {
     static constexpr int width = 16 / sizeof(Sum);
     static_assert(Threads % Cols == 0);
 
     alignas(16) Sum at[Slices][Rows][Cols + PadBytes / sizeof(Sum)];
 
-    DEVICE static bool has_vectors(const tm_view &d, const work &w) { return d.flags & TM_VECTORS && w.cols % width == 0; }
+    DEVICE static bool has_vectors(const tm_view &d, const work &w) {
+        return d.flags & TM_VECTORS && w.cols % width == 0;
+    }
 
     DEVICE void store(const tm_epilogue &out, const work &w) const {
         if (!is_plain(out)) return store_finished(out, w);

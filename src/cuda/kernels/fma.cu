@@ -12,7 +12,7 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
     static constexpr int threads = down * across * Slices;
     static constexpr int a_pitch = Rows * sizeof(Sum) + 16, b_pitch = Cols * sizeof(Sum) + 16;
     static constexpr int a_bytes = Depth * a_pitch, b_bytes = Depth * b_pitch;
-    static constexpr int copy_parts = steps / 4;
+    static constexpr int copy_parts = steps / 8;
     static constexpr bool has_vector_loop = false;
     using pitches = tile_pitches<1, sizeof(Sum)>;
     using staging = staged_sums<Sum, Slices, Rows, Cols, 16, threads>;
@@ -23,7 +23,7 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
     };
 
     Sum sums[MyRows][MyCols] = {};
-    int slice, row, col; // this thread's vectors start here, and recur after those of all other threads
+    int slice, row, col;         // this thread's vectors start here, and recur after those of all other threads
     uint32_t sum_flags, b_flags; // conj(a) b is conj(a conj(b)), which spares A the change of sign
 
     DEVICE static pitches pitches_of(const tm_operand &, int count) {
@@ -55,8 +55,8 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
             for (int turn = 0; turn < MyCols; turn++) {
                 const int j = i % 2 ? MyCols - 1 - turn : turn;
                 Sum &sum = sums[i][j];
-                sum = multiply_add(f.a[i / width].at[i % width],
-                                   as_flagged(f.b[j / width].at[j % width], b_flags), sum);
+                sum =
+                    multiply_add(f.a[i / width].at[i % width], as_flagged(f.b[j / width].at[j % width], b_flags), sum);
             }
     }
 

@@ -40,10 +40,13 @@ class patch_reader {
 
   public:
     // A lone line whose k are not neighbours is read as rows of one element.
-    // Starts at the panel's `line` and `k`, and moves `k_step` at a time. The panel starts at `first_line` of `all_lines`.
-    DEVICE patch_reader(const panel<uint16_t> &source, int line, int k, int k_step, int64_t first_line, int64_t all_lines)
-        : lines(opaque(int(lesser<int64_t>(all_lines - first_line - line, 2 * side)))), along_k(source.along_k() && source.k_stride == 1),
-          has_vectors(source.has_vectors()), has_line_before(first_line + line > 0) {
+    // Starts at the panel's `line` and `k`, and moves `k_step` at a time. The panel starts at `first_line` of
+    // `all_lines`.
+    DEVICE patch_reader(const panel<uint16_t> &source, int line, int k, int k_step, int64_t first_line,
+                        int64_t all_lines)
+        : lines(opaque(int(lesser<int64_t>(all_lines - first_line - line, 2 * side)))),
+          along_k(source.along_k() && source.k_stride == 1), has_vectors(source.has_vectors()),
+          has_line_before(first_line + line > 0) {
         line += along_k ? patch::line_of(0) : patch::first_k();
         k += along_k ? patch::first_k() : patch::line_of(0);
         from = opaque((const char *)(source.first + line * source.line_stride + k * source.k_stride));
@@ -144,15 +147,16 @@ template <int Rows, int Cols, int Depth> DEVICE void multiply_tile(const tm_prod
 #pragma unroll
         for (int j = 0; j < 4; j += 2) {
             const float *left = &sums[i / 2][j][i % 2 * 2], *right = &sums[i / 2][j + 1][i % 2 * 2];
-            *(float4 *)&staged.at[slice][row + patch::line_of(i)][col + patch::first_k() + 2 * j] = {left[0], left[1],
-                                                                                                   right[0], right[1]};
+            *(float4 *)&staged.at[slice][row + patch::line_of(i)][col + patch::first_k() + 2 * j] = {
+                left[0], left[1], right[0], right[1]};
         }
     __syncthreads();
     staged.store(p.out, w);
 }
 
 #define ENTRY(rows, cols, depth)                                                                                       \
-    extern "C" __global__ void __launch_bounds__(TM_PATCH_THREADS(rows, cols, depth), TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(rows, cols, depth)) \
+    extern "C" __global__ void __launch_bounds__(TM_PATCH_THREADS(rows, cols, depth),                                  \
+                                                 TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(rows, cols, depth))      \
         patch_16bit_##rows##x##cols##x##depth(const __grid_constant__ tm_product p) {                                  \
         multiply_tile<rows, cols, depth>(p);                                                                           \
     }

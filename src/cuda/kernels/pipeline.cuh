@@ -64,11 +64,13 @@ template <class Engine> DEVICE void store_from_registers(const Engine &engine, c
     const Sum alpha = as_sum<Sum>(out.alpha);
     const int64_t row_bytes = opaque(out.d.row_stride * int(sizeof(Sum)));
     const int rows_left = w.rows - engine.row, cols_left = w.cols - engine.col;
-    char *first = opaque((char *)((Sum *)out.d.data + index_of(out.d, w.out_batch, w.row + engine.row, w.col + engine.col)));
+    char *first =
+        opaque((char *)((Sum *)out.d.data + index_of(out.d, w.out_batch, w.row + engine.row, w.col + engine.col)));
     engine.each_vector([&](int down, int across, auto sums) {
 #pragma unroll
         for (Sum &sum : sums.at) sum = times(alpha, sum);
-        if (down < rows_left && across < cols_left) *(decltype(sums) *)(first + down * row_bytes + across * sizeof(Sum)) = sums;
+        if (down < rows_left && across < cols_left)
+            *(decltype(sums) *)(first + down * row_bytes + across * sizeof(Sum)) = sums;
     });
 }
 

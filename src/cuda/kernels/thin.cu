@@ -39,7 +39,8 @@ template <class Sum, int Bytes, int Count, bool Packed> struct raw_run {
             return (((*word >> shift) & 0xff) ^ sign) - sign;
         } else if constexpr (Bytes == 2) {
             const uint16_t bits = *word >> shift;
-            return of.type == TILEMM_BF16 ? __uint_as_float(uint32_t(bits) << 16) : __half2float(__ushort_as_half(bits));
+            return of.type == TILEMM_BF16 ? __uint_as_float(uint32_t(bits) << 16)
+                                          : __half2float(__ushort_as_half(bits));
         } else {
             Sum x;
             memcpy(&x, word, sizeof x);
@@ -55,9 +56,10 @@ DEVICE uint64_t from_lane(uint64_t x, int mask) { return __shfl_xor_sync(~0U, x,
 DEVICE float2 from_lane(float2 x, int mask) { return {from_lane(x.x, mask), from_lane(x.y, mask)}; }
 DEVICE double2 from_lane(double2 x, int mask) { return {from_lane(x.x, mask), from_lane(x.y, mask)}; }
 
-// Adds up each sum over the lanes that differ in the bits from `Mask` down to `Least`, and calls keep(index, total) in one
-// lane for each. While there are several sums, two lanes swap halves, so that each has fewer to go on with.
-template <int Mask, int Least, int Count, class Sum, class Keep> DEVICE void add_over_lanes(Sum *sums, int index, Keep keep) {
+// Adds up each sum over the lanes that differ in the bits from `Mask` down to `Least`, and calls keep(index, total) in
+// one lane for each. While there are several sums, two lanes swap halves, so that each has fewer to go on with.
+template <int Mask, int Least, int Count, class Sum, class Keep>
+DEVICE void add_over_lanes(Sum *sums, int index, Keep keep) {
     const bool upper = threadIdx.x & Mask;
     if constexpr (Mask < Least) {
 #pragma unroll
@@ -87,7 +89,8 @@ template <class Sum, int Bytes, int Short, int Long> struct dots {
         constexpr int gap = Vectors ? 1 : 32;
         const int first = Vectors ? threadIdx.x * run : threadIdx.x / 32 * 32 * run + threadIdx.x % 32;
         const int k_step = blockDim.x * run;
-        const char *short_from = opaque(few.first + first * few.k_stride), *long_from = opaque(many.first + first * Bytes);
+        const char *short_from = opaque(few.first + first * few.k_stride),
+                   *long_from = opaque(many.first + first * Bytes);
         int64_t k_left = opaque(k_count - first);
         wait_for_earlier_kernels();
 #pragma unroll 1
@@ -96,7 +99,8 @@ template <class Sum, int Bytes, int Short, int Long> struct dots {
             raw_run<Sum, Bytes, run, Vectors> x[Short], y[Long];
             const char *line = long_from;
 #pragma unroll
-            for (int j = 0; j < Long; j++, line += many.line_stride) y[j].load(line, gap * Bytes, gap, j < many.lines ? room : 0);
+            for (int j = 0; j < Long; j++, line += many.line_stride)
+                y[j].load(line, gap * Bytes, gap, j < many.lines ? room : 0);
             line = short_from;
 #pragma unroll
             for (int i = 0; i < Short; i++, line += few.line_stride)
@@ -136,7 +140,8 @@ template <class Sum, int Bytes, int Short, int Long> struct axpy {
             raw_run<Sum, Bytes, loads, false> x[Short];
             const char *from = long_from;
 #pragma unroll
-            for (int k = 0; k < loads; k++, from += many.k_stride) y[k].load(from, gap * Bytes, gap, k < room ? line_room : 0);
+            for (int k = 0; k < loads; k++, from += many.k_stride)
+                y[k].load(from, gap * Bytes, gap, k < room ? line_room : 0);
             from = short_from;
 #pragma unroll
             for (int i = 0; i < Short; i++, from += few.line_stride)
@@ -158,12 +163,11 @@ template <class Sum, int Bytes, int Short, int Long> struct axpy {
     }
 };
 
-template <int Bytes> struct element {
-    char bytes[Bytes];
-};
+template <int Bytes> struct element { char bytes[Bytes]; };
 
 template <int Bytes> DEVICE source in_bytes(const panel<element<Bytes>> &x) {
-    return {x.first->bytes, opaque(x.line_stride * Bytes), opaque(x.k_stride * Bytes), opaque(x.lines), x.type, x.flags};
+    return {x.first->bytes, opaque(x.line_stride * Bytes), opaque(x.k_stride * Bytes), opaque(x.lines), x.type,
+            x.flags};
 }
 
 template <template <class, int, int, int> class Form, class Sum, int Bytes, int Rows, int Cols>
@@ -189,7 +193,7 @@ DEVICE void multiply_tile(const tm_product &p) {
 }
 
 #define ENTRY(form, type, rows, cols)                                                                                  \
-    extern "C" __global__ void __launch_bounds__(TM_THIN_MOST_THREADS, 1)                                                 \
+    extern "C" __global__ void __launch_bounds__(TM_THIN_MOST_THREADS, 1)                                              \
         form##_##type##_##rows##x##cols(const __grid_constant__ tm_product p) {                                        \
         multiply_tile<form, TM_SUM_##type, TM_BYTES_##type, rows, cols>(p);                                            \
     }

@@ -6,7 +6,8 @@
 constexpr int lines = TM_TINY_LINES;
 
 // `Type` pins the type of the elements, so that no branch stands between their loads; 0 leaves it to the operands.
-template <class Sum, int Type> DEVICE void add_column(tm_operand a, tm_operand b, const work &w, int col, Sum (&sums)[lines]) {
+template <class Sum, int Type>
+DEVICE void add_column(tm_operand a, tm_operand b, const work &w, int col, Sum (&sums)[lines]) {
     constexpr int together = sizeof(Sum) > 8 ? 2 : 4;
     if (Type) a.type = b.type = Type;
     int64_t a_index = index_of(a, w.batch, w.row, w.k_begin), b_index = index_of(b, w.batch, w.col + col, w.k_begin);
@@ -17,7 +18,8 @@ template <class Sum, int Type> DEVICE void add_column(tm_operand a, tm_operand b
         for (int k = 0; k < together; k++) { // past the end, the last k is read again and not used
             y[k] = load_element<Sum>(b, b_index);
 #pragma unroll
-            for (int i = 0; i < lines; i++) x[k][i] = load_element<Sum>(a, a_index + lesser(i, w.rows - 1) * a.line_stride);
+            for (int i = 0; i < lines; i++)
+                x[k][i] = load_element<Sum>(a, a_index + lesser(i, w.rows - 1) * a.line_stride);
             if (k + 1 < k_left) a_index += a.k_stride, b_index += b.k_stride;
         }
 #pragma unroll
