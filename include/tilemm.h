@@ -109,10 +109,10 @@ typedef struct {
     int64_t integer;
 } tilemm_scalar;
 
-/* tilemm_problem.flags */
+/* tilemm_problem.flags. They share no bit with a matrix's, so one that is set on the wrong struct is refused. */
 enum {
-    TILEMM_BATCH_INVARIANT = 1, /* a row's bits depend on that row, B and the options alone */
-    TILEMM_FINISH_ON_CPU = 2    /* all operands on the host: if the device fails, the CPU does what is unwritten */
+    TILEMM_BATCH_INVARIANT = 0x10000, /* a row's bits depend on that row, B and the options alone */
+    TILEMM_FINISH_ON_CPU = 0x20000    /* all operands on the host: if the device fails, the CPU does the rest */
 };
 
 typedef struct {
@@ -145,6 +145,12 @@ static inline tilemm_scalar tilemm_integer(int64_t value) {
     return scalar;
 }
 
+/* Inputs and the result have one type of view, so these two drop `const`. Only D is ever written. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wcast-qual"
+#endif
+
 /* A row-major matrix whose rows start `row_stride` elements apart. */
 TILEMM_DATA_UNREAD
 static inline tilemm_matrix tilemm_by_rows(const void *data, tilemm_type type, int64_t row_stride) {
@@ -158,6 +164,10 @@ static inline tilemm_matrix tilemm_by_columns(const void *data, tilemm_type type
     tilemm_matrix matrix = {(void *)data, 0, 1, col_stride, 0, (int32_t)type, 0};
     return matrix;
 }
+
+#if defined(__GNUC__)
+#pragma GCC diagnostic pop
+#endif
 
 static inline tilemm_matrix tilemm_transposed(tilemm_matrix matrix) {
     const int64_t row_stride = matrix.row_stride;
@@ -187,7 +197,8 @@ static inline tilemm_problem tilemm_product(int64_t m, int64_t n, int64_t k, til
 
 typedef struct tilemm_queue tilemm_queue;
 
-/* `device` is "cpu", "cuda", "cuda:N", "opencl", "opencl:N", or "auto" for the best that is there. */
+/* `device` is "cpu", "cuda", "cuda:N", "opencl", "opencl:N", or "auto" for the best that is there.
+ * A GPU queue has a stream of its own, which keeps no order with CUDA's default stream. */
 TILEMM_API tilemm_status tilemm_open(const char *device, tilemm_queue **queue);
 
 /* A queue on the caller's CUstream ("cuda" or "cuda:N"; NULL is the default stream) or in-order cl_command_queue
@@ -197,8 +208,7 @@ TILEMM_API tilemm_status tilemm_wrap(const char *device, void *native, tilemm_qu
 /* Work already queued still completes. NULL is allowed. */
 TILEMM_API void tilemm_close(tilemm_queue *queue);
 
-/* With device operands, queues the product and returns. With the NULL queue, a CPU queue or any host operand, blocks.
- */
+/* With device operands, queues the product and returns. On the CPU, or with any host operand, blocks. */
 TILEMM_API tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem);
 
 TILEMM_API tilemm_status tilemm_wait(tilemm_queue *queue);
@@ -233,8 +243,7 @@ typedef enum {
 TILEMM_API tilemm_status tilemm_set_option(tilemm_queue *queue, tilemm_option option, int64_t value);
 TILEMM_API tilemm_status tilemm_get_option(tilemm_queue *queue, tilemm_option option, int64_t *value);
 
-/* ---- Asking. Set `size` in each info struct before the call. Kernel names and plans may change in any release. ----
- */
+/* ---- Asking. Set `size` in each info struct first. Kernel names and plans may change in any release. ---- */
 
 typedef struct {
     uint32_t size;

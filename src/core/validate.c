@@ -21,7 +21,7 @@ static tilemm_status check_count(const char *name, int64_t count) {
 
 static tilemm_status check_choices(const tilemm_problem *problem) {
     if (problem->flags & ~(uint32_t)(TILEMM_BATCH_INVARIANT | TILEMM_FINISH_ON_CPU))
-        return refuse("flags is 0x%x, which has an unknown bit", problem->flags);
+        return refuse("flags is 0x%x, which has a bit that is not a problem's flag", problem->flags);
     if (problem->activation < TILEMM_ACTIVATION_NONE || problem->activation > TILEMM_ACTIVATION_SILU)
         return refuse("activation is %d, which is not a tilemm_activation", problem->activation);
     if (problem->accuracy < TILEMM_ACCURACY_DEFAULT || problem->accuracy > TILEMM_ACCURACY_TF32)
@@ -42,7 +42,7 @@ static tilemm_status check_matrix(const tilemm_matrix *matrix, tm_role operand) 
     }
     if (!tm_is_type(matrix->type)) return refuse("%s.type is %d, which is not a tilemm_type", name, matrix->type);
     if (matrix->flags & ~(uint32_t)(TILEMM_CONJUGATE | TILEMM_HOST))
-        return refuse("%s.flags is 0x%x, which has an unknown bit", name, matrix->flags);
+        return refuse("%s.flags is 0x%x, which has a bit that is not a matrix's flag", name, matrix->flags);
     if (operand == TM_D && (matrix->flags & TILEMM_CONJUGATE) && tm_is_complex(matrix->type))
         return refuse("d.flags has TILEMM_CONJUGATE, which is for inputs only");
     return TILEMM_OK;

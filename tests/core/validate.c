@@ -46,6 +46,8 @@ static void sizes_and_choices(void) {
     REFUSED(F32, "k is 9223372036854775807", p.k = INT64_MAX);
     REFUSED(F32, "batch is -4", p.batch = -4);
     REFUSED(F32, "flags is 0x80", p.flags = 0x80);
+    REFUSED(C64, "flags is 0x1", p.flags = TILEMM_CONJUGATE);
+    REFUSED(F32, "a.flags is 0x10000", p.a.flags = TILEMM_BATCH_INVARIANT);
     REFUSED(F32, "activation is 5", p.activation = 5);
     REFUSED(F32, "accuracy is -1", p.accuracy = -1);
     REFUSED(F32, "workspace_bytes is 16", p.workspace_bytes = 16);

@@ -87,7 +87,7 @@ typedef struct {
     int64_t integer;
 } tilemm_scalar;
 
-enum { TILEMM_BATCH_INVARIANT = 1, TILEMM_FINISH_ON_CPU = 2 };
+enum { TILEMM_BATCH_INVARIANT = 0x10000, TILEMM_FINISH_ON_CPU = 0x20000 };
 
 typedef struct {
     uint32_t size, flags;
