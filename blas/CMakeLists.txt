@@ -5,5 +5,6 @@ target_include_directories(tilemm_blas_objects PUBLIC ${PROJECT_SOURCE_DIR}/incl
 add_library(tilemm_blas SHARED $<TARGET_OBJECTS:tilemm_blas_objects>)
 target_link_libraries(tilemm_blas PRIVATE tilemm Threads::Threads m)
 set_target_properties(tilemm_blas PROPERTIES
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
-install(TARGETS tilemm_blas LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN EXPORT_NAME blas)
+install(TARGETS tilemm_blas EXPORT tilemm_targets
+        LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT library NAMELINK_COMPONENT development)

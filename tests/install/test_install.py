@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 HERE = Path(__file__).parent
 CLIENT = HERE / "client" / "client.c"
 RIGHT_NUMBERS = ["116.5", "228", "0", "80"]
+STRICT = ["-Wall", "-Wextra", "-Wcast-qual", "-Wconversion", "-pedantic", "-Werror"]
 
 
 def run(*command, **environment):
@@ -50,9 +52,23 @@ def test_the_command_finds_its_library(prefix):
 
 @pytest.mark.parametrize("compiler", [["cc", "-std=c99"], ["c++", "-std=c++11", "-x", "c++"]], ids=["c99", "c++11"])
 def test_client_through_pkg_config(lib, tmp_path, compiler):
-    strict = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-    run(*compiler, *strict, CLIENT, "-o", tmp_path / "client", *pkg_config(lib, "--cflags", "--libs"))
+    run(*compiler, *STRICT, CLIENT, "-o", tmp_path / "client", *pkg_config(lib, "--cflags", "--libs"))
     assert run(tmp_path / "client", LD_LIBRARY_PATH=str(lib)).split() == pkg_config(lib, "--modversion") + RIGHT_NUMBERS
+
+
+def test_client_in_cplusplus(lib, tmp_path):
+    source = CLIENT.with_suffix(".cpp")
+    run("c++", "-std=c++17", *STRICT, source, "-o", tmp_path / "client", *pkg_config(lib, "--cflags", "--libs"))
+    products, message = run(tmp_path / "client", LD_LIBRARY_PATH=str(lib)).splitlines()
+    assert products == "(70,-8) (13,3)"
+    assert message.startswith("b.type is f64, but a.type is c128")
+
+
+@pytest.mark.skipif(not shutil.which("gfortran"), reason="needs gfortran")
+def test_client_in_fortran_links_the_drop_in_alone(lib, tmp_path):
+    linked = [f"-L{lib}", "-ltilemm_blas", f"-Wl,-rpath,{lib}"]
+    run("gfortran", CLIENT.with_suffix(".f90"), "-o", tmp_path / "client", *linked)
+    assert run(tmp_path / "client").split() == ["115", "127", "-15", "-21", "25", "0", "DGEMM", "8"]
 
 
 def test_clients_through_cmake(prefix, tmp_path):
@@ -61,6 +77,7 @@ def test_clients_through_cmake(prefix, tmp_path):
     for client in "shared_client", "static_client":
         assert run(tmp_path / client).split()[1:] == RIGHT_NUMBERS
     assert "libtilemm" not in run("readelf", "-d", tmp_path / "static_client")
+    assert run(tmp_path / "blas_client") == "11\n"
 
 
 def test_exports_are_the_functions_of_the_header(prefix, lib):
