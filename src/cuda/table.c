@@ -45,7 +45,7 @@
      .image = TM_IMAGE_mma_##scheme_,                                                                                  \
      .scheme = TM_SCHEME_##scheme_,                                                                                    \
      .unit = TM_UNIT_MMA,                                                                                              \
-     .layouts = PLANE_BYTES(scheme_) == 2 ? TM_ANY_LAYOUT : TM_NT,                                                     \
+     .layouts = PLANE_BYTES(scheme_) >= 2 ? TM_ANY_LAYOUT : TM_NT,                                                     \
      .flags = TM_NEEDS_VECTORS | TM_SPLITS_K,                                                                          \
      .least_capability = 80,                                                                                           \
      .tile_m = (m),                                                                                                    \

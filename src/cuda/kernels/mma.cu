@@ -3,6 +3,7 @@
 // The build compiles this file once for each scheme, as TM_SCHEME.
 //
 // Shared memory:  stages x planes x { A: tile_m lines, B: tile_n lines }    see mma_tiles.cuh
+//                 afterwards, a buffer of 16 rows for each warp             see mma_store.cuh
 // A stage is multiplied in slices of 32 bytes of k, each read into registers one slice ahead. There is one barrier for
 // each stage, before its last slice. By then each thread has waited for its own copies into the next stage and has
 // read all of this one; so after it, the next may be read and this one may be overwritten.
@@ -10,6 +11,8 @@
 #include "mma_tiles.cuh"
 #include "scheme.cuh"
 #include "variants.h"
+
+extern __shared__ __align__(1024) uint8_t shared[];
 
 template <class Scheme, int TileM, int TileN, int TileK, int WarpsM, int WarpsN, int Stages> struct shape : Scheme {
     static constexpr int element_bytes = 128 / Scheme::tile_k;
@@ -130,12 +133,12 @@ template <class S, int Variant> struct ring {
     DEVICE int64_t a_plane_bytes(int plane) const { return plane * planes.a_plane_stride * S::element_bytes; }
     DEVICE int64_t b_plane_bytes(int plane) const { return plane * planes.b_plane_stride * S::element_bytes; }
 
-    DEVICE void copy_edges(uint32_t stage) const {
-        if (__builtin_expect(a_copier.is_whole(k_left) && b_copier.is_whole(k_left), 1)) return;
+    DEVICE void copy_ragged(uint32_t stage) const {
+        if (__builtin_expect(!a_copier.is_ragged(k_left) && !b_copier.is_ragged(k_left), 1)) return;
 #pragma unroll 1
         for (int plane = 0; plane < S::planes; plane++, stage += S::plane_bytes) {
-            a_copier.copy_edge(stage, a_plane_bytes(plane), k_left);
-            b_copier.copy_edge(stage + S::b_offset, b_plane_bytes(plane), k_left);
+            a_copier.copy_ragged(stage, a_plane_bytes(plane), k_left);
+            b_copier.copy_ragged(stage + S::b_offset, b_plane_bytes(plane), k_left);
         }
     }
 
@@ -162,11 +165,10 @@ template <class S, int Variant> struct ring {
     }
 
     DEVICE void run(typename S::sum_array &sums) {
-        extern __shared__ __align__(128) uint8_t shared[];
         const uint32_t first = shared_address(shared), last = first + (S::stages - 1) * S::stage_bytes;
 #pragma unroll 1
         for (uint32_t stage = first; stage < last; stage += S::stage_bytes) {
-            copy_edges(stage);
+            copy_ragged(stage);
 #pragma unroll
             for (int part = 0; part < copy_parts; part++) copy(stage, part);
         }
@@ -178,7 +180,7 @@ template <class S, int Variant> struct ring {
         read(slices[0], reading, 0);
 #pragma unroll 1
         do {
-            copy_edges(writing);
+            copy_ragged(writing);
 #pragma unroll
             for (int i = 0; i < S::slices; i++) {
                 if (i == S::slices - 1) {
@@ -192,7 +194,7 @@ template <class S, int Variant> struct ring {
                 add_slice<S, Variant>(sums, slices[i % 2]);
             }
         } while (k_left > (1 - S::stages) * S::tile_k);
-        if constexpr (S::is_integer) __syncthreads(); // the next pass reuses the stages
+        __syncthreads(); // the next pass, or the epilogue, reuses the stages
     }
 };
 
@@ -207,9 +209,7 @@ DEVICE void run_pass(typename S::sum_array &sums, const tm_planes_product &plane
     const auto is_other = [](const tm_operand &x) {
         return S::is_integer ? x.type == TILEMM_U8 : !(x.flags & TM_ALONG_K);
     };
-    if constexpr (S::element_bytes == 4) {
-        run_variant<S, 0>(sums, planes, w, pass);
-    } else if (is_other(planes.product.a)) {
+    if (is_other(planes.product.a)) {
         is_other(planes.product.b) ? run_variant<S, 3>(sums, planes, w, pass)
                                    : run_variant<S, 1>(sums, planes, w, pass);
     } else {
@@ -223,13 +223,15 @@ template <class S>
 DEVICE void finish_tile(typename S::sum_array &sums, const tm_planes_product &planes, const work<S> &w) {
     const tm_product &p = planes.product;
     const int first_row = w.row + w.warp_row, col = w.col + w.warp_col;
+    const uint32_t buffer = shared_address(shared) + threadIdx.x / 32 * 16 * buffer_row_bytes<S::warp_n / 2>;
+    static_assert(S::threads / 2 * buffer_row_bytes<S::warp_n / 2> <= S::stages * S::stage_bytes);
     const int end_row = col < int(p.n) ? first_row + min(S::warp_m, int(p.m) - first_row) : 0;
 #pragma unroll 1
     for (int row = first_row; row < end_row; row += 16) {
         const fragment_place at = {int(w.unit.batch), row, afresh(col)};
         if constexpr (S::planes == 2) unscale_fragment(sums[0], planes, at);
         finish_fragment<typename S::narrow>(sums[0], p, at);
-        store_fragment<typename S::narrow, (S::planes > 1)>(sums[0], p, at, w.unit.out_batch);
+        store_fragment<typename S::narrow, (S::planes > 1)>(sums[0], p, at, w.unit.out_batch, buffer);
 #pragma unroll
         for (int i = 0; i < (S::warp_m / 16 - 1) * S::warp_n / 2; i++)
             sums[i / (S::warp_n / 2)][i % (S::warp_n / 2)] = sums[i / (S::warp_n / 2) + 1][i % (S::warp_n / 2)];

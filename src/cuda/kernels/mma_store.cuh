@@ -1,4 +1,4 @@
-// Stores a finished fragment (fragment.cuh) straight from a warp's registers to D.
+// Stores a finished fragment (fragment.cuh) to D: straight from a warp's registers if D takes vectors there.
 #pragma once
 
 #include "fragment.cuh"
@@ -31,37 +31,60 @@ DEVICE void store_quads(const float (&sums)[Count], Narrow *const (&rows)[2], co
     }
 }
 
-template <class Stored, bool MaySpare, class Sum, int Count>
-DEVICE void store_as(const Sum (&sums)[Count], const tm_product &p, fragment_place at, uint32_t out_batch) {
-    const tm_view &d = p.out.d;
-    const int row = at.row + int(threadIdx.x % 32 / 4), first_col = at.col + int(threadIdx.x % 4) * 2;
-    Stored *const first = (Stored *)d.data + index_of(d, out_batch, row, at.col);
-    Stored *const rows[2] = {first, first + 8 * d.row_stride};
-    const bool inside[2] = {row < int(p.m), row + 8 < int(p.m)};
-    const bool spare = MaySpare && must_spare_unsplit(p);
-    if (d.flags & TM_VECTORS && at.col + 2 * Count <= int(p.n) && !spare) {
-        if constexpr (sizeof(Stored) == 2) {
-            store_quads(sums, rows, inside);
-        } else {
-            store_pairs(sums, rows, inside);
-        }
-        return;
-    }
+template <int Count> constexpr int buffer_row_bytes = 4 * (2 * Count + 8); // the padding avoids bank conflicts
+
+// Any other D gets its rows by way of the warp's buffer in shared memory, a lane to a column.
+template <class Stored, class Sum, int Count>
+DEVICE void store_by_rows(const Sum (&sums)[Count], Stored *first, const tm_product &p, fragment_place at,
+                          uint32_t buffer, bool spare) {
+    const int lane = int(threadIdx.x % 32), rows = min(16, int(p.m) - at.row);
+    __syncwarp();
 #pragma unroll
-    for (int i = 0; i < Count; i++) {
-        const int h = i / 2 % 2, col = first_col + i / 4 * 8 + i % 2;
-        if (!inside[h] || col >= int(p.n)) continue;
-        if (spare && is_unsplit(p.record, at.batch, row + 8 * h, col)) continue;
-        rows[h][(col - at.col) * d.col_stride] = Stored(sums[i]);
+    for (int i = 0; i < Count; i += 2)
+        store_shared(buffer + (lane / 4 + i / 2 % 2 * 8) * buffer_row_bytes<Count> + lane % 4 * 8 + i / 4 * 32,
+                     vector<Sum, 2>{sums[i], sums[i + 1]});
+    __syncwarp();
+#pragma unroll 1
+    for (int col = lane; col < min(2 * Count, int(p.n) - at.col); col += 32) {
+        Sum column[16];
+#pragma unroll
+        for (int row = 0; row < 16; row++)
+            column[row] = load_shared<Sum>(buffer + row * buffer_row_bytes<Count> + 4 * col);
+        uint32_t wanted = (1U << rows) - 1;
+#pragma unroll 1
+        for (int row = 0; spare && row < rows; row++)
+            wanted ^= uint32_t(is_unsplit(p.record, at.batch, at.row + row, at.col + col)) << row;
+        Stored *to = first + col * p.out.d.col_stride;
+#pragma unroll
+        for (int row = 0; row < 16; row++, to += p.out.d.row_stride)
+            if (wanted >> row & 1) *to = Stored(column[row]);
+    }
+}
+
+template <class Stored, class Sum, int Count>
+DEVICE void store_as(const Sum (&sums)[Count], const tm_product &p, fragment_place at, uint32_t out_batch,
+                     uint32_t buffer, bool spare) {
+    const tm_view &d = p.out.d;
+    Stored *const first = (Stored *)d.data + index_of(d, out_batch, at.row, at.col);
+    if (!(d.flags & TM_VECTORS) || at.col + 2 * Count > int(p.n) || spare)
+        return store_by_rows(sums, first, p, at, buffer, spare);
+    const int row = int(threadIdx.x % 32 / 4);
+    Stored *const rows[2] = {first + row * d.row_stride, first + (row + 8) * d.row_stride};
+    const bool inside[2] = {at.row + row < int(p.m), at.row + row + 8 < int(p.m)};
+    if constexpr (sizeof(Stored) == 2) {
+        store_quads(sums, rows, inside);
+    } else {
+        store_pairs(sums, rows, inside);
     }
 }
 
 // Narrow is D's 16-bit type if it may have one, or else the type of the sums.
 template <class Narrow, bool MaySpare, class Sum, int Count>
-DEVICE void store_fragment(const Sum (&sums)[Count], const tm_product &p, fragment_place at, uint32_t out_batch) {
+DEVICE void store_fragment(const Sum (&sums)[Count], const tm_product &p, fragment_place at, uint32_t out_batch,
+                           uint32_t buffer) {
     if (sizeof(Narrow) == 2 && p.out.d.type != TILEMM_F32) {
-        store_as<Narrow, false>(sums, p, at, out_batch);
+        store_as<Narrow>(sums, p, at, out_batch, buffer, false);
     } else {
-        store_as<Sum, MaySpare>(sums, p, at, out_batch);
+        store_as<Sum>(sums, p, at, out_batch, buffer, MaySpare && must_spare_unsplit(p));
     }
 }
