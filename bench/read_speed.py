@@ -30,7 +30,10 @@ def main() -> None:
     cases += [('"%.3f"', ",", normal)]
     with tempfile.TemporaryDirectory() as folder:
         table, ones = Path(folder, "table.txt"), Path(folder, "ones.npy")
-        add_rows = partial(subprocess.check_output, [program, "mul", table, ones, "--format", "npy"])
+
+        def add_rows() -> bytes:
+            return subprocess.check_output([program, "mul", table, ones, "--format", "npy"])
+
         np.save(ones, np.ones(COLS))
         for spelling, delimiter, values in cases:
             np.savetxt(table, values, spelling, delimiter)
