@@ -84,5 +84,5 @@ target_sources(tilemm_objects PRIVATE ladder.c)
 file(CONFIGURE OUTPUT images.def CONTENT "${images}")
 target_include_directories(tilemm_objects PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(tilemm_objects PRIVATE TM_WITH_CUDA TM_NVCC_MAJOR=${nvcc_major})
-target_sources(tilemm_objects PRIVATE arguments.c cost.c cost_direct.c cost_hopper.c cost_tiled.c device.c driver.c launch.c
+target_sources(tilemm_objects PRIVATE arguments.c cost.c cost_direct.c cost_hopper.c cost_mma.c cost_tiled.c device.c driver.c launch.c
                                       operands.c plan.c plan_cache.c queue.c recipe.c scratch.c table.c tensor_maps.c)

@@ -22,6 +22,7 @@ double tm_traffic_seconds(const tm_facts *facts, const tm_plan *plan, const tm_s
 double tm_multiply_adds_per_clock(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
 
 double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
+double tm_mma_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
 double tm_direct_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
 double tm_tiled_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
 

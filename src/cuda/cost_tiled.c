@@ -37,6 +37,7 @@ double tm_multiply_adds_per_clock(const tm_facts *facts, const tm_plan *plan, co
 double tm_tiled_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_kernel *kernel = plan->kernel;
     if (kernel->family != TM_FAMILY_OTHER) return tm_direct_seconds(facts, plan, s);
+    if (kernel->scheme != TM_SCHEME_direct) return tm_mma_seconds(facts, plan, s);
     const double per_block = (double)tm_max(kernel->units_per_block, 1), run_k = (double)plan->run_k;
     const double blocks = whole(s->units / per_block / facts->multiprocessors);
     const double rate = tm_multiply_adds_per_clock(facts, plan, s) * kernel->efficiency;

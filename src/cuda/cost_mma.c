@@ -1,0 +1,49 @@
+/* The modelled time of the portable tensor-core kernel, in clocks unless named otherwise. */
+#include <math.h>
+
+#include "cuda/cost.h"
+
+/* The longer of two things that overlap, though not perfectly. */
+static double blended(double a, double b) { return sqrt(sqrt(a * a * a * a + b * b * b * b)); }
+
+/* The sectors of one operand that a block asks for in a step, with a charge for each row. */
+static double step_sectors(const tm_plan *plan, const tm_sizes *s, tm_route route, double lines) {
+    const double k = smaller(plan->kernel->tile_k, s->k), row_bytes = (route.along_k ? k : lines) * s->plane_bytes;
+    return (route.along_k ? lines : k) * (row_bytes / 32 + 0.73);
+}
+
+/* One step of the blocks that share a multiprocessor. */
+static double step_clocks(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s, double resident) {
+    const tm_kernel *kernel = plan->kernel;
+    const tm_recipe *recipe = plan->recipe;
+    const double loads = recipe->record == TM_RECORD_DIGITS ? recipe->products : recipe->planes;
+    const double alone = (double)kernel->tile_m * kernel->tile_n * kernel->tile_k /
+                         (tm_multiply_adds_per_clock(facts, plan, s) * kernel->efficiency);
+    const double sectors = step_sectors(plan, s, plan->a, smaller(kernel->tile_m, s->m)) +
+                           step_sectors(plan, s, plan->b, smaller(kernel->tile_n, s->n));
+    const double busy = smaller(s->units / facts->multiprocessors, resident);
+    const double arithmetic =
+        0.93 * alone * larger(resident, kernel->threads < 256 ? 1.2 : 1); /* four warps leave gaps */
+    const double waits =
+        (recipe->record == TM_RECORD_DIGITS ? loads : 1) * 810 + loads * sectors * (0.24 + 0.12 * busy);
+    return blended(arithmetic, waits);
+}
+
+/* Nothing hides a block's start and its stores, except the other blocks of its multiprocessor. */
+static double ends_clocks(const tm_plan *plan, const tm_sizes *s, double resident) {
+    const tm_recipe *recipe = plan->recipe;
+    const double rows = smaller(plan->kernel->tile_m, s->m), cols = smaller(plan->kernel->tile_n, s->n);
+    const bool by_rows = cols < 64 || (!plan->combines && (int64_t)(s->n * s->out_bytes) % 16 != 0);
+    const double fragments = whole(smaller(rows, plan->kernel->tile_m / 2.0) / 16);
+    const double store =
+        fragments * (by_rows ? 1800 : 610) + resident * rows * cols * (s->out_bytes * 0.063 + (by_rows ? 0.77 : 0));
+    const double passes = recipe->record == TM_RECORD_DIGITS ? recipe->products : 1;
+    return recipe->groups * (510 + store) + passes * 790;
+}
+
+double tm_mma_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
+    const double turns = whole(s->units / facts->multiprocessors), waves = whole(turns / plan->kernel->resident_blocks);
+    const double resident = turns / waves, steps = (double)plan->run_k / plan->kernel->tile_k;
+    const double work = waves * (steps * step_clocks(facts, plan, s, resident) + ends_clocks(plan, s, resident));
+    return 1e-6 * 2.5 + blended(work / facts->clock_hz, 1.4 * tm_traffic_seconds(facts, plan, s));
+}
