@@ -77,8 +77,13 @@ tilemm_status tm_cl_alloc(void *state, tm_memory_kind kind, size_t bytes, void *
     if (kind == TM_MEMORY_PINNED) return alloc_pinned(state, bytes, memory);
     cl_mem buffer;
     TM_TRY(alloc_device(state, bytes, &buffer));
-    *memory = buffer;
-    return TILEMM_OK;
+    /* The migration leaves the contents undefined, so it must be over before another queue writes them. */
+    const cl_int code = tm_cl.Finish(((const tm_cl_queue *)state)->commands);
+    if (code == CL_SUCCESS)
+        *memory = buffer;
+    else
+        tm_cl.ReleaseMemObject(buffer);
+    return tm_cl_check(code, "allocate a buffer");
 }
 
 tilemm_status tm_cl_release(void *state, tm_memory_kind kind, void *memory) {
