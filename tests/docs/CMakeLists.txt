@@ -1,0 +1,1 @@
+tilemm_add_pytest(docs_examples test_examples.py)
