@@ -84,7 +84,7 @@ int cli_devices(int argc, char **argv) {
     int status = CLI_DONE;
     bool has_cuda = false, has_opencl = false;
     tilemm_device_info device = {.size = sizeof device};
-    if (json) fputs("{\"devices\": [\n", stdout);
+    if (json) printf("{\"version\": \"%s\", \"devices\": [\n", tilemm_version());
     for (int index = 0; tilemm_get_device(index, &device) == TILEMM_OK; index++) {
         has_cuda |= !strncmp(device.id, "cuda", 4);
         has_opencl |= !strncmp(device.id, "opencl", 6);

@@ -88,6 +88,7 @@ typedef struct {
         EXPLAIN_MISUSED
     } state;
     char refusal[512];
+    enum { EXPLAIN_UNCHECKED, EXPLAIN_PASSED, EXPLAIN_WRONG } product_status;
     char product[256]; /* how far the product was checked; empty without a C */
 
     uint64_t block_count; /* traced */

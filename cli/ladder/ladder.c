@@ -120,7 +120,7 @@ static void print_json_row(const ladder *all, int row) {
     cli_json_string(stdout, name_of(all, row));
     fputs(", \"kernel\": ", stdout);
     cli_json_string(stdout, was_timed && !result->run ? result->plan.kernel : NULL);
-    printf(", \"check\": \"%s\", \"note\": ", outcomes[result->outcome]);
+    printf(", \"status\": \"%s\", \"note\": ", outcomes[result->outcome]);
     cli_json_string(stdout, was_timed ? NULL : result->note);
     fputs(", \"seconds\": ", stdout);
     cli_json_number(stdout, was_timed ? result->seconds : NAN);

@@ -22,13 +22,14 @@ def explain(path, *options, **launch):
     result = run(path, "--json", *options, **launch)
     assert result.stdout, result.stderr
     report = json.loads(result.stdout)
+    assert (report["product"]["status"] == "wrong") == ("wrong-result" in kinds(report))
     assert result.returncode == (1 if report["faults"] else 0), result.stderr
     return report
 
 
 def assert_right(report):
     assert report["faults"] == []
-    assert report["product"].startswith("right")
+    assert report["product"]["status"] == "passed"
 
 
 def line_of(path, text):

@@ -59,7 +59,7 @@ def test_a_long_block_is_cut_short_and_not_called_endless():
     report = explain(CUDA, "--kernel", "whole_rows", grid="4", block="256", shape="1024x1024x1024")
     assert report["faults"] == []
     assert report["blocks"]["stopped_early"]
-    assert report["product"].startswith("not checked")
+    assert report["product"]["status"] == "unchecked" and "smaller --shape" in report["product"]["note"]
     assert per_request(only(report, name="A")) == 32
 
 

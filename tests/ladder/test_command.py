@@ -40,7 +40,7 @@ def test_every_rung_is_checked_and_timed(backend, count, type_name, shape):
     assert all(row["kernel"] == row["name"] and row["name"].endswith(type_name) for row in rungs)
     assert library["kind"] == "library"
     assert not library["kernel"].startswith("ladder")
-    assert all(row["check"] == "passed" and row["seconds"] > 0 for row in [*rungs, library])
+    assert all(row["status"] == "passed" and row["seconds"] > 0 for row in [*rungs, library])
     assert [row["step"] is None for row in rungs] == [True] + [False] * (count - 1)
 
 

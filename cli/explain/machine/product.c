@@ -282,6 +282,7 @@ void explain_check_product(const explain_box *written) {
     else if (!result.checked)
         explain_add_fault(EXPLAIN_WRONG_RESULT, first_store_to_c(), NULL, "no traced block writes to C");
     const bool is_right = result.checked && !result.wrong && !result.unwritten && gap < 0;
+    machine.trace->product_status = is_right ? EXPLAIN_PASSED : EXPLAIN_WRONG;
     snprintf(summary, size, "%s; %lld of C's %lld elements were checked%s", is_right ? "right" : "wrong",
              (long long)result.checked, (long long)machine.launch->m * machine.launch->n,
              written && !is_regular ? ", but not whether the other blocks cover the rest" : "");

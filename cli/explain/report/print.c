@@ -1,6 +1,7 @@
 /* The report as text and as JSON. */
 #include "common/json.h"
 #include "explain/report/findings.h"
+#include "tilemm.h"
 
 const char explain_caveat[] = "These counts are of the source's accesses; a compiler may merge, widen or remove some.";
 
@@ -131,13 +132,21 @@ static void print_blocks(const explain_findings *findings, FILE *to) {
     }
 }
 
+static void print_product(const explain_trace *trace, FILE *to) {
+    static const char *const names[] = {
+        [EXPLAIN_UNCHECKED] = "unchecked", [EXPLAIN_PASSED] = "passed", [EXPLAIN_WRONG] = "wrong"};
+    fprintf(to, "{\"status\": \"%s\", \"note\": ", names[trace->product_status]);
+    cli_json_string(to, trace->product[0] ? trace->product : NULL);
+    fputc('}', to);
+}
+
 void explain_print_json(const explain_findings *findings, FILE *to) {
-    fputs("{\n  \"kernel\": ", to);
+    fprintf(to, "{\n  \"version\": \"%s\",\n  \"kernel\": ", tilemm_version());
     cli_json_string(to, findings->launch->kernel);
     fprintf(to, ",\n  \"banks\": %d,\n  \"note\": \"%s\",\n  \"blocks\": ", findings->launch->banks, explain_caveat);
     print_blocks(findings, to);
     fputs(",\n  \"product\": ", to);
-    cli_json_string(to, findings->trace->product[0] ? findings->trace->product : NULL);
+    print_product(findings->trace, to);
     fputs(",\n  \"accesses\": [", to);
     for (const explain_access *access = findings->accesses; access < findings->accesses + findings->access_count;) {
         fputs(access > findings->accesses ? ",\n    " : "\n    ", to);
