@@ -38,37 +38,36 @@ static double bytes_read(const tm_job *job, tm_route route, double lines, double
     double k = (double)job->k;
     if (!route.prepared) return 0;
     if (route.along_k != route.source_along_k) lines = larger(lines, across), k = larger(k, across);
-    return lines * k * batch * (bytes + (route.source_vectors ? 0 : P(38, 1.85)));
+    return lines * k * batch * (bytes + (route.source_vectors ? 0 : 1.77));
 }
 
-/* Beside `prepare` itself, a record needs `clear`, `survey` and the redoing kernel as it grows. */
+/* The launches of `clear`, `survey`, `prepare` and the redoing kernel, as far as the plan has them. */
+static double support_seconds(const tm_plan *plan, const tm_sizes *s) {
+    static const double by_record[] = {
+        [TM_RECORD_NOTHING] = 0, [TM_RECORD_DIGITS] = 0.8e-6, [TM_RECORD_UNSPLIT] = 2e-6, [TM_RECORD_SCALES] = 7.5e-6};
+    const bool transposes = plan->a.along_k != plan->a.source_along_k || plan->b.along_k != plan->b.source_along_k;
+    const double prepare = !plan->a.prepared && !plan->b.prepared ? 0
+                           : transposes && s->plane_bytes == 1    ? 3.6e-6
+                                                                  : 2e-6;
+    return prepare + (plan->recipe->scheme == TM_SCHEME_f32 ? 3.4e-6 : by_record[plan->recipe->record]);
+}
+
 static double prepare_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_recipe *recipe = plan->recipe;
-    const double self_splitting = recipe->scheme == TM_SCHEME_f32 ? 1e-6 * P(40, 2.9) : 0;
-    if (!plan->a.prepared && !plan->b.prepared) return self_splitting;
-    const double launches[] = {[TM_RECORD_NOTHING] = 1e-6 * P(0, 1.95),
-                               [TM_RECORD_DIGITS] = 1e-6 * P(1, 2.5),
-                               [TM_RECORD_UNSPLIT] = 1e-6 * P(2, 3.3),
-                               [TM_RECORD_SCALES] = 1e-6 * P(3, 9.4)};
-    const double a_lines = plan->a.prepared ? s->m * s->a_batch : 0, b_lines = plan->b.prepared ? s->n * s->b_batch : 0;
+    const double lines = (plan->a.prepared ? s->m * s->a_batch : 0) + (plan->b.prepared ? s->n * s->b_batch : 0);
     const double read =
         bytes_read(job, plan->a, s->m, s->a_batch) + bytes_read(job, plan->b, s->n / recipe->parts, s->b_batch);
-    const double written = (a_lines + b_lines) * s->k * s->plane_bytes * recipe->planes;
-    const double passes = recipe->record == TM_RECORD_SCALES ? P(4, 2.6) : 1;
-    const double byte_transposing =
-        s->plane_bytes == 1 && (plan->a.along_k != plan->a.source_along_k || plan->b.along_k != plan->b.source_along_k)
-            ? 1e-6 * P(39, 1.57)
-            : 0;
-    return (self_splitting ? self_splitting + launches[0] : launches[recipe->record]) + byte_transposing +
-           P(5, 0.65) * memory_seconds(facts, passes * read) + P(6, 1.43) * scratch_seconds(facts, written);
+    return (recipe->record == TM_RECORD_SCALES ? 1.8 : 0.72) * memory_seconds(facts, read) +
+           1.34 * scratch_seconds(facts, lines * s->k * s->plane_bytes * recipe->planes);
 }
 
 static double combine_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     if (!plan->combines) return 0;
     const double elements = s->m * s->n * s->batch, slices = (double)plan->splits * plan->recipe->groups;
     const double output = elements / plan->recipe->parts * (double)tm_element_bytes(&job->d);
-    return 1.7e-6 + slices * 0.06e-6 +
-           memory_seconds(facts, P(7, 0.45) * elements * slices * s->out_bytes + P(8, 1.63) * output);
+    const double partials = elements * slices * s->out_bytes;
+    const double uncached = larger(partials - (double)facts->l2_bytes / 4, 0);
+    return 1.7e-6 + slices * 0.06e-6 + memory_seconds(facts, 0.18 * partials + 1.26 * uncached + 1.45 * output);
 }
 
 /* Each operand is read from memory once, and each result written once. */
@@ -85,5 +84,6 @@ double tm_plan_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *
     const tm_sizes s = sizes_of(job, plan);
     const double multiply =
         plan->kernel->unit == TM_UNIT_WGMMA ? tm_hopper_seconds(facts, plan, &s) : tm_tiled_seconds(facts, plan, &s);
-    return prepare_seconds(job, facts, plan, &s) + multiply + combine_seconds(job, facts, plan, &s);
+    return support_seconds(plan, &s) + prepare_seconds(job, facts, plan, &s) + multiply +
+           combine_seconds(job, facts, plan, &s);
 }

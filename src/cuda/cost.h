@@ -27,6 +27,3 @@ double tm_direct_seconds(const tm_facts *facts, const tm_plan *plan, const tm_si
 double tm_tiled_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s);
 
 #endif
-#ifndef P
-#define P(i, v) (v)
-#endif

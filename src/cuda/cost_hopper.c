@@ -18,29 +18,39 @@ static double cache_lines(const tm_sizes *s, tm_route route, double lines, int t
         (is_padded || inner_bytes <= 128 || (int64_t)inner_bytes % 128 == 0) && (route.along_k || tile_lines % 64 == 0);
     const double rows =
         route.along_k ? smaller(tile_lines, lines) : whole(smaller(tile_lines, lines) / box) * smaller(box, s->k);
-    return rows * (starts_on_lines ? 1 : P(10, 1.25));
+    return rows * (starts_on_lines ? 1 : 1.22);
 }
 
+static bool shares_loads(const tm_plan *plan) { return plan->cluster_m * plan->cluster_n > 1; }
+
+/* `load` is the part of the chip that is busy; `resident` the blocks that share a multiprocessor. */
 static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, double resident) {
     const tm_kernel *kernel = plan->kernel;
     const tm_recipe *recipe = plan->recipe;
     const double loads = recipe->record == TM_RECORD_DIGITS ? recipe->products : recipe->planes;
     const double a = cache_lines(s, plan->a, s->m, kernel->tile_m), b = cache_lines(s, plan->b, s->n, kernel->tile_n);
-    const int stages = kernel->shared_bytes / TM_HOPPER_STAGE_BYTES(kernel->tile_m, kernel->tile_n) - 1;
-    const double throttle = 1 + P(12, 0.046) * load * load; /* a busy chip lowers its clock */
-    const double arithmetic = resident * recipe->products * throttle *
-                              (kernel->tile_m * kernel->tile_n / 32.0 + (kernel->tile_m == 64 ? P(13, 23) : P(14, 32)));
-    const double delivery =
-        resident * loads * (P(15, 0.8) * (kernel->tile_m + kernel->tile_n) + P(16, 1.03) * (a + b));
-    const double from_l2 = resident * loads * P(17, 2.9) * load * (a / plan->cluster_n + b / plan->cluster_m);
-    const double latency = loads * P(19, 360) / stages;
-    if (recipe->scheme ==
-        TM_SCHEME_f32) { /* half the k of other steps, and the splitters share shared memory with wgmma */
+    const double throttle = 1 + 0.069 * load * load; /* a busy chip lowers its clock */
+    const double multicast = 0.63;                   /* it saves less than half */
+    const double requests = a * (plan->cluster_n > 1 ? multicast : 1) + b * (plan->cluster_m > 1 ? multicast : 1);
+
+    const double arithmetic = resident * recipe->products * throttle * (kernel->tile_m * kernel->tile_n / 32.0 + 8);
+    const double delivery = resident * loads * (0.69 * (kernel->tile_m + kernel->tile_n) + 1.05 * (a + b));
+    const double from_l2 = resident * loads * 3 * load * requests;
+    if (recipe->scheme == TM_SCHEME_f32) { /* the splitters compete with wgmma for shared memory */
         const double boxes = whole(smaller(kernel->tile_m, s->m) / 32) + whole(smaller(kernel->tile_n, s->n) / 32);
-        return overlapped(P(41, 0.42) * arithmetic + P(42, 190) * boxes, P(43, 640) + P(44, 150) * boxes, delivery,
-                          from_l2);
+        return overlapped(0.35 * arithmetic + 160 * boxes, 810 + 97 * boxes, delivery, from_l2);
     }
-    return overlapped(arithmetic, delivery, from_l2, latency);
+    const int stages_in_flight = kernel->shared_bytes / TM_HOPPER_STAGE_BYTES(kernel->tile_m, kernel->tile_n) - 1;
+    const double latency = loads * (740 + 580 * load) / stages_in_flight;
+    return overlapped(arithmetic, delivery, from_l2, latency) + (shares_loads(plan) ? 6.5 : 0);
+}
+
+static double store_clocks(const tm_plan *plan, const tm_sizes *s) {
+    const double rows = smaller(plan->kernel->tile_m, s->m), cols = smaller(plan->kernel->tile_n, s->n);
+    if (plan->gathers) return 1400 + 0.33 * rows * plan->kernel->tile_n;
+    const double chunks = plan->recipe->groups * whole(cols * s->out_bytes / 128);
+    const bool by_hand = !plan->combines && (int64_t)(s->n * s->out_bytes) % 16 != 0;
+    return chunks * (by_hand ? 51 * smaller(rows, 16) + 5.5 * rows : 340 + 3.2 * rows);
 }
 
 /* Operands that outgrow L2 come from memory again: for later waves, and for each pass over a plane of digits. */
@@ -48,9 +58,9 @@ static double rereading_seconds(const tm_facts *facts, const tm_plan *plan, cons
     const tm_recipe *recipe = plan->recipe;
     const double line_bytes = s->k * s->plane_bytes * recipe->planes, l2_bytes = (double)facts->l2_bytes;
     const double bytes = (s->m + s->n) * s->batch * line_bytes;
-    double times = smaller(s->m, s->n) * line_bytes > l2_bytes / 2 ? P(20, 0.33) * (waves - 1) / waves : 0;
-    if (recipe->record == TM_RECORD_DIGITS && bytes / waves > l2_bytes)
-        times += P(37, 1.18) * ((double)recipe->products / recipe->planes - 1);
+    double times = smaller(s->m, s->n) * line_bytes > l2_bytes / 2 ? 0.34 * (waves - 1) / waves : 0;
+    if (recipe->record == TM_RECORD_DIGITS && bytes / whole(waves / plan->splits) > l2_bytes)
+        times += 1.08 * ((double)recipe->products / recipe->planes - 1);
     return times * bytes / facts->memory_bytes_per_second;
 }
 
@@ -63,22 +73,20 @@ static double places_for(const tm_facts *facts, const tm_plan *plan) {
 
 double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_kernel *kernel = plan->kernel;
-    const tm_recipe *recipe = plan->recipe;
     const double turns = whole(s->units / places_for(facts, plan)), waves = whole(turns / kernel->resident_blocks);
-    const double resident = larger(turns / waves, kernel->resident_blocks > 1 ? P(21, 1.41) : 1);
+    const double resident = larger(turns / waves, kernel->resident_blocks > 1 ? 1.41 : 1);
     const double load = s->units / turns / facts->multiprocessors;
 
-    const double rows = smaller(kernel->tile_m, s->m), cols = smaller(kernel->tile_n, s->n);
-    const bool by_hand = !plan->combines && (int64_t)(s->n * s->out_bytes) % 16 != 0;
-    const double chunks = recipe->groups * whole(cols * s->out_bytes / 128);
-    const double store = plan->gathers ? P(22, 1600) + P(24, 0.38) * rows * kernel->tile_n
-                                       : chunks * (by_hand ? P(25, 64) * smaller(rows, 16) + P(26, 7.2) * rows
-                                                           : P(27, 370) + P(28, 3.6) * rows);
-    const double steps = (double)plan->run_k / kernel->tile_k, loop = steps * step_clocks(plan, s, load, resident);
-    const double exposed = recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? 1 : P(30, 0.67);
-    const double tile = P(31, 450) + exposed * store + overlapped(loop, (1 - exposed) * store, 0, 0);
-    const double work = (waves * tile + (1 - exposed) * store) / facts->clock_hz;
-    const double traffic = P(32, 1.05) * tm_traffic_seconds(facts, plan, s) + rereading_seconds(facts, plan, s, waves);
-    const double start = 1e-6 * (P(33, 1.48) + P(35, 0.74) * load + (plan->gathers ? P(36, 1.92) * (waves - 1) : 0));
-    return start + overlapped(work, traffic, 0, 0);
+    const double loop = (double)plan->run_k / kernel->tile_k * step_clocks(plan, s, load, resident);
+    const double store = store_clocks(plan, s);
+    const double exposed = plan->recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? store : 0.7 * store;
+    const double tile = 620 + exposed + overlapped(loop, store - exposed, 0, 0);
+    const double work_seconds = (waves * tile - exposed) / facts->clock_hz;
+
+    /* Few blocks, or blocks out of step, use memory less well. */
+    const double waste = (shares_loads(plan) ? 1 : 1.015) + 0.1 * (1 - load);
+    const double traffic_seconds =
+        waste * (tm_traffic_seconds(facts, plan, s) + rereading_seconds(facts, plan, s, waves));
+    const double start_seconds = 1.44e-6 + 0.46e-6 * load + (plan->gathers ? 2e-6 * (waves - 1) : 0);
+    return start_seconds + overlapped(work_seconds, traffic_seconds, 0, 0) + 1.12 * store / facts->clock_hz;
 }

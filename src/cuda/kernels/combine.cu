@@ -21,7 +21,7 @@ template <class Sum, class Partial> DEVICE void combine(const tm_combine &p) {
     const int64_t slice_stride = p.batch * p.partials.batch_stride;
 
     Sum sums[count] = {};
-#pragma unroll(groups > 1 ? 1 : 8)
+#pragma unroll(groups > 1 ? 1 : 16)
     for (int split = 0; split < p.splits; split++)
 #pragma unroll
         for (int group = 0; group < groups; group++) {
