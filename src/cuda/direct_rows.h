@@ -40,8 +40,8 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .resident_blocks = (blocks),                                                                                      \
      .efficiency = efficiency_##F},
 
-#define PATCH(m, n, k)                                                                                                 \
-    {.name = "patch_16bit_" #m "x" #n "x" #k,                                                                          \
+#define PATCH(m, k)                                                                                                    \
+    {.name = "patch_16bit_" #m "x" #m "x" #k,                                                                          \
      .image = TM_IMAGE_patch,                                                                                          \
      .family = TM_FAMILY_PATCH,                                                                                        \
      .unit = TM_UNIT_MMA,                                                                                              \
@@ -49,11 +49,11 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .layouts = TM_ANY_LAYOUT,                                                                                         \
      .flags = TM_SPREADS | TM_SPLITS_K | TM_REORDERS_K,                                                                \
      .least_capability = 80,                                                                                           \
-     TILE(m, n, k),                                                                                                    \
-     .threads = TM_PATCH_THREADS(m, n, k),                                                                             \
-     .shared_bytes = TM_PATCH_SHARED_BYTES(m, n, k),                                                                   \
-     .resident_blocks = TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(m, n, k),                                         \
-     .efficiency = 0.96F,                                                                                              \
+     TILE(m, m, k),                                                                                                    \
+     .threads = TM_PATCH_THREADS(m, k),                                                                                \
+     .shared_bytes = TM_PATCH_SHARED_BYTES(m, k),                                                                      \
+     .resident_blocks = TM_PATCH_BLOCKS(m, k),                                                                         \
+     .efficiency = 0.93F,                                                                                              \
      .takes = has_dense_operands},
 
 /* One entry point serves several sizes of block. tile_k is the k that a block covers in one round of loads. */
@@ -72,7 +72,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      TILE(m, n, 32 * (warps)*TM_THIN_LOADS * TM_THIN_RUN(TM_BYTES_##type) / TM_LARGER(m, n)),                          \
      .threads = 32 * (warps),                                                                                          \
      .resident_blocks = ((m) == 1 ? 24 : 16) / (warps),                                                                \
-     .efficiency = 0.66F,                                                                                              \
+     .efficiency = 0.61F,                                                                                              \
      .takes = (m) < (n) ? has_dense_b : has_dense_a},
 #define THIN(form, type, m, n)                                                                                         \
     THIN_BLOCK(form, type, m, n, 1) THIN_BLOCK(form, type, m, n, 4) THIN_BLOCK(form, type, m, n, 16)
@@ -88,7 +88,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .threads = TM_TINY_THREADS,                                                                                       \
      .units_per_block = TM_TINY_THREADS / TM_TINY_LINES,                                                               \
      .resident_blocks = 9,                                                                                             \
-     .efficiency = 0.18F},
+     .efficiency = 0.20F},
 
 /* clang-format off */
 #define TM_DIRECT_ROWS \

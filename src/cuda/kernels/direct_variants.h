@@ -13,46 +13,47 @@
     X(f64, 128, 128, 16, 2, 4, 4, 4, 1, 1.00) \
     X(f64, 128, 64, 16, 2, 2, 4, 3, 2, 0.96) \
     X(f64, 128, 64, 32, 4, 2, 8, 3, 1, 1.00) \
-    X(f64, 64, 64, 16, 2, 2, 8, 3, 3, 0.93) \
-    X(f64, 64, 32, 32, 2, 2, 4, 4, 2, 0.79) \
-    X(f64, 32, 32, 16, 2, 2, 4, 3, 5, 0.58) \
-    X(f64, 16, 64, 16, 1, 4, 4, 4, 4, 0.51) \
-    X(f64, 64, 16, 16, 4, 1, 4, 4, 4, 0.53) \
-    X(f64, 16, 16, 16, 1, 1, 4, 3, 12, 0.45) \
+    X(f64, 64, 64, 16, 2, 2, 8, 3, 3, 0.92) \
+    X(f64, 64, 32, 32, 2, 2, 4, 4, 2, 0.78) \
+    X(f64, 32, 32, 16, 2, 2, 4, 3, 5, 0.57) \
+    X(f64, 16, 64, 16, 1, 4, 4, 4, 4, 0.50) \
+    X(f64, 64, 16, 16, 4, 1, 4, 4, 4, 0.51) \
+    X(f64, 16, 16, 16, 1, 1, 4, 3, 12, 0.43) \
     X(c128, 64, 64, 8, 2, 2, 4, 4, 2, 0.89) \
     X(c128, 32, 32, 8, 2, 2, 4, 4, 4, 0.85) \
-    X(c128, 16, 32, 16, 1, 4, 4, 3, 4, 0.73)
+    X(c128, 16, 32, 16, 1, 4, 4, 3, 4, 0.72)
 
 /* X(type, tile_m, tile_n, tile_k, rows and columns of a thread, slices of k, stages, blocks, efficiency) */
 #define TM_FMA_VARIANTS_f32(X) \
     X(f32, 128, 128, 16, 8, 8, 1, 3, 2, 0.76) \
     X(f32, 128, 64, 16, 8, 8, 1, 3, 3, 0.64) \
     X(f32, 64, 128, 8, 8, 8, 1, 4, 4, 0.74) \
-    X(f32, 64, 32, 32, 8, 4, 2, 3, 4, 0.58) \
-    X(f32, 32, 64, 32, 8, 4, 2, 3, 4, 0.58) \
-    X(f32, 64, 64, 16, 8, 4, 1, 4, 4, 0.60) \
-    X(f32, 32, 32, 16, 4, 4, 1, 3, 12, 0.54) \
+    X(f32, 64, 32, 32, 8, 4, 2, 3, 4, 0.57) \
+    X(f32, 32, 64, 32, 8, 4, 2, 3, 4, 0.57) \
+    X(f32, 64, 64, 16, 8, 4, 1, 4, 4, 0.62) \
+    X(f32, 32, 32, 16, 4, 4, 1, 3, 12, 0.51) \
     X(f32, 32, 32, 64, 4, 4, 4, 4, 2, 0.41) \
-    X(f32, 16, 16, 16, 4, 4, 2, 3, 20, 0.35) \
+    X(f32, 16, 16, 16, 4, 4, 2, 3, 20, 0.32) \
     X(f32, 16, 128, 16, 4, 4, 1, 4, 5, 0.50) \
     X(f32, 128, 16, 16, 4, 4, 1, 4, 5, 0.48)
 #define TM_FMA_VARIANTS_others(X) \
-    X(i32, 64, 64, 16, 8, 4, 1, 4, 4, 0.90) \
-    X(i32, 32, 32, 16, 4, 4, 1, 3, 12, 0.77) \
-    X(i32, 16, 128, 16, 4, 4, 1, 4, 5, 0.80) \
-    X(i64, 32, 32, 8, 4, 4, 1, 4, 8, 0.88) \
-    X(f64, 64, 64, 8, 8, 4, 1, 3, 3, 0.73) \
-    X(c64, 64, 64, 8, 8, 4, 1, 4, 3, 0.66) \
-    X(c64, 32, 32, 8, 4, 4, 1, 4, 8, 0.62) \
-    X(c64, 16, 64, 8, 4, 4, 1, 4, 8, 0.60)
+    X(i32, 64, 64, 16, 8, 4, 1, 4, 4, 0.89) \
+    X(i32, 32, 32, 16, 4, 4, 1, 3, 12, 0.76) \
+    X(i32, 16, 128, 16, 4, 4, 1, 4, 5, 0.81) \
+    X(i64, 32, 32, 8, 4, 4, 1, 4, 8, 0.92) \
+    X(f64, 64, 64, 8, 8, 4, 1, 3, 3, 0.74) \
+    X(c64, 64, 64, 8, 8, 4, 1, 4, 3, 0.67) \
+    X(c64, 32, 32, 8, 4, 4, 1, 4, 8, 0.61) \
+    X(c64, 16, 64, 8, 4, 4, 1, 4, 8, 0.61)
 
-/* X(tile_m, tile_n, tile_k): a warp for each 32 x 32 x 32 */
+/* X(tile_m and tile_n, tile_k) */
 #define TM_PATCH_VARIANTS(X) \
-    X(32, 32, 32) \
-    X(32, 32, 128) \
-    X(32, 32, 256) \
-    X(32, 32, 512) \
-    X(64, 64, 32)
+    X(32, 32) \
+    X(32, 128) \
+    X(32, 256) \
+    X(32, 512) \
+    X(64, 32) \
+    X(128, 64)
 
 /* X(form, type, tile_m, tile_n) */
 #define TM_THIN_VARIANTS(X) \
@@ -99,9 +100,13 @@ enum {
 #define TM_FMA_SHARED_BYTES(type, m, n, depth, slices, stages)                                                         \
     TM_LARGER((stages) * (depth) * (((m) + (n)) * TM_BYTES_##type + 32), (slices) * (m) * ((n)*TM_BYTES_##type + 16))
 #define TM_FMA_THREADS(m, n, my_rows, my_cols, slices) ((m) / (my_rows) * ((n) / (my_cols)) * (slices))
-enum { TM_PATCH_SIDE = 32, TM_PATCH_RESIDENT_THREADS = 512 };
-#define TM_PATCH_THREADS(m, n, k) ((m) * (n) * (k) / 1024)
-#define TM_PATCH_SHARED_BYTES(m, n, k) ((k) / 32 * (m) * ((n)*4 + 16))
+
+/* A patch kernel has a warp for each patch of its tile; if there is only one, for each patch of tile_k. */
+enum { TM_PATCH_SIDE = 32 };
+#define TM_PATCH_SLICES(lines, depth) ((lines) == TM_PATCH_SIDE ? (depth) / TM_PATCH_SIDE : 1)
+#define TM_PATCH_THREADS(lines, depth) (TM_PATCH_SLICES(lines, depth) * (lines) * (lines) / 32)
+#define TM_PATCH_BLOCKS(lines, depth) (512 / TM_PATCH_THREADS(lines, depth))
+#define TM_PATCH_SHARED_BYTES(lines, depth) (TM_PATCH_SLICES(lines, depth) * (lines) * ((lines)*4 + 16))
 
 /* A thin kernel's thread loads TM_THIN_LOADS runs of TM_THIN_RUN elements at a time. Its block may have any size. */
 #define TM_THIN_RUN(bytes) ((bytes) < 4 ? 4 : 16 / (bytes))

@@ -1,8 +1,8 @@
 // f16 and bf16 on the tensor cores straight from global memory, at any alignment. For products
-// too small or too thin to repay a repacking: there is one launch, and no barrier until the sums are ready.
+// too small or too thin to repay a repacking. Each warp multiplies patches of 32 lines by 32 k.
 //
-// Each warp multiplies patches of 32 lines by 32 k. A block's warps lie side by side over the tile, and in slices that
-// take turns along k. Shared memory holds only the slices' sums.
+// Shared memory: in tiles of several patches, two rounds of them, with one barrier between writing a round and reading
+// it; afterwards, in all tiles, the sums on their way out.
 #include "direct.cuh"
 #include "direct_variants.h"
 
@@ -103,7 +103,9 @@ class patch_reader {
     }
 };
 
-template <bool Bfloat> DEVICE void multiply_patches(float (&sums)[2][4][4], const patch &a, const patch &b) {
+using patch_sums = float[2][4][4];
+
+template <bool Bfloat> DEVICE void multiply_as(patch_sums &sums, const patch &a, const patch &b) {
 #pragma unroll
     for (int k = 0; k < 4; k += 2)
 #pragma unroll
@@ -114,50 +116,111 @@ template <bool Bfloat> DEVICE void multiply_patches(float (&sums)[2][4][4], cons
                                    {b.at[j][k], b.at[j][k + 1]});
 }
 
-template <int Rows, int Cols, int Depth> DEVICE void multiply_tile(const tm_product &p) {
-    using staging = staged_sums<float, Depth / side, Rows, Cols, 16, TM_PATCH_THREADS(Rows, Cols, Depth), true>;
-    static_assert(sizeof(staging) == TM_PATCH_SHARED_BYTES(Rows, Cols, Depth));
-    constexpr int across = Cols / side, down = Rows / side;
-    const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that the lanes agree
-    const int col = warp % across * side, row = warp / across % down * side, slice = warp / (across * down);
-    const work w(p, blockIdx.x, Rows, Cols);
-    patch_reader a(w.rows_of<uint16_t>(p.a), row, slice * side, Depth, w.row, p.m);
-    patch_reader b(w.cols_of<uint16_t>(p.b), col, slice * side, Depth, w.col, p.n);
+DEVICE void multiply_patches(int type, patch_sums &sums, const patch &a, const patch &b) {
+    type == TILEMM_BF16 ? multiply_as<true>(sums, a, b) : multiply_as<false>(sums, a, b);
+}
+
+DEVICE int room_of(int64_t k_left) { return int(lesser<int64_t>(k_left, 2 * side)); }
+
+// A tile of one patch: each warp takes its own slice of every `Depth` k.
+template <int Depth> DEVICE void multiply_slice(const tm_product &p, const work &w, int slice, patch_sums &sums) {
+    patch_reader a(w.rows_of<uint16_t>(p.a), 0, slice * side, Depth, w.row, p.m);
+    patch_reader b(w.cols_of<uint16_t>(p.b), 0, slice * side, Depth, w.col, p.n);
     int64_t k_left = opaque(w.k_count - slice * side);
     bool has_k_before = w.k_begin + slice > 0;
     wait_for_earlier_kernels();
-
-    float sums[2][4][4] = {};
-    if (row < w.rows && col < w.cols) {
 #pragma unroll 1
-        for (; k_left > 0; k_left -= Depth, has_k_before = true) {
-            const int k_room = int(lesser<int64_t>(k_left, 2 * side));
-            a.request(k_room, has_k_before);
-            b.request(k_room, has_k_before);
-            const patch a_patch = a.collect(), b_patch = b.collect();
-            p.a.type == TILEMM_BF16 ? multiply_patches<true>(sums, a_patch, b_patch)
-                                    : multiply_patches<false>(sums, a_patch, b_patch);
-        }
+    for (; k_left > 0; k_left -= Depth, has_k_before = true) {
+        a.request(room_of(k_left), has_k_before);
+        b.request(room_of(k_left), has_k_before);
+        const patch a_patch = a.collect(), b_patch = b.collect();
+        multiply_patches(p.a.type, sums, a_patch, b_patch);
+    }
+}
+
+// A patch on its way from one warp to the same lanes of others.
+struct handed_patch {
+    vector<uint32_t, 4> at[4][32];
+
+    DEVICE void put(const patch &x) {
+#pragma unroll
+        for (int i = 0; i < 4; i++) at[i][threadIdx.x % 32] = {x.at[i][0], x.at[i][1], x.at[i][2], x.at[i][3]};
     }
 
+    DEVICE patch get() const {
+        patch x;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const vector<uint32_t, 4> words = at[i][threadIdx.x % 32];
+#pragma unroll
+            for (int j = 0; j < 4; j++) x.at[i][j] = words.at[j];
+        }
+        return x;
+    }
+};
+
+// A square of patches: each warp reads one patch of every `Depth` k for all, a round ahead, and sums one patch of D.
+template <int Lines, int Depth>
+DEVICE void multiply_together(const tm_product &p, const work &w, int warp, void *shared, patch_sums &sums) {
+    constexpr int count = Lines / side, layers = Depth / side;
+    static_assert(count * count == layers * 2 * count);
+    using round = handed_patch[layers][2][count]; // A's, then B's
+    static_assert(2 * sizeof(round) <= TM_PATCH_SHARED_BYTES(Lines, Depth));
+    const int down = warp / count, across = warp % count, layer = down / 2, line = across * side;
+    const bool reads_b = down % 2, reads = line < (reads_b ? w.cols : w.rows);
+    const int64_t first_line = reads_b ? w.col : w.row;
+    patch_reader reader(w.lines_of<uint16_t>(reads_b ? p.b : p.a, first_line, Lines), line, layer * side, Depth,
+                        first_line, reads_b ? p.n : p.m);
+    wait_for_earlier_kernels();
+    reader.request(reads ? room_of(w.k_count - layer * side) : 0, w.k_begin + layer > 0);
+    int turn = 0;
+#pragma unroll 1
+    for (int64_t k_left = w.k_count; k_left > 0; k_left -= Depth, turn ^= 1) {
+        round &handed = ((round *)shared)[turn];
+        if (reads) {
+            handed[layer][reads_b][across].put(reader.collect());
+            if (k_left > Depth) reader.request(room_of(k_left - Depth - layer * side), true);
+        }
+        __syncthreads();
+        if (down * side >= w.rows || across * side >= w.cols) continue;
+#pragma unroll
+        for (int i = 0; i < layers; i++)
+            multiply_patches(p.a.type, sums, handed[i][0][down].get(), handed[i][1][across].get());
+    }
+    __syncthreads();
+}
+
+template <int Lines, int Depth> DEVICE void multiply_tile(const tm_product &p) {
+    constexpr int count = Lines / side, slices = count == 1 ? Depth / side : 1;
+    using staging = staged_sums<float, slices, Lines, Lines, 16, TM_PATCH_THREADS(Lines, Depth), true>;
+    static_assert(sizeof(staging) == TM_PATCH_SHARED_BYTES(Lines, Depth));
     extern __shared__ uint4 shared[];
+    const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that the lanes agree
+    const work w(p, blockIdx.x, Lines, Lines);
+    patch_sums sums = {};
+    if constexpr (count == 1) {
+        multiply_slice<Depth>(p, w, slices > 1 ? warp : 0, sums);
+    } else {
+        multiply_together<Lines, Depth>(p, w, warp, shared, sums);
+    }
+
     staging &staged = *(staging *)shared;
+    const int row = warp / count % count * side, col = warp % count * side + patch::first_k();
 #pragma unroll
     for (int i = 0; i < 4; i++)
 #pragma unroll
         for (int j = 0; j < 4; j += 2) {
             const float *left = &sums[i / 2][j][i % 2 * 2], *right = &sums[i / 2][j + 1][i % 2 * 2];
-            *(float4 *)&staged.at[slice][row + patch::line_of(i)][col + patch::first_k() + 2 * j] = {
-                left[0], left[1], right[0], right[1]};
+            staged.template put<4>(warp / (count * count), row + patch::line_of(i), col + 2 * j,
+                                   {left[0], left[1], right[0], right[1]});
         }
     __syncthreads();
     staged.store(p.out, w);
 }
 
-#define ENTRY(rows, cols, depth)                                                                                       \
-    extern "C" __global__ void __launch_bounds__(TM_PATCH_THREADS(rows, cols, depth),                                  \
-                                                 TM_PATCH_RESIDENT_THREADS / TM_PATCH_THREADS(rows, cols, depth))      \
-        patch_16bit_##rows##x##cols##x##depth(const __grid_constant__ tm_product p) {                                  \
-        multiply_tile<rows, cols, depth>(p);                                                                           \
+#define ENTRY(lines, depth)                                                                                            \
+    extern "C" __global__ void __launch_bounds__(TM_PATCH_THREADS(lines, depth), TM_PATCH_BLOCKS(lines, depth))        \
+        patch_16bit_##lines##x##lines##x##depth(const __grid_constant__ tm_product p) {                                \
+        multiply_tile<lines, depth>(p);                                                                                \
     }
 TM_PATCH_VARIANTS(ENTRY)
