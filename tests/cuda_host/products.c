@@ -23,6 +23,7 @@ static void run_and_check(fixture *setup) {
     tilemm_plan_info plan = {.size = sizeof plan};
     CHECK_FIXTURE(setup, succeeded(setup, tilemm_describe(setup->queue, &setup->problem, &plan), "tilemm_describe") &&
                              run_trial(setup, &plan, multiply) == TRIAL_PASSED);
+    CHECK_EQUAL(double_driver.unread_records, 0);
 }
 
 /* Keeps a case to what the double's kernels can do. */

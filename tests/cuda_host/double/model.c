@@ -278,6 +278,7 @@ void play_kernel(const char *name, void *const *all_arguments) {
     if (strcmp(name, "survey") == 0) return;
     if (strcmp(name, "clear") == 0) {
         device_bytes(name, (uintptr_t)preparation->summary, 4 * (uint64_t)preparation->record_words);
+        double_driver.unread_records += preparation->record_words > TM_SUMMARY_WORDS;
     } else if (starts_with(name, "prepare_")) {
         prepare(name, &preparation->operands[0], false);
         prepare(name, &preparation->operands[1], true);
@@ -289,6 +290,7 @@ void play_kernel(const char *name, void *const *all_arguments) {
         multiply_through_maps(name, arguments);
     } else if (starts_with(name, "general_") && ((const tm_product *)arguments)->record.a.words) {
         redo(name, arguments);
+        double_driver.unread_records--;
     } else {
         multiply(name, arguments);
     }
