@@ -7,7 +7,7 @@
 #include "cuda/operands.h"
 
 static tm_divisor divisor(int64_t value) {
-    return value == 1 ? (tm_divisor){1, 1, 0} : tm_make_divisor((uint32_t)value);
+    return value <= 1 ? (tm_divisor){1, 1, 0} : tm_make_divisor((uint32_t)value);
 }
 
 static tm_record record_of(const tm_panel *panel) {

@@ -1,8 +1,11 @@
 #include "cuda/plan_cache.h"
 
+#include "core/arithmetic.h"
+
 /* All that a plan may depend on: everything but the addresses, beyond their alignment, and the scalars' values. */
 static void write_key(const tm_job *job, int64_t *key) {
-    const tilemm_matrix *const matrices[] = {&job->a, &job->b, &job->d, &job->c, &job->bias};
+    enum { MATRICES = 5 };
+    const tilemm_matrix *const matrices[MATRICES] = {&job->a, &job->b, &job->d, &job->c, &job->bias};
     const int64_t words[] = {job->m,
                              job->n,
                              job->k,
@@ -14,10 +17,10 @@ static void write_key(const tm_job *job, int64_t *key) {
                              job->accuracy,
                              job->activation,
                              job->batch_invariant + 2 * (job->alpha.imag != 0)};
-    static_assert(sizeof words / 8 + sizeof matrices / sizeof *matrices * 4 == TM_PLAN_KEY_WORDS, "the key's length");
+    static_assert(TM_COUNT(words) + 4 * MATRICES == TM_PLAN_KEY_WORDS, "the key's length");
     memcpy(key, words, sizeof words);
-    key += sizeof words / sizeof *words;
-    for (size_t i = 0; i < sizeof matrices / sizeof *matrices; i++) {
+    key += TM_COUNT(words);
+    for (int i = 0; i < MATRICES; i++) {
         *key++ = matrices[i]->row_stride;
         *key++ = matrices[i]->col_stride;
         *key++ = matrices[i]->batch_stride;
