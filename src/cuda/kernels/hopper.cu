@@ -7,6 +7,7 @@
 //                 two 2 KB buffers for each consumer warp          see outbox.cuh
 //                 a row for each consumer                          the bias of its columns
 //                 full[stages], empty[stages]                      barriers
+// With split floats, successive stages hold the same k of successive planes.
 // full[s] completes when the copy engine has delivered all of stage s, whichever block of the cluster asked for it.
 // empty[s] completes when every consumer (or splitter) warp of the cluster has read its own block's stage s.
 #include "gather.cuh"
@@ -14,7 +15,6 @@
 #include "splitter.cuh"
 #include "wgmma.cuh"
 
-// `planes` stages in a row hold the same k of successive planes.
 // Groups of 8 rows lie 1024 bytes apart. An operand stored along its lines comes in boxes of 64 lines by 64 k.
 template <bool AlongLines> DEVICE uint64_t descriptor(uint32_t address, int quarter) {
     const uint32_t low = (address >> 4 & 0x3FFF) | (AlongLines ? 8192 >> 4 : 1) << 16;
@@ -23,8 +23,8 @@ template <bool AlongLines> DEVICE uint64_t descriptor(uint32_t address, int quar
 
 template <class S> struct consumer {
     using sum_array = typename S::sum[S::sum_count];
-    static constexpr bool defers_stores =
-        S::planes == 1 && !S::splits_itself;                     // split floats have no registers to spare
+    // Split floats have no registers to spare for an outbox that waits.
+    static constexpr bool defers_stores = S::planes == 1 && !S::splits_itself;
     static constexpr int bias_columns = (S::tile_n + 127) / 128; // of each thread
 
     const tm_hopper_product &launch;

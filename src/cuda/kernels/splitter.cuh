@@ -1,5 +1,5 @@
-// f32 without `prepare`: one warpgroup splits each stage of f32 into three bf16 planes in shared memory. That costs a
-// quarter of the speed, and saves writing and reading the planes, which is most of the time when m or n is small.
+// f32 without `prepare`: one warpgroup splits each stage of f32 into three bf16 planes in shared memory. That slows
+// the main loop, and saves writing and reading the planes, which is most of the time when m or n is small.
 //
 // A plane is laid out as a stage of bf16, so a step of 32 k fills half of it, and the halves are a double buffer.
 // written[half] completes when the four splitter warps have filled it; read[half] when every consumer warp has read it.
