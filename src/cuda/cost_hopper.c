@@ -80,7 +80,8 @@ double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_si
     const double loop = (double)plan->run_k / kernel->tile_k * step_clocks(plan, s, load, resident);
     const double store = store_clocks(plan, s);
     const double exposed = plan->recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? store : 0.7 * store;
-    const double tile = 620 + exposed + overlapped(loop, store - exposed, 0, 0);
+    const double unscaling = plan->recipe->record == TM_RECORD_SCALES ? 18 * kernel->tile_n : 0;
+    const double tile = 620 + unscaling + exposed + overlapped(loop, store - exposed, 0, 0);
     const double work_seconds = (waves * tile - exposed) / facts->clock_hz;
 
     /* Few blocks, or blocks out of step, use memory less well. */
