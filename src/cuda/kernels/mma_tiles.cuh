@@ -22,13 +22,13 @@ template <class S, int Lines, bool AlongK> struct tile_layout {
     }
 };
 
-// Fills a chunk with `bytes` bytes and then zeros. Memory checkers take a shortened cp.async for one of 16 bytes, which
-// in the last row would pass the operand's end; so there the bytes come one by one.
-DEVICE void copy_chunk(uint32_t to, const char *from, uint32_t bytes, bool is_last_row) {
-    if (bytes == 16 || (bytes > 0 && !is_last_row)) return copy_vector_async(to, from, bytes);
+// Fills a chunk with `bytes` bytes, if that is positive, and then zeros. Memory checkers take a shortened cp.async for
+// one of 16 bytes, which in the last row would pass the operand's end; so there the bytes come one by one.
+DEVICE void copy_chunk(uint32_t to, const char *from, int bytes, bool by_bytes) {
+    if (bytes > 0 && !by_bytes) return copy_vector_async(to, from, bytes);
     store_shared(to, uint4{});
 #pragma unroll 1
-    for (uint32_t i = 0; i < bytes; i++) store_shared(to + i, from[i]);
+    for (int i = 0; i < bytes; i++) store_shared(to + i, from[i]);
 }
 
 // One thread's share of the copies: the same chunk of every rows_at_once-th row. Lines past the operand's last are
@@ -70,13 +70,15 @@ template <class Layout> struct tile_copier {
     DEVICE void copy_ragged(uint32_t tile, int64_t plane_bytes, int k_left) const {
         const int rows_left = (Layout::along_k ? lines_left : k_left) - my_row();
         const int elements_left = (Layout::along_k ? k_left : lines_left) - my_chunk() * Layout::chunk_elements;
-        const uint32_t bytes = max(0, min(elements_left, Layout::chunk_elements)) * Layout::element_bytes;
-        if (k_left <= 0 || (k_left >= Layout::tile_k && bytes == 16) || (!Layout::along_k && bytes == 0)) return;
+        // Test the count itself: for sm_90, ptxas 13.0 gets a comparison of a clamped value with its limit wrong.
+        const bool is_whole = elements_left >= Layout::chunk_elements;
+        if (k_left <= 0 || (k_left >= Layout::tile_k && is_whole) || (!Layout::along_k && elements_left <= 0)) return;
+        const int bytes = is_whole ? 16 : elements_left * Layout::element_bytes;
 #pragma unroll 1
         for (int i = 0; i < (Layout::along_k ? whole_chunks : Layout::copies); i++) {
             const int rows_after = rows_left - 1 - i * Layout::rows_at_once;
             copy_chunk(tile + to + 16 * Layout::threads * i, from + plane_bytes + i * gap_bytes,
-                       rows_after < 0 ? 0 : bytes, rows_after == 0);
+                       rows_after < 0 ? 0 : bytes, rows_after == 0 && !is_whole);
         }
     }
 
