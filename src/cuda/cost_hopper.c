@@ -45,12 +45,12 @@ static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, d
     return overlapped(arithmetic, delivery, from_l2, latency) + (shares_loads(plan) ? 6.5 : 0);
 }
 
-static double store_clocks(const tm_plan *plan, const tm_sizes *s) {
+static double store_clocks(const tm_plan *plan, const tm_sizes *s, double resident) {
     const double rows = smaller(plan->kernel->tile_m, s->m), cols = smaller(plan->kernel->tile_n, s->n);
     if (plan->gathers) return 1400 + 0.33 * rows * plan->kernel->tile_n;
     const double chunks = plan->recipe->groups * whole(cols * s->out_bytes / 128);
     const bool by_hand = !plan->combines && (int64_t)(s->n * s->out_bytes) % 16 != 0;
-    return chunks * (by_hand ? 51 * smaller(rows, 16) + 5.5 * rows : 340 + 3.2 * rows);
+    return chunks * (by_hand ? resident * (51 * smaller(rows, 16) + 5.5 * rows) : 340 + 3.2 * rows);
 }
 
 /* Operands that outgrow L2 come from memory again: for later waves, and for each pass over a plane of digits. */
@@ -78,7 +78,7 @@ double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_si
     const double load = s->units / turns / facts->multiprocessors;
 
     const double loop = (double)plan->run_k / kernel->tile_k * step_clocks(plan, s, load, resident);
-    const double store = store_clocks(plan, s);
+    const double store = store_clocks(plan, s, resident);
     const double exposed = plan->recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? store : 0.7 * store;
     const double unscaling = plan->recipe->record == TM_RECORD_SCALES ? 18 * kernel->tile_n : 0;
     const double tile = 620 + unscaling + exposed + overlapped(loop, store - exposed, 0, 0);
