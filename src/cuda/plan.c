@@ -183,7 +183,10 @@ static void try_kernel(search *s, const tm_kernel *kernel) {
 }
 
 static bool is_candidate(const search *s, const tm_kernel *kernel) {
-    const bool is_outdone = kernel->unit == TM_UNIT_MMA && kernel->scheme != TM_SCHEME_direct && s->facts->has_wgmma;
+    /* Where there is wgmma, mma.sync has one advantage: it reads tf32 that is not stored along k. */
+    const bool saves_transposing = kernel->scheme == TM_SCHEME_tf32 && !(s->a.source_along_k && s->b.source_along_k);
+    const bool is_outdone =
+        kernel->unit == TM_UNIT_MMA && kernel->scheme != TM_SCHEME_direct && s->facts->has_wgmma && !saves_transposing;
     return !(kernel->flags & TM_ONLY_BY_NAME) && !is_outdone && !objection(s, kernel);
 }
 
