@@ -18,12 +18,13 @@ typedef struct {
 } family_costs;
 
 static const family_costs families[] = {
-    [TM_FAMILY_FMA] = {0.97, 0.22, 0.30, 0.20, 1, 143, 0.016, 0.001, 0.047, 0.008, 0.019, 0.173, 0.018, 0.98},
-    [TM_FAMILY_DMMA] = {0.03, 0.32, 1.37, 0.22, 1, 37, 0.000, 0.004, 0.111, 0.049, 0.046, 0.169, 0.005, 0.99},
-    [TM_FAMILY_PATCH] = {0.33, 0.37, 0.18, 1.11, 97, 84, 0.029, 0.008, 0.043, 0.075, 0.072, 0.063, 0.011, 1.27},
-    [TM_FAMILY_DOTS] = {0.57, 0.23, 0.20, 0.54, 98, 66, 0.157, 0.002, 0.048, 0.263, 0.004, 0.010, 1.098, 0.98},
-    [TM_FAMILY_AXPY] = {0.75, 0.26, 0.06, 0.46, 98, 38, 0.966, 0.002, 0.349, 0.055, 0.244, 0.481, 0.672, 1.10},
-    [TM_FAMILY_TINY] = {0.81, 0.52, 0.01, 0.59, 44, 33, 0.395, 0.034, 0.002, 0.110, 0.000, 0.384, 0.143, 1.00},
+    [TM_FAMILY_FMA] = {1.07, 0.21, 0.22, 0.21, 2, 140, 0.013, 0.001, 0.052, 0.011, 0.020, 0.175, 0.016, 0.99},
+    [TM_FAMILY_DMMA] = {0.10, 0.31, 1.27, 0.22, 1, 55, 0.000, 0.004, 0.110, 0.049, 0.042, 0.202, 0.008, 1.00},
+    [TM_FAMILY_PATCH] = {0.48, 0.33, 0.13, 0.93, 93, 90, 0.721, 0.002, 0.027, 0.066, 0.029, 0.065, 0.099, 1.26},
+    [TM_FAMILY_PATCHES] = {0.35, 0.31, 0.78, 0.67, 369, 48, 0.022, 0.019, 0.110, 0.139, 0.034, 0.092, 0.028, 1.10},
+    [TM_FAMILY_DOTS] = {0.66, 0.23, 0.11, 0.51, 101, 69, 0.163, 0.003, 0.047, 0.308, 0.003, 0.010, 1.151, 0.97},
+    [TM_FAMILY_AXPY] = {0.73, 0.27, 0.09, 0.46, 106, 39, 1.076, 0.001, 0.310, 0.055, 0.225, 0.562, 0.667, 1.13},
+    [TM_FAMILY_TINY] = {0.88, 0.59, 0.01, 0.55, 35, 22, 0.462, 0.031, 0.002, 0.100, 0.000, 0.477, 0.153, 1.31},
 };
 
 /* Two times that overlap, but not perfectly. */
@@ -79,7 +80,8 @@ double tm_direct_seconds(const tm_facts *facts, const tm_plan *plan, const tm_si
     /* A multiprocessor has four schedulers, so a block of fewer warps leaves some idle. */
     const double gaps = work * (larger(1, 4 / warps) - 1) + stored * costs->drain / facts->clock_hz;
     /* Copies to shared memory run ahead, behind the block's own work. */
-    const bool copies_ahead = kernel->family == TM_FAMILY_FMA || kernel->family == TM_FAMILY_DMMA;
+    const bool copies_ahead =
+        kernel->family == TM_FAMILY_FMA || kernel->family == TM_FAMILY_DMMA || kernel->family == TM_FAMILY_PATCHES;
     const double loading = rounds * costs->round * 1e-6;
     const double waits =
         waves * (gaps + costs->wave * 1e-6 + (copies_ahead ? overlapped(work, loading) - work : loading));

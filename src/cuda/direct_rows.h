@@ -43,7 +43,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
 #define PATCH(m, k)                                                                                                    \
     {.name = "patch_16bit_" #m "x" #m "x" #k,                                                                          \
      .image = TM_IMAGE_patch,                                                                                          \
-     .family = TM_FAMILY_PATCH,                                                                                        \
+     .family = (m) > TM_PATCH_SIDE ? TM_FAMILY_PATCHES : TM_FAMILY_PATCH,                                              \
      .unit = TM_UNIT_MMA,                                                                                              \
      .types = TM_TYPES_16bit,                                                                                          \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
@@ -53,7 +53,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .threads = TM_PATCH_THREADS(m, k),                                                                                \
      .shared_bytes = TM_PATCH_SHARED_BYTES(m, k),                                                                      \
      .resident_blocks = TM_PATCH_BLOCKS(m, k),                                                                         \
-     .efficiency = 0.93F,                                                                                              \
+     .efficiency = 0.73F,                                                                                              \
      .takes = has_dense_operands},
 
 /* One entry point serves several sizes of block. tile_k is the k that a block covers in one round of loads. */
@@ -72,7 +72,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      TILE(m, n, 32 * (warps)*TM_THIN_LOADS * TM_THIN_RUN(TM_BYTES_##type) / TM_LARGER(m, n)),                          \
      .threads = 32 * (warps),                                                                                          \
      .resident_blocks = ((m) == 1 ? 24 : 16) / (warps),                                                                \
-     .efficiency = 0.61F,                                                                                              \
+     .efficiency = 0.57F,                                                                                              \
      .takes = (m) < (n) ? has_dense_b : has_dense_a},
 #define THIN(form, type, m, n)                                                                                         \
     THIN_BLOCK(form, type, m, n, 1) THIN_BLOCK(form, type, m, n, 4) THIN_BLOCK(form, type, m, n, 16)
@@ -88,7 +88,7 @@ static bool has_dense_operands(const tm_job *job) { return has_dense_a(job) && h
      .threads = TM_TINY_THREADS,                                                                                       \
      .units_per_block = TM_TINY_THREADS / TM_TINY_LINES,                                                               \
      .resident_blocks = 9,                                                                                             \
-     .efficiency = 0.20F},
+     .efficiency = 0.19F},
 
 /* clang-format off */
 #define TM_DIRECT_ROWS \

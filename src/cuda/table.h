@@ -42,6 +42,7 @@ typedef enum {
     TM_FAMILY_FMA,
     TM_FAMILY_DMMA,
     TM_FAMILY_PATCH,
+    TM_FAMILY_PATCHES, /* several to a tile */
     TM_FAMILY_DOTS,
     TM_FAMILY_AXPY,
     TM_FAMILY_TINY
