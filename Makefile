@@ -44,7 +44,7 @@ test-thread: test-tools
 lint: test-tools
 	@scripts/install-packages.sh scripts/lint-packages.txt
 	@scripts/install-python-packages.sh scripts/lint-requirements.txt
-	$(CONFIGURE)
+	$(CONFIGURE) -DTILEMM_TESTS=ON
 	$(COMPILE)
 	scripts/lint.sh $(BUILD)
 

@@ -17,12 +17,14 @@ c_format() {
     files '*.c' '*.h' '*.cpp' '*.cu' '*.cuh' '*.cl' | xargs .venv/bin/clang-format --dry-run -Werror
 }
 
-# The product's C files that this build compiles. The tests are held to the compiler's warnings.
+# A file that the build does not compile, such as a fuzz target, borrows a neighbour's flags. Skipped are the kernels of
+# another processor and, without nvcc, what needs the CUDA back end.
 c_tidy() {
-    files '*.c' ':!tests' | while read -r file; do
-        if grep -qF "/$file\"" "$build/compile_commands.json"; then echo "$file"; fi
+    files '*.c' | while read -r file; do
+        if grep -qF "/$file\"" "$build/compile_commands.json" || [[ $file =~ fuzz|client|examples ]]; then echo "$file"; fi
     done | xargs -P "$(nproc)" -n 4 clang-tidy -p "$build" --quiet --extra-arg=-Wno-unknown-warning-option \
-        --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-fno-caret-diagnostics
+        --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-fno-caret-diagnostics \
+        --extra-arg=-I"$PWD/include" --extra-arg=-I"$PWD/cli"
 }
 
 python_types() {
