@@ -17,14 +17,16 @@ c_format() {
     files '*.c' '*.h' '*.cpp' '*.cu' '*.cuh' '*.cl' | xargs .venv/bin/clang-format --dry-run -Werror
 }
 
-# A file that the build does not compile, such as a fuzz target, borrows a neighbour's flags. Skipped are the kernels of
-# another processor and, without nvcc, what needs the CUDA back end.
+# The fuzz targets, clients and examples, which their tests compile, borrow a neighbour's flags. Any other file that
+# this build does not compile is left out: another processor's kernels, or the CUDA back end without nvcc.
 c_tidy() {
+    local flags=(-Wno-unknown-warning-option -Wno-ignored-optimization-argument -fno-caret-diagnostics
+        -I"$PWD/include" -I"$PWD/cli" -DREADER=cli_read_npy)
     files '*.c' | while read -r file; do
-        if grep -qF "/$file\"" "$build/compile_commands.json" || [[ $file =~ fuzz|client|examples ]]; then echo "$file"; fi
-    done | xargs -P "$(nproc)" -n 4 clang-tidy -p "$build" --quiet --extra-arg=-Wno-unknown-warning-option \
-        --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-fno-caret-diagnostics \
-        --extra-arg=-I"$PWD/include" --extra-arg=-I"$PWD/cli"
+        if [[ $file =~ fuzz|client|examples ]] || grep -qF "/$file\"" "$build/compile_commands.json"; then
+            echo "$file"
+        fi
+    done | xargs -P "$(nproc)" -n 4 clang-tidy -p "$build" --quiet "${flags[@]/#/--extra-arg=}"
 }
 
 python_types() {

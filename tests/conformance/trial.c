@@ -26,7 +26,7 @@ static bool rows_are_same(const second_call *call, int64_t first_row, int64_t ro
         if (memcmp(before + index * bytes, after + index * bytes, (size_t)bytes) != 0 && differing++ == 0)
             first = index;
     return fixture_fails(setup, "%lld elements have other bits, first (%lld,%lld) %.17g, not %.17g",
-                         (long long)differing, (long long)(first_row + first / n), (long long)(first % n),
+                         (long long)differing, (long long)first_row + first / n, (long long)(first % n),
                          load_number((tilemm_type)setup->problem.d.type, after + first * bytes).real,
                          load_number((tilemm_type)setup->problem.d.type, before + first * bytes).real);
 }

@@ -52,6 +52,7 @@ typedef struct {
     X(cuLaunchKernel, "",                                                                                              \
       (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **))
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declaration */
 #define DECLARE_FUNCTION(name, suffix, parameters) int(*name) parameters;
 typedef struct {
     DRIVER_FUNCTIONS(DECLARE_FUNCTION)
