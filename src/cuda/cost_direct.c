@@ -87,5 +87,10 @@ double tm_direct_seconds(const tm_facts *facts, const tm_plan *plan, const tm_si
         waves * (gaps + costs->wave * 1e-6 + (copies_ahead ? overlapped(work, loading) - work : loading));
     const double busy = waves * work + overlapped((blocks - waves) * work, waits);
     const double start = costs->start + (2 * grid > facts->multiprocessors ? costs->full : 0);
-    return start * 1e-6 + closely_overlapped(busy, costs->memory * tm_traffic_seconds(facts, plan, s));
+    /* A block that takes less than 64 bytes from each row of a wide operand wastes part of every burst from memory. */
+    const double width = larger(kernel->tile_m, kernel->tile_n);
+    const bool is_narrow =
+        kernel->family == TM_FAMILY_AXPY && width * s->plane_bytes < 64 && larger(s->m, s->n) > width;
+    const double traffic = (is_narrow ? 1.45 : 1) * costs->memory * tm_traffic_seconds(facts, plan, s);
+    return start * 1e-6 + closely_overlapped(busy, traffic);
 }

@@ -35,7 +35,8 @@ static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, d
 
     const double arithmetic = resident * recipe->products * throttle * (kernel->tile_m * kernel->tile_n / 32.0 + 8);
     const double delivery = resident * loads * (0.69 * (kernel->tile_m + kernel->tile_n) + 1.05 * (a + b));
-    const double from_l2 = resident * loads * 3 * load * requests;
+    const double request_clocks = kernel->tile_m == 64 && kernel->resident_blocks == 1 ? 4 : 3;
+    const double from_l2 = resident * loads * request_clocks * load * requests;
     if (recipe->scheme == TM_SCHEME_f32) { /* the splitters compete with wgmma for shared memory */
         const double boxes = whole(smaller(kernel->tile_m, s->m) / 32) + whole(smaller(kernel->tile_n, s->n) / 32);
         return overlapped(0.35 * arithmetic + 160 * boxes, 810 + 97 * boxes, delivery, from_l2);
