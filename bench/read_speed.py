@@ -1,10 +1,10 @@
 """Prints how fast `tilemm mul` reads text tables, beside numpy.loadtxt. usage: read_speed.py PATH_TO_TILEMM"""
 
 import io
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,12 +14,18 @@ import numpy as np
 ROWS, COLS, ROUNDS = 4000, 1000, 3
 
 
+def processor_seconds() -> float:
+    """User and system time, with that of finished child processes. Other work on the machine disturbs it little."""
+    uses = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(use.ru_utime + use.ru_stime for use in uses)
+
+
 def best_seconds(call: Callable[[], object]) -> float:
     times = []
     for _ in range(ROUNDS):
-        started = time.perf_counter()
+        started = processor_seconds()
         call()
-        times.append(time.perf_counter() - started)
+        times.append(processor_seconds() - started)
     return min(times)
 
 
