@@ -61,6 +61,7 @@ def run(command, folder):
 
 def on_this_machine(command):
     command = command.split("  #")[0].strip().replace("--device cuda", "--device cpu")
+    command = re.sub(r"opencl:\d+", "opencl:0", command)
     if not command.startswith(("tilemm bench", "tilemm ladder")):
         return command
     command = re.sub(r"--kernel \S+", "--kernel auto", command)
