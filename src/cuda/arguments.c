@@ -74,9 +74,11 @@ void tm_prepare_arguments(const tm_panel *panel, bool surveying, tm_prepare *arg
 
 static tm_schedule schedule_of(const tm_panel *panel, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
-    const int height = kernel->tile_m * plan->cluster_m;
-    const int64_t rows = tm_divide_up(panel->job->m, height),
-                  cols = tm_divide_up(tm_tiles_across(plan, panel->job->n * plan->recipe->parts), plan->cluster_n);
+    const int cluster_rows = kernel->tile_m * plan->cluster_m, cluster_cols = kernel->tile_n * plan->cluster_n;
+    const int64_t down = tm_divide_up(panel->job->m, cluster_rows),
+                  across = tm_divide_up(tm_tiles_across(plan, panel->job->n * plan->recipe->parts), plan->cluster_n);
+    const int64_t rows = plan->walks_across ? across : down, cols = plan->walks_across ? down : across;
+    const int height = plan->walks_across ? cluster_cols : cluster_rows;
     const double wave_area =
         (double)panel->facts->multiprocessors * kernel->resident_blocks * kernel->tile_m * kernel->tile_n;
     const int64_t band =

@@ -31,15 +31,15 @@ static tm_sizes sizes_of(const tm_job *job, const tm_plan *plan) {
     s.d_alignment = plan->combines || s.m == 1 ? 128 : (int)tm_min(row_bytes & -row_bytes, 128);
     const double bytes = ((double)job->whole_m + (double)job->whole_n) * (double)job->k * tm_types[job->a.type].bytes +
                          (double)job->whole_m * (double)job->whole_n * tm_types[job->d.type].bytes;
-    const double size = bytes * s.batch / 1024 / 184;
+    const double size = bytes * s.batch / 1024 / 378;
     s.cold = size * size * size / (1 + size * size * size);
     return s;
 }
 
 /* What was just written, or is about to be read again, partly stays in L2. */
 static double scratch_seconds(const tm_facts *facts, double bytes) {
-    const double cached = smaller(bytes, 0.322 * (double)facts->l2_bytes);
-    return memory_seconds(facts, bytes - 0.263 * cached);
+    const double cached = smaller(bytes, 0.360 * (double)facts->l2_bytes);
+    return memory_seconds(facts, bytes - 0.354 * cached);
 }
 
 /* A transposing block works on a whole tile, and an unaligned operand is read an element at a time. */
@@ -48,20 +48,20 @@ static double bytes_read(const tm_job *job, tm_route route, double lines, double
     double k = (double)job->k;
     if (!route.prepared) return 0;
     if (route.along_k != route.source_along_k) lines = larger(lines, across), k = larger(k, across);
-    return lines * k * batch * (bytes + (route.source_vectors ? 0 : bytes == 1 ? 5.89 : 1.38));
+    return lines * k * batch * (bytes + (route.source_vectors ? 0 : bytes == 1 ? 14.4 : 1.46));
 }
 
 /* The launches of `clear`, `survey`, `prepare` and the redoing kernel, as far as the plan has them. */
 static double support_seconds(const tm_plan *plan, const tm_sizes *s) {
     static const double by_record[] = {[TM_RECORD_NOTHING] = 0,
-                                       [TM_RECORD_DIGITS] = 0.098e-6,
+                                       [TM_RECORD_DIGITS] = 0.080e-6,
                                        [TM_RECORD_UNSPLIT] = 2e-6,
-                                       [TM_RECORD_SCALES] = 4.85e-6};
+                                       [TM_RECORD_SCALES] = 6.42e-6};
     const bool transposes = plan->a.along_k != plan->a.source_along_k || plan->b.along_k != plan->b.source_along_k;
     const double prepare = !plan->a.prepared && !plan->b.prepared ? 0
-                           : transposes && s->plane_bytes == 1    ? 4.47e-6
-                                                                  : 1.64e-6;
-    return prepare + (plan->recipe->scheme == TM_SCHEME_f32 ? 3.71e-6 : by_record[plan->recipe->record]);
+                           : transposes && s->plane_bytes == 1    ? 4.26e-6
+                                                                  : 1.39e-6;
+    return prepare + (plan->recipe->scheme == TM_SCHEME_f32 ? 3.85e-6 : by_record[plan->recipe->record]);
 }
 
 static double prepare_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
@@ -69,8 +69,8 @@ static double prepare_seconds(const tm_job *job, const tm_facts *facts, const tm
     const double lines = (plan->a.prepared ? s->m * s->a_batch : 0) + (plan->b.prepared ? s->n * s->b_batch : 0);
     const double read =
         bytes_read(job, plan->a, s->m, s->a_batch) + bytes_read(job, plan->b, s->n / recipe->parts, s->b_batch);
-    return (recipe->record == TM_RECORD_SCALES ? 1.96 : 0.900) * memory_seconds(facts, read) +
-           1.21 * scratch_seconds(facts, lines * s->k * s->plane_bytes * recipe->planes);
+    return (recipe->record == TM_RECORD_SCALES ? 1.90 : 0.932) * memory_seconds(facts, read) +
+           1.36 * scratch_seconds(facts, lines * s->k * s->plane_bytes * recipe->planes);
 }
 
 static double combine_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
@@ -79,7 +79,7 @@ static double combine_seconds(const tm_job *job, const tm_facts *facts, const tm
     const double output = elements / plan->recipe->parts * (double)tm_element_bytes(&job->d);
     const double partials = elements * slices * s->out_bytes;
     const double uncached = larger(partials - (double)facts->l2_bytes / 4, 0);
-    return 1.136e-6 + slices * 0.077e-6 + memory_seconds(facts, 0.728 * partials + 0.485 * uncached + 1.109 * output);
+    return 1.34e-6 + slices * 0.069e-6 + memory_seconds(facts, 0.835 * partials + 0.527 * uncached + 1.131 * output);
 }
 
 /* Each operand is read from memory once, and each result written once. */
@@ -90,10 +90,10 @@ double tm_traffic_seconds(const tm_facts *facts, const tm_plan *plan, const tm_s
         s->m * s->n * s->batch * s->out_bytes * (plan->combines ? plan->splits * plan->recipe->groups : 1);
     const double scratch = (plan->a.prepared ? a : 0) + (plan->b.prepared ? b : 0) + (plan->combines ? out : 0);
     /* A store to a part of a sector makes L2 read the rest. */
-    const double partial = s->d_alignment < 16 ? 0.378 : s->d_alignment < 32 ? 0.389 : s->d_alignment < 128 ? 0.006 : 0;
+    const double partial = s->d_alignment < 16 ? 0.506 : s->d_alignment < 32 ? 0.344 : s->d_alignment < 128 ? 0.003 : 0;
     const double streaming =
         memory_seconds(facts, a + b + out + partial * out - scratch) + scratch_seconds(facts, scratch);
-    return streaming + s->cold * smaller(0.027 * streaming, 0.024e-6); /* memory takes a while to reach its speed */
+    return streaming + s->cold * smaller(0.012 * streaming, 0.007e-6); /* memory takes a while to reach its speed */
 }
 
 double tm_plan_seconds(const tm_job *job, const tm_facts *facts, const tm_plan *plan) {

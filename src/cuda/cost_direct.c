@@ -15,15 +15,15 @@ typedef struct {
 } work_costs;
 
 static const work_costs work_of[] = {
-    [TM_FAMILY_FMA] = {1.38, 43, 1.24, 0.013, 0.001, 0.037, 0.007, 2.41, 0.016, 0.058},
-    [TM_FAMILY_DMMA] = {1.029, 115, 0.992, 0.002, 0.002, 0.069, 0.062, 4.71, 0.022, 0.038},
+    [TM_FAMILY_FMA] = {0.650, 33, 2.83, 0.018, 0.000, 0.024, 0.002, 1.195, 0.010, 0.064},
+    [TM_FAMILY_DMMA] = {1.067, 99, 1.017, 0.002, 0.001, 0.065, 0.049, 6.85, 0.023, 0.013},
     [TM_FAMILY_STRIP] = {0.999, 21.6, 0.095, 0.002, 0.005, 0.110, 0.049, 1.45, 0.068, 0.20},
-    [TM_FAMILY_PATCH] = {83, 83, 1.78, 0.072, 0.002, 0.027, 0.092, 0.091, 0.003, 0.083},
-    [TM_FAMILY_PATCHES] = {135, 124, 0.538, 0.022, 0.014, 0.125, 0.098, 0.363, 0.021, 0.084},
-    [TM_FAMILY_SMALL] = {39, 35, 0.356, 0.206, 0.090, 0.026, 0.117, 1.66, 0.002, 0.217},
-    [TM_FAMILY_DOTS] = {72, 27.7, 0.077, 0.167, 0.018, 0.086, 0.381, 0.447, 0.003, 0.010},
-    [TM_FAMILY_AXPY] = {50, 14.8, 1.61, 0.944, 0.001, 0.127, 0.046, 0.101, 0.147, 1.118},
-    [TM_FAMILY_TINY] = {33, 20.1, 0.349, 0.572, 0.054, 0.002, 0.205, 0.566, 0.002, 0.091},
+    [TM_FAMILY_PATCH] = {150, 87, 1.98, 0.031, 0.004, 0.016, 0.084, 0.063, 0.002, 0.037},
+    [TM_FAMILY_PATCHES] = {63, 189, 0.733, 0.022, 0.007, 0.082, 0.083, 0.279, 0.008, 0.086},
+    [TM_FAMILY_SMALL] = {40, 75, 0.077, 0.071, 0.082, 0.014, 0.063, 1.92, 0.061, 0.183},
+    [TM_FAMILY_DOTS] = {57, 61, 0.989, 0.212, 0.001, 0.047, 0.246, 0.147, 0.003, 0.010},
+    [TM_FAMILY_AXPY] = {50, 12.1, 1.54, 0.963, 0.000, 0.207, 0.035, 0.021, 0.240, 0.907},
+    [TM_FAMILY_TINY] = {37, 51, 0.117, 0.324, 0.051, 0.002, 0.326, 0.235, 0.002, 0.270},
 };
 
 typedef struct {
@@ -37,15 +37,15 @@ typedef struct {
 } wait_costs;
 
 static const wait_costs waits_of[] = {
-    [TM_FAMILY_FMA] = {0.870, 0.251, 0.235, 0.383, 0.205, 0.234, 0.161, 0.029, 0.000, 0.031, 0.927},
-    [TM_FAMILY_DMMA] = {0.375, 0.128, 0.251, 0.449, 0.589, 0.480, 0.355, 0.036, 0.000, 0.026, 0.963},
+    [TM_FAMILY_FMA] = {0.726, 0.154, 0.293, 0.306, 0.420, 0.140, 0.130, 0.042, 0.000, 0.020, 0.816},
+    [TM_FAMILY_DMMA] = {0.420, 0.017, 0.192, 0.392, 0.604, 0.545, 0.281, 0.047, 0.000, 0.023, 0.875},
     [TM_FAMILY_STRIP] = {0.059, 0.100, 0.150, 0.136, 0.162, 0.60, 0.111, 0.005, 0.001, 0.030, 0.928},
-    [TM_FAMILY_PATCH] = {0.551, 0.354, 0.014, 0.201, 0.413, 0.377, 1.098, 0.009, 0.002, 0.100, 1.019},
-    [TM_FAMILY_PATCHES] = {0.263, 0.114, 0.159, 0.324, 0.767, 0.152, 1.066, 0.019, 0.002, 0.076, 0.529},
-    [TM_FAMILY_SMALL] = {0.773, 0.566, 0.013, 0.315, 0.010, 0.60, 0.321, 0.024, 0.003, 0.107, 1.27},
-    [TM_FAMILY_DOTS] = {0.535, 0.382, 0.027, 0.153, 0.412, 0.497, 0.527, 2.37, 0.012, 0.005, 0.971},
-    [TM_FAMILY_AXPY] = {0.538, 0.105, 0.034, 0.313, 0.379, 0.301, 0.607, 0.126, 0.010, 0.005, 1.177},
-    [TM_FAMILY_TINY] = {0.993, 0.276, 0.066, 0.486, 0.010, 0.60, 0.411, 0.076, 0.007, 0.036, 0.495},
+    [TM_FAMILY_PATCH] = {0.298, 0.167, 0.011, 0.292, 0.449, 0.338, 0.925, 0.009, 0.001, 0.079, 1.040},
+    [TM_FAMILY_PATCHES] = {0.078, 0.034, 0.179, 0.334, 0.859, 0.101, 0.858, 0.013, 0.001, 0.076, 0.518},
+    [TM_FAMILY_SMALL] = {0.574, 0.214, 0.007, 0.374, 0.010, 0.60, 0.326, 0.030, 0.005, 0.056, 1.48},
+    [TM_FAMILY_DOTS] = {0.318, 0.233, 0.010, 0.187, 0.420, 0.705, 0.577, 2.24, 0.012, 0.016, 0.903},
+    [TM_FAMILY_AXPY] = {0.416, 0.030, 0.049, 0.291, 0.494, 0.539, 0.439, 0.133, 0.009, 0.002, 1.092},
+    [TM_FAMILY_TINY] = {0.624, 0.048, 0.029, 0.444, 0.010, 0.60, 0.726, 0.144, 0.007, 0.027, 1.41},
 };
 
 /* Two times that overlap, but not perfectly. */
@@ -81,6 +81,13 @@ static int warp_k(const tm_kernel *kernel) {
 
 static double units_of_block(const tm_kernel *kernel) { return larger(kernel->units_per_block, 1); }
 
+/* Warps whose patches lie outside D have less to do. */
+static double busy_warps(const tm_kernel *kernel, const tm_sizes *s) {
+    const double idle =
+        kernel->family == TM_FAMILY_PATCHES ? 1 - s->rows * s->cols / kernel->tile_m / kernel->tile_n : 0;
+    return kernel->threads / 32.0 * (1 - 0.220 * idle);
+}
+
 static double work_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_kernel *kernel = plan->kernel;
     const work_costs *costs = &work_of[kernel->family];
@@ -94,7 +101,7 @@ static double work_seconds(const tm_facts *facts, const tm_plan *plan, const tm_
         s->rows * s->cols * (s->out_bytes * costs->byte_store + (s->d_alignment < 16 ? costs->lone_store : 0));
     /* Arithmetic that hides behind loads on an H100 is the limit on a chip with less of it. */
     const double unit = larger(costs->arithmetic * arithmetic + loads + stores, arithmetic);
-    return (units_of_block(kernel) * unit + costs->block + kernel->threads / 32.0 * costs->warp) / facts->clock_hz;
+    return (units_of_block(kernel) * unit + costs->block + busy_warps(kernel, s) * costs->warp) / facts->clock_hz;
 }
 
 /* What a block's time exceeds its work by, if it is alone on its multiprocessor. */
@@ -103,12 +110,12 @@ static double wait_seconds(const tm_facts *facts, const tm_plan *plan, const tm_
     const wait_costs *costs = &waits_of[kernel->family];
     const double stored_bytes = units_of_block(kernel) * s->rows * s->cols * s->out_bytes;
     /* A multiprocessor has four schedulers, so a block of fewer warps leaves some idle. */
-    const double gaps = work * (0.010 + 0.538 * (larger(1, 128.0 / kernel->threads) - 1));
-    const double gather = plan->gathers ? costs->gather + 0.007 * plan->splits + 0.021 * stored_bytes / 1024 : 0;
+    const double gaps = work * (0.003 + 0.440 * (larger(1, 128.0 / kernel->threads) - 1));
+    const double gather = plan->gathers ? costs->gather + 0.014 * plan->splits + 0.001 * stored_bytes / 1024 : 0;
     /* Copies to shared memory run ahead, behind the block's own work. */
     const bool copies_ahead =
         kernel->family == TM_FAMILY_FMA || kernel->family == TM_FAMILY_DMMA || kernel->family == TM_FAMILY_PATCHES;
-    const double loading = (double)plan->run_k / kernel->tile_k * costs->round * 1e-6 * (0.409 + 0.312 * s->cold);
+    const double loading = (double)plan->run_k / kernel->tile_k * costs->round * 1e-6 * (0.736 + 0.140 * s->cold);
     return gaps + stored_bytes * costs->drain / facts->clock_hz + (costs->wave + gather) * 1e-6 +
            (copies_ahead ? overlapped(work, loading) - work : loading);
 }
@@ -121,7 +128,7 @@ static double busy_seconds(const tm_facts *facts, const tm_plan *plan, const tm_
     const double share = (double)tm_busiest_share(facts, (int64_t)smaller(grid, 1e15), cluster);
     const double blocks = larger(share, smaller(1 + waits_of[plan->kernel->family].crowd * grid, (double)resident));
     const double work = work_seconds(facts, plan, s), alone = smaller(waves, blocks);
-    const double gathering = plan->gathers ? blocks * 0.080 * s->rows * s->cols * s->out_bytes / facts->clock_hz : 0;
+    const double gathering = plan->gathers ? blocks * 0.094 * s->rows * s->cols * s->out_bytes / facts->clock_hz : 0;
     return alone * work + gathering + overlapped((blocks - alone) * work, waves * wait_seconds(facts, plan, s, work));
 }
 
@@ -134,15 +141,18 @@ static double traffic_seconds(const tm_facts *facts, const tm_plan *plan, const 
     const double width = larger(kernel->tile_m, kernel->tile_n);
     const bool is_narrow =
         kernel->family == TM_FAMILY_AXPY && width * s->plane_bytes < 64 && larger(s->m, s->n) > width;
-    const double scatter = (is_narrow ? 13.3 : 1) * (plan->splits > 1 ? 1.063 : 1);
+    const double scatter = (is_narrow ? 14.4 : 1) * (plan->splits > 1 ? 1.076 : 1);
     return closely_overlapped(from_l2, scatter * costs->memory * tm_traffic_seconds(facts, plan, s));
 }
 
 double tm_direct_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const wait_costs *costs = &waits_of[plan->kernel->family];
     const double grid = whole(s->units / units_of_block(plan->kernel));
-    const double start = costs->start + s->cold * costs->cold + (s->d_alignment < 16 ? costs->unaligned : 0) +
+    /* Blocks that ask for the same lines, before they are in L2, are served in turn. */
+    const double readers = smaller(larger(s->m / s->rows, s->n / s->cols) / facts->multiprocessors, 1.45);
+    const double start = costs->start + s->cold * (costs->cold + 0.186 * readers) +
+                         (s->d_alignment < 16 ? costs->unaligned : 0) +
                          costs->full * smaller(grid / facts->multiprocessors, 1);
     const double busy = busy_seconds(facts, plan, s, grid), traffic = traffic_seconds(facts, plan, s);
-    return start * 1e-6 + closely_overlapped(busy, traffic) + 0.080 * smaller(busy, traffic);
+    return start * 1e-6 + closely_overlapped(busy, traffic) + 0.152 * smaller(busy, traffic);
 }

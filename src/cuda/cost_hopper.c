@@ -13,10 +13,11 @@ typedef struct {
 static const tile_costs *costs_of(const tm_kernel *kernel) {
     /* clang-format off */
     static const tile_costs tiles[] = {
-        {128, 256, 1, 0.912, 2.21, 0.989}, {128, 224, 1, 0.901, 1.78, 1.001}, {128, 192, 1, 0.867, 1.46, 1.000},
-        {128, 160, 1, 0.837, 1.54, 0.990}, {128, 128, 1, 0.867, 1.41, 0.961}, {128, 96, 1, 0.836, 1.41, 0.976},
-        {128, 64, 1, 0.769, 1.28, 0.960}, {64, 128, 1, 0.769, 1.29, 0.967}, {64, 64, 2, 0.812, 1.155, 0.939},
-        {64, 192, 1, 0.807, 1.26, 0.975}, {64, 64, 1, 0.823, 1.150, 0.939}};
+        {128, 256, 1, 0.962, 2.15, 0.929}, {128, 224, 1, 0.935, 1.99, 0.956}, {128, 192, 1, 0.913, 1.42, 0.948},
+        {128, 176, 1, 0.882, 1.57, 0.971}, {128, 160, 1, 0.884, 1.50, 0.971}, {128, 144, 1, 0.879, 1.31, 0.952},
+        {128, 128, 1, 0.904, 1.44, 0.939}, {128, 112, 1, 0.875, 1.30, 0.939}, {128, 96, 1, 0.871, 1.23, 0.953},
+        {128, 64, 1, 0.802, 1.146, 0.942}, {64, 192, 1, 0.816, 1.193, 0.960}, {64, 128, 1, 0.802, 1.193, 0.925},
+        {64, 96, 1, 0.802, 0.962, 0.902}, {64, 64, 2, 0.860, 1.032, 0.919}, {64, 64, 1, 0.802, 0.945, 0.883}};
     /* clang-format on */
     const tile_costs *tile = tiles;
     while (tile < tiles + TM_COUNT(tiles) - 1 && (tile->tile_m != kernel->tile_m || tile->tile_n != kernel->tile_n ||
@@ -39,10 +40,11 @@ static double rows_of_step(const tm_sizes *s, tm_route route, double tile_lines)
 /* The part of those rows that touch a second cache line. The copy engine is as slow at filling up short ones. */
 static double straddling(const tm_sizes *s, tm_route route, double lines, int tile_lines) {
     const double inner_bytes = (route.along_k ? s->k : lines) * s->plane_bytes;
-    if (inner_bytes < 128 && !route.by_words) return (int64_t)inner_bytes % 32 != 0 ? 2.90 : 0.527;
+    if (inner_bytes < 128 && !route.by_words) return (int64_t)inner_bytes % 32 != 0 ? 3.98 : 1.047;
     const bool is_padded = route.prepared && inner_bytes >= 1024;
-    if (is_padded || (int64_t)inner_bytes % 128 == 0) return route.along_k || tile_lines % 64 == 0 ? 0 : 0.288;
-    return (int64_t)inner_bytes % 32 != 0 ? 1 : (int64_t)inner_bytes % 64 != 0 ? 0.452 : 0.390;
+    if (is_padded || (int64_t)inner_bytes % 128 == 0)
+        return route.along_k || tile_lines % 64 == 0 ? 0 : tile_lines % 32 == 0 ? 0.332 : 0.615;
+    return (int64_t)inner_bytes % 32 != 0 ? 1 : (int64_t)inner_bytes % 64 != 0 ? 0.371 : 0.316;
 }
 
 static bool shares_loads(const tm_plan *plan) { return plan->cluster_m * plan->cluster_n > 1; }
@@ -50,15 +52,15 @@ static bool shares_loads(const tm_plan *plan) { return plan->cluster_m * plan->c
 /* The blocks of a wave that read the same lines of an operand, which has `own` tiles to the other's `other`.
  * Here and below, `load` is the part of the chip that is busy. */
 static double readers_of(const tm_plan *plan, double own, double other, double load) {
-    return smaller(other, larger(11.7, 128 * load / own)) * (plan->gathers ? 0.418 : 1);
+    return smaller(other, larger(11.8, 128 * load / own)) * (plan->gathers ? 0.360 : 1);
 }
 
-/* What L2 is asked for. A multicast saves less than its share, since some requests for a line merge anyway. */
+/* What L2 is asked for. Multicasts save requests, and so do blocks whose requests for a line merge. */
 static double requests_of(double rows, double straddling, int sharers, double readers) {
-    const double saving = sharers == 1   ? 1.51 + 0.062 * readers
-                          : sharers == 2 ? 3.13 + 0.024 * readers
-                                         : 6.90 + 0.222 * readers;
-    return rows * (1 + 0.602 * straddling) / saving;
+    const double saving = sharers == 1   ? 0.984 + 0.051 * readers
+                          : sharers == 2 ? 2.09 + 0.031 * readers
+                                         : 8.35 + 0.587 * readers;
+    return rows * (1 + 0.603 * straddling) / saving;
 }
 
 /* The clusters that ask L2 for the same lines at once, and are served in turn. */
@@ -75,38 +77,39 @@ static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, d
     const double a_rows = rows_of_step(s, plan->a, s->rows), b_rows = rows_of_step(s, plan->b, s->cols);
     const double a_straddling = straddling(s, plan->a, s->m, kernel->tile_m);
     const double b_straddling = straddling(s, plan->b, s->n, kernel->tile_n);
-    const double a = a_rows * (1 + 0.233 * a_straddling), b = b_rows * (1 + 0.205 * b_straddling);
+    const double a = a_rows * (1 + 1.50 * a_straddling), b = b_rows * (1 + 1.46 * b_straddling);
     const double down = whole(s->m / s->rows), across = whole(s->n / s->cols);
     const double requests = requests_of(a_rows, a_straddling, plan->cluster_n, readers_of(plan, down, across, load)) +
                             requests_of(b_rows, b_straddling, plan->cluster_m, readers_of(plan, across, down, load));
     const double a_words = plan->a.by_words ? a : 0, b_words = plan->b.by_words ? b : 0;
     const double copying =
-        resident * (6.94 * larger(a_words, b_words) * 64 / kernel->tile_m + 1.63 * (a_words + b_words));
+        resident * (4.41 * larger(a_words, b_words) * 64 / kernel->tile_m + 0.473 * (a_words + b_words));
 
-    const double throttle = 1 + 0.156 * load * load; /* a busy chip lowers its clock */
-    const double arithmetic = resident * recipe->products * throttle * (kernel->tile_m * kernel->tile_n / 32.0 + 23.8);
-    const double stages = 1 + 0.658 * (loads - 1); /* further planes overlap the first */
-    const double delivery = resident * stages * (1.42 * (kernel->tile_m + kernel->tile_n) + 0.420 * (a + b));
-    const double from_l2 = loads * (resident * 4.38 * (0.627 + load) * requests + 0.807 * most_readers(plan, s, load));
+    const double throttle = 1 + 0.012 * load * load; /* a busy chip lowers its clock */
+    const double arithmetic = resident * recipe->products * throttle * (kernel->tile_m * kernel->tile_n / 32.0 + 37);
+    const double stages = 1 + 0.712 * (loads - 1); /* further planes overlap the first */
+    const double delivery = resident * stages * (0.818 * (kernel->tile_m + kernel->tile_n) + 0.435 * (a + b));
+    const double from_l2 = loads * (resident * 3.33 * (0.463 + load) * requests + 0.746 * most_readers(plan, s, load));
     if (recipe->scheme == TM_SCHEME_f32) { /* the splitters compete with wgmma for shared memory */
         const double boxes = whole(s->rows / 32) + whole(s->cols / 32);
-        return overlapped(0.490 * arithmetic + 65 * boxes, 680 + 4.84 * kernel->tile_m + 109 * boxes + 1.49 * copying,
-                          delivery + 1.23 * copying, from_l2);
+        return overlapped(0.625 * arithmetic + 25.4 * boxes, 992 + 6.89 * kernel->tile_m + 36 * boxes + 1.37 * copying,
+                          delivery + 0.888 * copying, from_l2);
     }
     const int stages_in_flight = kernel->shared_bytes / TM_HOPPER_STAGE_BYTES(kernel->tile_m, kernel->tile_n) - 1;
-    const double latency = stages * (739 + 378 * s->cold + 1069 * load) / stages_in_flight;
+    const double latency = stages * (428 + 1151 * s->cold + 179 * load) / stages_in_flight;
     const double throughput = sqrt(overlapped(arithmetic * arithmetic, from_l2 * from_l2, 0, 0));
-    const double coupling = shares_loads(plan) ? loads * 43 : 0; /* a cluster waits for its slowest block */
-    return (loads > 1 ? 0.942 : costs_of(kernel)->step) * overlapped(throughput, delivery + copying, latency, 0) +
-           coupling + 0.319 * copying;
+    /* A cluster waits for its slowest block. */
+    const double coupling = shares_loads(plan) ? loads * (40 + 4.99 * plan->cluster_m * plan->cluster_n) : 0;
+    return (loads > 1 ? 1.007 : costs_of(kernel)->step) * overlapped(throughput, delivery + copying, latency, 0) +
+           coupling + 0.284 * copying;
 }
 
 static double store_clocks(const tm_plan *plan, const tm_sizes *s, double resident) {
-    if (plan->gathers) return 1842 + 70 * plan->splits + s->rows * (0.331 * plan->kernel->tile_n + 0.121 * s->cols);
+    if (plan->gathers) return 2114 + 15.3 * plan->splits + s->rows * (0.368 * plan->kernel->tile_n + 0.115 * s->cols);
     const double chunks = plan->recipe->groups * whole(s->cols * s->out_bytes / 128), warp_rows = smaller(s->rows, 16);
-    if (plan->overlap_cols) return chunks * resident * (1 + 291 / s->n) * (60 * warp_rows + 1.51 * s->rows);
-    if (s->d_alignment < 16) return chunks * resident * (52 * warp_rows + 6.03 * s->rows);
-    return chunks * (313 + 1.129 * s->rows);
+    if (plan->overlap_cols) return chunks * resident * (1 + 344 / s->n) * (62 * warp_rows + 0.374 * s->rows);
+    if (s->d_alignment < 16) return chunks * resident * (53 * warp_rows + 4.71 * s->rows);
+    return chunks * (259 + 1.70 * s->rows);
 }
 
 /* Operands that outgrow L2 come from memory again: for later waves, and for each pass over a plane of digits. */
@@ -114,9 +117,9 @@ static double rereading_seconds(const tm_facts *facts, const tm_plan *plan, cons
     const tm_recipe *recipe = plan->recipe;
     const double line_bytes = s->k * s->plane_bytes * recipe->planes, l2_bytes = (double)facts->l2_bytes;
     const double bytes = (s->m + s->n) * s->batch * line_bytes;
-    double times = smaller(s->m, s->n) * line_bytes > l2_bytes / 2 ? 0.167 * (waves - 1) / waves : 0;
+    double times = smaller(s->m, s->n) * line_bytes > l2_bytes / 2 ? 0.163 * (waves - 1) / waves : 0;
     if (recipe->record == TM_RECORD_DIGITS && bytes / whole(waves / plan->splits) > l2_bytes)
-        times += 1.066 * ((double)recipe->products / recipe->planes - 1);
+        times += 1.21 * ((double)recipe->products / recipe->planes - 1);
     return times * bytes / facts->memory_bytes_per_second;
 }
 
@@ -130,33 +133,37 @@ static double places_for(const tm_facts *facts, const tm_plan *plan) {
 static double traffic_waste(const tm_plan *plan, const tm_sizes *s, double load) {
     const tm_route route = s->m > s->n ? plan->a : plan->b;
     const int lines = s->m > s->n ? plan->kernel->tile_m : plan->kernel->tile_n;
-    const double pieces = route.along_k ? 0 : (0.352 + 5.45 * straddling(s, route, larger(s->m, s->n), lines)) / lines;
-    return costs_of(plan->kernel)->traffic + pieces + (shares_loads(plan) ? 0 : 0.026) + 0.127 * (1 - load);
+    const double pieces = route.along_k ? 0 : (0.268 + 12.0 * straddling(s, route, larger(s->m, s->n), lines)) / lines;
+    return costs_of(plan->kernel)->traffic + pieces + (shares_loads(plan) ? 0 : 0.047) + 0.186 * (1 - load);
 }
 
 static double start_seconds(const tm_plan *plan, const tm_sizes *s, double load, double waves) {
-    const double clusters = plan->gathers ? 0.650 * (waves - 1) + 0.012 * load * load * plan->splits
-                                          : 0.257 * ((plan->cluster_m > 1) + (plan->cluster_n > 1));
-    return 1e-6 * (costs_of(plan->kernel)->start + s->cold * (0.542 + 0.006 * most_readers(plan, s, load)) +
-                   clusters * (0.210 + 1.22 * load));
+    const double clusters = plan->gathers ? 0.576 * (waves - 1) + 0.005 * load * load * plan->splits
+                                          : 0.487 * ((plan->cluster_m > 1) + (plan->cluster_n > 1));
+    return 1e-6 * (costs_of(plan->kernel)->start + s->cold * (0.201 + 0.008 * most_readers(plan, s, load)) +
+                   clusters * (0.099 + 0.806 * load));
+}
+
+/* A last step costs less if k ends inside it. */
+static double steps_of(const tm_plan *plan, const tm_sizes *s) {
+    const double run_k = (double)plan->run_k, lacking = larger(run_k - s->k / plan->splits, 0);
+    return (run_k - (tm_skips_quarters(plan) ? 0.162 * lacking : 0)) / plan->kernel->tile_k;
 }
 
 double tm_hopper_seconds(const tm_facts *facts, const tm_plan *plan, const tm_sizes *s) {
     const tm_kernel *kernel = plan->kernel;
     const double turns = whole(s->units / places_for(facts, plan)), waves = whole(turns / kernel->resident_blocks);
-    const double resident = larger(turns / waves, kernel->resident_blocks > 1 ? 1.23 : 1);
+    const double resident = larger(turns / waves, kernel->resident_blocks > 1 ? 1.101 : 1);
     /* The other units only fill up clusters. */
     const double tiles = whole(s->m / s->rows) * whole(s->n / s->cols) * s->batch * plan->splits;
-    const double load = (tiles + 0.613 * (s->units - tiles)) / turns / facts->multiprocessors;
+    const double load = (tiles + 0.709 * (s->units - tiles)) / turns / facts->multiprocessors;
 
-    const double loop = (double)plan->run_k / kernel->tile_k * step_clocks(plan, s, load, resident);
+    const double loop = steps_of(plan, s) * step_clocks(plan, s, load, resident);
     const double store = store_clocks(plan, s, resident);
-    const double exposed = plan->recipe->record >= TM_RECORD_UNSPLIT || plan->gathers ? store : 0.912 * store;
-    const double per_column = (plan->recipe->record == TM_RECORD_SCALES ? 33 : 0) + (shares_loads(plan) ? 0.213 : 0);
-    const double tile = 708 + per_column * kernel->tile_n + exposed + overlapped(loop, store - exposed, 0, 0);
-    const double work = (waves * tile - exposed) / facts->clock_hz;
+    const double unscaling = plan->recipe->record == TM_RECORD_SCALES ? 26.6 * kernel->tile_n : 0;
+    const double work = (waves * (1064 + loop + unscaling + store) - store) / facts->clock_hz;
 
     const double traffic = tm_traffic_seconds(facts, plan, s) + rereading_seconds(facts, plan, s, waves);
     return start_seconds(plan, s, load, waves) + overlapped(work, traffic_waste(plan, s, load) * traffic, 0, 0) +
-           0.703 * store / facts->clock_hz;
+           0.717 * store / facts->clock_hz;
 }

@@ -63,7 +63,7 @@ static tilemm_status prepare(target to, const tm_panel *panel) {
 
 static tilemm_status multiply(target to, const tm_panel *panel) {
     const tm_kernel *kernel = panel->plan->kernel;
-    tm_hopper_product arguments = {0};
+    tm_hopper_product arguments = {.walks_across = panel->plan->walks_across};
     tm_multiply_arguments(panel, &arguments.planes);
     const int64_t units = arguments.planes.product.schedule.units;
     const int gathered = panel->plan->gathers ? panel->plan->splits : 1;

@@ -83,7 +83,7 @@ static const char *objection(const search *s, const tm_kernel *kernel) {
     if (job->batch_invariant && !tm_is_integer(type) && kernel->flags & TM_REORDERS_K) return "is not batch-invariant";
     if (s->forced.splits > 1 && !(kernel->flags & TM_SPLITS_K)) return "does not split k";
     const int cluster_blocks = s->forced.cluster_m * s->forced.cluster_n;
-    if (cluster_blocks == 3 || cluster_blocks > TM_MAX_SHARING) return "has no clusters of that size";
+    if (cluster_blocks & (cluster_blocks - 1) || cluster_blocks > TM_MAX_CLUSTER) return "has no clusters of that size";
     if (cluster_blocks > 1 && kernel->unit != TM_UNIT_WGMMA) return "has no clusters";
     return NULL;
 }
@@ -159,7 +159,7 @@ static void try_splits(search *s, tm_plan *plan, int64_t splits) {
                               (recipe->parts > 1 && !has_real_epilogue(s->job));
     const bool can_gather = !must_combine && plan->kernel->flags & TM_GATHERS && s->facts->has_wgmma &&
                             plan->splits > 1 && plan->splits <= TM_MAX_GATHERED &&
-                            plan->cluster_m * plan->cluster_n == 1;
+                            plan->cluster_m * plan->cluster_n == 1 && !plan->a.by_words && !plan->b.by_words;
     if (can_gather && (s->forced.gathers || !s->forced.splits)) consider(s, plan, true, false, 0);
     if (can_gather && s->forced.gathers) return;
     const bool combines = must_combine || plan->splits > 1;
@@ -168,12 +168,19 @@ static void try_splits(search *s, tm_plan *plan, int64_t splits) {
     if (!overlap_cols || s->forced.overlaps < 1) consider(s, plan, false, combines, 0);
 }
 
+/* Successive clusters land near each other, where their requests for a line merge. So they should have in common the
+ * operand that a cluster shares less within itself, or else the larger one. */
+static bool should_walk_across(const tm_job *job, int cluster_m, int cluster_n) {
+    return cluster_m == cluster_n ? job->whole_m > job->whole_n : cluster_m > cluster_n;
+}
+
 /* Splitting k can pay when there are too few tiles for a wave of blocks, or a few waves of which the last is thin. */
 static void try_cluster(search *s, tm_plan *plan, int cluster_m, int cluster_n) {
     const tm_job *job = s->job;
     const tm_kernel *kernel = plan->kernel;
     plan->cluster_m = cluster_m;
     plan->cluster_n = cluster_n;
+    plan->walks_across = kernel->unit == TM_UNIT_WGMMA && should_walk_across(job, cluster_m, cluster_n);
     try_splits(s, plan, s->forced.splits ? s->forced.splits : 1);
     const int64_t most = tm_min(job->k * plan->recipe->parts / (2 * (int64_t)kernel->tile_k), MAX_SPLITS);
     if (most < 2 || s->forced.splits || !(kernel->flags & TM_SPLITS_K)) return;
@@ -182,7 +189,8 @@ static void try_cluster(search *s, tm_plan *plan, int cluster_m, int cluster_n) 
         (double)tm_round_up(tm_divide_up(plan->panel_m, kernel->tile_m), cluster_m) *
         (double)tm_round_up(tm_divide_up(plan->panel_n * plan->recipe->parts, kernel->tile_n), cluster_n) *
         (double)plan->panel_batch / (double)tm_max(kernel->units_per_block, 1);
-    const double per_wave = s->facts->multiprocessors / blocks;
+    const double per_wave =
+        (double)tm_clusters_held(s->facts, cluster_m * cluster_n, 1) * cluster_m * cluster_n / blocks;
     const double choices[] = {per_wave / 2, per_wave,     2 * per_wave, 3 * per_wave,
                               4 * per_wave, 6 * per_wave, 8 * per_wave};
     int64_t tried = 1;
@@ -195,21 +203,28 @@ static void try_cluster(search *s, tm_plan *plan, int cluster_m, int cluster_n) 
     }
 }
 
-/* An operand that goes by words is not shared within a cluster. */
+/* The blocks that can share an operand's tile. Along k, each fetches whole groups of the swizzle's eight lines. */
+static int most_sharers(tm_route route, int tile_lines) {
+    if (route.by_words) return 1;
+    return route.along_k && tile_lines % (8 * TM_MAX_SHARING) != 0 ? TM_MAX_SHARING / 2 : TM_MAX_SHARING;
+}
+
 static void try_clusters(search *s, tm_plan *plan) {
-    static const int clusters[][2] = {{2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}};
+    static const int clusters[][2] = {{2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}};
     const tm_kernel *kernel = plan->kernel;
+    const int most_m = most_sharers(plan->b, kernel->tile_n), most_n = most_sharers(plan->a, kernel->tile_m);
     if (s->forced.cluster_m) {
-        try_cluster(s, plan, plan->b.by_words ? 1 : s->forced.cluster_m, plan->a.by_words ? 1 : s->forced.cluster_n);
+        try_cluster(s, plan, (int)tm_min(s->forced.cluster_m, most_m), (int)tm_min(s->forced.cluster_n, most_n));
         return;
     }
     try_cluster(s, plan, 1, 1);
     if (kernel->unit != TM_UNIT_WGMMA || s->forced.gathers) return;
-    const int64_t down = plan->b.by_words ? 1 : tm_divide_up(s->job->whole_m, kernel->tile_m);
-    const int64_t across = plan->a.by_words ? 1 : tm_divide_up(s->job->whole_n * plan->recipe->parts, kernel->tile_n);
-    for (int i = 0; i < TM_COUNT(clusters); i++)
-        if (2 * down > clusters[i][0] && 2 * across > clusters[i][1])
-            try_cluster(s, plan, clusters[i][0], clusters[i][1]);
+    const int64_t down = tm_divide_up(s->job->whole_m, kernel->tile_m);
+    const int64_t across = tm_divide_up(s->job->whole_n * plan->recipe->parts, kernel->tile_n);
+    for (int i = 0; i < TM_COUNT(clusters); i++) {
+        const int rows = clusters[i][0], cols = clusters[i][1];
+        if (rows <= most_m && cols <= most_n && rows < 2 * down && cols < 2 * across) try_cluster(s, plan, rows, cols);
+    }
 }
 
 static bool can_go_by_words(const tm_kernel *kernel, tm_route route) {
@@ -220,7 +235,8 @@ static void try_kernel(search *s, const tm_kernel *kernel) {
     tm_plan repacking = {.kernel = kernel, .recipe = tm_find_recipe(kernel->scheme, s->job->a.type)};
     repacking.band_rows = s->forced.band_rows;
     choose_routes(s, &repacking);
-    const int possible = can_go_by_words(kernel, repacking.a) + 2 * can_go_by_words(kernel, repacking.b);
+    const int possible =
+        s->forced.gathers ? 0 : can_go_by_words(kernel, repacking.a) + 2 * can_go_by_words(kernel, repacking.b);
     for (int words = 0; words < 4; words++) {
         if (words != (possible & (s->forced.words < 0 ? words : s->forced.words))) continue;
         tm_plan plan = repacking;

@@ -22,8 +22,9 @@ typedef struct {
     const tm_recipe *recipe;
     tm_route a, b;
     int cluster_m, cluster_n; /* blocks, down and across */
-    int band_rows;            /* of clusters; 0: the band that makes a wave of tiles square */
-    int overlap_cols;         /* that neighbouring tiles have in common */
+    int band_rows;     /* of clusters, or columns if it walks across; 0: the band that makes a wave of tiles square */
+    bool walks_across; /* successive clusters lie side by side, not one above the other */
+    int overlap_cols;  /* that neighbouring tiles have in common */
     int splits;
     int64_t run_k; /* in the kernel's elements */
     bool gathers;  /* the runs of k are added within a cluster, by the kernel itself */
@@ -37,6 +38,12 @@ typedef struct {
 /* The tiles across `n` of the kernel's columns. */
 static inline int64_t tm_tiles_across(const tm_plan *plan, int64_t n) {
     return tm_divide_up(tm_max(n - plan->overlap_cols, 1), plan->kernel->tile_n - plan->overlap_cols);
+}
+
+/* Unless they split floats, Hopper's kernels multiply only those quarters of a stage that hold some of k. */
+static inline bool tm_skips_quarters(const tm_plan *plan) {
+    const tm_scheme scheme = plan->kernel->scheme;
+    return scheme != TM_SCHEME_f32 && scheme != TM_SCHEME_bf16x3 && scheme != TM_SCHEME_f16x2;
 }
 
 tilemm_status tm_make_plan(const tm_job *job, const tm_facts *facts, tm_plan *plan);

@@ -26,7 +26,13 @@ static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
                  promotion, 0);
 }
 
-/* A tile stored along k is one box for each block that shares it. One stored along its lines is square boxes. */
+static int k_to_fetch(const tm_plan *plan, int64_t k) {
+    const int tile_k = plan->kernel->tile_k;
+    return tm_skips_quarters(plan) ? (int)tm_min(tm_round_up(k, tile_k / 4), tile_k) : tile_k;
+}
+
+/* A tile stored along k is one box for each block that shares it. One stored along its lines is boxes as wide as
+ * a stage is deep. */
 static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *launch, bool is_b) {
     const tm_plan *plan = panel->plan;
     const tm_product *product = &launch->planes.product;
@@ -38,7 +44,7 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
     const int64_t lines = is_b ? product->n : product->m;
     const int64_t plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     tm_fetch *fetch = is_b ? &launch->b_fetch : &launch->a_fetch;
-    *fetch = (tm_fetch){piece_lines, sharers, 0, operand->batch_stride ? planes : 0};
+    *fetch = (tm_fetch){piece_lines, k_to_fetch(plan, product->k), sharers, 0, operand->batch_stride ? planes : 0};
     for (int i = 0; i < sharers; i++) fetch->first_sharers |= 1U << i * (is_b ? 1 : plan->cluster_m);
     if (!(operand->flags & TM_VECTORS)) return TILEMM_OK; /* the producers copy it themselves */
     tm_tensor_map *maps = is_b ? launch->b_maps : launch->a_maps;
@@ -49,7 +55,7 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
                     .layers = planes * (operand->batch_stride ? panel->job->batch : 1),
                     .outer_stride = along_k ? operand->line_stride : operand->k_stride,
                     .layer_stride = planes > 1 ? plane_stride : operand->batch_stride,
-                    .box_rows = piece_lines,
+                    .box_rows = along_k ? piece_lines : fetch->piece_k,
                     .rounds_to_tf32 = plan->kernel->scheme == TM_SCHEME_tf32};
     TM_TRY(encode(&maps[0], stack, CU_MAP_PROMOTE_128));
     maps[1] = maps[0];

@@ -122,8 +122,8 @@ static void add_gathering_plans(case_list *list, const mode *how, tile_shape til
 /* Dense rows of these sizes are aligned to four bytes and no more, in 16-bit types too. */
 static void add_word_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
     static const char *const plans[] = {
-        "/words=3",          "/words=0",        "/words=1/cluster=4x1", "/words=2/cluster=1x2",
-        "/words=3/gather=3", "/words=3/split=2"};
+        "/words=3",        "/words=0", "/words=1/cluster=4x1", "/words=2/cluster=1x2", "/words=2/cluster=2x4",
+        "/words=3/split=2"};
     for (int index = 0; index < COUNT(plans); index++)
         for (int is_small = 0; is_small < 2; is_small++) {
             test_case test = is_small ? tile_case("words", how, tile, 6, tile.n - 2, tile.k - 2)
@@ -160,8 +160,8 @@ static void add_overlapping_plans(case_list *list, const mode *how, tile_shape t
 }
 
 void add_forced_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
-    static const char *const clusters[] = {"/cluster=2x1", "/cluster=1x2", "/cluster=1x1",
-                                           "/cluster=2x2", "/cluster=4x1", "/cluster=1x4"};
+    static const char *const clusters[] = {"/cluster=2x1", "/cluster=1x2", "/cluster=1x1", "/cluster=2x2",
+                                           "/cluster=4x1", "/cluster=1x4", "/cluster=4x2", "/cluster=2x4"};
     const effort quick = (effort)most(needed, EFFORT_QUICK);
     test_case test = tile_case("split", how, tile, tile.m - 1, tile.n - 1, 2 * tile.k + 1);
     add_plan(list, needed == EFFORT_SMALL ? EFFORT_SMALL : EFFORT_FULL, test, "/split=2");

@@ -71,7 +71,9 @@ static void check_limits(const tm_job *job, const tm_facts *facts, const tm_plan
     HOLDS(kernel->unit != TM_UNIT_WGMMA || facts->has_wgmma);
     HOLDS(kernel->unit == TM_UNIT_WGMMA || plan->cluster_m * plan->cluster_n == 1);
     HOLDS(plan->splits == 1 || (kernel->flags & TM_SPLITS_K && plan->combines != plan->gathers));
-    HOLDS(!plan->gathers || plan->splits * plan->cluster_m * plan->cluster_n <= 8); /* the largest portable cluster */
+    HOLDS((plan->gathers ? plan->splits : 1) * plan->cluster_m * plan->cluster_n <= 8); /* the most that is portable */
+    HOLDS(!plan->b.along_k || plan->cluster_m == 1 || kernel->tile_n / plan->cluster_m % 8 == 0); /* whole swizzles */
+    HOLDS(!plan->gathers || !(plan->a.by_words || plan->b.by_words));
     HOLDS((!plan->a.by_words || plan->cluster_n == 1) && (!plan->b.by_words || plan->cluster_m == 1));
     HOLDS(plan->seconds > 0 && isfinite(plan->seconds));
     HOLDS(plan->scratch_bytes <= job->scratch_limit_bytes);
@@ -116,10 +118,11 @@ static void check_schedule(const tm_job *whole, const tm_facts *facts, const tm_
     for (int64_t index = units > MOST_WALKED ? units - 500 : 0; index < units; index++) {
         const tm_unit unit = tm_locate(schedule, (uint32_t)index);
         const int64_t slice = ((int64_t)unit.group * plan->splits + unit.split) * job.batch + unit.batch;
-        const int64_t tile = (slice * rows + unit.tile_row) * columns + unit.tile_col;
-        if (unit.tile_row >= rows || unit.tile_col >= columns || unit.batch >= job.batch ||
-            unit.split >= (uint32_t)plan->splits || unit.out_batch != slice || tile >= units ||
-            (units <= MOST_WALKED && seen[tile]))
+        const int64_t row = plan->walks_across ? unit.tile_col : unit.tile_row;
+        const int64_t column = plan->walks_across ? unit.tile_row : unit.tile_col;
+        const int64_t tile = (slice * rows + row) * columns + column;
+        if (row >= rows || column >= columns || unit.batch >= job.batch || unit.split >= (uint32_t)plan->splits ||
+            unit.out_batch != slice || tile >= units || (units <= MOST_WALKED && seen[tile]))
             HOLDS(!"a unit is out of range, or comes twice");
         if (units <= MOST_WALKED) seen[tile] = true;
     }

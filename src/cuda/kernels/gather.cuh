@@ -3,15 +3,16 @@
 //
 // A lane holds two rows, 8 apart. Block r finishes the pairs of rows that are r modulo the number of blocks. Its ring,
 // no longer needed, becomes one slot for each of those pairs and each block. One cluster barrier when all have left
-// their main loops, and one when all have sent.
+// their main loops, and one when all have sent. The first orders no writes, so only the copy engine may have filled the
+// ring: the planner never gathers an operand that goes by words.
 #pragma once
 
 #include "fragment.cuh"
 #include "neighbours.cuh"
 
-// What the warps without sums do meanwhile. Those that wrote to the ring release it to the other blocks' writes.
-template <bool MayHaveWritten> DEVICE void stand_by_gather() {
-    MayHaveWritten ? cluster_sync_shared() : cluster_sync();
+// What the warps without sums do meanwhile.
+DEVICE void stand_by_gather() {
+    cluster_sync();
     cluster_sync_memory();
 }
 

@@ -74,7 +74,10 @@ typedef struct {
     uint8_t a, b, shift, unused;
 } tm_pass;
 
-enum { TM_MAX_PASSES = 36, TM_MAX_GROUPS = 5, TM_MAX_GATHERED = 8, TM_MAX_SHARING = 4, TM_SECTOR_BYTES = 32 };
+enum { TM_MAX_PASSES = 36, TM_MAX_GROUPS = 5, TM_SECTOR_BYTES = 32 };
+
+/* The most blocks that add up one tile, that share one operand's tile, and that share loads in all. */
+enum { TM_MAX_GATHERED = 8, TM_MAX_SHARING = 4, TM_MAX_CLUSTER = 8 };
 
 /* The argument of a tensor-core kernel. `product` describes the planes, as real matrices: plane p of batch b starts
  * p plane_stride + b batch_stride elements in. Each group of passes gives one partial sum. */
@@ -94,6 +97,7 @@ typedef struct {
 /* How the copy engine fetches one operand's tile: in pieces, dealt out to the blocks of a cluster that share it. */
 typedef struct {
     int32_t piece_lines;
+    int32_t piece_k; /* of an operand stored along its lines */
     int32_t sharers;
     uint32_t first_sharers;   /* the ranks of the blocks that share a tile with block 0, as bits */
     int32_t layers_per_batch; /* the map's third coordinate is batch layers_per_batch + plane */
@@ -108,6 +112,7 @@ typedef struct {
     int32_t d_map_cols;   /* d_map stores the chunks that start before this column */
     int32_t d_streams;    /* D is too large to stay in L2, and should not push the operands out */
     int32_t overlap_cols; /* that a tile has in common with the next; see outbox.cuh */
+    int32_t walks_across; /* the schedule's rows are the tiles' columns, and its columns their rows */
 } tm_hopper_product;
 
 /* One operand's part in `prepare`. The planes are stored as `to` says; `from` may have any strides. */

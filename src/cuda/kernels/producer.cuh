@@ -10,8 +10,8 @@ template <class S> DEVICE void await_partners(cluster c, ring<S> r) {
         for (int i = 0; i < S::stages; i++, r.advance()) barrier_wait(r.empty(), r.phase ^ 1);
 }
 
-// One warp feeds one operand. With small tiles its loop sets the pace, so the loop is kept short and in uniform
-// registers.
+// One warp feeds one operand. With small tiles its loop sets the pace, so the loop is kept short, without branches
+// and in uniform registers. All lanes run it: ptxas moves a loop of one lane to ordinary registers, which is slower.
 template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_product &launch, ring<S> r) {
     constexpr int lines = IsB ? S::tile_n : S::tile_m, least_sharers = Multicast ? 2 : 1;
     constexpr int box = S::tile_k; // lines in a box of an operand stored along them
@@ -20,6 +20,7 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_p
     const tm_product &p = launch.planes.product;
     const tm_tensor_map *maps = IsB ? launch.b_maps : launch.a_maps;
     const tm_fetch how = IsB ? launch.b_fetch : launch.a_fetch;
+    const bool is_leader = elect_one_lane();
     const bool along_k = (IsB ? p.b : p.a).flags & TM_ALONG_K;
     const cluster c(launch);
     const int sharers = Multicast ? how.sharers : 1;
@@ -27,12 +28,14 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_p
     const uint16_t receivers = how.first_sharers << (IsB ? c.my_col() * c.rows : c.my_row());
     uint32_t index = first_unit(launch);
     work<S> w(launch, index);
-    wait_for_earlier_kernels();
+    opaque(w.row), opaque(w.col), opaque(w.steps); // worked out while the barriers are set up
+    start_together(launch);
+    if constexpr (S::is_integer) wait_before_loading(); // the list of passes reads the record
     for (;;) {
         const int inside = max(min(int(IsB ? p.n : p.m) - (IsB ? w.col : w.row), lines), 0),
                   mine = inside - my_first_line;
         const int line = (IsB ? w.col : w.row) + my_first_line,
-                  bytes = along_k ? inside * 128 : (inside + box - 1) / box * box * 128;
+                  bytes = along_k ? inside * 128 : (inside + box - 1) / box * how.piece_k * 128;
         const int my_pieces = along_k ? mine > 0 : (mine + box * sharers - 1) / box >> sharers / 2;
         const tm_tensor_map &map = maps[along_k && mine < how.piece_lines];
         for (pass_list<S::is_integer> pass(launch.planes, w.unit.group); pass.next();) {
@@ -44,14 +47,13 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_p
                     const uint32_t to = r.data() + (IsB ? S::b_offset : 0) + my_first_line * 128;
                     barrier_wait(r.empty(), r.phase ^ 1);
                     __syncwarp();
-                    if (!elect_one_lane()) continue;
-                    barrier_expect_bytes(r.full(), bytes);
+                    barrier_expect_bytes(r.full(), bytes, is_leader);
+                    wait_before_loading(); // so late that only the request itself is left to do
 #pragma unroll
                     for (int piece = 0; piece < most_pieces; piece++) { // only an operand along its lines has several
                         const int further = piece * sharers * box;
-                        if (piece < my_pieces)
-                            tma_load<Multicast>(to + further * 128, map, along_k ? k : line + further,
-                                                along_k ? line : k, layer + plane, r.full(), receivers);
+                        tma_load<Multicast>(to + further * 128, map, along_k ? k : line + further, along_k ? line : k,
+                                            layer + plane, r.full(), receivers, is_leader && piece < my_pieces);
                     }
                 }
         }
@@ -81,7 +83,8 @@ template <class S> DEVICE void copy_words(const tm_hopper_product &launch, ring<
     const int64_t row_bytes = (along_k ? operand.line_stride : operand.k_stride) * element_bytes;
     const int my_byte = threadIdx.x % 32 * 4;
     const cluster c(launch);
-    wait_for_earlier_kernels();
+    start_together(launch);
+    wait_before_loading();
     for (uint32_t index = first_unit(launch); index < p.schedule.units; index += c.unit_stride()) {
         const work<S> w(launch, index);
         const int line = is_b ? w.col : w.row,
@@ -102,9 +105,7 @@ template <class S> DEVICE void copy_words(const tm_hopper_product &launch, ring<
                     copy_rows<box>(to + swizzled(row, my_byte), from, 8 * row_bytes, my_rows - row);
             }
             first += along_k ? 128 : box * row_bytes;
-            barrier_expect_copies(r.full());
-            __syncwarp();
-            barrier_arrive_in_cluster(r.full(), my_byte == 0);
+            barrier_arrive_after_copies(r.full());
         }
     }
     copies_commit();
@@ -112,19 +113,16 @@ template <class S> DEVICE void copy_words(const tm_hopper_product &launch, ring<
     if (!is_b) await_partners(c, r);
 }
 
-template <class S> DEVICE bool has_words(const tm_operand &operand) {
-    return S::copies_words && !(operand.flags & TM_VECTORS);
-}
-
 // The arrivals that complete a stage.
 template <class S> DEVICE int producers_of(const tm_product &p) {
-    return 2 + (S::copying_warps - 1) * (has_words<S>(p.a) + has_words<S>(p.b));
+    return 2 + (32 * S::copying_warps - 1) * (has_words<S>(p.a) + has_words<S>(p.b));
 }
 
 // `warp` counts from the first producer. Even ones feed A, and odd ones B.
 template <class S> DEVICE void produce(const tm_hopper_product &launch, ring<S> r, int warp) {
     const tm_product &p = launch.planes.product;
     if (has_words<S>(warp % 2 ? p.b : p.a)) return copy_words(launch, r, warp % 2, warp / 2);
+    if (warp >= 2) start_together(launch);
     if (warp == 0) launch.a_fetch.sharers > 1 ? fetch<S, false, true>(launch, r) : fetch<S, false, false>(launch, r);
     if (warp == 1) launch.b_fetch.sharers > 1 ? fetch<S, true, true>(launch, r) : fetch<S, true, false>(launch, r);
 }

@@ -247,13 +247,16 @@ DEVICE void barrier_wait(uint32_t barrier, uint32_t phase) {
         : "memory");
 }
 
-DEVICE void barrier_expect_bytes(uint32_t barrier, uint32_t bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+DEVICE void barrier_expect_bytes(uint32_t barrier, uint32_t bytes, bool wanted) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1; }"
+                 :
+                 : "r"(barrier), "r"(bytes), "r"(+wanted)
+                 : "memory");
 }
 
-// Keeps the barrier's phase open until this thread's asynchronous copies so far are done. It counts as no arrival.
-DEVICE void barrier_expect_copies(uint32_t barrier) {
-    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+// This thread arrives when its asynchronous copies so far are done.
+DEVICE void barrier_arrive_after_copies(uint32_t barrier) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
 DEVICE uint32_t cluster_rank() {
@@ -328,18 +331,21 @@ DEVICE void tma_prefetch_map(const tm_tensor_map &map) { asm volatile("prefetch.
 
 // A multicast delivers to the same address, and the same barrier, in each block whose bit is set in `receivers`.
 template <bool Multicast>
-DEVICE void tma_load(uint32_t to, const tm_tensor_map &map, int x, int y, int z, uint32_t barrier, uint16_t receivers) {
+DEVICE void tma_load(uint32_t to, const tm_tensor_map &map, int x, int y, int z, uint32_t barrier, uint16_t receivers,
+                     bool wanted) {
     if constexpr (Multicast) {
-        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-                     " [%0], [%1, {%2, %3, %4}], [%5], %6;"
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %7, 0;"
+                     "  @p cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6; }"
                      :
-                     : "r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(receivers)
+                     : "r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(receivers), "r"(+wanted)
                      : "memory");
     } else {
-        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                     " [%0], [%1, {%2, %3, %4}], [%5];"
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %6, 0;"
+                     "  @p cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1, {%2, %3, %4}], [%5]; }"
                      :
-                     : "r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+                     : "r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "r"(+wanted)
                      : "memory");
     }
 }
@@ -377,12 +383,19 @@ DEVICE void store_matrices(uint32_t address, uint32_t first, uint32_t second, ui
                  : "memory");
 }
 
-// ---- sm_90a: warpgroups ----
+// ---- sm_90a: warps and warpgroups with roles of their own ----
 
 template <int Count> DEVICE void give_up_registers() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
 }
 template <int Count> DEVICE void claim_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count)); }
+
+// The two halves of wait_for_earlier_kernels. The second costs next to nothing once they have ended.
+DEVICE void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;" ::: "memory"); }
+DEVICE void wait_before_loading() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+
+// As __syncthreads, but the warps may call it in different places.
+DEVICE void sync_block() { asm volatile("barrier.sync 0;" ::: "memory"); }
 
 DEVICE void sync_warpgroup(bool second) {
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @!p bar.sync 1, 128; @p bar.sync 2, 128; }" ::"r"(+second)

@@ -34,8 +34,12 @@ template <class S> struct ring {
     }
 };
 
-// A cluster that shares loads is two or four blocks, ranked down its columns. Blocks one above the other share B;
-// blocks side by side share A.
+template <class S> DEVICE bool has_words(const tm_operand &operand) {
+    return S::copies_words && !(operand.flags & TM_VECTORS);
+}
+
+// A cluster that shares loads is two, four or eight blocks, ranked down its columns. Blocks one above the other share
+// B; blocks side by side share A.
 struct cluster {
     uint32_t rows, cols;
 
@@ -44,16 +48,31 @@ struct cluster {
     DEVICE uint32_t blocks() const { return rows * cols; }
     DEVICE uint32_t my_row() const { return blockIdx.x & (rows - 1); }
     DEVICE uint32_t my_col() const { return blockIdx.x >> rows / 2 & (cols - 1); }
-    DEVICE uint32_t index() const { return blockIdx.x >> blocks() / 2; }
-    DEVICE uint32_t unit_stride() const { return gridDim.x >> blocks() / 2; }
+    DEVICE uint32_t index() const { return blockIdx.x >> (rows / 2 + cols / 2); }
+    DEVICE uint32_t unit_stride() const { return gridDim.x >> (rows / 2 + cols / 2); }
 };
 
-// Tells the producers that this warp has read a stage: lane 0 this block's, and later lanes its partners'.
-DEVICE void release_stage(const tm_hopper_product &launch, uint32_t empty) {
-    const uint32_t lane = threadIdx.x % 32;
-    barrier_arrive_in_cluster(address_in_block(empty, cluster_rank() ^ lane % TM_MAX_SHARING),
-                              lane < cluster(launch).blocks());
+// Every warp calls this once, when it has prepared all that it can without the barriers and the operands.
+DEVICE void start_together(const tm_hopper_product &launch) {
+    sync_block();
+    if (cluster(launch).blocks() > 1) cluster_sync();
+    let_next_kernel_start();
 }
+
+// Tells the producers that this warp has read a stage: lane 0 this block's, and later lanes its partners'.
+struct releaser {
+    uint32_t to_partner;
+    bool has_partner;
+
+    DEVICE releaser(const tm_hopper_product &launch, uint32_t base) {
+        const uint32_t lane = thread_index() % 32;
+        to_partner = opaque(address_in_block(base, cluster_rank() ^ lane % TM_MAX_CLUSTER) - base);
+        has_partner = lane < cluster(launch).blocks();
+    }
+    DEVICE void release(uint32_t empty, bool wanted = true) const {
+        barrier_arrive_in_cluster(empty + to_partner, has_partner && wanted);
+    }
+};
 
 // The blocks of a gathering cluster take the slices of one tile, and have no further units.
 DEVICE uint32_t first_unit(const tm_hopper_product &launch) {
@@ -64,16 +83,18 @@ DEVICE uint32_t first_unit(const tm_hopper_product &launch) {
 // This block's share of one unit of the schedule, whose tiles are whole clusters.
 template <class S> struct work {
     tm_unit unit;
-    int row, col, k, steps;
+    int row, col, k, quarters, steps; // a step is a stage, and the last may have less than four quarters
 
     DEVICE work(const tm_hopper_product &launch, uint32_t index)
         : unit(tm_locate(&launch.planes.product.schedule, index)) {
         const tm_product &p = launch.planes.product;
         const cluster c(launch);
-        row = (unit.tile_row * c.rows + c.my_row()) * S::tile_m;
-        col = (unit.tile_col * c.cols + c.my_col()) * (S::tile_n - launch.overlap_cols);
+        row = ((launch.walks_across ? unit.tile_col : unit.tile_row) * c.rows + c.my_row()) * S::tile_m;
+        col = ((launch.walks_across ? unit.tile_row : unit.tile_col) * c.cols + c.my_col()) *
+              (S::tile_n - launch.overlap_cols);
         if (col && col + launch.overlap_cols >= int(p.n)) col += launch.overlap_cols; // it only fills up a cluster
         k = unit.split * int(p.schedule.run_k);
-        steps = uint32_t(min(int(p.schedule.run_k), int(p.k) - k) + S::tile_k - 1) / S::tile_k;
+        quarters = uint32_t(min(int(p.schedule.run_k), int(p.k) - k) + S::tile_k / 4 - 1) / (S::tile_k / 4);
+        steps = uint32_t(quarters + 3) / 4;
     }
 };

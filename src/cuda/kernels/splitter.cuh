@@ -112,7 +112,7 @@ template <class S> DEVICE void split_stages(const tm_hopper_product &launch, rin
             publish_shared_writes();
             __syncwarp();
             barrier_arrive_in_cluster(slots.written(), threadIdx.x % 32 == 0);
-            release_stage(launch, r.empty());
+            releaser(launch, r.base).release(r.empty());
         }
     }
 }

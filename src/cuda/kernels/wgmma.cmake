@@ -4,7 +4,7 @@
 #
 # Bit 0 of Variant is about A and bit 1 about B: "stored along m or n" for 16-bit inputs, "unsigned" for 8-bit ones.
 set(text "#pragma once\n#include \"scheme.cuh\"\n")
-foreach(width 64 96 128 160 192 224 256)
+foreach(width 64 96 112 128 144 160 176 192 224 256)
     foreach(input bf16 f16 tf32 int8)
         set(sum float)
         set(constraint f)
