@@ -41,6 +41,6 @@ endforeach()
 include(cmake/install.cmake)
 
 enable_testing()
-foreach(folder src/core src/cpu src/cuda src/opencl ladder cli blas python examples tests)
+foreach(folder src src/ladder src/cpu src/cuda src/opencl ladder cli shims/blas python examples tests)
     add_subdirectory(${folder})
 endforeach()

@@ -2,7 +2,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "commands.h"
+#include "common/commands.h"
 #include "common/json.h"
 #include "common/options.h"
 #include "common/report.h"

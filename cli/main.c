@@ -3,7 +3,7 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "commands.h"
+#include "common/commands.h"
 #include "common/options.h"
 #include "common/report.h"
 

@@ -258,6 +258,10 @@ typedef enum {
 TILEMM_API tilemm_status tilemm_set_option(tilemm_queue *queue, tilemm_option option, int64_t value);
 TILEMM_API tilemm_status tilemm_get_option(tilemm_queue *queue, tilemm_option option, int64_t *value);
 
+/* The process's default for TILEMM_OPTION_THREADS: for the NULL queue, and queues with no number of their own. */
+TILEMM_API tilemm_status tilemm_set_num_threads(int threads);
+TILEMM_API int tilemm_get_num_threads(void);
+
 /* ---- Asking. Set `size` in each info struct first. Kernel names and plans may change in any release. ---- */
 
 typedef struct {

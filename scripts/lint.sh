@@ -38,6 +38,7 @@ shell_scripts() {
     files '*.sh' .ci/run | xargs shellcheck
 }
 
+check layers .venv/bin/python3 scripts/check_layers.py
 check clang-format c_format
 check ruff .venv/bin/python3 -m ruff check --quiet
 check "ruff format" .venv/bin/python3 -m ruff format --check --quiet

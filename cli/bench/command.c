@@ -1,7 +1,7 @@
 /* `tilemm bench`: reads the options, opens the device and its peers, and runs the sweep. */
 #include <stdlib.h>
 
-#include "commands.h"
+#include "common/commands.h"
 #include "common/options.h"
 #include "common/output.h"
 #include "common/report.h"

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "commands.h"
+#include "common/commands.h"
 #include "common/output.h"
 #include "common/report.h"
 #include "explain/machine/run.h"

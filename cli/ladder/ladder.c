@@ -1,9 +1,9 @@
-/* `tilemm ladder`: checks and times the teaching kernels of ladder/, then the library's own choice and the peer. */
+/* `tilemm ladder`: checks and times the teaching kernels of src/ladder/, then the library's own choice and the peer. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "bench/results.h"
-#include "commands.h"
+#include "common/commands.h"
 #include "common/json.h"
 #include "common/options.h"
 #include "common/output.h"

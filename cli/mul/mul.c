@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#include "commands.h"
+#include "common/commands.h"
 #include "common/element.h"
 #include "common/options.h"
 #include "common/output.h"

@@ -6,13 +6,13 @@
 #undef __shared__
 #define __shared__ __attribute__((shared)) volatile
 #endif
-#include "../01_naive_strided.cu"
-#include "../02_naive_coalesced.cu"
-#include "../03_tiled_strided.cu"
-#include "../04_tiled_coalesced.cu"
-#include "../05_transposed.cu"
-#include "../06_padded.cu"
-#include "../07_swizzled.cu"
+#include "ladder/01_naive_strided.cu"
+#include "ladder/02_naive_coalesced.cu"
+#include "ladder/03_tiled_strided.cu"
+#include "ladder/04_tiled_coalesced.cu"
+#include "ladder/05_transposed.cu"
+#include "ladder/06_padded.cu"
+#include "ladder/07_swizzled.cu"
 
 int main(int argc, char **argv) {
     const int n = argc == 2 ? atoi(argv[1]) : 0;

@@ -3,9 +3,9 @@
 #include "measure.cuh"
 
 #define SIDE 4
-#include "../09_vector_loads.cu"
-#include "../10_double_buffered.cu"
-#include "../11_async_copies.cu"
+#include "ladder/09_vector_loads.cu"
+#include "ladder/10_double_buffered.cu"
+#include "ladder/11_async_copies.cu"
 
 using Kernel = void (*)(const float *, const float *, float *, int, int, int);
 constexpr int N = 4096;

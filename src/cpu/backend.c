@@ -1,11 +1,11 @@
 /* The CPU as the core sees it. A job goes from here to plan.c, then through blocks.c to a kernel in kernels/tiles.h. */
-#include "core/backend.h"
+#include "job/backend.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-#include "core/error.h"
-#include "core/threads.h"
+#include "base/error.h"
+#include "base/threads.h"
 #include "cpu/blocks.h"
 #include "cpu/reference.h"
 #include "cpu/scratch.h"

@@ -10,8 +10,8 @@
 
 #include <stdatomic.h>
 
-#include "core/arithmetic.h"
-#include "core/threads.h"
+#include "base/arithmetic.h"
+#include "base/threads.h"
 #include "cpu/finish.h"
 #include "cpu/pack.h"
 

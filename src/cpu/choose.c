@@ -1,8 +1,8 @@
 /* Chooses a row of the kernel table, and then its cheapest form. */
 #include <math.h>
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 #include "cpu/model.h"
 
 enum { DOT_MOST_ROWS = 48 }; /* beyond this, outer products always cost less */

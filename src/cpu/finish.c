@@ -1,6 +1,6 @@
 #include "cpu/finish.h"
 
-#include "core/arithmetic.h"
+#include "base/arithmetic.h"
 #include "cpu/pack.h"
 
 enum { PIECE = 256, PIECE_BYTES = PIECE * 16 };

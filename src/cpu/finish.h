@@ -2,9 +2,9 @@
 #ifndef TM_CPU_FINISH_H
 #define TM_CPU_FINISH_H
 
-#include "core/job.h"
-#include "core/types.h"
+#include "base/types.h"
 #include "cpu/routines.h"
+#include "job/job.h"
 
 /* A block of one product's D. */
 typedef struct {

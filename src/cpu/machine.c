@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/arithmetic.h"
+#include "base/arithmetic.h"
 
 enum { USUAL_CACHE_BYTES = 512 << 10, LEAST_CACHE_BYTES = 256 << 10, MOST_CACHE_BYTES = 2 << 20 };
 

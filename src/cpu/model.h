@@ -3,7 +3,7 @@
 #ifndef TM_CPU_MODEL_H
 #define TM_CPU_MODEL_H
 
-#include "core/arithmetic.h"
+#include "base/arithmetic.h"
 #include "cpu/plan.h"
 
 /* choose.c sets `kernel`, `dot` and `transposed`. */

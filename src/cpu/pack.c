@@ -2,7 +2,7 @@
  * when the operand holds such lines already. The second spreads or transposes those lines into panels. */
 #include "cpu/pack.h"
 
-#include "core/arithmetic.h"
+#include "base/arithmetic.h"
 
 enum { STAGE_LINES = 16, STAGE_BYTES = 1024 };
 

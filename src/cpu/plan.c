@@ -2,8 +2,8 @@
  * pack and sizes the blocks for the cache. */
 #include "cpu/plan.h"
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 #include "cpu/model.h"
 
 enum {

@@ -5,8 +5,8 @@
 #ifndef TM_CPU_PLAN_H
 #define TM_CPU_PLAN_H
 
-#include "core/job.h"
 #include "cpu/table.h"
+#include "job/job.h"
 
 /* How a kernel finds A or B. */
 typedef enum {

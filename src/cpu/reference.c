@@ -1,6 +1,6 @@
 #include "cpu/reference.h"
 
-#include "core/half.h"
+#include "base/half.h"
 #include "cpu/activation.h"
 
 typedef struct {

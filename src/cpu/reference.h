@@ -2,7 +2,7 @@
 #ifndef TM_CPU_REFERENCE_H
 #define TM_CPU_REFERENCE_H
 
-#include "core/job.h"
+#include "job/job.h"
 
 void tm_cpu_reference(const tm_job *job);
 

@@ -1,6 +1,6 @@
 #include "cpu/table.h"
 
-#include "core/arithmetic.h"
+#include "base/arithmetic.h"
 
 #define ONLY(type) (1U << TILEMM_##type)
 #define BYTES (ONLY(I8) | ONLY(U8))

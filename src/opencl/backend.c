@@ -1,11 +1,11 @@
 /* The OpenCL back end as the core sees it. A product goes: check the buffers, plan, build, reserve scratch, launch. */
-#include "core/backend.h"
+#include "job/backend.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/arithmetic.h"
-#include "core/error.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
 #include "opencl/buffers.h"
 #include "opencl/launch.h"
 #include "opencl/memory.h"
@@ -18,14 +18,14 @@ static tilemm_status gemm(void *state, const tm_job *given) {
     TM_TRY(tm_cl_check_buffers(queue->context, &job));
     /* A plan that the built kernel or the free memory rules out is made again, smaller. */
     for (;;) {
-        const tilemm_status planned = tm_cl_make_plan(&queue->facts, &job, &plan);
+        const tilemm_status planned = tm_cl_make_plan(&queue->properties, &job, &plan);
         if (planned == TILEMM_ERROR_MEMORY && job.scratch_limit_bytes < given->scratch_limit_bytes)
             return tm_fail(planned, "out of device memory for the scratch of even one tile");
         TM_TRY(planned);
         if (plan.variant->method == TM_CL_OWN) break;
         TM_TRY(tm_cl_build(queue, &job, &plan, &kernels));
         if (kernels.group_items < plan.group_items) {
-            queue->facts.group_items = kernels.group_items;
+            queue->properties.group_items = kernels.group_items;
             continue;
         }
         const tilemm_status status =
@@ -43,7 +43,7 @@ static tilemm_status gemm(void *state, const tm_job *given) {
 static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *info) {
     const tm_cl_queue *queue = state;
     tm_cl_plan plan;
-    TM_TRY(tm_cl_make_plan(&queue->facts, job, &plan));
+    TM_TRY(tm_cl_make_plan(&queue->properties, job, &plan));
     const tm_cl_shape *shape = &plan.shape;
     double panels = 1;
     if (plan.variant->method != TM_CL_OWN)
@@ -60,15 +60,15 @@ static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *
 
 /* The tile that is reported is the one for the first type of f32, f64, ... that the kernel takes. */
 static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
-    const tm_cl_facts *facts = &((const tm_cl_queue *)state)->facts;
+    const tm_cl_properties *properties = &((const tm_cl_queue *)state)->properties;
     const tm_cl_variant *variant;
     for (int row = 0; (variant = tm_cl_get_variant(row)); row++) {
-        const uint32_t types = tm_cl_device_types(facts) & (variant->types ? variant->types : ~0U);
+        const uint32_t types = tm_cl_device_types(properties) & (variant->types ? variant->types : ~0U);
         tm_cl_plan plan;
         tm_cl_shape shape = {0};
         uint32_t fitting = 0;
         for (tilemm_type type = TILEMM_F64; type <= TILEMM_C128; type++) {
-            if (!(types >> type & 1) || !tm_cl_fit(variant, facts, type, &plan)) continue;
+            if (!(types >> type & 1) || !tm_cl_fit(variant, properties, type, &plan)) continue;
             if (!fitting || type == TILEMM_F32) shape = plan.shape;
             fitting |= 1U << type;
         }
@@ -126,7 +126,7 @@ static tilemm_status start_queue(tm_cl_queue *queue, tm_open_mode mode, int inde
         device = ((const tm_cl_queue *)handle)->context->device.id;
     }
     TM_TRY(tm_cl_enter_context(context, device, &queue->context));
-    queue->facts = queue->context->device.facts;
+    queue->properties = queue->context->device.properties;
     cl_int code = mode == TM_OPEN_WRAP ? tm_cl.RetainCommandQueue(handle) : CL_SUCCESS;
     queue->commands =
         mode == TM_OPEN_WRAP ? handle : tm_cl.CreateCommandQueue(queue->context->handle, device, 0, &code);

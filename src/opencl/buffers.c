@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "core/arithmetic.h"
-#include "core/error.h"
-#include "core/operand.h"
-#include "core/types.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/types.h"
+#include "job/operand.h"
 
 enum { WORKSPACE_ALIGNMENT = 64 };
 

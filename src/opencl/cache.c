@@ -56,11 +56,12 @@ bool tm_cl_cache_is_writable(void) {
 static char *read_file(const char *path, size_t *bytes) {
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0) return NULL;
-    struct stat facts;
+    struct stat properties;
     char *content = NULL;
-    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) && (facts.st_uid == geteuid() || facts.st_uid == 0) &&
-        !(facts.st_mode & (S_IWGRP | S_IWOTH)) && facts.st_size > 0 && facts.st_size <= MAX_FILE_BYTES) {
-        *bytes = (size_t)facts.st_size;
+    if (fstat(file, &properties) == 0 && S_ISREG(properties.st_mode) &&
+        (properties.st_uid == geteuid() || properties.st_uid == 0) && !(properties.st_mode & (S_IWGRP | S_IWOTH)) &&
+        properties.st_size > 0 && properties.st_size <= MAX_FILE_BYTES) {
+        *bytes = (size_t)properties.st_size;
         content = malloc(*bytes);
     }
     if (content && read(file, content, *bytes) != (ssize_t)*bytes) {

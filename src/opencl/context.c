@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "opencl/program.h"
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/arithmetic.h"
-#include "core/error.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
 
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64, TEXT_BYTES = 128, REFUSAL_BYTES = 256 };
 
@@ -123,10 +123,10 @@ int tm_cl_device_index(cl_device_id id) {
     return listed_index(id);
 }
 
-static tm_cl_facts read_facts(cl_device_id id) {
+static tm_cl_properties read_properties(cl_device_id id) {
     size_t item_sizes[16] = {1};
     tm_cl.GetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof item_sizes, item_sizes, NULL);
-    return (tm_cl_facts){
+    return (tm_cl_properties){
         .compute_units = (int)tm_max(1, (int64_t)number_of(id, CL_DEVICE_MAX_COMPUTE_UNITS)),
         .group_items = (int)tm_min((int64_t)item_sizes[0], (int64_t)number_of(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
         .vector_bytes = 4 * (int)number_of(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
@@ -143,7 +143,7 @@ static tm_cl_facts read_facts(cl_device_id id) {
 tilemm_status tm_cl_read_device(cl_device_id id, tm_cl_device *device) {
     char refusal[REFUSAL_BYTES];
     if (!is_usable(id, refusal)) return tm_fail(TILEMM_ERROR_NO_DEVICE, "%s", refusal);
-    *device = (tm_cl_device){.id = id, .facts = read_facts(id)};
+    *device = (tm_cl_device){.id = id, .properties = read_properties(id)};
     TM_TRY(tm_cl_check(tm_cl.GetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &device->platform, NULL),
                        "query the device"));
     device->uses_dispatch = text_has(device->platform, NULL, CL_PLATFORM_EXTENSIONS, "cl_khr_icd");
@@ -165,9 +165,9 @@ tilemm_status tm_cl_read_device(cl_device_id id, tm_cl_device *device) {
     snprintf(info->details, sizeof info->details, "%.40s, %.10s, driver %.32s%s", platform_name, version, driver,
              keeps_subnormals ? "" : ", flushes f32 subnormals");
     info->size = sizeof *info;
-    info->is_gpu = device->facts.is_gpu;
+    info->is_gpu = device->properties.is_gpu;
     info->memory_bytes = number_of(id, CL_DEVICE_GLOBAL_MEM_SIZE);
-    info->compute_units = (uint32_t)device->facts.compute_units;
-    info->types = tm_cl_device_types(&device->facts);
+    info->compute_units = (uint32_t)device->properties.compute_units;
+    info->types = tm_cl_device_types(&device->properties);
     return TILEMM_OK;
 }

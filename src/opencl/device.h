@@ -8,7 +8,7 @@
 typedef struct {
     cl_device_id id;
     cl_platform_id platform;
-    tm_cl_facts facts;
+    tm_cl_properties properties;
     tilemm_device_info info;
     bool uses_dispatch; /* every object of its platform opens with a pointer to the driver's functions */
     bool needs_markers; /* its clFinish may wait only for commands that came after the last clFlush */

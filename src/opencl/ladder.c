@@ -1,8 +1,8 @@
-/* The teaching kernels of ladder/, as rows of the table. One program for each type holds them all. */
+/* The teaching kernels of src/ladder/, as rows of the table. One program for each type holds them all. */
 #include <stdio.h>
 
-#include "core/arithmetic.h"
-#include "core/error.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
 #include "ladder/plain.h"
 #include "opencl/plan.h"
 #include "opencl/queue.h"
@@ -12,8 +12,8 @@ extern const char tm_cl_ladder_source[];
 /* Two sets of tiles, in rung 10, take the most. It is the least that a full OpenCL 1.2 device has. */
 enum { LOCAL_BYTES = 32768 };
 
-static tilemm_status accepts(const tm_cl_variant *variant, const tm_cl_facts *facts, const tm_job *job) {
-    if (facts->local_bytes < LOCAL_BYTES)
+static tilemm_status accepts(const tm_cl_variant *variant, const tm_cl_properties *properties, const tm_job *job) {
+    if (properties->local_bytes < LOCAL_BYTES)
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s needs %d bytes of local memory", variant->name,
                        LOCAL_BYTES);
     const char *objection = tm_ladder_objection(job);
@@ -28,7 +28,7 @@ static tilemm_status run(const tm_cl_variant *variant, tm_cl_queue *queue, const
              type == TILEMM_F64   ? "F64"
              : type == TILEMM_I32 ? "I32"
                                   : "F32",
-             queue->facts.is_gpu);
+             queue->properties.is_gpu);
     cl_kernel kernel = NULL;
     TM_TRY(tm_cl_get_kernel(queue, sources, options, variant->name, &kernel));
 

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "core/arithmetic.h"
-#include "core/error.h"
-#include "core/types.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/types.h"
 #include "opencl/kernels/arguments.h"
 #include "opencl/program.h"
 
@@ -25,19 +25,19 @@ static const char *const sources[][6] = {
 
 static int part_bytes(tilemm_type type) { return tm_cl_sum_bytes(type) / (tm_is_complex(type) ? 2 : 1); }
 
-static void write_options(char options[TM_CL_OPTIONS_BYTES], const tm_cl_facts *facts, const tm_job *job,
+static void write_options(char options[TM_CL_OPTIONS_BYTES], const tm_cl_properties *properties, const tm_job *job,
                           const tm_cl_plan *plan) {
     static const char *const parts[2][2] = {{"float", "double"}, {"uint", "ulong"}};
     const tilemm_type type = tm_is_byte(job->a.type) ? TILEMM_I8 : job->a.type;
     const tm_cl_shape *shape = &plan->shape;
     /* Without the instruction, fma() is emulated at a small fraction of the speed. Double precision always has it. */
-    const bool is_fused = facts->has_fma || part_bytes(type) == 8 || job->accuracy == TILEMM_ACCURACY_STRICT;
+    const bool is_fused = properties->has_fma || part_bytes(type) == 8 || job->accuracy == TILEMM_ACCURACY_STRICT;
     snprintf(options, TM_CL_OPTIONS_BYTES,
              "-w -DINPUT_%s -DPART=%s -DVECTOR_PARTS=%d -DFUSED=%d -DPACKED=%d -DGROUP_ITEMS=%d -DUNROLL_K=%d "
              "-DTILE_M=%d -DTILE_N=%d -DTILE_K=%d -DITEM_M=%d -DITEM_N=%d",
              tm_types[type].name, parts[tm_is_integer(type)][part_bytes(type) == 8],
              plan->vector_bytes / part_bytes(type), is_fused, plan->variant->method != TM_CL_DIRECT, plan->group_items,
-             facts->is_gpu ? shape->tile_k : 1, shape->tile_m, shape->tile_n, shape->tile_k, shape->item_m,
+             properties->is_gpu ? shape->tile_k : 1, shape->tile_m, shape->tile_n, shape->tile_k, shape->item_m,
              shape->item_n);
 }
 
@@ -51,7 +51,7 @@ static int allowed_items(const tm_cl_queue *queue, cl_kernel kernel, int wanted)
 tilemm_status tm_cl_build(tm_cl_queue *queue, const tm_job *job, const tm_cl_plan *plan, tm_cl_kernels *kernels) {
     const tm_cl_method method = plan->variant->method;
     char options[TM_CL_OPTIONS_BYTES];
-    write_options(options, &queue->facts, job, plan);
+    write_options(options, &queue->properties, job, plan);
     *kernels = (tm_cl_kernels){0};
     TM_TRY(tm_cl_get_kernel(queue, sources[method], options, "multiply", &kernels->multiply));
     kernels->group_items = allowed_items(queue, kernels->multiply, plan->group_items);

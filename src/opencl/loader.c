@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "core/arithmetic.h"
-#include "core/error.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
 
 tm_cl_functions tm_cl;
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "opencl/buffers.h"
 
 /* OpenCL's pinned memory is a buffer that stays mapped. */
@@ -14,9 +14,9 @@ struct tm_cl_pinned_entry {
 };
 
 static tilemm_status create_buffer(const tm_cl_queue *queue, cl_bitfield flags, size_t bytes, cl_mem *buffer) {
-    if (bytes > (uint64_t)queue->facts.buffer_bytes)
+    if (bytes > (uint64_t)queue->properties.buffer_bytes)
         return tm_fail(TILEMM_ERROR_MEMORY, "bytes is %zu, but the device's largest buffer has %" PRId64, bytes,
-                       queue->facts.buffer_bytes);
+                       queue->properties.buffer_bytes);
     cl_int code = CL_SUCCESS;
     *buffer = tm_cl.CreateBuffer(queue->context->handle, CL_MEM_READ_WRITE | flags, bytes, NULL, &code);
     return tm_cl_check(code, "allocate a buffer");

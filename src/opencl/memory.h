@@ -2,7 +2,7 @@
 #ifndef TM_OPENCL_MEMORY_H
 #define TM_OPENCL_MEMORY_H
 
-#include "core/backend.h"
+#include "job/backend.h"
 #include "opencl/queue.h"
 
 tilemm_status tm_cl_alloc(void *state, tm_memory_kind kind, size_t bytes, void **memory);

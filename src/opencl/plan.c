@@ -4,18 +4,18 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/arithmetic.h"
-#include "core/error.h"
-#include "core/types.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/types.h"
 
 enum { SCRATCH_ALIGNMENT = 128 };
 
 /* These keep every index of a launch within 32 bits. */
 static const int64_t most_panel_rows = 1 << 28, most_tiles = 1 << 20, most_scratch_bytes = (int64_t)1 << 32;
 
-static int64_t scratch_budget(const tm_cl_facts *facts, const tm_job *job) {
+static int64_t scratch_budget(const tm_cl_properties *properties, const tm_job *job) {
     const size_t offered = job->workspace ? job->workspace_bytes : job->scratch_limit_bytes;
-    const int64_t most = tm_min(facts->buffer_bytes, most_scratch_bytes);
+    const int64_t most = tm_min(properties->buffer_bytes, most_scratch_bytes);
     return offered < (size_t)most ? (int64_t)offered : most;
 }
 
@@ -56,8 +56,9 @@ static bool cut_panels(const tm_job *job, int64_t budget_bytes, tm_cl_plan *plan
 }
 
 /* Clock cycles on a typical GPU. Only the order of the results matters, and it never changes a bit of D. */
-static double estimate_cycles(const tm_cl_facts *facts, const tm_job *job, const tm_cl_plan *plan) {
-    const double lanes = 128, launch_cycles = 6000, bytes_per_cycle = 10.0 * facts->compute_units, load_cycles = 800;
+static double estimate_cycles(const tm_cl_properties *properties, const tm_job *job, const tm_cl_plan *plan) {
+    const double lanes = 128, launch_cycles = 6000, bytes_per_cycle = 10.0 * properties->compute_units,
+                 load_cycles = 800;
     const tm_cl_shape *shape = &plan->shape;
     const bool is_packed = plan->variant->method == TM_CL_PACKED;
     const int64_t m = tm_min(job->m, plan->panel_m), n = tm_min(job->n, plan->panel_n);
@@ -70,24 +71,24 @@ static double estimate_cycles(const tm_cl_facts *facts, const tm_job *job, const
     const double slots = words * (area * (tm_is_complex(job->a.type) ? 2 : 1) +
                                   1.5 * plan->group_items * (shape->item_m + shape->item_n)) +
                          (is_packed ? 3 * words : 16) * (shape->tile_m + shape->tile_n);
-    const double rounds = (double)tm_divide_up(groups, facts->compute_units);
+    const double rounds = (double)tm_divide_up(groups, properties->compute_units);
     const double step_cycles = fmax(rounds * slots * shape->tile_k / lanes, load_cycles);
     const double multiply = step_cycles * ((double)plan->padded_k / shape->tile_k + 2) + launch_cycles;
     const double pack = is_packed ? 2.0 * (double)plan->scratch_bytes / bytes_per_cycle + 2 * launch_cycles : 0;
     return panels * (multiply + pack);
 }
 
-static tilemm_status choose(const tm_cl_facts *facts, const tm_job *job, tm_cl_plan *plan) {
+static tilemm_status choose(const tm_cl_properties *properties, const tm_job *job, tm_cl_plan *plan) {
     double least_cycles = INFINITY;
     const tm_cl_variant *variant;
     tm_cl_plan tried;
     for (int i = 0; (variant = tm_cl_get_variant(i)); i++) {
-        if (variant->method == TM_CL_OWN || !tm_cl_fit(variant, facts, job->a.type, &tried) ||
-            !cut_panels(job, scratch_budget(facts, job), &tried))
+        if (variant->method == TM_CL_OWN || !tm_cl_fit(variant, properties, job->a.type, &tried) ||
+            !cut_panels(job, scratch_budget(properties, job), &tried))
             continue;
         /* The vector kernel is the first choice without true local memory, and the last with it. */
-        const double cycles = variant->method != TM_CL_VECTOR ? estimate_cycles(facts, job, &tried)
-                              : facts->has_local_memory       ? 0x1p1000
+        const double cycles = variant->method != TM_CL_VECTOR ? estimate_cycles(properties, job, &tried)
+                              : properties->has_local_memory  ? 0x1p1000
                                                               : 0;
         if (cycles < least_cycles) *plan = tried;
         least_cycles = fmin(least_cycles, cycles);
@@ -95,7 +96,7 @@ static tilemm_status choose(const tm_cl_facts *facts, const tm_job *job, tm_cl_p
     if (least_cycles < INFINITY) return TILEMM_OK;
     return tm_fail(TILEMM_ERROR_MEMORY,
                    "k is %" PRId64 ", and this device needs more than %" PRId64 " bytes of scratch for that", job->k,
-                   scratch_budget(facts, job));
+                   scratch_budget(properties, job));
 }
 
 /* Reads `label` and then `count` numbers joined by x. NULL if the text is otherwise. */
@@ -112,7 +113,7 @@ static const char *read_sizes(const char *text, const char *label, int *const *s
     return text;
 }
 
-static tilemm_status fit_forced(const tm_cl_facts *facts, const tm_job *job, tm_cl_plan *plan) {
+static tilemm_status fit_forced(const tm_cl_properties *properties, const tm_job *job, tm_cl_plan *plan) {
     const size_t length = strcspn(job->kernel, "/");
     const tm_cl_variant *variant;
     for (int i = 0; (variant = tm_cl_get_variant(i)); i++)
@@ -129,22 +130,22 @@ static tilemm_status fit_forced(const tm_cl_facts *facts, const tm_job *job, tm_
         return tm_fail(TILEMM_ERROR_ARGUMENT, "kernel is \"%.64s\"; the only suffix is /tile=MxNxK/item=MxN",
                        job->kernel);
     if ((variant->types && !(variant->types >> job->a.type & 1)) ||
-        !(*suffix ? tm_cl_fit_exactly(variant, shape, facts, job->a.type, plan)
-                  : tm_cl_fit(variant, facts, job->a.type, plan)))
+        !(*suffix ? tm_cl_fit_exactly(variant, shape, properties, job->a.type, plan)
+                  : tm_cl_fit(variant, properties, job->a.type, plan)))
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel is \"%.64s\", which cannot multiply %s on this device",
                        job->kernel, tm_types[job->a.type].name);
     return TILEMM_OK;
 }
 
-tilemm_status tm_cl_make_plan(const tm_cl_facts *facts, const tm_job *job, tm_cl_plan *plan) {
-    if (!(tm_cl_device_types(facts) >> job->a.type & 1))
+tilemm_status tm_cl_make_plan(const tm_cl_properties *properties, const tm_job *job, tm_cl_plan *plan) {
+    if (!(tm_cl_device_types(properties) >> job->a.type & 1))
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "a.type is %s, but this device has no double precision (cl_khr_fp64)",
                        tm_types[job->a.type].name);
-    if (!job->kernel) return choose(facts, job, plan);
-    TM_TRY(fit_forced(facts, job, plan));
-    if (plan->variant->method == TM_CL_OWN) return plan->variant->accepts(plan->variant, facts, job);
-    if (cut_panels(job, scratch_budget(facts, job), plan)) return TILEMM_OK;
+    if (!job->kernel) return choose(properties, job, plan);
+    TM_TRY(fit_forced(properties, job, plan));
+    if (plan->variant->method == TM_CL_OWN) return plan->variant->accepts(plan->variant, properties, job);
+    if (cut_panels(job, scratch_budget(properties, job), plan)) return TILEMM_OK;
     return tm_fail(TILEMM_ERROR_MEMORY, "kernel %s needs %" PRId64 " bytes of scratch, but the %s allows %" PRId64,
                    plan->variant->name, plan->scratch_bytes, job->workspace ? "workspace" : "scratch limit",
-                   scratch_budget(facts, job));
+                   scratch_budget(properties, job));
 }

@@ -1,11 +1,11 @@
-/* The kernel table, and the choice from it: pure functions of a job and a device's facts.
+/* The kernel table, and the choice from it: pure functions of a job and a device's properties.
  *
  * Every kernel that the planner chooses adds an element's products in the order of k, one multiply-add each. So they
  * all give the same bits, and neither m, the batch nor the memory at hand can show in a result. */
 #ifndef TM_OPENCL_PLAN_H
 #define TM_OPENCL_PLAN_H
 
-#include "core/job.h"
+#include "job/job.h"
 
 typedef struct {
     int compute_units;
@@ -16,7 +16,7 @@ typedef struct {
     bool has_local_memory; /* false where it is only global memory under another name */
     bool is_integrated;    /* shares the host's memory; such GPUs give a work-item fewer registers */
     bool has_f64, has_fma;
-} tm_cl_facts;
+} tm_cl_properties;
 
 /* A group computes tile_m x tile_n elements of D, tile_k products at a time; each work-item has item_m x item_n. */
 typedef struct {
@@ -40,7 +40,7 @@ struct tm_cl_variant {
     tm_cl_shape shape; /* the largest; the planner shrinks it to the type and the device, except for TM_CL_OWN */
 
     /* TM_CL_OWN only. `accepts` is pure, and fails with TILEMM_ERROR_UNSUPPORTED. `run` gets checked buffers. */
-    tilemm_status (*accepts)(const tm_cl_variant *variant, const tm_cl_facts *facts, const tm_job *job);
+    tilemm_status (*accepts)(const tm_cl_variant *variant, const tm_cl_properties *properties, const tm_job *job);
     tilemm_status (*run)(const tm_cl_variant *variant, tm_cl_queue *queue, const tm_job *job);
     const void *details; /* for those two */
 };
@@ -58,22 +58,22 @@ typedef struct {
 const tm_cl_variant *tm_cl_get_variant(int index);
 
 /* Bit 1 << type for each type of A. */
-uint32_t tm_cl_device_types(const tm_cl_facts *facts);
+uint32_t tm_cl_device_types(const tm_cl_properties *properties);
 
 /* Of one sum, and of one element of a packed copy. */
 int tm_cl_sum_bytes(tilemm_type type);
 
 /* Starts a plan: its variant, shape, vector_bytes and group_items. False if the device is too small for the variant. */
-bool tm_cl_fit(const tm_cl_variant *variant, const tm_cl_facts *facts, tilemm_type type, tm_cl_plan *plan);
+bool tm_cl_fit(const tm_cl_variant *variant, const tm_cl_properties *properties, tilemm_type type, tm_cl_plan *plan);
 
 /* The same for a shape that the caller names. False if the kernel or the device cannot take it. */
-bool tm_cl_fit_exactly(const tm_cl_variant *variant, tm_cl_shape shape, const tm_cl_facts *facts, tilemm_type type,
-                       tm_cl_plan *plan);
+bool tm_cl_fit_exactly(const tm_cl_variant *variant, tm_cl_shape shape, const tm_cl_properties *properties,
+                       tilemm_type type, tm_cl_plan *plan);
 
 /* Of one group of tiled.cl. */
 int64_t tm_cl_local_bytes(const tm_cl_plan *plan, tilemm_type type);
 
 /* A forced name may end in "/tile=MxNxK/item=MxN", which forces the shape too. */
-tilemm_status tm_cl_make_plan(const tm_cl_facts *facts, const tm_job *job, tm_cl_plan *plan);
+tilemm_status tm_cl_make_plan(const tm_cl_properties *properties, const tm_job *job, tm_cl_plan *plan);
 
 #endif

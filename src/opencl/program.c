@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "opencl/cache.h"
 
 enum { MAX_PROGRAM_DEVICES = 64 };

@@ -9,7 +9,8 @@ typedef struct tm_cl_kernel_entry tm_cl_kernel_entry;
 struct tm_cl_queue {
     tm_cl_context *context;
     cl_command_queue commands;
-    tm_cl_facts facts; /* the device's, with group_items lowered if a built kernel turned out to allow fewer */
+    tm_cl_properties
+        properties; /* the device's, with group_items lowered if a built kernel turned out to allow fewer */
     tm_cl_kernel_entry *kernels;
     cl_mem scratch;
     size_t scratch_bytes;

@@ -1,6 +1,6 @@
 /* The kernels, and how each one's shape follows from the type and the device's limits. */
-#include "core/arithmetic.h"
-#include "core/types.h"
+#include "base/arithmetic.h"
+#include "base/types.h"
 #include "opencl/kernels/arguments.h"
 #include "opencl/plan.h"
 
@@ -26,9 +26,9 @@ const tm_cl_variant *tm_cl_get_variant(int index) {
     return NULL;
 }
 
-uint32_t tm_cl_device_types(const tm_cl_facts *facts) {
+uint32_t tm_cl_device_types(const tm_cl_properties *properties) {
     const uint32_t all = (2U << TILEMM_C128) - (1U << TILEMM_F64);
-    return facts->has_f64 ? all : all & ~(1U << TILEMM_F64 | 1U << TILEMM_C128);
+    return properties->has_f64 ? all : all & ~(1U << TILEMM_F64 | 1U << TILEMM_C128);
 }
 
 int tm_cl_sum_bytes(tilemm_type type) { return (int)tm_max(4, tm_types[type].bytes); }
@@ -58,18 +58,18 @@ static bool suits_tiled(tm_cl_shape shape, tm_cl_method method, int lanes) {
                                       items <= shape.tile_k * tm_min(shape.tile_m, shape.tile_n));
 }
 
-bool tm_cl_fit_exactly(const tm_cl_variant *variant, tm_cl_shape shape, const tm_cl_facts *facts, tilemm_type type,
-                       tm_cl_plan *plan) {
+bool tm_cl_fit_exactly(const tm_cl_variant *variant, tm_cl_shape shape, const tm_cl_properties *properties,
+                       tilemm_type type, tm_cl_plan *plan) {
     if (variant->method != TM_CL_DIRECT && variant->method != TM_CL_PACKED) return false;
     if (!suits_tiled(shape, variant->method, TILED_VECTOR_BYTES / tm_cl_sum_bytes(type))) return false;
     *plan = (tm_cl_plan){
         .variant = variant, .shape = shape, .vector_bytes = TILED_VECTOR_BYTES, .group_items = items_of(shape)};
-    return plan->group_items <= facts->group_items && tm_cl_local_bytes(plan, type) <= facts->local_bytes;
+    return plan->group_items <= properties->group_items && tm_cl_local_bytes(plan, type) <= properties->local_bytes;
 }
 
 /* OpenCL does not tell how many registers a work-item has. Discrete GPUs give about 256 and the others about 128. */
-static tm_cl_shape fit_registers(tm_cl_shape shape, const tm_cl_facts *facts, int sum_bytes) {
-    const int most_sum_bytes = facts->is_integrated ? 128 : 256;
+static tm_cl_shape fit_registers(tm_cl_shape shape, const tm_cl_properties *properties, int sum_bytes) {
+    const int most_sum_bytes = properties->is_integrated ? 128 : 256;
     while (shape.item_m * shape.item_n * sum_bytes > most_sum_bytes) {
         *(shape.item_m > shape.item_n ? &shape.item_m : &shape.item_n) /= 2;
         *(shape.tile_m > shape.tile_n ? &shape.tile_m : &shape.tile_n) /= 2;
@@ -79,11 +79,12 @@ static tm_cl_shape fit_registers(tm_cl_shape shape, const tm_cl_facts *facts, in
 }
 
 /* Gives up depth first, and then the size of the group. */
-static bool fit_tiled(const tm_cl_variant *variant, const tm_cl_facts *facts, tilemm_type type, tm_cl_plan *plan) {
-    tm_cl_shape shape = fit_registers(variant->shape, facts, tm_cl_sum_bytes(type));
+static bool fit_tiled(const tm_cl_variant *variant, const tm_cl_properties *properties, tilemm_type type,
+                      tm_cl_plan *plan) {
+    tm_cl_shape shape = fit_registers(variant->shape, properties, tm_cl_sum_bytes(type));
     while (items_of(shape) >= LEAST_GROUP_ITEMS) {
         for (tm_cl_shape tried = shape; tried.tile_k >= LEAST_TILE_K; tried.tile_k /= 2)
-            if (tm_cl_fit_exactly(variant, tried, facts, type, plan)) return true;
+            if (tm_cl_fit_exactly(variant, tried, properties, type, plan)) return true;
         *(shape.tile_m > shape.tile_n ? &shape.tile_m : &shape.tile_n) /= 2;
     }
     return false;
@@ -91,20 +92,21 @@ static bool fit_tiled(const tm_cl_variant *variant, const tm_cl_facts *facts, ti
 
 /* Two SIMD registers of columns, by as many rows as fill about half of the register file: 32 registers come with
  * 64-byte vectors, and 16 can be counted on otherwise. */
-static bool fit_vector(const tm_cl_variant *variant, const tm_cl_facts *facts, tilemm_type type, tm_cl_plan *plan) {
-    const int vector_bytes = facts->vector_bytes >= 64 ? 64 : facts->vector_bytes >= 32 ? 32 : 16;
-    const int rows = vector_bytes == 64 ? variant->shape.item_m : facts->is_gpu || tm_is_complex(type) ? 4 : 6;
+static bool fit_vector(const tm_cl_variant *variant, const tm_cl_properties *properties, tilemm_type type,
+                       tm_cl_plan *plan) {
+    const int vector_bytes = properties->vector_bytes >= 64 ? 64 : properties->vector_bytes >= 32 ? 32 : 16;
+    const int rows = vector_bytes == 64 ? variant->shape.item_m : properties->is_gpu || tm_is_complex(type) ? 4 : 6;
     const int columns = 2 * vector_bytes / tm_cl_sum_bytes(type);
     *plan = (tm_cl_plan){.variant = variant,
                          .shape = {rows, columns, 1, rows, columns},
                          .vector_bytes = vector_bytes,
-                         .group_items = facts->is_gpu ? (int)tm_min(32, facts->group_items) : 1};
+                         .group_items = properties->is_gpu ? (int)tm_min(32, properties->group_items) : 1};
     return true;
 }
 
-bool tm_cl_fit(const tm_cl_variant *variant, const tm_cl_facts *facts, tilemm_type type, tm_cl_plan *plan) {
-    if (variant->method == TM_CL_VECTOR) return fit_vector(variant, facts, type, plan);
-    if (variant->method != TM_CL_OWN) return fit_tiled(variant, facts, type, plan);
+bool tm_cl_fit(const tm_cl_variant *variant, const tm_cl_properties *properties, tilemm_type type, tm_cl_plan *plan) {
+    if (variant->method == TM_CL_VECTOR) return fit_vector(variant, properties, type, plan);
+    if (variant->method != TM_CL_OWN) return fit_tiled(variant, properties, type, plan);
     *plan = (tm_cl_plan){.variant = variant, .shape = variant->shape, .group_items = items_of(variant->shape)};
-    return plan->group_items <= facts->group_items;
+    return plan->group_items <= properties->group_items;
 }

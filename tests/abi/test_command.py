@@ -48,7 +48,7 @@ KEYS = {
     "ladder --device opencl --shape 24x24x24 --no-peer": CONTEXT
     | {"": "version peers type m n k", "results": "kind rung name kernel status note seconds tops step ratio"},
     # Its one block leaves half of C unwritten, so that there is a fault.
-    "explain ladder/02_naive_coalesced.cu --grid 1 --block 16,16 --args A,B,C,m,n,k --shape 32x16x16": {
+    "explain src/ladder/02_naive_coalesced.cu --grid 1 --block 16,16 --args A,B,C,m,n,k --shape 32x16x16": {
         "": "version kernel banks note",
         "blocks": "total traced stopped_early sample",
         "product": "status note",

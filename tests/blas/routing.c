@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "check.h"
-#include "core/error.h"
 #include "core/mock.h"
 
 enum { EDGE = 104, THREADS = 4 }; /* just over a million multiply-adds */

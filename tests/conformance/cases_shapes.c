@@ -106,11 +106,11 @@ static void add_plan(case_list *list, effort needed, test_case test, const char 
 }
 
 static void add_gathering_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
-    static const char *const gathers[] = {"/gather=2", "/gather=3", "/gather=8"};
+    static const char *const gathers[] = {"/cluster_k=2", "/cluster_k=3", "/cluster_k=8"};
     for (int index = 0; index < COUNT(gathers); index++) {
-        test_case test = tile_case("gather", how, tile, tile.m + 9, 2 * tile.n - 3, 16 * (int64_t)tile.k - 5);
+        test_case test = tile_case("cluster_k", how, tile, tile.m + 9, 2 * tile.n - 3, 16 * (int64_t)tile.k - 5);
         add_plan(list, index == 1 ? needed : (effort)most(needed, EFFORT_QUICK), test, gathers[index]);
-        test = tile_case("gather", how, tile, tile.m - 4, tile.n + 8, 8 * (int64_t)tile.k);
+        test = tile_case("cluster_k", how, tile, tile.m - 4, tile.n + 8, 8 * (int64_t)tile.k);
         set_data(&test, is_integer(how->a) ? DATA_NORMAL : DATA_NON_FINITE, DATA_NORMAL);
         add_epilogue(&test, BATCHES | ROWS);
         test.in_place = true;
@@ -121,13 +121,16 @@ static void add_gathering_plans(case_list *list, const mode *how, tile_shape til
 
 /* Dense rows of these sizes are aligned to four bytes and no more, in 16-bit types too. */
 static void add_word_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
-    static const char *const plans[] = {
-        "/words=3",        "/words=0", "/words=1/cluster=4x1", "/words=2/cluster=1x2", "/words=2/cluster=2x4",
-        "/words=3/split=2"};
+    static const char *const plans[] = {"/cp_async=3",
+                                        "/cp_async=0",
+                                        "/cp_async=1/cluster=4x1",
+                                        "/cp_async=2/cluster=1x2",
+                                        "/cp_async=2/cluster=2x4",
+                                        "/cp_async=3/split=2"};
     for (int index = 0; index < COUNT(plans); index++)
         for (int is_small = 0; is_small < 2; is_small++) {
-            test_case test = is_small ? tile_case("words", how, tile, 6, tile.n - 2, tile.k - 2)
-                                      : tile_case("words", how, tile, 2 * tile.m + 2, tile.n + 38, 14 * tile.k + 6);
+            test_case test = is_small ? tile_case("cp_async", how, tile, 6, tile.n - 2, tile.k - 2)
+                                      : tile_case("cp_async", how, tile, 2 * tile.m + 2, tile.n + 38, 14 * tile.k + 6);
             if (index % 2 == is_small && !is_integer(how->a)) set_data(&test, DATA_NON_FINITE, DATA_NORMAL);
             test.batch = is_small ? many(list, tile) : 1;
             test.suffix = plans[index];

@@ -89,7 +89,7 @@ static bool try_kernel(worker_thread *self, int kernel, const char *letters) {
 static bool suits(const tilemm_kernel_info *kernel, const test_case *test) {
     if (!kernel_serves(kernel, test->operands[A].type, test->accuracy)) return false;
     const bool needs_hopper =
-        test->suffix && strncmp(test->suffix, "/split", 6) != 0 && strncmp(test->suffix, "/gather", 7) != 0;
+        test->suffix && strncmp(test->suffix, "/split", 6) != 0 && strncmp(test->suffix, "/cluster_k", 10) != 0;
     if (needs_hopper && strncmp(kernel->name, "hopper_", 7) != 0) return false;
     return test->tile.m == 0 ||
            (kernel->tile_m == test->tile.m && kernel->tile_n == test->tile.n && kernel->tile_k == test->tile.k);

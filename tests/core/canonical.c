@@ -1,6 +1,6 @@
 /* Canonicalisation keeps a product's value, and gives what job.h promises. The mock checks most promises itself. */
+#include "base/arithmetic.h"
 #include "check.h"
-#include "core/arithmetic.h"
 #include "core/mock.h"
 #include "core/sample.h"
 

@@ -1,5 +1,5 @@
 /* Every 16-bit value, and the floats at and beside each midpoint between two of them. */
-#include "core/half.h"
+#include "base/half.h"
 #include "check.h"
 
 typedef struct {

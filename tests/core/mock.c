@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/arithmetic.h"
-#include "core/error.h"
-#include "core/operand.h"
-#include "core/queue.h"
-#include "core/types.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/types.h"
+#include "job/operand.h"
+#include "job/queue.h"
 
 #define RULE(condition) ((condition) ? (void)0 : broken(__LINE__, #condition))
 

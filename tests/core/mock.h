@@ -3,7 +3,7 @@
 #ifndef TEST_MOCK_H
 #define TEST_MOCK_H
 
-#include "core/backend.h"
+#include "job/backend.h"
 
 typedef struct {
     /* Late work runs only when its queue is waited for, and the rest at once, which shows a missing wait either way. */

@@ -1,6 +1,6 @@
 /* Device names, options, memory and estimates. */
+#include "base/arithmetic.h"
 #include "check.h"
-#include "core/arithmetic.h"
 #include "core/mock.h"
 
 static void names(void) {

@@ -3,10 +3,10 @@
 #include <complex.h>
 #include <stdlib.h>
 
-#include "core/arithmetic.h"
-#include "core/half.h"
+#include "base/arithmetic.h"
+#include "base/half.h"
+#include "base/types.h"
 #include "core/mock.h"
-#include "core/types.h"
 
 enum { GUARD_ELEMENTS = 3 };
 

@@ -2,7 +2,7 @@
 #ifndef TEST_SAMPLE_H
 #define TEST_SAMPLE_H
 
-#include "core/operand.h"
+#include "job/operand.h"
 
 typedef struct {
     tilemm_problem problem;

@@ -1,12 +1,12 @@
 /* Host operands, on a mock device that shows missing waits and fails any call. */
+#include "base/arithmetic.h"
+#include "base/types.h"
 #include "check.h"
-#include "core/arithmetic.h"
-#include "core/canonical.h"
 #include "core/mock.h"
-#include "core/queue.h"
 #include "core/sample.h"
-#include "core/staging_plan.h"
-#include "core/types.h"
+#include "job/canonical.h"
+#include "job/queue.h"
+#include "staging/plan.h"
 
 /* The bits of `kind` choose between pointers and handles, and what work runs late. */
 static tilemm_queue *begin(int kind, int64_t limit_bytes) {

@@ -1,6 +1,6 @@
 /* The vector activations against the C library's, over the whole range of floats, for each instruction set. */
+#include "base/half.h"
 #include "check.h"
-#include "core/half.h"
 #include "cpu/activation.h"
 #include "cpu/table.h"
 

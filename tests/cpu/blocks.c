@@ -1,8 +1,8 @@
 /* Products that cross every block's edge, which the conformance suite's sizes do not all reach. Whole numbers must
  * match the reference kernel exactly; fractions must give the same bits under every cache size and thread count. */
 #include "cpu/blocks.h"
+#include "base/half.h"
 #include "check.h"
-#include "core/half.h"
 #include "cpu/reference.h"
 #include "jobs.h"
 

@@ -2,7 +2,7 @@
 #ifndef CPU_JOBS_H
 #define CPU_JOBS_H
 
-#include "core/types.h"
+#include "base/types.h"
 #include "cpu/plan.h"
 
 static inline int64_t draw(int64_t count) {

@@ -1,6 +1,6 @@
 /* The pool's life: when it starts, how large it grows, and what happens when threads or memory cannot be had.
  * Each scene runs in a process of its own, since the pool lasts as long as its process. */
-#include "core/threads.h"
+#include "base/threads.h"
 
 #include <dirent.h>
 #include <dlfcn.h>

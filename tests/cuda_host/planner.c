@@ -1,14 +1,14 @@
 /* Properties of the CUDA planner on random problems: a plan within the device's limits, the same arithmetic under any
  * memory limit, and a schedule that covers each tile and each k once. */
-#include "core/canonical.h"
-#include "core/validate.h"
-#include "cuda/arguments.h"
+#include "cuda/plan/arguments.h"
+#include "job/canonical.h"
+#include "job/validate.h"
 
 #include "cases.h"
 #include "check.h"
 #include "layout.h"
 
-static const tm_facts chips[] = {
+static const tm_device_properties chips[] = {
     {.capability = 90, .multiprocessors = 132, .shared_bytes = 232448, .has_wgmma = true},
     {.capability = 90, .multiprocessors = 7, .shared_bytes = 232448, .has_wgmma = true},
     {.capability = 75, .multiprocessors = 40, .shared_bytes = 65536},
@@ -65,16 +65,17 @@ static tm_job job_of(const test_case *test, uint32_t flags) {
     return job;
 }
 
-static void check_limits(const tm_job *job, const tm_facts *facts, const tm_plan *plan) {
+static void check_limits(const tm_job *job, const tm_device_properties *properties, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
-    HOLDS(kernel->shared_bytes <= facts->shared_bytes && kernel->least_capability <= facts->capability);
-    HOLDS(kernel->unit != TM_UNIT_WGMMA || facts->has_wgmma);
-    HOLDS(kernel->unit == TM_UNIT_WGMMA || plan->cluster_m * plan->cluster_n == 1);
-    HOLDS(plan->splits == 1 || (kernel->flags & TM_SPLITS_K && plan->combines != plan->gathers));
-    HOLDS((plan->gathers ? plan->splits : 1) * plan->cluster_m * plan->cluster_n <= 8); /* the most that is portable */
-    HOLDS(!plan->b.along_k || plan->cluster_m == 1 || kernel->tile_n / plan->cluster_m % 8 == 0); /* whole swizzles */
-    HOLDS(!plan->gathers || !(plan->a.by_words || plan->b.by_words));
-    HOLDS((!plan->a.by_words || plan->cluster_n == 1) && (!plan->b.by_words || plan->cluster_m == 1));
+    HOLDS(kernel->shared_bytes <= properties->shared_bytes && kernel->least_capability <= properties->capability);
+    HOLDS(kernel->pipe != TM_PIPE_WGMMA || properties->has_wgmma);
+    HOLDS(kernel->pipe == TM_PIPE_WGMMA || plan->cluster_m * plan->cluster_n == 1);
+    HOLDS(plan->splits == 1 || (kernel->flags & TM_SPLITS_K && plan->writes_partials != plan->reduces_in_cluster));
+    HOLDS((plan->reduces_in_cluster ? plan->splits : 1) * plan->cluster_m * plan->cluster_n <=
+          8); /* the most that is portable */
+    HOLDS(!plan->b.k_major || plan->cluster_m == 1 || kernel->tile_n / plan->cluster_m % 8 == 0); /* whole swizzles */
+    HOLDS(!plan->reduces_in_cluster || !(plan->a.by_cp_async || plan->b.by_cp_async));
+    HOLDS((!plan->a.by_cp_async || plan->cluster_n == 1) && (!plan->b.by_cp_async || plan->cluster_m == 1));
     HOLDS(plan->seconds > 0 && isfinite(plan->seconds));
     HOLDS(plan->scratch_bytes <= job->scratch_limit_bytes);
     HOLDS(plan->panel_m >= 1 && plan->panel_m <= job->m && plan->panel_n >= 1 && plan->panel_n <= job->n);
@@ -82,7 +83,7 @@ static void check_limits(const tm_job *job, const tm_facts *facts, const tm_plan
     if (types[job->a.type].precision != 24) return;
     HOLDS(kernel->scheme != TM_SCHEME_tf32 || job->accuracy == TILEMM_ACCURACY_TF32);
     HOLDS(kernel->scheme != TM_SCHEME_f16x2 || job->accuracy >= TILEMM_ACCURACY_FAST);
-    HOLDS(job->accuracy != TILEMM_ACCURACY_STRICT || kernel->unit == TM_UNIT_FMA);
+    HOLDS(job->accuracy != TILEMM_ACCURACY_STRICT || kernel->pipe == TM_PIPE_FMA);
 }
 
 static void check_fair_scratch(const test_case *test, const tm_plan *plan) {
@@ -93,85 +94,85 @@ static void check_fair_scratch(const test_case *test, const tm_plan *plan) {
 }
 
 /* Walks all units of the first panel if there are few, and otherwise checks that the last ones are in range. */
-static void check_schedule(const tm_job *whole, const tm_facts *facts, const tm_plan *plan) {
+static void check_schedule(const tm_job *whole, const tm_device_properties *properties, const tm_plan *plan) {
     enum { MOST_WALKED = 20000 };
     tm_job job = *whole;
     job.m = plan->panel_m;
     job.n = plan->panel_n;
     job.batch = plan->panel_batch;
-    const tm_panel panel = {&job, plan, facts, (char *)((uintptr_t)1 << 46),
+    const tm_panel panel = {&job, plan, properties, (char *)((uintptr_t)1 << 46),
                             tm_lay_out_scratch(&job, plan, job.m, job.n, job.batch)};
     tm_planes_product arguments;
     tm_multiply_arguments(&panel, &arguments);
     const tm_product *product = &arguments.product;
     const tm_schedule *schedule = &product->schedule;
-    HOLDS(schedule->run_k % plan->kernel->tile_k == 0 && tiles_in(product->k, schedule->run_k) == plan->splits);
-    HOLDS(!plan->recipe->longest_run_k || schedule->run_k <= plan->recipe->longest_run_k);
+    HOLDS(schedule->slice_k % plan->kernel->tile_k == 0 && tiles_in(product->k, schedule->slice_k) == plan->splits);
+    HOLDS(!plan->recipe->longest_slice_k || schedule->slice_k <= plan->recipe->longest_slice_k);
 
     const int64_t rows = tiles_in(product->m, (int64_t)plan->kernel->tile_m * plan->cluster_m);
     const int64_t columns = tiles_in(most(product->n - plan->overlap_cols, 1),
                                      (int64_t)(plan->kernel->tile_n - plan->overlap_cols) * plan->cluster_n);
     HOLDS(!plan->overlap_cols || (!job.c.type && plan->splits == 1 && job.d.col_stride == 1));
-    const int64_t units = rows * columns * job.batch * plan->splits * plan->recipe->groups;
-    HOLDS(schedule->units == units && units * plan->cluster_m * plan->cluster_n < (int64_t)1 << 32);
+    const int64_t work_tiles = rows * columns * job.batch * plan->splits * plan->recipe->groups;
+    HOLDS(schedule->work_tiles == work_tiles && work_tiles * plan->cluster_m * plan->cluster_n < (int64_t)1 << 32);
     bool *seen = allocate(MOST_WALKED);
-    for (int64_t index = units > MOST_WALKED ? units - 500 : 0; index < units; index++) {
-        const tm_unit unit = tm_locate(schedule, (uint32_t)index);
-        const int64_t slice = ((int64_t)unit.group * plan->splits + unit.split) * job.batch + unit.batch;
-        const int64_t row = plan->walks_across ? unit.tile_col : unit.tile_row;
-        const int64_t column = plan->walks_across ? unit.tile_row : unit.tile_col;
-        const int64_t tile = (slice * rows + row) * columns + column;
-        if (row >= rows || column >= columns || unit.batch >= job.batch || unit.split >= (uint32_t)plan->splits ||
-            unit.out_batch != slice || tile >= units || (units <= MOST_WALKED && seen[tile]))
-            HOLDS(!"a unit is out of range, or comes twice");
-        if (units <= MOST_WALKED) seen[tile] = true;
+    for (int64_t index = work_tiles > MOST_WALKED ? work_tiles - 500 : 0; index < work_tiles; index++) {
+        const tm_work_tile tile = tm_locate(schedule, (uint32_t)index);
+        const int64_t slice = ((int64_t)tile.group * plan->splits + tile.split) * job.batch + tile.batch;
+        const int64_t row = plan->rasters_along_n ? tile.tile_col : tile.tile_row;
+        const int64_t column = plan->rasters_along_n ? tile.tile_row : tile.tile_col;
+        const int64_t place = (slice * rows + row) * columns + column;
+        if (row >= rows || column >= columns || tile.batch >= job.batch || tile.split >= (uint32_t)plan->splits ||
+            tile.out_batch != slice || place >= work_tiles || (work_tiles <= MOST_WALKED && seen[place]))
+            HOLDS(!"a work tile is out of range, or comes twice");
+        if (work_tiles <= MOST_WALKED) seen[place] = true;
     }
     free(seen);
 }
 
-static void check_smaller_limit(tm_job job, const tm_facts *facts, const tm_plan *plan) {
+static void check_smaller_limit(tm_job job, const tm_device_properties *properties, const tm_plan *plan) {
     tm_plan smaller;
     job.scratch_limit_bytes = plan->scratch_bytes / 3;
-    const tilemm_status status = tm_make_plan(&job, facts, &smaller);
+    const tilemm_status status = tm_make_plan(&job, properties, &smaller);
     if (status == TILEMM_ERROR_MEMORY) return;
-    HOLDS(status == TILEMM_OK && smaller.kernel == plan->kernel && smaller.run_k == plan->run_k);
-    check_limits(&job, facts, &smaller);
-    check_schedule(&job, facts, &smaller);
+    HOLDS(status == TILEMM_OK && smaller.kernel == plan->kernel && smaller.slice_k == plan->slice_k);
+    check_limits(&job, properties, &smaller);
+    check_schedule(&job, properties, &smaller);
 }
 
-static void check_invariance(test_case test, const tm_facts *facts, uint64_t *random) {
+static void check_invariance(test_case test, const tm_device_properties *properties, uint64_t *random) {
     tm_plan plans[2];
     for (int index = 0; index < 2; index++) {
         const tm_job job = job_of(&test, TILEMM_BATCH_INVARIANT);
-        HOLDS(tm_make_plan(&job, facts, &plans[index]) == TILEMM_OK);
+        HOLDS(tm_make_plan(&job, properties, &plans[index]) == TILEMM_OK);
         HOLDS(!(plans[index].kernel->flags & TM_REORDERS_K));
         test.m = random_between(random, 1, least(test.m, 200));
         test.batch = 1;
     }
-    HOLDS(plans[0].kernel->scheme == plans[1].kernel->scheme && plans[0].kernel->unit == plans[1].kernel->unit);
-    HOLDS(plans[0].splits == plans[1].splits && (plans[0].splits == 1 || plans[0].run_k == plans[1].run_k));
+    HOLDS(plans[0].kernel->scheme == plans[1].kernel->scheme && plans[0].kernel->pipe == plans[1].kernel->pipe);
+    HOLDS(plans[0].splits == plans[1].splits && (plans[0].splits == 1 || plans[0].slice_k == plans[1].slice_k));
 }
 
 int main(void) {
     uint64_t random = 1;
     for (int round = 0; round < 20000; round++) {
         const test_case test = random_case(&random);
-        tm_facts facts = chips[round % 2 ? 0 : round / 2 % COUNT(chips)];
-        facts.clock_hz = 1.98e9;
-        facts.memory_bytes_per_second = 25e9 * facts.multiprocessors;
-        facts.l2_bytes = 400000 * (int64_t)facts.multiprocessors;
+        tm_device_properties properties = chips[round % 2 ? 0 : round / 2 % COUNT(chips)];
+        properties.clock_hz = 1.98e9;
+        properties.memory_bytes_per_second = 25e9 * properties.multiprocessors;
+        properties.l2_bytes = 400000 * (int64_t)properties.multiprocessors;
         snprintf(subject, sizeof subject,
                  "%s %lldx%lldx%lld, batch %lld, accuracy %d, layout %.4s, on sm_%d with %d units",
                  types[test.operands[A].type].name, (long long)test.m, (long long)test.n, (long long)test.k,
-                 (long long)test.batch, test.accuracy, test.layouts, facts.capability, facts.multiprocessors);
+                 (long long)test.batch, test.accuracy, test.layouts, properties.capability, properties.multiprocessors);
         const tm_job job = job_of(&test, 0);
         tm_plan plan;
-        HOLDS(tm_make_plan(&job, &facts, &plan) == TILEMM_OK);
-        check_limits(&job, &facts, &plan);
+        HOLDS(tm_make_plan(&job, &properties, &plan) == TILEMM_OK);
+        check_limits(&job, &properties, &plan);
         check_fair_scratch(&test, &plan);
-        check_schedule(&job, &facts, &plan);
-        if (plan.scratch_bytes > 0) check_smaller_limit(job, &facts, &plan);
-        if (!is_integer(test.operands[A].type)) check_invariance(test, &facts, &random);
+        check_schedule(&job, &properties, &plan);
+        if (plan.scratch_bytes > 0) check_smaller_limit(job, &properties, &plan);
+        if (!is_integer(test.operands[A].type)) check_invariance(test, &properties, &random);
     }
     return check_summary();
 }

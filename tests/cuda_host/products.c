@@ -23,7 +23,7 @@ static void run_and_check(fixture *setup) {
     tilemm_plan_info plan = {.size = sizeof plan};
     CHECK_FIXTURE(setup, succeeded(setup, tilemm_describe(setup->queue, &setup->problem, &plan), "tilemm_describe") &&
                              run_trial(setup, &plan, multiply) == TRIAL_PASSED);
-    CHECK_EQUAL(double_driver.unread_records, 0);
+    CHECK_EQUAL(double_driver.unread_flags, 0);
 }
 
 /* Keeps a case to what the double's kernels can do. */
@@ -53,13 +53,13 @@ static void force_some_plan(fixture *setup, uint64_t *random, char *name, size_t
                                            "",
                                            "/split=2",
                                            "/split=7",
-                                           "/gather=3",
+                                           "/cluster_k=3",
                                            "/cluster=2x1",
                                            "/cluster=1x2/split=3",
                                            "/cluster=2x2",
                                            "/overlap=1",
-                                           "/words=3",
-                                           "/words=1/cluster=4x1"};
+                                           "/cp_async=3",
+                                           "/cp_async=1/cluster=4x1"};
     tilemm_kernel_info kernel = {.size = sizeof kernel};
     tilemm_plan_info plan = {.size = sizeof plan};
     setup->problem.kernel = name;

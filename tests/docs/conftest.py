@@ -17,6 +17,6 @@ def folder(tmp_path):
     (tmp_path / "README.md").write_text(PAGES["README.md"])
     for name in "bench", "docs":
         shutil.copytree(ROOT / name, tmp_path / name)
-    for name, target in ("build", BUILD), ("examples", ROOT / "examples"), ("ladder", ROOT / "ladder"):
+    for name, target in ("build", BUILD), ("examples", ROOT / "examples"), ("src", ROOT / "src"):
         (tmp_path / name).symlink_to(target)
     return tmp_path

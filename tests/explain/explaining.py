@@ -7,7 +7,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 KERNELS = HERE / "kernels"
-LADDER = HERE.parents[1] / "ladder"
+LADDER = HERE.parents[1] / "src" / "ladder"
 TILEMM = Path(os.environ["TILEMM_BUILD"]) / "bin" / "tilemm"
 
 

@@ -11,7 +11,8 @@ from explaining import KERNELS, explain, kinds
 from ml_dtypes import bfloat16, finfo
 
 ROOT = Path(__file__).resolve().parents[2]
-SOURCES = ROOT / "src" / "cuda" / "kernels"
+SOURCES = ROOT / "src"
+GENERAL = "cuda/kernels/simt/general.cu"
 # In the order of tilemm_type and tilemm_activation.
 TYPES = {"f64": "f8", "f32": "f4", "f16": "f2", "bf16": bfloat16, "i8": "i1", "u8": "u1", "i32": "i4", "i64": "i8"}
 TYPES |= {"c64": "c8", "c128": "c16"}
@@ -157,7 +158,7 @@ def test_general_kernel(name, tmp_path):
 
 
 def test_a_kernel_without_its_barriers_is_caught(tmp_path):
-    sources = shutil.copytree(SOURCES, tmp_path / "kernels")
-    (sources / "general.cu").write_text((SOURCES / "general.cu").read_text().replace("__syncthreads();", ""))
+    sources = shutil.copytree(SOURCES, tmp_path / "src")
+    (sources / GENERAL).write_text((SOURCES / GENERAL).read_text().replace("__syncthreads();", ""))
     report, *_ = run(CASES["c64"], tmp_path, sources)
     assert "race" in kinds(report)

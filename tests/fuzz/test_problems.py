@@ -12,6 +12,7 @@ def right_problem(type_code):
 
 
 def test_no_problem_breaks_the_library(tmp_path):
-    sources = [ROOT / "tests/fuzz/problems.c", *ROOT.glob("src/core/*.c"), *ROOT.glob("src/cpu/*.c")]
+    layers = "base", "job", "staging", "api", "cpu"
+    sources = [ROOT / "tests/fuzz/problems.c", *(file for layer in layers for file in ROOT.glob(f"src/{layer}/*.c"))]
     clang(tmp_path, *sources, LIB / "libtilemm.a", "-o", "fuzzer")  # the kernels come from the library
     fuzz(tmp_path, map(right_problem, range(1, 11)), 200_000, "-max_len=200")

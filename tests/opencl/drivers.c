@@ -1,6 +1,6 @@
 /* A real driver that is made to look and behave like ones with known faults. */
+#include "base/arithmetic.h"
 #include "check.h"
-#include "core/arithmetic.h"
 #include "opencl/device.h"
 
 static tm_cl_functions real;
@@ -127,8 +127,8 @@ int main(void) {
     if (!find_any_device()) return check_skip("there is no OpenCL device");
     real = tm_cl;
     test_refused_device_is_not_listed();
-    tm_cl_device facts;
-    if (tm_cl_read_device(device, &facts) != TILEMM_OK)
+    tm_cl_device properties;
+    if (tm_cl_read_device(device, &properties) != TILEMM_OK)
         return checks_failed ? check_summary() : check_skip(tilemm_last_error());
     cl_context context = tm_cl.CreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_command_queue commands = tm_cl.CreateCommandQueue(context, device, 0, NULL);

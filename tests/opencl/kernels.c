@@ -3,10 +3,10 @@
  * Runs each product kernel on buffers of exactly the operands' size, over edges, layouts, batches, panels and several
  * steps of k. Whole numbers must give the CPU's result, and fractions the same bits from every kernel. The problems are
  * small enough for Oclgrind. */
+#include "base/arithmetic.h"
+#include "base/half.h"
+#include "base/types.h"
 #include "check.h"
-#include "core/arithmetic.h"
-#include "core/half.h"
-#include "core/types.h"
 
 typedef struct {
     int m, n, k, batch;

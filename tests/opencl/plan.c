@@ -1,18 +1,18 @@
 /* The OpenCL planner, on descriptions of devices rather than on devices. */
 #include "opencl/plan.h"
 
+#include "base/arithmetic.h"
 #include "check.h"
-#include "core/arithmetic.h"
 
 #define GIB ((int64_t)1 << 30)
 
 /* compute units, group, vector, local, buffer, is_gpu, has_local_memory, is_integrated, has_f64, has_fma */
-static const tm_cl_facts discrete = {132, 1024, 4, 48 << 10, 20 * GIB, true, true, false, true, true};
-static const tm_cl_facts integrated = {24, 256, 4, 64 << 10, 2 * GIB, true, true, true, false, true};
-static const tm_cl_facts mobile = {2, 64, 4, 16 << 10, GIB / 4, true, true, true, false, false};
-static const tm_cl_facts mobile_without_local = {8, 256, 16, 32 << 10, GIB, true, false, true, false, true};
-static const tm_cl_facts wide_cpu = {16, 4096, 64, 1 << 20, 8 * GIB, false, false, true, true, true};
-static const tm_cl_facts least_cpu = {1, 1, 16, 32 << 10, GIB / 8, false, false, true, true, false};
+static const tm_cl_properties discrete = {132, 1024, 4, 48 << 10, 20 * GIB, true, true, false, true, true};
+static const tm_cl_properties integrated = {24, 256, 4, 64 << 10, 2 * GIB, true, true, true, false, true};
+static const tm_cl_properties mobile = {2, 64, 4, 16 << 10, GIB / 4, true, true, true, false, false};
+static const tm_cl_properties mobile_without_local = {8, 256, 16, 32 << 10, GIB, true, false, true, false, true};
+static const tm_cl_properties wide_cpu = {16, 4096, 64, 1 << 20, 8 * GIB, false, false, true, true, true};
+static const tm_cl_properties least_cpu = {1, 1, 16, 32 << 10, GIB / 8, false, false, true, true, false};
 
 static tm_job job_of(tilemm_type type, int64_t m, int64_t n, int64_t k, int64_t batch) {
     tm_job job = {.m = m, .n = n, .k = k, .batch = batch, .scratch_limit_bytes = 2 * GIB};
@@ -23,25 +23,25 @@ static tm_job job_of(tilemm_type type, int64_t m, int64_t n, int64_t k, int64_t 
     return job;
 }
 
-static tm_cl_plan plan_of(const tm_cl_facts *facts, tm_job job) {
+static tm_cl_plan plan_of(const tm_cl_properties *properties, tm_job job) {
     tm_cl_plan plan;
-    REQUIRE(tm_cl_make_plan(facts, &job, &plan) == TILEMM_OK);
+    REQUIRE(tm_cl_make_plan(properties, &job, &plan) == TILEMM_OK);
     return plan;
 }
 
-static void check_limits(const tm_cl_facts *facts, tm_job job) {
-    const tm_cl_plan plan = plan_of(facts, job);
+static void check_limits(const tm_cl_properties *properties, tm_job job) {
+    const tm_cl_plan plan = plan_of(properties, job);
     const int64_t tiles = plan.panel_m / plan.shape.tile_m * (plan.panel_n / plan.shape.tile_n) * plan.panel_batch;
-    CHECK(plan.group_items >= 1 && plan.group_items <= facts->group_items);
-    CHECK(plan.variant->method == TM_CL_VECTOR || tm_cl_local_bytes(&plan, job.a.type) <= facts->local_bytes);
-    CHECK(plan.scratch_bytes <= tm_min(facts->buffer_bytes, (int64_t)job.scratch_limit_bytes));
+    CHECK(plan.group_items >= 1 && plan.group_items <= properties->group_items);
+    CHECK(plan.variant->method == TM_CL_VECTOR || tm_cl_local_bytes(&plan, job.a.type) <= properties->local_bytes);
+    CHECK(plan.scratch_bytes <= tm_min(properties->buffer_bytes, (int64_t)job.scratch_limit_bytes));
     CHECK(plan.panel_m % plan.shape.tile_m == 0 && plan.panel_n % plan.shape.tile_n == 0);
     CHECK(tiles >= 1 && tiles * plan.group_items <= INT32_MAX);
 }
 
 static void test_every_plan_respects_the_device(void) {
-    const tm_cl_facts *const devices[] = {&discrete, &integrated, &mobile, &mobile_without_local,
-                                          &wide_cpu, &least_cpu};
+    const tm_cl_properties *const devices[] = {&discrete, &integrated, &mobile, &mobile_without_local,
+                                               &wide_cpu, &least_cpu};
     static const int64_t sizes[][4] = {{1, 1, 0, 1},         {4095, 4097, 4099, 1}, {1, 50000, 4096, 1},
                                        {8, 8, 8, 1LL << 32}, {1LL << 33, 2, 2, 1},  {1 << 20, 1 << 20, 1 << 16, 1}};
     for (int d = 0; d < TM_COUNT(devices); d++)

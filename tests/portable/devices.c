@@ -1,26 +1,27 @@
 /* The CUDA planner on GPUs that it has never run on, described by their published figures. */
+#include "base/arithmetic.h"
+#include "base/types.h"
 #include "check.h"
-#include "core/arithmetic.h"
-#include "core/types.h"
-#include "cuda/cost.h"
-#include "cuda/plan.h"
+#include "cuda/plan/cost.h"
+#include "cuda/plan/plan.h"
 
 typedef struct {
     const char *name;
-    tm_facts facts;
-    double f32_tflops, bf16_tflops, int8_tops; /* dense peaks, with sums in f32 or i32; 0: not for these kernels */
+    tm_device_properties properties;
+    double f32_tflops, bf16_tflops,
+        int8_tops; /* dense peaks, with accumulators in f32 or i32; 0: not for these kernels */
 } device;
 
-#define FACTS(sm, count, shared_kb, clock_ghz, memory_gb_per_second, l2_mb)                                            \
+#define PROPERTIES(sm, count, shared_kb, clock_ghz, memory_gb_per_second, l2_mb)                                       \
     {                                                                                                                  \
         .capability = (sm), .multiprocessors = (count), .shared_bytes = (shared_kb) << 10,                             \
         .clock_hz = (clock_ghz)*1e9, .memory_bytes_per_second = (memory_gb_per_second)*1e9, .l2_bytes = (l2_mb) << 20  \
     }
 
-static const device t4 = {"T4", FACTS(75, 40, 64, 1.59, 320, 4), 8.1, 0, 0};
-static const device a100 = {"A100", FACTS(80, 108, 163, 1.41, 1555, 40), 19.5, 312, 624};
-static const device rtx4090 = {"RTX 4090", FACTS(89, 128, 99, 2.52, 1008, 72), 82.6, 165.2, 660.6};
-static const device rtx5090 = {"RTX 5090", FACTS(120, 170, 99, 2.407, 1792, 96), 104.8, 209.5, 838};
+static const device t4 = {"T4", PROPERTIES(75, 40, 64, 1.59, 320, 4), 8.1, 0, 0};
+static const device a100 = {"A100", PROPERTIES(80, 108, 163, 1.41, 1555, 40), 19.5, 312, 624};
+static const device rtx4090 = {"RTX 4090", PROPERTIES(89, 128, 99, 2.52, 1008, 72), 82.6, 165.2, 660.6};
+static const device rtx5090 = {"RTX 5090", PROPERTIES(120, 170, 99, 2.407, 1792, 96), 104.8, 209.5, 838};
 static const device *const devices[] = {&t4, &a100, &rtx4090, &rtx5090};
 
 static tm_job job_of(tilemm_type type, tilemm_accuracy accuracy, int64_t m, int64_t n, int64_t k) {
@@ -36,18 +37,18 @@ static tm_job job_of(tilemm_type type, tilemm_accuracy accuracy, int64_t m, int6
 
 static tm_plan plan_of(const device *on, tm_job job) {
     tm_plan plan;
-    REQUIRE(tm_make_plan(&job, &on->facts, &plan) == TILEMM_OK);
+    REQUIRE(tm_make_plan(&job, &on->properties, &plan) == TILEMM_OK);
     return plan;
 }
 
 static void check_runnable(const device *on, tm_job job) {
     const tm_plan plan = plan_of(on, job);
     const tm_kernel *kernel = plan.kernel;
-    CHECK_THAT(kernel->unit != TM_UNIT_WGMMA && kernel->least_capability <= on->facts.capability &&
-                   kernel->shared_bytes <= on->facts.shared_bytes && plan.cluster_m * plan.cluster_n == 1,
+    CHECK_THAT(kernel->pipe != TM_PIPE_WGMMA && kernel->least_capability <= on->properties.capability &&
+                   kernel->shared_bytes <= on->properties.shared_bytes && plan.cluster_m * plan.cluster_n == 1,
                "the %s cannot run %s", on->name, kernel->name);
-    CHECK_THAT(on != &t4 || kernel->unit == TM_UNIT_FMA, "the T4 has not the instructions of %s", kernel->name);
-    CHECK(job.accuracy != TILEMM_ACCURACY_STRICT || job.a.type != TILEMM_F32 || kernel->unit == TM_UNIT_FMA);
+    CHECK_THAT(on != &t4 || kernel->pipe == TM_PIPE_FMA, "the T4 has not the instructions of %s", kernel->name);
+    CHECK(job.accuracy != TILEMM_ACCURACY_STRICT || job.a.type != TILEMM_F32 || kernel->pipe == TM_PIPE_FMA);
 }
 
 static void test_every_plan_can_run(const device *on) {
@@ -88,8 +89,9 @@ static void check_rate(const device *on, tilemm_type type, double peak) {
     if (peak == 0) return;
     const tm_plan plan = plan_of(on, job_of(type, TILEMM_ACCURACY_STRICT, 8192, 8192, 8192));
     const tm_sizes sizes = {.plane_bytes = (double)tm_types[type].bytes};
-    const double per_clock = tm_multiply_adds_per_clock(&on->facts, &plan, &sizes) * on->facts.multiprocessors;
-    CHECK_NEAR(2e-12 * per_clock * on->facts.clock_hz, peak, 0.01 * peak);
+    const double per_clock =
+        tm_multiply_adds_per_clock(&on->properties, &plan, &sizes) * on->properties.multiprocessors;
+    CHECK_NEAR(2e-12 * per_clock * on->properties.clock_hz, peak, 0.01 * peak);
     const double rate = 2e-12 * 8192 * 8192 * 8192 / plan.seconds;
     CHECK_THAT(rate > peak / 2 && rate < peak, "the %s is modelled at %.1f TOP/s in %s, with a peak of %.1f", on->name,
                rate, tilemm_type_name(type), peak);
@@ -99,12 +101,12 @@ static void test_forced_kernels_that_cannot_run(void) {
     tm_job job = job_of(TILEMM_BF16, TILEMM_ACCURACY_DEFAULT, 4096, 4096, 4096);
     tm_plan plan;
     job.kernel = "mma_bf16_128x256x64";
-    CHECK_OK(tm_make_plan(&job, &a100.facts, &plan));
-    CHECK_STATUS(tm_make_plan(&job, &rtx4090.facts, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+    CHECK_OK(tm_make_plan(&job, &a100.properties, &plan));
+    CHECK_STATUS(tm_make_plan(&job, &rtx4090.properties, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
     job.kernel = "mma_bf16_64x64x64";
-    CHECK_STATUS(tm_make_plan(&job, &t4.facts, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+    CHECK_STATUS(tm_make_plan(&job, &t4.properties, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
     job.kernel = "hopper_bf16_64x64";
-    CHECK_STATUS(tm_make_plan(&job, &rtx5090.facts, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+    CHECK_STATUS(tm_make_plan(&job, &rtx5090.properties, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
 }
 
 int main(void) {

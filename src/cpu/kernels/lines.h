@@ -3,7 +3,7 @@
 #ifndef TM_CPU_LINES_H
 #define TM_CPU_LINES_H
 
-#include "core/half.h"
+#include "base/half.h"
 #include "cpu/kernels/vector.h"
 
 INLINE void widen_f16(float *to, const uint16_t *from, int64_t count) {

@@ -6,7 +6,7 @@
 #ifndef TM_CPU_VECTOR_H
 #define TM_CPU_VECTOR_H
 
-#include "core/arithmetic.h"
+#include "base/arithmetic.h"
 #include "cpu/routines.h"
 
 #define INLINE static inline __attribute__((always_inline))

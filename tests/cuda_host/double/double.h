@@ -16,8 +16,8 @@ typedef struct {
     bool addresses_only; /* memory has no contents and kernels do nothing, so any size is cheap */
 
     long calls, launches;
-    long unread_records; /* of lines that the planes could not hold, for which no kernel has yet been sent to redo */
-    long failing_call;   /* this call, counted from 1, gives `failure`; one that releases something still does so */
+    long unread_flags; /* of rows that the planes could not hold, for which no kernel has yet been sent to fix up */
+    long failing_call; /* this call, counted from 1, gives `failure`; one that releases something still does so */
     CUresult failure;
     const char *failed_function;
 

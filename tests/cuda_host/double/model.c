@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cuda/kernels/params.h"
+#include "cuda/abi/params.h"
 
 #include "inside.h"
 
@@ -33,9 +33,9 @@ static grid checked(const char *kernel, const void *data, int32_t type, uint32_t
     return made;
 }
 
-static grid of_operand(const char *kernel, tm_operand x, int64_t skipped, int64_t batch, int64_t lines, int64_t k) {
+static grid of_operand(const char *kernel, tm_operand x, int64_t skipped, int64_t batch, int64_t mn_size, int64_t k) {
     return checked(kernel, (const void *)((uintptr_t)x.data + (uint64_t)(skipped * types[x.type].bytes)), x.type,
-                   x.flags, (int64_t[]){x.batch_stride, x.line_stride, x.k_stride}, (int64_t[]){batch, lines, k});
+                   x.flags, (int64_t[]){x.batch_stride, x.mn_stride, x.k_stride}, (int64_t[]){batch, mn_size, k});
 }
 
 static grid of_view(const char *kernel, tm_view x, int64_t batch, int64_t m, int64_t n) {
@@ -82,16 +82,16 @@ static epilogue of_epilogue(const char *kernel, const tm_epilogue *out, int64_t 
                       out->activation == TILEMM_ACTIVATION_RELU};
 }
 
-static void finish(const epilogue *out, int64_t batch, int64_t row, int64_t column, number sum) {
+static void apply_epilogue(const epilogue *out, int64_t batch, int64_t row, int64_t column, number sum) {
     const number added = multiply_add(out->beta, get(&out->c, batch, row, column), get(&out->bias, batch, row, column));
     number value = as_stored(out->d.type, multiply_add(out->alpha, sum, added));
     if (out->relu && (value.real < 0 || value.integer < 0)) value = (number){0};
     store_number(out->d.type, address(&out->d, batch, row, column), value);
 }
 
-static void check_record(const char *kernel, tm_line_record record, int64_t batch, int64_t lines) {
-    if (record.words)
-        device_bytes(kernel, (uintptr_t)record.words, 4 * (uint64_t)((batch - 1) * record.batch_stride + lines));
+static void check_meta(const char *kernel, tm_operand_meta meta, int64_t batch, int64_t mn_size) {
+    if (meta.words)
+        device_bytes(kernel, (uintptr_t)meta.words, 4 * (uint64_t)((batch - 1) * meta.batch_stride + mn_size));
 }
 
 /* Plane `plane` of a value: its signed digit, or for floats all of it in the first plane. */
@@ -101,91 +101,92 @@ static number plane_of(number value, int plane) {
     return (number){plane == 0 ? value.real : 0, plane == 0 ? value.imag : 0, (int8_t)rest};
 }
 
-/* A complex element becomes two of k; one of B also becomes two lines, for the real and the imaginary result. */
-static void put_complex(const grid *to, int64_t batch, int64_t line, int64_t k, number value, bool is_b) {
+/* A complex element becomes two of k; one of B also becomes two rows, for the real and the imaginary result. */
+static void put_complex(const grid *to, int64_t batch, int64_t mn, int64_t k, number value, bool is_b) {
     const double parts[2][2] = {{value.real, is_b ? -value.imag : value.imag}, {value.imag, value.real}};
     for (int side = 0; side <= is_b; side++)
         for (int part = 0; part < 2; part++)
-            store_number(to->type, address(to, batch, is_b ? 2 * line + side : line, 2 * k + part),
+            store_number(to->type, address(to, batch, is_b ? 2 * mn + side : mn, 2 * k + part),
                          (number){.real = parts[side][part]});
 }
 
-static void prepare(const char *kernel, const tm_preparation *job, bool is_b) {
+static void pack(const char *kernel, const tm_pack_operand *job, bool is_b) {
     if (job->blocks == 0) return;
     const bool copies = strstr(kernel, "copy") != NULL, splits_complex = !copies && types[job->from.type].is_complex;
     const int planes = copies                     ? 1
                        : strstr(kernel, "digits") ? types[job->from.type].bytes
                                                   : kernel[strlen(kernel) - 1] - '0';
-    const grid from = of_operand(kernel, job->from, 0, job->batch, job->lines, job->k);
-    check_record(kernel, job->record, job->batch, job->lines);
+    const grid from = of_operand(kernel, job->from, 0, job->batch, job->mn_size, job->k);
+    check_meta(kernel, job->meta, job->batch, job->mn_size);
     for (int plane = 0; plane < planes; plane++) {
         const grid to = of_operand(kernel, job->to, plane * job->plane_stride, job->batch,
-                                   job->lines * (splits_complex && is_b ? 2 : 1), job->k * (splits_complex ? 2 : 1));
-        for (int64_t index = 0; to.origin && index < job->batch * job->lines; index++)
-            for (int64_t batch = index / job->lines, line = index % job->lines, k = 0; k < job->k; k++)
+                                   job->mn_size * (splits_complex && is_b ? 2 : 1), job->k * (splits_complex ? 2 : 1));
+        for (int64_t index = 0; to.origin && index < job->batch * job->mn_size; index++)
+            for (int64_t batch = index / job->mn_size, mn = index % job->mn_size, k = 0; k < job->k; k++)
                 if (copies)
-                    memcpy(address(&to, batch, line, k), address(&from, batch, line, k), (size_t)types[to.type].bytes);
+                    memcpy(address(&to, batch, mn, k), address(&from, batch, mn, k), (size_t)types[to.type].bytes);
                 else if (splits_complex)
-                    put_complex(&to, batch, line, k, plane_of(get(&from, batch, line, k), plane), is_b);
+                    put_complex(&to, batch, mn, k, plane_of(get(&from, batch, mn, k), plane), is_b);
                 else
-                    store_number(to.type, address(&to, batch, line, k), plane_of(get(&from, batch, line, k), plane));
+                    store_number(to.type, address(&to, batch, mn, k), plane_of(get(&from, batch, mn, k), plane));
     }
 }
 
-static number *gather(const grid *x, int64_t batch, int64_t lines, int64_t first_k, int64_t depth) {
-    number *values = allocate((size_t)(lines * depth) * sizeof *values);
-    for (int64_t line = 0; line < lines; line++)
-        for (int64_t k = 0; k < depth; k++) values[line * depth + k] = get(x, batch, line, first_k + k);
+static number *copy_rows(const grid *x, int64_t batch, int64_t mn_size, int64_t first_k, int64_t depth) {
+    number *values = allocate((size_t)(mn_size * depth) * sizeof *values);
+    for (int64_t mn = 0; mn < mn_size; mn++)
+        for (int64_t k = 0; k < depth; k++) values[mn * depth + k] = get(x, batch, mn, first_k + k);
     return values;
 }
 
-/* Without `sums` it only checks the addresses. */
-static void add_pass(const char *kernel, const tm_planes_product *planes, tm_pass pass, tm_unit unit, number *sums) {
+/* Without `accumulators` it only checks the addresses. */
+static void add_pass(const char *kernel, const tm_planes_product *planes, tm_pass pass, tm_work_tile tile,
+                     number *acc) {
     const tm_product *p = &planes->product;
-    const int64_t batches = p->schedule.batch.value, first_k = unit.split * p->schedule.run_k;
-    const int64_t depth = least(p->schedule.run_k, p->k - first_k);
-    if (depth <= 0) violation(kernel, "run %u of k is empty", unit.split);
+    const int64_t batches = p->schedule.batch.value, first_k = tile.split * p->schedule.slice_k;
+    const int64_t depth = least(p->schedule.slice_k, p->k - first_k);
+    if (depth <= 0) violation(kernel, "slice %u of k is empty", tile.split);
     const grid a = of_operand(kernel, p->a, pass.a * planes->a_plane_stride, batches, p->m, p->k);
     const grid b = of_operand(kernel, p->b, pass.b * planes->b_plane_stride, batches, p->n, p->k);
-    if (!sums) return;
-    number *rows = gather(&a, unit.batch, p->m, first_k, depth),
-           *columns = gather(&b, unit.batch, p->n, first_k, depth);
+    if (!acc) return;
+    number *rows = copy_rows(&a, tile.batch, p->m, first_k, depth),
+           *columns = copy_rows(&b, tile.batch, p->n, first_k, depth);
     for (int64_t index = 0; index < p->m * p->n; index++) {
         const number *row = rows + index / p->n * depth, *column = columns + index % p->n * depth;
-        number sum = multiply_add(sums[index], integer((uint64_t)1 << pass.shift), (number){0});
+        number sum = multiply_add(acc[index], integer((uint64_t)1 << pass.shift), (number){0});
         for (int64_t k = 0; k < depth; k++) sum = multiply_add(row[k], column[k], sum);
-        sums[index] = sum;
+        acc[index] = sum;
     }
     free(rows);
     free(columns);
 }
 
-static tm_planes_product with_runs_joined(tm_planes_product planes) {
+static tm_planes_product with_slices_joined(tm_planes_product planes) {
     tm_schedule *schedule = &planes.product.schedule;
-    schedule->units /= schedule->splits.value;
-    schedule->run_k *= schedule->splits.value;
+    schedule->work_tiles /= schedule->splits.value;
+    schedule->slice_k *= schedule->splits.value;
     schedule->splits = tm_make_divisor(1);
     return planes;
 }
 
 static void multiply(const char *kernel, const tm_planes_product *given) {
-    const tm_planes_product played = given->product.schedule.gathers ? with_runs_joined(*given) : *given;
+    const tm_planes_product played = given->product.schedule.reduces_in_cluster ? with_slices_joined(*given) : *given;
     const tm_planes_product *planes = &played;
     const tm_product *p = &planes->product;
-    const int64_t slices = p->schedule.units / p->schedule.tiles.value;
+    const int64_t slices = p->schedule.work_tiles / p->schedule.tiles.value;
     const epilogue out = of_epilogue(kernel, &p->out, slices, p->m, p->n);
     for (int64_t slice = out.d.origin ? 0 : slices - 1; slice < slices; slice++) {
-        const tm_unit unit = tm_locate(&p->schedule, (uint32_t)slice * p->schedule.tiles.value);
-        number *sums = out.d.origin ? allocate((size_t)(p->m * p->n) * sizeof *sums) : NULL;
-        for (int pass = planes->group_start[unit.group]; pass < planes->group_start[unit.group + 1]; pass++)
-            add_pass(kernel, planes, planes->passes[pass], unit, sums);
-        for (int64_t index = 0; sums && index < p->m * p->n; index++)
-            finish(&out, unit.out_batch, index / p->n, index % p->n, sums[index]);
-        free(sums);
+        const tm_work_tile tile = tm_locate(&p->schedule, (uint32_t)slice * p->schedule.tiles.value);
+        number *acc = out.d.origin ? allocate((size_t)(p->m * p->n) * sizeof *acc) : NULL;
+        for (int pass = planes->group_start[tile.group]; pass < planes->group_start[tile.group + 1]; pass++)
+            add_pass(kernel, planes, planes->passes[pass], tile, acc);
+        for (int64_t index = 0; acc && index < p->m * p->n; index++)
+            apply_epilogue(&out, tile.out_batch, index / p->n, index % p->n, acc[index]);
+        free(acc);
     }
 }
 
-/* The map must show the copy engine the same elements as the strides beside it. */
+/* The map must show TMA the same elements as the strides beside it. */
 static void check_map(const char *kernel, const tm_tensor_map *opaque, const void *data, int32_t type,
                       const int64_t sizes[3], const int64_t strides[2]) {
     tensor_map map;
@@ -199,34 +200,34 @@ static void check_map(const char *kernel, const tm_tensor_map *opaque, const voi
     if (!same) violation(kernel, "a tensor map disagrees with its operand");
 }
 
-static void check_words(const char *kernel, const tm_operand *x, int64_t row_length, int sharers) {
-    const bool along_k = x->flags & TM_ALONG_K;
-    const int64_t counts = row_length | x->batch_stride | (along_k ? x->line_stride : x->k_stride);
-    if ((along_k ? x->k_stride : x->line_stride) != 1 || (uintptr_t)x->data % 4 != 0 ||
-        counts % 4 * types[x->type].bytes % 4 != 0 || sharers != 1)
-        violation(kernel, "an operand that cannot be copied by words");
+static void check_cp_async(const char *kernel, const tm_operand *x, int64_t row_length, int multicast_width) {
+    const bool k_major = x->flags & TM_K_MAJOR;
+    const int64_t counts = row_length | x->batch_stride | (k_major ? x->mn_stride : x->k_stride);
+    if ((k_major ? x->k_stride : x->mn_stride) != 1 || (uintptr_t)x->data % 4 != 0 ||
+        counts % 4 * types[x->type].bytes % 4 != 0 || multicast_width != 1)
+        violation(kernel, "an operand that cannot be loaded by cp.async");
 }
 
 static void check_operand_map(const char *kernel, const tm_hopper_product *launch, bool is_b) {
     const tm_product *p = &launch->planes.product;
     const tm_operand *x = is_b ? &p->b : &p->a;
     const tm_tensor_map *opaque = is_b ? launch->b_maps : launch->a_maps;
-    const int64_t lines = is_b ? p->n : p->m,
+    const int64_t mn_size = is_b ? p->n : p->m,
                   plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     const int64_t per_batch = (is_b ? launch->b_fetch : launch->a_fetch).layers_per_batch;
-    const bool along_k = x->flags & TM_ALONG_K;
+    const bool k_major = x->flags & TM_K_MAJOR;
     if (!(x->flags & TM_VECTORS)) {
-        check_words(kernel, x, along_k ? p->k : lines, (is_b ? launch->b_fetch : launch->a_fetch).sharers);
+        check_cp_async(kernel, x, k_major ? p->k : mn_size, (is_b ? launch->b_fetch : launch->a_fetch).multicast_width);
         return;
     }
     tensor_map map;
     memcpy(&map, opaque, sizeof map);
     const int64_t layers = per_batch ? per_batch * p->schedule.batch.value : (int64_t)map.sizes[2];
-    if (!per_batch != !x->batch_stride || (along_k ? x->k_stride : x->line_stride) != 1)
+    if (!per_batch != !x->batch_stride || (k_major ? x->k_stride : x->mn_stride) != 1)
         violation(kernel, "strides that no map has");
     check_map(
-        kernel, opaque, x->data, x->type, (int64_t[]){along_k ? p->k : lines, along_k ? lines : p->k, layers},
-        (int64_t[]){along_k ? x->line_stride : x->k_stride, per_batch ? x->batch_stride / per_batch : plane_stride});
+        kernel, opaque, x->data, x->type, (int64_t[]){k_major ? p->k : mn_size, k_major ? mn_size : p->k, layers},
+        (int64_t[]){k_major ? x->mn_stride : x->k_stride, per_batch ? x->batch_stride / per_batch : plane_stride});
 }
 
 static void multiply_through_maps(const char *kernel, const tm_hopper_product *launch) {
@@ -236,12 +237,12 @@ static void multiply_through_maps(const char *kernel, const tm_hopper_product *l
     const tm_view *d = &p->out.d;
     if (launch->d_map.opaque[0] == TENSOR_MAP_MAGIC)
         check_map(kernel, &launch->d_map, d->data, d->type,
-                  (int64_t[]){p->n, p->m, p->schedule.units / p->schedule.tiles.value},
+                  (int64_t[]){p->n, p->m, p->schedule.work_tiles / p->schedule.tiles.value},
                   (int64_t[]){d->row_stride, d->batch_stride});
     multiply(kernel, &launch->planes);
 }
 
-static void combine(const char *kernel, const tm_combine *p) {
+static void splitk_reduce(const char *kernel, const tm_reduce *p) {
     const int groups = strstr(kernel, "digits") ? TM_MAX_GROUPS : 1;
     const grid partials = of_view(kernel, p->partials, p->batch * p->splits * groups, p->m, p->n);
     const epilogue out = of_epilogue(kernel, &p->out, p->batch, p->m, p->n);
@@ -251,18 +252,18 @@ static void combine(const char *kernel, const tm_combine *p) {
         for (int slice = 0; slice < p->splits * groups; slice++)
             sum = multiply_add(get(&partials, slice * p->batch + batch, row, column),
                                integer((uint64_t)1 << 8 * (groups - 1 - slice / p->splits)), sum);
-        finish(&out, batch, row, column, sum);
+        apply_epilogue(&out, batch, row, column, sum);
     }
 }
 
-/* The model's planes hold everything, so there is nothing to redo. */
-static void redo(const char *kernel, const tm_product *p) {
+/* The model's planes hold everything, so there is nothing to fix up. */
+static void fix_up(const char *kernel, const tm_product *p) {
     const int64_t batch = p->schedule.batch.value;
     of_operand(kernel, p->a, 0, batch, p->m, p->k);
     of_operand(kernel, p->b, 0, batch, p->n, p->k);
     of_epilogue(kernel, &p->out, batch, p->m, p->n);
-    check_record(kernel, p->record.a, batch, p->m);
-    check_record(kernel, p->record.b, batch, p->n);
+    check_meta(kernel, p->meta.a, batch, p->m);
+    check_meta(kernel, p->meta.b, batch, p->n);
 }
 
 /* A teaching kernel takes A, B, D, m, n and k, all dense and by rows. */
@@ -273,13 +274,13 @@ static void multiply_plainly(const char *kernel, void *const *arguments) {
     tm_planes_product planes = {.product = {m, n, k, .a = {*(void **)arguments[0], k, 1, 0, type, 0},
                                             .b = {*(void **)arguments[1], 1, n, 0, type, 0},
                                             .out.d = {*(void **)arguments[2], n, 1, 0, type, 0},
-                                            .schedule = {.run_k = k,
-                                                         .units = 1,
+                                            .schedule = {.slice_k = k,
+                                                         .work_tiles = 1,
                                                          .tiles = one,
                                                          .batch = one,
                                                          .splits = one,
-                                                         .band_tiles = one,
-                                                         .last_band_rows = one}},
+                                                         .raster_tiles = one,
+                                                         .last_raster_rows = one}},
                                 .group_start = {0, k > 0}};
     store_number((tilemm_type)type, &planes.product.out.alpha, integer(1));
     multiply(kernel, &planes);
@@ -289,23 +290,23 @@ static bool starts_with(const char *name, const char *start) { return strncmp(na
 
 void play_kernel(const char *name, void *const *all_arguments) {
     const void *arguments = all_arguments[0];
-    const tm_prepare *preparation = arguments;
-    if (strcmp(name, "survey") == 0) return;
+    const tm_pack *packing = arguments;
+    if (strcmp(name, "amax") == 0) return;
     if (strcmp(name, "clear") == 0) {
-        device_bytes(name, (uintptr_t)preparation->summary, 4 * (uint64_t)preparation->record_words);
-        double_driver.unread_records += preparation->record_words > TM_SUMMARY_WORDS;
-    } else if (starts_with(name, "prepare_")) {
-        prepare(name, &preparation->operands[0], false);
-        prepare(name, &preparation->operands[1], true);
-    } else if (starts_with(name, "combine_")) {
-        combine(name, arguments);
+        device_bytes(name, (uintptr_t)packing->flags, 4 * (uint64_t)packing->meta_words);
+        double_driver.unread_flags += packing->meta_words > TM_FLAG_WORDS;
+    } else if (starts_with(name, "pack_")) {
+        pack(name, &packing->operands[0], false);
+        pack(name, &packing->operands[1], true);
+    } else if (starts_with(name, "splitk_reduce_")) {
+        splitk_reduce(name, arguments);
     } else if (starts_with(name, "ladder_")) {
         multiply_plainly(name, all_arguments);
     } else if (starts_with(name, "hopper_")) {
         multiply_through_maps(name, arguments);
-    } else if (starts_with(name, "general_") && ((const tm_product *)arguments)->record.a.words) {
-        redo(name, arguments);
-        double_driver.unread_records--;
+    } else if (starts_with(name, "general_") && ((const tm_product *)arguments)->meta.a.words) {
+        fix_up(name, arguments);
+        double_driver.unread_flags--;
     } else {
         multiply(name, arguments);
     }

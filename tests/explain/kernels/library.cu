@@ -6,7 +6,7 @@
 // What PTX remains gets another name, so that nothing calls it, and a plain stand-in.
 #define quick_exp2 ptx_exp2
 #define quick_reciprocal ptx_reciprocal
-#include "ptx.cuh"
+#include "cuda/kernels/ptx/ptx.cuh"
 #undef quick_exp2
 #undef quick_reciprocal
 DEVICE float quick_exp2(float x) { return exp2f(x); }
@@ -20,7 +20,7 @@ DEVICE double __hiloint2double(int high, int low) {
 }
 
 #define __global__ __device__
-#include "general.cu"
+#include "cuda/kernels/simt/general.cu"
 #undef __global__
 
 struct buffer {
@@ -53,37 +53,37 @@ DEVICE tm_view view_of(const buffer &from) {
     return view;
 }
 
-// `from` has the lines as its rows.
+// `from` has the rows as its rows.
 DEVICE tm_operand operand_of(const buffer &from) {
     tm_operand operand = {};
     operand.data = from.data + from.first_byte;
-    operand.line_stride = from.row_stride, operand.k_stride = from.col_stride, operand.batch_stride = from.batch_stride;
+    operand.mn_stride = from.row_stride, operand.k_stride = from.col_stride, operand.batch_stride = from.batch_stride;
     operand.type = from.type;
-    operand.flags = from.flags | (labs(from.col_stride) <= labs(from.row_stride) ? TM_ALONG_K : 0);
+    operand.flags = from.flags | (labs(from.col_stride) <= labs(from.row_stride) ? TM_K_MAJOR : 0);
     return operand;
 }
 
-// Bands of one row of tiles, and one run of k.
+// Bands of one row of tiles, and one split-K slice.
 DEVICE tm_schedule schedule_of(launch_sizes sizes) {
-    const uint32_t rows = (sizes.m - 1) / tile_lines + 1, cols = (sizes.n - 1) / tile_lines + 1;
+    const uint32_t rows = (sizes.m - 1) / tile_mn + 1, cols = (sizes.n - 1) / tile_mn + 1;
     tm_schedule schedule = {};
-    schedule.run_k = sizes.k;
-    schedule.units = rows * cols * sizes.batch, schedule.tile_cols = cols, schedule.full_bands = rows;
+    schedule.slice_k = sizes.k;
+    schedule.work_tiles = rows * cols * sizes.batch, schedule.tile_cols = cols, schedule.full_raster_groups = rows;
     schedule.tiles = tm_make_divisor(rows * cols);
     schedule.batch = tm_make_divisor(sizes.batch);
-    schedule.band_tiles = tm_make_divisor(cols);
-    schedule.splits = schedule.band_rows = schedule.last_band_rows = tm_make_divisor(1);
+    schedule.raster_tiles = tm_make_divisor(cols);
+    schedule.splits = schedule.raster_rows = schedule.last_raster_rows = tm_make_divisor(1);
     return schedule;
 }
 
 // `marks` is NULL, or a word for each row of A and then each column of B: not zero if its elements are to be redone.
-DEVICE tm_record record_of(uint32_t *marks, launch_sizes sizes) {
-    static uint32_t summary[TM_SUMMARY_WORDS];
-    tm_record record = {};
-    if (!marks) return record;
-    summary[TM_ANY_UNSPLIT] = 1;
-    record.summary = summary, record.a.words = marks, record.b.words = marks + sizes.m;
-    return record;
+DEVICE tm_meta meta_of(uint32_t *marks, launch_sizes sizes) {
+    static uint32_t flags[TM_FLAG_WORDS];
+    tm_meta meta = {};
+    if (!marks) return meta;
+    flags[TM_ANY_OUT_OF_RANGE] = 1;
+    meta.flags = flags, meta.a.words = marks, meta.b.words = marks + sizes.m;
+    return meta;
 }
 
 __global__ void call(launch_sizes sizes, buffer a, buffer b, buffer c, buffer bias, buffer d, int activation,
@@ -104,7 +104,7 @@ __global__ void call(launch_sizes sizes, buffer a, buffer b, buffer c, buffer bi
         p.out.c = view_of(c.type && !c.data ? d : c), p.out.bias = view_of(bias), p.out.d = view_of(d);
         p.out.activation = activation;
         p.schedule = schedule_of(sizes);
-        p.record = record_of(marks, sizes);
+        p.meta = meta_of(marks, sizes);
     }
     __syncthreads();
     ENTRY_POINT(p);

@@ -1,0 +1,19 @@
+/* One pool of host threads, for the CPU back end and for filling staging buffers. */
+#ifndef TM_THREADS_H
+#define TM_THREADS_H
+
+/* TILEMM_NUM_THREADS if it is set, else the number of processors in the affinity mask. Read once, and again after
+ * a fork. */
+int tm_default_threads(void);
+
+/* Puts a number in place of that default; 0 restores it. */
+void tm_set_default_threads(int threads);
+
+typedef void tm_work(void *context, int worker, int workers);
+
+/* Offers work(context, worker, workers) to each worker in 0..workers-1, and waits for those that start. Any one must be
+ * able to finish it alone: only worker 0, the caller, is sure to run, and none starts once it has returned.
+ * `workers` is between 1 and `wanted`: fewer when the pool is busy or a thread cannot be created. */
+void tm_share(int wanted, tm_work *work, void *context);
+
+#endif

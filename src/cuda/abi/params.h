@@ -1,0 +1,156 @@
+/* What the host passes to the kernels. Valid C11 and CUDA; the assertions pin the layouts in both compilers. */
+#ifndef TM_CUDA_PARAMS_H
+#define TM_CUDA_PARAMS_H
+
+#include <assert.h>
+#include <stdalign.h>
+
+#include "cuda/abi/schedule.h"
+#include "tilemm.h"
+
+/* Flags of an operand or a view, beside TILEMM_CONJUGATE. */
+enum {
+    TM_K_MAJOR = 1 << 8, /* neighbours in memory are neighbours in k; otherwise the operand is MN-major */
+    TM_VECTORS = 1 << 9  /* that stride (a view's col_stride) is 1; the base and the other strides suit 16-byte loads */
+};
+
+/* A and the transpose of B are alike: rows of k elements, which the index `mn` counts. "Row" means that in all
+ * kernels, so a row of the operand B is a column of the matrix B. */
+typedef struct {
+    const void *data;
+    int64_t mn_stride, k_stride, batch_stride;
+    int32_t type;
+    uint32_t flags;
+} tm_operand;
+
+/* C, D or the bias; type 0 if absent. */
+typedef struct {
+    void *data;
+    int64_t row_stride, col_stride, batch_stride;
+    int32_t type;
+    uint32_t flags;
+} tm_view;
+
+/* alpha or beta, in the type of the accumulator. */
+typedef union {
+    float f32[2];
+    double f64[2];
+    uint32_t i32;
+    uint64_t i64;
+} tm_factor;
+
+typedef struct {
+    tm_view c, d, bias;
+    tm_factor alpha, beta;
+    int32_t activation, unused;
+} tm_epilogue;
+
+/* What `pack` saw, left on the device for the kernels after it, so that the host never waits.
+ * A row's word holds TM_OUT_OF_RANGE if the planes cannot hold one of its values, and for scaled planes the bits of its
+ * largest magnitude. Pointers are NULL where the scheme keeps none. */
+enum { TM_ANY_OUT_OF_RANGE, TM_TOP_DIGIT_OF_A, TM_TOP_DIGIT_OF_B, TM_FLAG_WORDS = 4 };
+#define TM_OUT_OF_RANGE 0x80000000U
+
+typedef struct {
+    uint32_t *words;
+    int64_t batch_stride;
+} tm_operand_meta;
+
+typedef struct {
+    uint32_t *flags;
+    tm_operand_meta a, b;
+} tm_meta;
+
+/* The argument of every multiplying kernel. When k is split, `out` describes the partial sums instead of D. */
+typedef struct {
+    int64_t m, n, k;
+    tm_operand a, b;
+    tm_epilogue out;
+    tm_schedule schedule;
+    tm_meta meta;
+} tm_product;
+
+/* One pass over k: plane `a` of A times plane `b` of B. An integer accumulator is shifted left by `shift` bits first.
+ */
+typedef struct {
+    uint8_t a, b, shift, unused;
+} tm_pass;
+
+enum { TM_MAX_PASSES = 36, TM_MAX_GROUPS = 5, TM_SECTOR_BYTES = 32 };
+
+/* The most blocks that add up one tile, that share one operand's tile, and that share loads in all. */
+enum { TM_MAX_CLUSTER_SPLITS = 8, TM_MAX_MULTICAST = 4, TM_MAX_CLUSTER = 8 };
+
+/* The argument of a tensor-core kernel. `product` describes the planes, as real matrices: plane p of batch b starts
+ * p plane_stride + b batch_stride elements in. Each group of passes gives one partial sum. */
+typedef struct {
+    tm_product product;
+    int64_t a_plane_stride, b_plane_stride;
+    tm_pass passes[TM_MAX_PASSES];
+    uint8_t group_start[TM_MAX_GROUPS + 1];
+    uint8_t complex_columns; /* 1: two columns here are one row of B's scales */
+    uint8_t unused;
+} tm_planes_product;
+
+typedef struct {
+    alignas(64) uint64_t opaque[16];
+} tm_tensor_map;
+
+/* How TMA fetches one operand's tile: in pieces, dealt out to the blocks of a cluster that share it. */
+typedef struct {
+    int32_t piece_mn;
+    int32_t piece_k; /* of an MN-major operand */
+    int32_t multicast_width;
+    uint32_t first_receivers; /* the ranks of the blocks that share a tile with block 0, as bits */
+    int32_t layers_per_batch; /* the map's third coordinate is batch layers_per_batch + plane */
+} tm_fetch;
+
+/* Lines past an operand's end are not fetched, since TMA is slow at filling them with zeros. A K-major operand has a
+ * second map for its last piece, if that is short. */
+typedef struct {
+    tm_tensor_map a_maps[2], b_maps[2], d_map;
+    tm_planes_product planes;
+    tm_fetch a_fetch, b_fetch;
+    int32_t d_map_cols;      /* d_map stores the chunks that start before this column */
+    int32_t d_streams;       /* D is too large to stay in L2, and should not push the operands out */
+    int32_t overlap_cols;    /* that a tile has in common with the next; see deferred_store.cuh */
+    int32_t rasters_along_n; /* the schedule's rows are the tiles' columns, and its columns their rows */
+} tm_hopper_product;
+
+/* One operand's part in `pack`. The planes are stored as `to` says; `from` may have any strides. */
+typedef struct {
+    tm_operand from, to;
+    int64_t mn_size, k, batch, plane_stride;
+    tm_operand_meta meta;
+    tm_divisor inner, outer; /* the pieces of work in one batch, along the fast direction and across it */
+    uint32_t blocks, unused;
+} tm_pack_operand;
+
+typedef struct {
+    tm_pack_operand operands[2];
+    uint32_t *flags; /* the start of the scales and flags */
+    int64_t meta_words;
+} tm_pack;
+
+enum { TM_SUPPORT_THREADS = 256, TM_AMAX_RUN = 32 };
+
+/* A transposing block of `pack` reads rows of this many elements, one for each element of eight output vectors. */
+#define TM_TRANSPOSE_WIDTH(element_bytes) ((element_bytes) < 4 ? 128 / (element_bytes) : 32)
+
+/* Adds partial sums in a fixed order and applies the epilogue. Slice s of batch b is matrix s batch + b of `partials`.
+ */
+typedef struct {
+    int64_t m, n, batch;
+    tm_view partials;
+    tm_epilogue out;
+    tm_meta meta;
+    int32_t splits, unused;
+    tm_divisor row_vectors, rows;
+} tm_reduce;
+
+static_assert(sizeof(tm_product) == 400, "tm_product");
+static_assert(sizeof(tm_hopper_product) == 1280, "tm_hopper_product");
+static_assert(sizeof(tm_pack) == 336, "tm_pack");
+static_assert(sizeof(tm_reduce) == 296, "tm_reduce");
+
+#endif

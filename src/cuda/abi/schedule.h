@@ -1,0 +1,74 @@
+/* The order in which blocks walk a product. Valid C11 and CUDA, so that it is tested without a device.
+ *
+ * A work tile is one tile of one batch of one slice; a slice is one range of k (split-K) of one group of passes. Tiles
+ * go down raster groups of a few tile rows, and the raster groups go left and right in turn, so that the tiles in
+ * flight share operands in L2.
+ */
+#ifndef TM_CUDA_SCHEDULE_H
+#define TM_CUDA_SCHEDULE_H
+
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define TM_SHARED __host__ __device__ __forceinline__
+#else
+#define TM_SHARED static inline
+#endif
+
+/* Division by multiplying, for numbers below 2^31. */
+typedef struct {
+    uint32_t value, multiplier, shift;
+} tm_divisor;
+
+TM_SHARED tm_divisor tm_make_divisor(uint32_t value) {
+    tm_divisor divisor = {value, 0, 0};
+    while ((1ULL << divisor.shift) < value) divisor.shift++;
+    divisor.multiplier = (uint32_t)((((1ULL << divisor.shift) - value) << 32) / value + 1);
+    return divisor;
+}
+
+TM_SHARED uint32_t tm_quotient(uint32_t number, tm_divisor by) {
+    return ((uint32_t)((uint64_t)number * by.multiplier >> 32) + number) >> by.shift;
+}
+
+/* Returns number % by, and leaves number / by. */
+TM_SHARED uint32_t tm_peel(uint32_t *number, tm_divisor by) {
+    const uint32_t whole = *number;
+    *number = tm_quotient(whole, by);
+    return whole - *number * by.value;
+}
+
+typedef struct {
+    int64_t slice_k; /* the length of each split-K slice but the last; a multiple of the kernel's tile_k */
+    uint32_t work_tiles, tile_cols, full_raster_groups;
+    uint32_t reduces_in_cluster; /* a tile's split-K slices are the blocks of one cluster, which add them up */
+    tm_divisor tiles, batch, splits, raster_tiles, raster_rows, last_raster_rows;
+} tm_schedule;
+
+typedef struct {
+    uint32_t tile_row, tile_col, batch, split, group;
+    uint32_t out_batch; /* which matrix of the output: slices follow one another like batches */
+} tm_work_tile;
+
+/* The work tile of a block in a split-K cluster. */
+TM_SHARED uint32_t tm_cluster_work_tile(const tm_schedule *schedule, uint32_t block) {
+    const uint32_t split = tm_peel(&block, schedule->splits);
+    return split * schedule->batch.value * schedule->tiles.value + block;
+}
+
+TM_SHARED tm_work_tile tm_locate(const tm_schedule *schedule, uint32_t index) {
+    tm_work_tile tile;
+    uint32_t raster_group = tm_peel(&index, schedule->tiles);
+    tile.out_batch = index;
+    tile.batch = tm_peel(&index, schedule->batch);
+    tile.split = tm_peel(&index, schedule->splits);
+    tile.group = index;
+    uint32_t col = tm_peel(&raster_group, schedule->raster_tiles);
+    const uint32_t row =
+        tm_peel(&col, raster_group < schedule->full_raster_groups ? schedule->raster_rows : schedule->last_raster_rows);
+    tile.tile_row = raster_group * schedule->raster_rows.value + row;
+    tile.tile_col = raster_group % 2 ? schedule->tile_cols - 1 - col : col;
+    return tile;
+}
+
+#endif

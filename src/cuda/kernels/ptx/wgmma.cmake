@@ -1,0 +1,45 @@
+# Writes the wgmma wrappers to OUTPUT. For each input type and tile width:
+#
+#     wgmma<Variant>(input_tag, acc, a_descriptor, b_descriptor, add)     acc = A B, plus acc if `add`
+#
+# Bit 0 of Variant is about A and bit 1 about B: "MN-major" for 16-bit inputs, "unsigned" for 8-bit ones.
+set(text "#pragma once\n#include \"cuda/kernels/common/scheme.cuh\"\n")
+foreach(width 64 96 112 128 144 160 176 192 224 256)
+    foreach(input bf16 f16 tf32 int8)
+        set(sum float)
+        set(constraint f)
+        if(input STREQUAL int8)
+            set(sum uint32_t)
+            set(constraint r)
+            set(forms k32.s32.s8.s8 k32.s32.u8.s8 k32.s32.s8.u8 k32.s32.u8.u8)
+        elseif(input STREQUAL tf32)
+            set(forms "k8.f32.tf32.tf32|, 1, 1")
+        else()
+            set(forms "0, 0" "1, 0" "0, 1" "1, 1")
+            list(TRANSFORM forms PREPEND "k16.f32.${input}.${input}|, 1, 1, ")
+        endif()
+        math(EXPR a "${width} / 2")
+        math(EXPR last "${a} - 1")
+        math(EXPR b "${a} + 1")
+        math(EXPR add "${a} + 2")
+        set(registers %0)
+        set(outputs "\"+${constraint}\"(d[0])")
+        foreach(i RANGE 1 ${last})
+            string(APPEND registers ", %${i}")
+            string(APPEND outputs ", \"+${constraint}\"(d[${i}])")
+        endforeach()
+        string(APPEND text "template <int Variant> __device__ __forceinline__ void "
+               "wgmma(${input}_input, ${sum} (&d)[${a}], uint64_t a, uint64_t b, int add) {\n")
+        set(variant 0)
+        foreach(form ${forms})
+            string(REGEX MATCH "([^|]*)\\|?(.*)" ignored "${form}")
+            string(APPEND text "    if constexpr (Variant == ${variant})\n"
+                   "        asm volatile(\"{ .reg .pred p; setp.ne.b32 p, %${add}, 0; "
+                   "wgmma.mma_async.sync.aligned.m64n${width}${CMAKE_MATCH_1} {${registers}}, %${a}, %${b}, "
+                   "p${CMAKE_MATCH_2}; }\" : ${outputs} : \"l\"(a), \"l\"(b), \"r\"(add));\n")
+            math(EXPR variant "${variant} + 1")
+        endforeach()
+        string(APPEND text "}\n")
+    endforeach()
+endforeach()
+file(WRITE ${OUTPUT} "${text}")

@@ -1,0 +1,98 @@
+// The general kernel: any type, size and stride, by plain multiply-adds in the order of k.
+// Given flags, it fixes up only the elements whose row or column the planes could not hold.
+//
+// Shared memory: 16 k of 64 rows, for A and for B, as accumulators. One barrier after they are written, one after they
+// are read.
+#include "cuda/kernels/common/meta.cuh"
+#include "cuda/kernels/epilogue/epilogue.cuh"
+
+constexpr int tile_mn = 64, tile_k = 16, threads = 256;
+constexpr int spacing = 16, per_thread = tile_mn / spacing; // a thread owns every 16th row and column
+
+template <class Acc> using shared_tile = Acc[tile_k][tile_mn + 1];
+
+// One thread's share of a tile, on its way from global to shared memory. Lanes run along the operand's fast direction.
+template <class Acc> struct fetch {
+    Acc values[per_thread];
+
+    DEVICE static int2 mn_and_k(const tm_operand &operand, int i) {
+        const int at = threadIdx.x + i * threads;
+        return operand.flags & TM_K_MAJOR ? int2{at / tile_k, at % tile_k} : int2{at % tile_mn, at / tile_mn};
+    }
+
+    DEVICE void load(const tm_operand &operand, int64_t batch, int64_t mn, int64_t mn_size, int64_t k, int64_t k_end) {
+#pragma unroll
+        for (int i = 0; i < per_thread; i++) {
+            const int2 at = mn_and_k(operand, i);
+            const bool inside = mn + at.x < mn_size && k + at.y < k_end;
+            values[i] = inside ? load_element<Acc>(operand, index_of(operand, batch, mn + at.x, k + at.y)) : Acc{};
+        }
+    }
+
+    DEVICE void store(const tm_operand &operand, shared_tile<Acc> &to) const {
+#pragma unroll
+        for (int i = 0; i < per_thread; i++) {
+            const int2 at = mn_and_k(operand, i);
+            to[at.y][at.x] = values[i];
+        }
+    }
+};
+
+DEVICE bool tile_needs_fix_up(const tm_product &p, int64_t batch, int64_t row, int64_t col) {
+    const int mn = threadIdx.x % tile_mn;
+    return __syncthreads_or(is_out_of_range(p.meta, batch, lesser(row + mn, p.m - 1), lesser(col + mn, p.n - 1)));
+}
+
+template <class Acc> DEVICE void multiply_tile(const tm_product &p, tm_work_tile tile, bool fix_up) {
+    __shared__ shared_tile<Acc> a_tile, b_tile;
+    const int64_t row = int64_t(tile.tile_row) * tile_mn, col = int64_t(tile.tile_col) * tile_mn;
+    if (fix_up && !tile_needs_fix_up(p, tile.batch, row, col)) return;
+    const int64_t k_begin = tile.split * p.schedule.slice_k, k_end = lesser(k_begin + p.schedule.slice_k, p.k);
+    const int my_row = threadIdx.x / spacing, my_col = threadIdx.x % spacing;
+
+    Acc acc[per_thread][per_thread] = {};
+    fetch<Acc> a = {}, b = {};
+    for (int64_t k = k_begin - tile_k; k < k_end; k += tile_k) { // loads run one tile ahead
+        a.load(p.a, tile.batch, row, p.m, k + tile_k, k_end);
+        b.load(p.b, tile.batch, col, p.n, k + tile_k, k_end);
+        if (k >= k_begin) {
+#pragma unroll 4
+            for (int step = 0; step < tile_k; step++)
+#pragma unroll
+                for (int i = 0; i < per_thread; i++)
+#pragma unroll
+                    for (int j = 0; j < per_thread; j++)
+                        acc[i][j] = multiply_add(a_tile[step][my_row + i * spacing], b_tile[step][my_col + j * spacing],
+                                                 acc[i][j]);
+        }
+        __syncthreads();
+        a.store(p.a, a_tile);
+        b.store(p.b, b_tile);
+        __syncthreads();
+    }
+
+    Acc results[per_thread * per_thread]; // indexed at run time, so that the epilogue's code stands once
+#pragma unroll
+    for (int i = 0; i < per_thread * per_thread; i++) results[i] = acc[i / per_thread][i % per_thread];
+#pragma unroll 1
+    for (int i = 0; i < per_thread * per_thread; i++) {
+        const int64_t r = row + my_row + i / per_thread * spacing, c = col + my_col + i % per_thread * spacing;
+        if (r < p.m && c < p.n && (!fix_up || is_out_of_range(p.meta, tile.batch, r, c)))
+            apply_epilogue_and_store(p.out, tile.out_batch, r, c, results[i]);
+    }
+}
+
+template <class Acc> DEVICE void multiply(const tm_product &p) {
+    pdl_launch_dependents_and_wait();
+    const bool fix_up = p.meta.a.words;
+    if (fix_up && !any_out_of_range(p.meta)) return;
+    for (uint32_t index = blockIdx.x; index < p.schedule.work_tiles; index += gridDim.x)
+        multiply_tile<Acc>(p, tm_locate(&p.schedule, index), fix_up);
+}
+
+#define ENTRY(name, Acc, types)                                                                                        \
+    extern "C" __global__ void __launch_bounds__(threads) general_##name(const __grid_constant__ tm_product p) {       \
+        multiply<Acc>(p);                                                                                              \
+    }
+#include "cuda/abi/variants.h"
+TM_GENERAL_VARIANTS(ENTRY)

@@ -1,0 +1,73 @@
+// The Hopper kernel: two producer warps feed tiles through TMA to consumer warpgroups, which multiply
+// them with wgmma, 64 rows each. Blocks are persistent, and those of a cluster share their loads.
+// The build compiles this file once for each scheme, as TM_SCHEME.
+//
+// Shared memory:  stages x { A: tile_m rows, B: tile_n rows }    128 bytes of k a row, 128-byte swizzle
+//                 with f32 stages, three planes of the same shape  see splitter.cuh
+//                 two 2 KB buffers for each consumer warp          see deferred_store.cuh
+//                 a row for each consumer                          the bias of its columns
+//                 full[stages], empty[stages]                      barriers
+// With split floats, successive stages hold the same k of successive planes.
+// full[s] completes when all of stage s has been delivered, whichever block of the cluster asked for it.
+// empty[s] completes when every consumer (or splitter) warp of the cluster has read its own block's stage s.
+#include "cuda/kernels/sm90/consumer.cuh"
+#include "cuda/kernels/sm90/producer.cuh"
+
+// The first four warps share out the tensor maps to prefetch, and the stages.
+template <class S> DEVICE void init_barriers(const tm_hopper_product &launch, ring<S> r, int warp) {
+    const tm_product &p = launch.planes.product;
+    // One branch, with no else: ptxas 13.0 lets the lanes of an else overwrite the uniform registers that a queued
+    // barrier_init has yet to read.
+    if (warp < 4 && elect_one_lane()) {
+        if (!uses_cp_async<S>(warp % 2 ? p.b : p.a))
+            tma_prefetch_map((warp % 2 ? launch.b_maps : launch.a_maps)[warp / 2]);
+        if (launch.d_map_cols && warp == 3) tma_prefetch_map(launch.d_map);
+#pragma unroll
+        for (int first = 0; first < S::stages; first += 4) {
+            r.stage = first + warp;
+            if (r.stage >= S::stages) break;
+            barrier_init(r.full(), producers_of<S>(p));
+            barrier_init(r.empty(), S::reader_warps * cluster(launch).blocks());
+        }
+        if constexpr (S::splits_itself)
+            if (warp == 2) plane_slots<S>{r.base}.init();
+        barrier_publish();
+    }
+}
+
+template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
+    extern __shared__ __align__(1024) uint8_t shared[];
+    const ring<S> r{shared_address(shared)};
+    const tm_product &p = launch.planes.product;
+    const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that it is the same in all lanes
+
+    // With two consumers, registers go from the other warpgroups to them.
+    if (warp >= S::producer_warp) {
+        if constexpr (S::consumers > 1) give_up_registers<40>();
+        produce(launch, r, warp - S::producer_warp);
+        if (p.schedule.reduces_in_cluster) join_cluster_reduction();
+    } else if (S::splits_itself && warp >= 4 * S::consumers) {
+        if constexpr (S::splits_itself) {
+            if constexpr (S::consumers > 1) give_up_registers<104>();
+            start_together(launch);
+            pdl_wait();
+            split_stages(launch, r);
+            if (p.schedule.reduces_in_cluster) join_cluster_reduction();
+        }
+    } else {
+        init_barriers(launch, r, warp);
+        start_together(launch);
+        if constexpr (S::consumers > 1) claim_registers<S::splits_itself ? 184 : 232>();
+        pdl_wait();
+        consumer<S>(launch, r, warp).consume();
+    }
+}
+
+#define ENTRY(name, tile_m, tile_n, suffix, stages, blocks)                                                            \
+    extern "C" __global__ void __launch_bounds__(TM_HOPPER_THREADS(tile_m, name##_scheme::splits_itself), blocks)      \
+        hopper_##name##_##tile_m##x##tile_n##suffix(const __grid_constant__ tm_hopper_product launch) {                \
+        multiply<shape<name##_scheme, tile_m, tile_n, stages>>(launch);                                                \
+    }
+#define PASTED_ENTRIES(name) TM_HOPPER_VARIANTS_##name(ENTRY)
+#define ENTRIES(name) PASTED_ENTRIES(name)
+ENTRIES(TM_SCHEME)

@@ -1,0 +1,101 @@
+// What all warps of the Hopper kernel share: the places in shared memory that hopper.cu maps, and the walk over tiles.
+#pragma once
+
+#include "cuda/abi/variants.h"
+#include "cuda/kernels/common/scheme.cuh"
+#include "cuda/kernels/sm90/deferred_store.cuh"
+
+// A scheme that splits in the kernel keeps three stages' worth of planes after its ring.
+template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme {
+    static constexpr int tile_m = TileM, tile_n = TileN, consumers = TileM / 64, acc_count = TileN / 2;
+    static constexpr int stages = Stages - (Scheme::splits_itself ? 3 : 0);
+    static constexpr int b_offset = TileM * 128, stage_bytes = TM_HOPPER_STAGE_BYTES(TileM, TileN);
+    static constexpr int planes_offset = stages * stage_bytes, buffers_offset = Stages * stage_bytes;
+    static constexpr int bias_offset = buffers_offset + consumers * 8 * chunk_bytes,
+                         bias_bytes = TileN > 128 ? 1024 : 512;
+    static constexpr int barriers_offset = bias_offset + consumers * bias_bytes;
+    static constexpr int reader_warps = Scheme::splits_itself ? 4 : 4 * consumers; // of a stage
+    static constexpr int producer_warp = 4 * consumers + (Scheme::splits_itself ? 4 : 0);
+    static constexpr int copying_warps = consumers; // of an operand that TMA cannot read
+    static_assert(barriers_offset + 16 * Stages <= TM_HOPPER_SHARED_BYTES(TileM, TileN, Stages));
+    static_assert(Stages % Scheme::planes == 0);
+    static_assert((TileM / 2 + TM_MAX_CLUSTER_SPLITS) * (8 * TileN + 64) <= buffers_offset,
+                  "the cluster reduction's slots");
+};
+
+template <class S> struct ring {
+    uint32_t base, stage = 0, phase = 0;
+
+    DEVICE uint32_t data(int ahead = 0) const { return base + (stage + ahead) * S::stage_bytes; }
+    DEVICE uint32_t full(int ahead = 0) const { return base + S::barriers_offset + 8 * (stage + ahead); }
+    DEVICE uint32_t empty() const { return full() + 8 * S::stages; }
+    DEVICE void advance(int count = 1) {
+        stage += count;
+        if (stage == S::stages) stage = 0, phase ^= 1;
+    }
+};
+
+template <class S> DEVICE bool uses_cp_async(const tm_operand &operand) {
+    return S::has_cp_async_path && !(operand.flags & TM_VECTORS);
+}
+
+// A cluster that shares loads is two, four or eight blocks, ranked down its columns. Blocks one above the other share
+// B; blocks side by side share A.
+struct cluster {
+    uint32_t rows, cols;
+
+    DEVICE explicit cluster(const tm_hopper_product &launch)
+        : rows(launch.b_fetch.multicast_width), cols(launch.a_fetch.multicast_width) {}
+    DEVICE uint32_t blocks() const { return rows * cols; }
+    DEVICE uint32_t my_row() const { return blockIdx.x & (rows - 1); }
+    DEVICE uint32_t my_col() const { return blockIdx.x >> rows / 2 & (cols - 1); }
+    DEVICE uint32_t index() const { return blockIdx.x >> (rows / 2 + cols / 2); }
+    DEVICE uint32_t work_stride() const { return gridDim.x >> (rows / 2 + cols / 2); }
+};
+
+// Every warp calls this once, when it has prepared all that it can without the barriers and the operands.
+DEVICE void start_together(const tm_hopper_product &launch) {
+    sync_block();
+    if (cluster(launch).blocks() > 1) cluster_sync();
+    pdl_launch_dependents();
+}
+
+// Tells the producers that this warp has read a stage: lane 0 this block's, and later lanes its partners'.
+struct releaser {
+    uint32_t to_partner;
+    bool has_partner;
+
+    DEVICE releaser(const tm_hopper_product &launch, uint32_t base) {
+        const uint32_t lane = thread_index() % 32;
+        to_partner = opaque(address_in_block(base, cluster_rank() ^ lane % TM_MAX_CLUSTER) - base);
+        has_partner = lane < cluster(launch).blocks();
+    }
+    DEVICE void release(uint32_t empty, bool wanted = true) const {
+        barrier_arrive_in_cluster(empty + to_partner, has_partner && wanted);
+    }
+};
+
+// The blocks of a split-K cluster take the slices of one tile, and have no further work tiles.
+DEVICE uint32_t first_work_tile(const tm_hopper_product &launch) {
+    const tm_schedule &schedule = launch.planes.product.schedule;
+    return schedule.reduces_in_cluster ? tm_cluster_work_tile(&schedule, blockIdx.x) : cluster(launch).index();
+}
+
+// This block's share of one work tile, whose tiles are whole clusters.
+template <class S> struct work {
+    tm_work_tile tile;
+    int row, col, k, k_steps, steps; // a step is a stage, and the last may have less than four k-steps
+
+    DEVICE work(const tm_hopper_product &launch, uint32_t index)
+        : tile(tm_locate(&launch.planes.product.schedule, index)) {
+        const tm_product &p = launch.planes.product;
+        const cluster c(launch);
+        row = ((launch.rasters_along_n ? tile.tile_col : tile.tile_row) * c.rows + c.my_row()) * S::tile_m;
+        col = ((launch.rasters_along_n ? tile.tile_row : tile.tile_col) * c.cols + c.my_col()) *
+              (S::tile_n - launch.overlap_cols);
+        if (col && col + launch.overlap_cols >= int(p.n)) col += launch.overlap_cols; // it only fills up a cluster
+        k = tile.split * int(p.schedule.slice_k);
+        k_steps = uint32_t(min(int(p.schedule.slice_k), int(p.k) - k) + S::tile_k / 4 - 1) / (S::tile_k / 4);
+        steps = uint32_t(k_steps + 3) / 4;
+    }
+};

@@ -1,0 +1,68 @@
+#include "cuda/plan/operands.h"
+
+#include "base/arithmetic.h"
+#include "base/types.h"
+
+/* What both vector loads and TMA accept. */
+static bool suits_vectors(const tilemm_matrix *matrix, int64_t inner, int64_t outer, int64_t outer_stride) {
+    const int64_t bytes = tm_element_bytes(matrix), longest_stride = (INT64_C(1) << 39) / 16;
+    const uint64_t all = (uintptr_t)matrix->data | (uint64_t)(outer_stride | matrix->batch_stride) * (uint64_t)bytes;
+    return all % 16 == 0 && (outer == 1 || outer_stride >= inner) && outer_stride < longest_stride &&
+           matrix->batch_stride >= 0 && matrix->batch_stride < longest_stride;
+}
+
+/* The strides of a single row or a single k mean nothing. A panel keeps the whole's strides, and runs as it does. */
+static bool is_k_major(const tm_operand *x, int64_t whole_mn, int64_t k) {
+    if (whole_mn == 1 || k == 1) return whole_mn == 1;
+    return x->mn_stride == 0 || (x->k_stride != 0 && tm_abs(x->k_stride) <= tm_abs(x->mn_stride));
+}
+
+/* `rows` has the rows as its rows. */
+static tm_operand operand_of(tilemm_matrix rows, int64_t mn_size, int64_t whole_mn, int64_t k) {
+    tm_operand x = {rows.data, rows.row_stride, rows.col_stride, rows.batch_stride, rows.type, rows.flags};
+    if (is_k_major(&x, whole_mn, k)) {
+        if (k == 1) x.k_stride = 1;
+        x.flags |= TM_K_MAJOR;
+        x.flags |= x.k_stride == 1 && suits_vectors(&rows, k, whole_mn, x.mn_stride) ? TM_VECTORS : 0;
+    } else {
+        x.flags |= x.mn_stride == 1 && suits_vectors(&rows, mn_size, k, x.k_stride) ? TM_VECTORS : 0;
+    }
+    return x;
+}
+
+tm_operand tm_operand_a(const tm_job *job) { return operand_of(job->a, job->m, job->whole_m, job->k); }
+tm_operand tm_operand_b(const tm_job *job) {
+    return operand_of(tilemm_transposed(job->b), job->n, job->whole_n, job->k);
+}
+
+bool tm_is_word_aligned(tm_operand x, int64_t mn_size, int64_t k) {
+    const bool k_major = x.flags & TM_K_MAJOR;
+    const int64_t counts = (k_major ? x.mn_stride | k : x.k_stride | mn_size) | x.batch_stride;
+    return (k_major ? x.k_stride : x.mn_stride) == 1 &&
+           ((uintptr_t)x.data | (uint64_t)counts * (uint64_t)tm_types[x.type].bytes) % 4 == 0;
+}
+
+static tm_view view_of(const tm_job *job, const tilemm_matrix *matrix) {
+    tm_view view = {matrix->data,         matrix->row_stride, matrix->col_stride,
+                    matrix->batch_stride, matrix->type,       matrix->flags};
+    if (view.type && view.col_stride == 1 &&
+        suits_vectors(matrix, job->n, view.row_stride ? job->m : 1, view.row_stride))
+        view.flags |= TM_VECTORS;
+    return view;
+}
+
+tm_factor tm_factor_of(tm_scalar scalar, int32_t type) {
+    if (tm_is_integer(type))
+        return (tm_factor){.i64 = (uint64_t)scalar.integer}; /* little-endian: i32 is its low half */
+    if (type == TILEMM_F64 || type == TILEMM_C128) return (tm_factor){.f64 = {scalar.real, scalar.imag}};
+    return (tm_factor){.f32 = {(float)scalar.real, (float)scalar.imag}};
+}
+
+tm_epilogue tm_epilogue_of(const tm_job *job) {
+    return (tm_epilogue){.c = view_of(job, &job->c),
+                         .d = view_of(job, &job->d),
+                         .bias = view_of(job, &job->bias),
+                         .alpha = tm_factor_of(job->alpha, job->d.type),
+                         .beta = tm_factor_of(job->beta, job->d.type),
+                         .activation = (int32_t)job->activation};
+}

@@ -1,0 +1,222 @@
+/* The CUDA back end's table. A queue is a stream and its context, which is made current for each call.
+ * A product goes from here to plan.c, and with its plan to launch.c. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cuda/plan/cache.h"
+#include "cuda/runtime/driver.h"
+#include "cuda/runtime/launch.h"
+#include "job/backend.h"
+
+typedef struct {
+    tm_device *device;
+    void *context, *stream;
+    bool owns_stream;
+    tm_plan_cache plans;
+} cuda_queue;
+
+/* `pushed` is for leave, which passes a status through. */
+static tilemm_status enter(void *context, bool *pushed) {
+    void *current = NULL;
+    TM_TRY(TM_CU(CtxGetCurrent, &current));
+    *pushed = current != context;
+    return *pushed ? TM_CU(CtxPushCurrent, context) : TILEMM_OK;
+}
+
+static tilemm_status leave(bool pushed, tilemm_status status) {
+    void *context = NULL;
+    if (!pushed) return status;
+    if (status == TILEMM_OK) return TM_CU(CtxPopCurrent, &context);
+    tm_cu.CtxPopCurrent(&context);
+    return status;
+}
+
+static tilemm_status get_device(int index, tilemm_device_info *info) {
+    tm_device *device = NULL;
+    TM_TRY(tm_find_device(index, &device));
+    return tm_describe_device(device, info);
+}
+
+static tilemm_status use_primary_context(cuda_queue *queue, int index) {
+    TM_TRY(tm_find_device(index < 0 ? 0 : index, &queue->device));
+    return tm_primary_context(queue->device, &queue->context);
+}
+
+/* The default streams, NULL, 1 and 2, mean those of the current context if it is on the right device. */
+static tilemm_status find_context(cuda_queue *queue, int index) {
+    const bool is_default = (uintptr_t)queue->stream <= 2;
+    int found = 0;
+    bool pushed = false;
+    TM_TRY(is_default ? TM_CU(CtxGetCurrent, &queue->context) : TM_CU(StreamGetCtx, queue->stream, &queue->context));
+    if (!queue->context) return use_primary_context(queue, index);
+    TM_TRY(enter(queue->context, &pushed));
+    TM_TRY(leave(pushed, TM_CU(CtxGetDevice, &found)));
+    if (index < 0 || index == found) return tm_find_device(found, &queue->device);
+    if (is_default) return use_primary_context(queue, index);
+    return tm_fail(TILEMM_ERROR_ARGUMENT, "device is cuda:%d, but the stream belongs to cuda:%d", index, found);
+}
+
+static tilemm_status set_up(cuda_queue *queue, tm_open_mode mode, int index, void *handle) {
+    bool pushed = false;
+    TM_TRY(tm_open_driver());
+    if (mode == TM_OPEN_WRAP) {
+        queue->stream = handle;
+        TM_TRY(find_context(queue, index));
+    } else if (mode == TM_OPEN_SIBLING) {
+        *queue = (cuda_queue){.device = ((cuda_queue *)handle)->device, .context = ((cuda_queue *)handle)->context};
+    } else {
+        TM_TRY(use_primary_context(queue, index));
+    }
+    if (queue->device->properties.capability < TM_LEAST_CAPABILITY)
+        return tm_fail(TILEMM_ERROR_NO_DEVICE, "cuda:%d is sm_%d, and the CUDA kernels need sm_%d or later",
+                       queue->device->index, queue->device->properties.capability, TM_LEAST_CAPABILITY);
+    if (mode == TM_OPEN_WRAP) return TILEMM_OK;
+    TM_TRY(enter(queue->context, &pushed));
+    const tilemm_status status = TM_CU(StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
+    queue->owns_stream = status == TILEMM_OK;
+    return leave(pushed, status);
+}
+
+static void close_queue(void *state) {
+    cuda_queue *queue = state;
+    if (queue->owns_stream) tm_cu.StreamDestroy(queue->stream);
+    free(queue);
+}
+
+static tilemm_status open_queue(tm_open_mode mode, int index, void *handle, void **state) {
+    cuda_queue *queue = calloc(1, sizeof *queue);
+    if (!queue) return tm_fail(TILEMM_ERROR_MEMORY, "out of host memory");
+    const tilemm_status status = set_up(queue, mode, index, handle);
+    if (status == TILEMM_OK) {
+        *state = queue;
+    } else {
+        close_queue(queue);
+    }
+    return status;
+}
+
+static tilemm_status get_queue(void *state, tilemm_device_info *info) {
+    const cuda_queue *queue = state;
+    info->native = queue->stream;
+    return tm_describe_device(queue->device, info);
+}
+
+static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
+    const cuda_queue *queue = state;
+    for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + tm_kernel_count; kernel++) {
+        if (!tm_runs_on(kernel, &queue->device->properties) || index--) continue;
+        snprintf(info->name, sizeof info->name, "%s", kernel->name);
+        info->types = tm_types_of(kernel);
+        info->accuracies = tm_accuracies_of(kernel->scheme);
+        info->tile_m = kernel->tile_m;
+        info->tile_n = kernel->tile_n;
+        info->tile_k = kernel->tile_k;
+        return true;
+    }
+    return false;
+}
+
+static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *info) {
+    tm_plan plan;
+    TM_TRY(tm_make_plan(job, &((cuda_queue *)state)->device->properties, &plan));
+    tm_describe_plan(job, &plan, info);
+    return TILEMM_OK;
+}
+
+/* The default stream is tied to every blocking stream, so using it would spoil the capture of one. */
+static bool is_capturing(const cuda_queue *queue) {
+    int capture = 0;
+    const cu_result result = tm_cu.StreamIsCapturing(queue->stream, &capture);
+    return result == CU_CAPTURE_IMPLICIT || (result == CU_SUCCESS && capture);
+}
+
+/* A host pointer would fault, and take the context with it. Memory that a graph will allocate is not yet known. */
+static tilemm_status check_pointers(const cuda_queue *queue, const tm_job *job) {
+    const void *const pointers[] = {job->a.data, job->b.data, job->c.data, job->bias.data, job->d.data, job->workspace};
+    static const char *const names[] = {"a.data", "b.data", "c.data", "bias.data", "d.data", "workspace"};
+    for (int i = 0; i < 6 && !queue->device->reads_pageable_memory; i++) {
+        unsigned type = 0;
+        if (!pointers[i] || tm_cu.PointerGetAttribute(&type, CU_POINTER_MEMORY_TYPE, pointers[i]) != CU_INVALID_VALUE)
+            continue;
+        if (is_capturing(queue)) break;
+        return tm_fail(TILEMM_ERROR_ARGUMENT,
+                       "%s is %p, which is not CUDA memory; a host operand needs the flag TILEMM_HOST",
+                       names[job->is_turned && i < 2 ? 1 - i : i], pointers[i]);
+    }
+    return TILEMM_OK;
+}
+
+static tilemm_status gemm(void *state, const tm_job *job) {
+    cuda_queue *queue = state;
+    tm_plan plan;
+    bool pushed = false;
+    TM_TRY(tm_cached_plan(&queue->plans, job, &queue->device->properties, &plan));
+    TM_TRY(enter(queue->context, &pushed));
+    const tilemm_status status = check_pointers(queue, job);
+    return leave(pushed, status == TILEMM_OK ? tm_launch_plan(queue->device, queue->stream, job, &plan) : status);
+}
+
+static tilemm_status wait_for(void *state) {
+    const cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    if (is_capturing(queue))
+        return leave(
+            pushed, tm_fail(TILEMM_ERROR_UNSUPPORTED, "the stream is under graph capture, so it cannot be waited for"));
+    const int mode = tm_relax_capture();
+    const tilemm_status status = TM_CU(StreamSynchronize, queue->stream);
+    tm_restore_capture(mode);
+    return leave(pushed, status);
+}
+
+static tilemm_status trim(void *state) { return tm_pool_trim(((cuda_queue *)state)->device); }
+
+static tilemm_status alloc(void *state, tm_memory_kind kind, size_t bytes, void **memory) {
+    bool pushed = false;
+    TM_TRY(enter(((cuda_queue *)state)->context, &pushed));
+    const int mode = tm_relax_capture();
+    const tilemm_status status =
+        kind == TM_MEMORY_PINNED ? TM_CU(MemHostAlloc, memory, bytes, 0) : TM_CU(MemAlloc, memory, bytes);
+    tm_restore_capture(mode);
+    if (status != TILEMM_OK) tm_set_error("allocating %zu bytes: %s", bytes, tilemm_last_error());
+    leave(pushed, status); /* the caller must get the memory even if this fails */
+    return status;
+}
+
+static tilemm_status release(void *state, tm_memory_kind kind, void *memory) {
+    bool pushed = false;
+    void *context = ((cuda_queue *)state)->context;
+    if (enter(context, &pushed) != TILEMM_OK) TM_TRY(enter(context, &pushed)); /* closing has no later chance */
+    const int mode = tm_relax_capture();
+    const tilemm_status status = kind == TM_MEMORY_PINNED ? TM_CU(MemFreeHost, memory) : TM_CU(MemFree, memory);
+    tm_restore_capture(mode);
+    return leave(pushed, status);
+}
+
+static tilemm_status copy(void *state, tilemm_direction direction, void *to, size_t to_offset, const void *from,
+                          size_t from_offset, size_t bytes) {
+    const cuda_queue *queue = state;
+    bool pushed = false;
+    to = (char *)to + to_offset;
+    from = (const char *)from + from_offset;
+    TM_TRY(enter(queue->context, &pushed));
+    if (direction == TILEMM_TO_DEVICE) return leave(pushed, TM_CU(MemcpyHtoDAsync, to, from, bytes, queue->stream));
+    if (direction == TILEMM_TO_HOST) return leave(pushed, TM_CU(MemcpyDtoHAsync, to, from, bytes, queue->stream));
+    return leave(pushed, TM_CU(MemcpyDtoDAsync, to, from, bytes, queue->stream));
+}
+
+const tm_backend tm_cuda_backend = {.name = "cuda",
+                                    .takes_pointers = true,
+                                    .get_device = get_device,
+                                    .get_kernel = get_kernel,
+                                    .describe = describe,
+                                    .gemm = gemm,
+                                    .open = open_queue,
+                                    .get_queue = get_queue,
+                                    .close = close_queue,
+                                    .wait = wait_for,
+                                    .trim = trim,
+                                    .alloc = alloc,
+                                    .release = release,
+                                    .copy = copy};

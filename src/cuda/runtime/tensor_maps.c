@@ -1,0 +1,90 @@
+#include "cuda/runtime/tensor_maps.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/types.h"
+#include "cuda/runtime/driver.h"
+
+/* A stack of matrices. Boxes are 128 bytes wide, the span of the swizzle. */
+typedef struct {
+    const void *data;
+    int64_t bytes, inner, outer, layers, outer_stride, layer_stride;
+    int box_rows;
+    bool rounds_to_tf32;
+} tensor;
+
+static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
+    const int type = t.rounds_to_tf32 ? CU_MAP_TFLOAT32
+                     : t.bytes == 4   ? CU_MAP_UINT32
+                     : t.bytes == 2   ? CU_MAP_UINT16
+                                      : CU_MAP_UINT8;
+    const int64_t row_bytes = t.outer > 1 ? t.outer_stride * t.bytes : tm_round_up(t.inner * t.bytes, 16);
+    const uint64_t sizes[] = {(uint64_t)t.inner, (uint64_t)t.outer, (uint64_t)t.layers};
+    const uint64_t strides[] = {(uint64_t)row_bytes, (uint64_t)(t.layers > 1 ? t.layer_stride * t.bytes : row_bytes)};
+    const uint32_t box[] = {(uint32_t)(128 / t.bytes), (uint32_t)t.box_rows, 1}, steps[] = {1, 1, 1};
+    return TM_CU(TensorMapEncodeTiled, map, type, 3, t.data, sizes, strides, box, steps, 0, CU_MAP_SWIZZLE_128,
+                 promotion, 0);
+}
+
+static int k_to_fetch(const tm_plan *plan, int64_t k) {
+    const int tile_k = plan->kernel->tile_k;
+    return tm_skips_k_steps(plan) ? (int)tm_min(tm_round_up(k, tile_k / 4), tile_k) : tile_k;
+}
+
+/* A tile K-major is one box for each block that shares it. One MN-major is boxes as wide as
+ * a stage is deep. */
+static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *launch, bool is_b) {
+    const tm_plan *plan = panel->plan;
+    const tm_product *product = &launch->planes.product;
+    const tm_operand *operand = is_b ? &product->b : &product->a;
+    const bool k_major = operand->flags & TM_K_MAJOR;
+    const int tile_mn = is_b ? plan->kernel->tile_n : plan->kernel->tile_m, planes = plan->recipe->planes;
+    const int multicast_width = is_b ? plan->cluster_m : plan->cluster_n;
+    const int piece_mn = k_major ? tile_mn / multicast_width : plan->kernel->tile_k;
+    const int64_t mn_size = is_b ? product->n : product->m;
+    const int64_t plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
+    tm_fetch *fetch = is_b ? &launch->b_fetch : &launch->a_fetch;
+    *fetch = (tm_fetch){piece_mn, k_to_fetch(plan, product->k), multicast_width, 0, operand->batch_stride ? planes : 0};
+    for (int i = 0; i < multicast_width; i++) fetch->first_receivers |= 1U << i * (is_b ? 1 : plan->cluster_m);
+    if (!(operand->flags & TM_VECTORS)) return TILEMM_OK; /* the producers copy it themselves */
+    tm_tensor_map *maps = is_b ? launch->b_maps : launch->a_maps;
+    tensor stack = {.data = operand->data,
+                    .bytes = tm_types[operand->type].bytes,
+                    .inner = k_major ? product->k : mn_size,
+                    .outer = k_major ? mn_size : product->k,
+                    .layers = planes * (operand->batch_stride ? panel->job->batch : 1),
+                    .outer_stride = k_major ? operand->mn_stride : operand->k_stride,
+                    .layer_stride = planes > 1 ? plane_stride : operand->batch_stride,
+                    .box_rows = k_major ? piece_mn : fetch->piece_k,
+                    .rounds_to_tf32 = plan->kernel->scheme == TM_SCHEME_tf32};
+    TM_TRY(encode(&maps[0], stack, CU_MAP_PROMOTE_128));
+    maps[1] = maps[0];
+    const int64_t last_start = is_b ? (tm_tiles_across(plan, mn_size) - 1) * (tile_mn - plan->overlap_cols) : 0;
+    stack.box_rows = k_major ? (int)((mn_size - last_start) % piece_mn) : 0;
+    return stack.box_rows ? encode(&maps[1], stack, CU_MAP_PROMOTE_128) : TILEMM_OK;
+}
+
+tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *launch) {
+    const tm_product *product = &launch->planes.product;
+    const tm_view *d = &product->out.d;
+    TM_TRY(encode_operand(panel, launch, false));
+    TM_TRY(encode_operand(panel, launch, true));
+    launch->overlap_cols = panel->plan->overlap_cols;
+    if (panel->plan->reduces_in_cluster || launch->overlap_cols || !(d->flags & TM_VECTORS)) return TILEMM_OK;
+    const int64_t bytes = tm_types[d->type].bytes;
+    /* TMA stores 16 bytes at a time, even past the end of a row, so a ragged last chunk is not left to it. */
+    launch->d_map_cols = (int32_t)(product->n * bytes % 16 ? tm_max(product->n - 128 / bytes + 1, 0) : product->n);
+    const int64_t layers = product->schedule.work_tiles / product->schedule.tiles.value;
+    launch->d_streams =
+        (double)(product->m * product->n) * (double)(layers * bytes) > 0.5 * (double)panel->properties->l2_bytes;
+    return encode(&launch->d_map,
+                  (tensor){.data = d->data,
+                           .bytes = tm_types[d->type].bytes,
+                           .inner = product->n,
+                           .outer = product->m,
+                           .layers = layers,
+                           .outer_stride = d->row_stride,
+                           .layer_stride = d->batch_stride,
+                           .box_rows = 16},
+                  0);
+}

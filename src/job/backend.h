@@ -1,0 +1,46 @@
+/* The one table through which the core sees a back end. Every function that fails does so through tm_fail. */
+#ifndef TM_BACKEND_H
+#define TM_BACKEND_H
+
+#include "job/job.h"
+
+typedef enum {
+    TM_OPEN_NEW,    /* a stream of its own on device `index` */
+    TM_OPEN_WRAP,   /* on the caller's stream `handle`; `index` is -1 if the caller named none */
+    TM_OPEN_SIBLING /* a stream of its own that shares memory with the open state `handle` */
+} tm_open_mode;
+
+typedef enum {
+    TM_MEMORY_DEVICE,
+    TM_MEMORY_PINNED /* host memory that `copy` moves quickly and without blocking */
+} tm_memory_kind;
+
+/* `state` is the back end's own queue. Info structs arrive zeroed and at their full size. The CPU back end keeps no
+ * state, and fills only `trim` and the slots down to `gemm`; the core does the rest for it. */
+typedef struct {
+    const char *name;
+    bool takes_pointers; /* false: operands are opaque buffers, with an offset */
+
+    /* TILEMM_ERROR_NO_DEVICE, with the reason, past the last device or without a driver. */
+    tilemm_status (*get_device)(int index, tilemm_device_info *info);
+    bool (*get_kernel)(void *state, int index, tilemm_kernel_info *info); /* false past the last */
+    tilemm_status (*describe)(void *state, const tm_job *job, tilemm_plan_info *info);
+    tilemm_status (*gemm)(void *state, const tm_job *job);
+
+    tilemm_status (*open)(tm_open_mode mode, int index, void *handle, void **state);
+    tilemm_status (*get_queue)(void *state, tilemm_device_info *info);
+    void (*close)(void *state);
+    tilemm_status (*wait)(void *state); /* TILEMM_ERROR_UNSUPPORTED under graph capture, which stays valid */
+    tilemm_status (*trim)(void *state);
+    tilemm_status (*alloc)(void *state, tm_memory_kind kind, size_t bytes, void **memory);
+    tilemm_status (*release)(void *state, tm_memory_kind kind, void *memory);
+    /* Queued like a product: host memory must stay untouched until `wait`. */
+    tilemm_status (*copy)(void *state, tilemm_direction direction, void *to, size_t to_offset, const void *from,
+                          size_t from_offset, size_t bytes);
+} tm_backend;
+
+extern const tm_backend tm_cpu_backend;
+extern const tm_backend tm_cuda_backend;   /* only with TM_WITH_CUDA */
+extern const tm_backend tm_opencl_backend; /* only with TM_WITH_OPENCL */
+
+#endif

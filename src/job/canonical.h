@@ -1,0 +1,13 @@
+/* Many ways of writing one product become the one way that job.h promises to the back ends. */
+#ifndef TM_CANONICAL_H
+#define TM_CANONICAL_H
+
+#include "job/job.h"
+
+/* For a valid job that is not empty. TILEMM_HOST stays where it is. */
+void tm_canonicalise(tm_job *job, bool takes_pointers);
+
+/* The part of it that a panel needs again once it is cut from a canonical job: offsets, flags and unused strides. */
+void tm_tidy_operands(tm_job *job, bool takes_pointers);
+
+#endif

@@ -1,0 +1,62 @@
+/* A job's five matrices as a list, so that one loop serves them all. */
+#ifndef TM_OPERAND_H
+#define TM_OPERAND_H
+
+#include "job/job.h"
+
+typedef enum { TM_A, TM_B, TM_C, TM_BIAS, TM_D, TM_OPERANDS } tm_role;
+
+typedef struct {
+    int64_t rows, cols, batch;
+} tm_shape;
+
+static inline const char *tm_operand_name(tm_role operand) {
+    static const char *const names[TM_OPERANDS] = {"a", "b", "c", "bias", "d"};
+    return names[operand];
+}
+
+static inline size_t tm_operand_position(tm_role operand) {
+    static const size_t positions[TM_OPERANDS] = {offsetof(tm_job, a), offsetof(tm_job, b), offsetof(tm_job, c),
+                                                  offsetof(tm_job, bias), offsetof(tm_job, d)};
+    return positions[operand];
+}
+
+static inline const tilemm_matrix *tm_matrix_of(const tm_job *job, tm_role operand) {
+    return (const tilemm_matrix *)((const char *)job + tm_operand_position(operand));
+}
+
+static inline tilemm_matrix *tm_editable_matrix_of(tm_job *job, tm_role operand) {
+    return (tilemm_matrix *)((char *)job + tm_operand_position(operand));
+}
+
+static inline tm_shape tm_shape_of(const tm_job *job, tm_role operand) {
+    return (tm_shape){operand == TM_B ? job->k : job->m, operand == TM_A ? job->k : job->n, job->batch};
+}
+
+static inline tm_shape tm_whole_shape_of(const tm_job *job, tm_role operand) {
+    return (tm_shape){operand == TM_B ? job->k : job->whole_m, operand == TM_A ? job->k : job->whole_n,
+                      job->whole_batch};
+}
+
+/* Whether the job reads or writes this operand. */
+static inline bool tm_is_used(const tm_job *job, tm_role operand) {
+    return operand == TM_A || operand == TM_B ? job->k > 0 : tm_matrix_of(job, operand)->type != TILEMM_ABSENT;
+}
+
+static inline bool tm_is_on_host(const tilemm_matrix *matrix) { return matrix->flags & TILEMM_HOST; }
+
+static inline bool tm_has_host_operand(const tm_job *job) {
+    return (job->a.flags | job->b.flags | job->c.flags | job->bias.flags | job->d.flags) & TILEMM_HOST;
+}
+
+static inline void tm_clear_host_flags(tm_job *job) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
+        tm_editable_matrix_of(job, operand)->flags &= ~(uint32_t)TILEMM_HOST;
+}
+
+/* Whether `data` is an address. Otherwise it is a handle to an opaque buffer. */
+static inline bool tm_is_pointer(const tilemm_matrix *matrix, bool takes_pointers) {
+    return takes_pointers || tm_is_on_host(matrix);
+}
+
+#endif

@@ -1,0 +1,13 @@
+/* Whether a job would write where it also reads or writes. */
+#ifndef TM_OVERLAP_H
+#define TM_OVERLAP_H
+
+#include "job/job.h"
+
+/* Whether C and D are the same elements in the same places. */
+bool tm_updates_in_place(const tm_job *job, bool takes_pointers);
+
+/* Refuses what tm_find_spans does, a D that overlaps itself or another operand, and a workspace that overlaps any. */
+tilemm_status tm_check_overlap(const tm_job *job, bool takes_pointers);
+
+#endif

@@ -1,0 +1,195 @@
+#include "job/validate.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/error.h"
+#include "base/sized.h"
+#include "base/types.h"
+#include "job/span.h"
+
+#define refuse(...) tm_fail(TILEMM_ERROR_ARGUMENT, __VA_ARGS__)
+
+/* ---- Sizes and choices ---- */
+
+static tilemm_status check_count(const char *name, int64_t count) {
+    if (count < 0) return refuse("%s is %" PRId64 "; it cannot be negative", name, count);
+    if (count > TM_FARTHEST_BYTES) return refuse("%s is %" PRId64 ", more than any memory holds", name, count);
+    return TILEMM_OK;
+}
+
+static tilemm_status check_choices(const tilemm_problem *problem) {
+    if (problem->flags & ~(uint32_t)(TILEMM_BATCH_INVARIANT | TILEMM_FINISH_ON_CPU))
+        return refuse("flags is 0x%x, which has a bit that is not a problem's flag", problem->flags);
+    if (problem->activation < TILEMM_ACTIVATION_NONE || problem->activation > TILEMM_ACTIVATION_SILU)
+        return refuse("activation is %d, which is not a tilemm_activation", problem->activation);
+    if (problem->accuracy < TILEMM_ACCURACY_DEFAULT || problem->accuracy > TILEMM_ACCURACY_TF32)
+        return refuse("accuracy is %d, which is not a tilemm_accuracy", problem->accuracy);
+    if (!problem->workspace && problem->workspace_bytes)
+        return refuse("workspace is NULL, but workspace_bytes is %zu", problem->workspace_bytes);
+    return TILEMM_OK;
+}
+
+/* ---- Types ---- */
+
+static tilemm_status check_matrix(const tilemm_matrix *matrix, tm_role operand) {
+    const char *name = tm_operand_name(operand);
+    if (matrix->type == TILEMM_ABSENT) {
+        if (operand != TM_C && operand != TM_BIAS) return refuse("%s.type is 0 (absent), but %s is needed", name, name);
+        if (matrix->data) return refuse("%s.type is 0 (absent), but %s.data is %p", name, name, matrix->data);
+        return TILEMM_OK;
+    }
+    if (!tm_is_type(matrix->type)) return refuse("%s.type is %d, which is not a tilemm_type", name, matrix->type);
+    if (matrix->flags & ~(uint32_t)(TILEMM_CONJUGATE | TILEMM_HOST))
+        return refuse("%s.flags is 0x%x, which has a bit that is not a matrix's flag", name, matrix->flags);
+    if (operand == TM_D && (matrix->flags & TILEMM_CONJUGATE) && tm_is_complex(matrix->type))
+        return refuse("d.flags has TILEMM_CONJUGATE, which is for inputs only");
+    return TILEMM_OK;
+}
+
+static tilemm_status check_result_type(const tm_job *job, tm_role operand) {
+    const int32_t input = job->a.type, type = tm_matrix_of(job, operand)->type;
+    const int32_t usual = tm_is_byte(input) ? TILEMM_I32 : input;
+    if (type == TILEMM_ABSENT || type == usual || (tm_is_half(input) && type == TILEMM_F32)) return TILEMM_OK;
+    return refuse("%s.type is %s, but with %s inputs it must be %s%s", tm_operand_name(operand), tm_types[type].name,
+                  tm_types[input].name, tm_types[usual].name, tm_is_half(input) ? " or f32" : "");
+}
+
+static tilemm_status check_activation(const tm_job *job) {
+    static const char *const names[] = {"none", "relu", "gelu", "gelu_tanh", "silu"};
+    const char *name = names[job->activation], *type_name = tm_types[job->a.type].name;
+    if (tm_is_complex(job->a.type) && job->activation != TILEMM_ACTIVATION_NONE)
+        return refuse("activation is %s, but %s products take none", name, type_name);
+    if (tm_is_integer(job->a.type) && job->activation > TILEMM_ACTIVATION_RELU)
+        return refuse("activation is %s, but %s products take only relu", name, type_name);
+    return TILEMM_OK;
+}
+
+static tilemm_status check_types(const tm_job *job) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
+        TM_TRY(check_matrix(tm_matrix_of(job, operand), operand));
+    if (job->a.type != job->b.type && !(tm_is_byte(job->a.type) && tm_is_byte(job->b.type)))
+        return refuse("b.type is %s, but a.type is %s; they must be the same, except that i8 and u8 mix",
+                      tm_types[job->b.type].name, tm_types[job->a.type].name);
+    for (tm_role operand = TM_C; operand < TM_OPERANDS; operand++) TM_TRY(check_result_type(job, operand));
+    return check_activation(job);
+}
+
+/* ---- Scalars ---- */
+
+static bool overflows_float(double value) { return isfinite(value) && fabs(value) > FLT_MAX; }
+
+static tilemm_status read_floating(const char *name, double real, double imag, int32_t type, tm_scalar *value) {
+    const char *type_name = tm_types[type].name;
+    *value = (tm_scalar){real, imag, 0};
+    if (imag != 0 && !tm_is_complex(type))
+        return refuse("%s is %g%+gi, but %s products take a real number", name, real, imag, type_name);
+    if (tm_is_integer(type)) {
+        if (!(real >= -0x1p63 && real < 0x1p63) || (double)(int64_t)real != real)
+            return refuse("%s is %.17g, but %s products take a whole number of at most 64 bits", name, real, type_name);
+        value->integer = (int64_t)real;
+    } else if (type != TILEMM_F64 && type != TILEMM_C128 && (overflows_float(real) || overflows_float(imag))) {
+        return refuse("%s has the value %g, but %s products are summed in f32, which cannot hold it", name,
+                      overflows_float(real) ? real : imag, type_name);
+    }
+    return TILEMM_OK;
+}
+
+/* `problem.alpha.real = 2` on an integer scalar would otherwise be lost without a word. */
+static tilemm_status check_unused_parts(const char *name, const tilemm_scalar *scalar) {
+    static const char *const kinds[] = {"unset", "real", "complex", "integer"};
+    const int32_t kind = scalar->kind;
+    const char *part = NULL;
+    if (scalar->integer != 0 && kind != TILEMM_SCALAR_INTEGER) part = "integer";
+    if (scalar->imag != 0 && kind != TILEMM_SCALAR_COMPLEX) part = "imag";
+    if (scalar->real != 0 && kind != TILEMM_SCALAR_REAL && kind != TILEMM_SCALAR_COMPLEX) part = "real";
+    if (!part) return TILEMM_OK;
+    return refuse("%s.kind is %d (%s), but %s.%s is not 0; set all of %s with tilemm_real, tilemm_complex or "
+                  "tilemm_integer",
+                  name, kind, kinds[kind], name, part, name);
+}
+
+static tilemm_status read_scalar(const char *name, const tilemm_scalar *scalar, int32_t type, tm_scalar *value) {
+    if (scalar->reserved) return refuse("%s.reserved is %u; it must be 0", name, scalar->reserved);
+    if (scalar->kind < TILEMM_SCALAR_UNSET || scalar->kind > TILEMM_SCALAR_INTEGER)
+        return refuse("%s.kind is %d, which is not a tilemm_scalar_kind", name, scalar->kind);
+    TM_TRY(check_unused_parts(name, scalar));
+    if (scalar->kind == TILEMM_SCALAR_REAL || scalar->kind == TILEMM_SCALAR_COMPLEX)
+        return read_floating(name, scalar->real, scalar->imag, type, value);
+    *value = (tm_scalar){(double)scalar->integer, 0, scalar->integer};
+    return TILEMM_OK;
+}
+
+static bool is_zero(tm_scalar value) { return value.real == 0 && value.imag == 0; }
+
+static tilemm_status read_scalars(const tilemm_problem *problem, tm_job *job) {
+    if (problem->alpha.kind == TILEMM_SCALAR_UNSET)
+        return refuse("alpha.kind is 0 (unset); start from tilemm_product, or set alpha with tilemm_real");
+    TM_TRY(read_scalar("alpha", &problem->alpha, job->a.type, &job->alpha));
+    TM_TRY(read_scalar("beta", &problem->beta, job->a.type, &job->beta));
+    if (!is_zero(job->beta) && job->c.type == TILEMM_ABSENT)
+        return refuse("c.type is 0 (absent), but beta is %g, not 0", job->beta.real ? job->beta.real : job->beta.imag);
+    return TILEMM_OK;
+}
+
+/* ---- The whole problem ---- */
+
+static void copy_fields(const tilemm_problem *problem, tm_job *job) {
+    job->m = problem->m;
+    job->n = problem->n;
+    job->k = problem->k;
+    job->batch = problem->batch;
+    job->a = problem->a;
+    job->b = problem->b;
+    job->c = problem->c;
+    job->d = problem->d;
+    job->bias = problem->bias;
+    job->activation = (tilemm_activation)problem->activation;
+    job->accuracy = (tilemm_accuracy)problem->accuracy;
+    job->batch_invariant = problem->flags & TILEMM_BATCH_INVARIANT;
+    job->kernel = problem->kernel;
+    job->workspace = problem->workspace;
+    job->workspace_bytes = problem->workspace_bytes;
+}
+
+static void drop_unread_operands(tm_job *job) {
+    if (is_zero(job->beta)) job->c = (tilemm_matrix){0};
+    if (job->bias.type == TILEMM_ABSENT) job->bias = (tilemm_matrix){0};
+    if (job->k == 0 || is_zero(job->alpha)) {
+        job->k = 0;
+        job->alpha = (tm_scalar){0, 0, 0};
+        job->a = (tilemm_matrix){.type = job->a.type};
+        job->b = (tilemm_matrix){.type = job->b.type};
+    }
+}
+
+tilemm_status tm_read_problem(const tilemm_problem *problem, tm_job *job) {
+    TM_TRY(tm_check_sized_input("problem", problem, sizeof *problem));
+    TM_TRY(check_count("m", problem->m));
+    TM_TRY(check_count("n", problem->n));
+    TM_TRY(check_count("k", problem->k));
+    TM_TRY(check_count("batch", problem->batch));
+    TM_TRY(check_choices(problem));
+    copy_fields(problem, job);
+    TM_TRY(check_types(job));
+    TM_TRY(read_scalars(problem, job));
+    drop_unread_operands(job);
+    return TILEMM_OK;
+}
+
+/* ---- Where the operands lie ---- */
+
+tilemm_status tm_check_data(const tm_job *job) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
+        if (tm_is_used(job, operand) && !tm_matrix_of(job, operand)->data)
+            return refuse("%s.data is NULL", tm_operand_name(operand));
+    return TILEMM_OK;
+}
+
+tilemm_status tm_check_cpu_can_finish(const tm_job *job) {
+    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
+        if (tm_is_used(job, operand) && !tm_is_on_host(tm_matrix_of(job, operand)))
+            return refuse("flags has TILEMM_FINISH_ON_CPU, but %s.flags lacks TILEMM_HOST", tm_operand_name(operand));
+    return TILEMM_OK;
+}
