@@ -1,5 +1,6 @@
 target_sources(tilemm_cli PRIVATE
-    cost.c explain.c launch.c
+    explain.c
+    model/cost.c model/launch.c
     machine/blocks.c machine/fibre.c machine/memory.c machine/product.c machine/races.c machine/run.c machine/warps.c
     report/findings.c report/page.c report/print.c report/remedy.c
     source/compile.c source/headers.c source/rewrite.c source/select.c source/tokens.c)

@@ -1,7 +1,8 @@
 /* `tilemm explain`: runs a CUDA or OpenCL C kernel on the host, and says what its accesses cost and what is wrong.
  *
+ *     model/     what the stages below share: the launch, the trace, and the cost of one request
  *     source/    drops the host code, and compiles the kernel with runtime/ so that it reports each access
- *     machine/   runs its threads as fibres, warp by warp, and fills a trace (trace.h) with counts (cost.h) and faults
+ *     machine/   runs its threads as fibres, warp by warp, and fills the trace with counts and faults
  *     report/    gathers the trace by source line, finds remedies, and prints text, JSON or a page */
 #include <errno.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "explain/cost.h"
 #include "explain/machine/machine.h"
+#include "explain/model/cost.h"
 
 enum { WIDEST_SLOT_SHIFT = 38, NARROWEST_SLOT_SHIFT = 24, SITE_BUCKETS = 2 * EXPLAIN_MOST_SITES };
 enum { MOST_SHARED_BYTES = 1 << 20, MOST_STRAY_PAGES = 16384 };

@@ -2,8 +2,8 @@
 #ifndef EXPLAIN_RUN_H
 #define EXPLAIN_RUN_H
 
+#include "explain/model/trace.h"
 #include "explain/source/compile.h"
-#include "explain/trace.h"
 
 /* The port that the kernel must be compiled for. */
 extern explain_port explain_the_port;

@@ -2,7 +2,7 @@
 #ifndef EXPLAIN_FINDINGS_H
 #define EXPLAIN_FINDINGS_H
 
-#include "explain/cost.h"
+#include "explain/model/cost.h"
 #include "explain/source/compile.h"
 
 /* The loads, or the stores, of one width that one line makes to one array. */

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <signal.h>
 
-#include "explain/launch.h"
+#include "explain/model/launch.h"
 #include "explain/source/tokens.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef EXPLAIN_REWRITE_H
 #define EXPLAIN_REWRITE_H
 
-#include "explain/launch.h"
+#include "explain/model/launch.h"
 #include "explain/source/tokens.h"
 
 /* Fails, naming the line, on what cannot run on a host. */

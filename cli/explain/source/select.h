@@ -2,7 +2,7 @@
 #ifndef EXPLAIN_SELECT_H
 #define EXPLAIN_SELECT_H
 
-#include "explain/launch.h"
+#include "explain/model/launch.h"
 #include "explain/source/tokens.h"
 
 /* The text that is preprocessed ends with this word and the value of --kernel, so that macros work there too. */

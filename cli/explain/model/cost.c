@@ -1,4 +1,4 @@
-#include "explain/cost.h"
+#include "explain/model/cost.h"
 
 /* A set of at most 64 numbers. Lanes mostly ascend, and then nothing is searched. */
 typedef struct {

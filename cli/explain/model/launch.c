@@ -1,5 +1,5 @@
 /* Reads --grid, --block and --args. */
-#include "explain/launch.h"
+#include "explain/model/launch.h"
 
 #include <ctype.h>
 #include <errno.h>

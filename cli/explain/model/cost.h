@@ -2,7 +2,7 @@
 #ifndef EXPLAIN_COST_H
 #define EXPLAIN_COST_H
 
-#include "explain/trace.h"
+#include "explain/model/trace.h"
 
 enum { EXPLAIN_SECTOR_BYTES = 32, EXPLAIN_BANK_BYTES = 4 };
 

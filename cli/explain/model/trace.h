@@ -3,7 +3,7 @@
 #ifndef EXPLAIN_TRACE_H
 #define EXPLAIN_TRACE_H
 
-#include "explain/launch.h"
+#include "explain/model/launch.h"
 
 enum {
     EXPLAIN_MOST_REGIONS = 96,
