@@ -262,6 +262,14 @@ TILEMM_API tilemm_status tilemm_get_option(tilemm_queue *queue, tilemm_option op
 TILEMM_API tilemm_status tilemm_set_num_threads(int threads);
 TILEMM_API int tilemm_get_num_threads(void);
 
+/* For a program with a thread pool of its own, which would compete with the library's. The calling thread's later
+ * products share their work through `parallel_for`; NULL restores the library's pool. It must call `task` on ranges
+ * that cover 0 to count - 1 once, in any order and on any threads, and return when all those calls have. `count` is
+ * at most TILEMM_OPTION_THREADS. */
+typedef void tilemm_task(int64_t first, int64_t end, void *context);
+typedef void tilemm_parallel_for(int64_t count, tilemm_task *task, void *context);
+TILEMM_API void tilemm_set_parallel_for(tilemm_parallel_for *parallel_for);
+
 /* ---- Asking. Set `size` in each info struct first. Kernel names and plans may change in any release. ---- */
 
 typedef struct {

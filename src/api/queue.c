@@ -91,6 +91,8 @@ tilemm_status tilemm_set_num_threads(int threads) {
 
 int tilemm_get_num_threads(void) { return tm_default_threads(); }
 
+void tilemm_set_parallel_for(tilemm_parallel_for *parallel_for) { tm_set_parallel_for(parallel_for); }
+
 /* ---- Questions ---- */
 
 tilemm_status tilemm_get_queue(tilemm_queue *queue, tilemm_device_info *info) {

@@ -153,7 +153,34 @@ __attribute__((destructor)) static void end_helpers(void) {
     }
 }
 
+static _Thread_local tilemm_parallel_for *programs_pool;
+
+void tm_set_parallel_for(tilemm_parallel_for *parallel_for) { programs_pool = parallel_for; }
+
+typedef struct {
+    tm_work *work;
+    void *context;
+    int workers;
+    fenv_t rounding;
+} lent_work;
+
+/* The thread is the program's, so it gets its own floating-point state back. */
+static void run_lent_work(int64_t first, int64_t end, void *context) {
+    const lent_work *lent = context;
+    fenv_t own;
+    fegetenv(&own);
+    fesetenv(&lent->rounding);
+    for (int64_t worker = first; worker < end; worker++) lent->work(lent->context, (int)worker, lent->workers);
+    fesetenv(&own);
+}
+
 void tm_share(int wanted, tm_work *work, void *context) {
+    if (wanted > 1 && programs_pool) {
+        lent_work lent = {.work = work, .context = context, .workers = wanted};
+        fegetenv(&lent.rounding);
+        programs_pool(wanted, run_lent_work, &lent);
+        return;
+    }
     if (wanted > 1) pthread_once(&fork_handler_once, set_fork_handler);
     if (wanted <= 1 || !fork_handler_set || atomic_exchange(&pool.busy, true)) {
         work(context, 0, 1);

@@ -2,12 +2,17 @@
 #ifndef TM_THREADS_H
 #define TM_THREADS_H
 
+#include "tilemm.h"
+
 /* TILEMM_NUM_THREADS if it is set, else the number of processors in the affinity mask. Read once, and again after
  * a fork. */
 int tm_default_threads(void);
 
 /* Puts a number in place of that default; 0 restores it. */
 void tm_set_default_threads(int threads);
+
+/* Makes the calling thread's tm_share use the program's pool, where every worker runs; NULL restores this one. */
+void tm_set_parallel_for(tilemm_parallel_for *parallel_for);
 
 typedef void tm_work(void *context, int worker, int workers);
 
