@@ -4,15 +4,12 @@ usage: run_tests.py BUILD_FOLDER [CTEST_OPTION...]
 """
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
-
-RESULT_LINE = re.compile(r"\s*\d+/\d+ Test +#\d+: (\S+) \.*[ *]*(\w+)")
 
 
 def count_pytest_cases(report: Path, skip_reasons: Counter[str]) -> Counter[str]:
@@ -29,18 +26,23 @@ def count_pytest_cases(report: Path, skip_reasons: Counter[str]) -> Counter[str]
     return counts
 
 
+def outcome_of(case: ElementTree.Element) -> str:
+    """ctest also lists a test that it could not start as skipped. That is a failure."""
+    skipped = case.find("skipped")
+    if skipped is not None and skipped.get("message", "").startswith("SKIP_"):
+        return "skipped"
+    return "passed" if case.get("status") == "run" else "failed"
+
+
 def run_ctest(build: Path, options: list[str]) -> tuple[int, dict[str, str]]:
     """Gives ctest's exit status, and each test's outcome."""
+    report = build.resolve() / "ctest.xml"
+    report.unlink(missing_ok=True)
     jobs = str(len(os.sched_getaffinity(0)))
-    command = ["ctest", "--output-on-failure", "--no-tests=error", "--parallel", jobs, *options]
-    outcomes = {}
-    with subprocess.Popen(command, cwd=build, stdout=subprocess.PIPE, text=True, errors="replace") as ctest:
-        for line in ctest.stdout or []:
-            if not re.match(r"\s+Start +\d+: ", line):
-                print(line, end="", flush=True)
-            if result := RESULT_LINE.match(line):
-                outcomes[result[1]] = {"Passed": "passed", "Skipped": "skipped"}.get(result[2], "failed")
-    return ctest.returncode, outcomes
+    command = ["ctest", "--output-on-failure", "--no-tests=error", "--parallel", jobs, "--output-junit", str(report)]
+    status = subprocess.run([*command, *options], cwd=build, check=False).returncode
+    cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
+    return status, {case.attrib["name"]: outcome_of(case) for case in cases}
 
 
 def main() -> int:
