@@ -1,6 +1,6 @@
 # The layers that every build has. Each back end has a list of its own.
 target_sources(tilemm_objects PRIVATE
-    base/error.c base/sized.c base/threads.c base/types.c base/version.c
+    base/cgroup.c base/error.c base/limits.c base/sized.c base/threads.c base/types.c base/version.c
     job/canonical.c job/overlap.c job/span.c job/validate.c
     staging/lanes.c staging/pack.c staging/plan.c staging/staging.c
     api/devices.c api/estimate.c api/gemm.c api/memory.c api/queue.c)

@@ -13,9 +13,9 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/arithmetic.h"
+#include "base/limits.h"
 
 enum { MAX_THREADS = 1024, POLL_NANOSECONDS = 200000, POLLS_BETWEEN_YIELDS = 64 };
 
@@ -116,8 +116,8 @@ static void forget_helpers(void) {
 
 static void set_fork_handler(void) { fork_handler_set = pthread_atfork(NULL, NULL, forget_helpers) == 0; }
 
-/* The helper inherits the caller's affinity mask. It blocks the signals that are sent to the process as a whole, which
- * belong to the program's own threads. */
+/* The helper may run wherever the process may, even if the caller is pinned. It blocks the signals that are sent to the
+ * process as a whole, which belong to the program's own threads. */
 static bool add_helper(void) {
     helper *added = aligned_alloc(_Alignof(helper), sizeof *added);
     if (!added) return false;
@@ -135,6 +135,8 @@ static bool add_helper(void) {
         free(added);
         return false;
     }
+    const tm_processors allowed = tm_allowed_processors();
+    pthread_setaffinity_np(added->thread, sizeof allowed, allowed.sets);
     pool.helpers[pool.helper_count] = added;
     atomic_thread_fence(memory_order_release); /* a fork from another thread sees the pointer before the count */
     pool.helper_count++;
@@ -208,21 +210,6 @@ void tm_share(int wanted, tm_work *work, void *context) {
     pthread_setcancelstate(cancel_state, NULL);
 }
 
-/* 0 unless the variable holds a positive whole number. */
-static long threads_from_environment(void) {
-    const char *text = getenv("TILEMM_NUM_THREADS");
-    if (!text) return 0;
-    char *end;
-    const long count = strtol(text, &end, 10);
-    return *end == '\0' && count > 0 ? count : 0;
-}
-
-static long allowed_processors(void) {
-    cpu_set_t masks[8]; /* the kernel refuses a mask that is narrower than its own */
-    if (sched_getaffinity(0, sizeof masks, masks) == 0) return CPU_COUNT_S(sizeof masks, masks);
-    return sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 void tm_set_default_threads(int threads) { atomic_store(&chosen_threads, threads); }
 
 int tm_default_threads(void) {
@@ -230,8 +217,7 @@ int tm_default_threads(void) {
     if (!threads) threads = atomic_load_explicit(&default_threads, memory_order_relaxed);
     if (threads) return threads;
     pthread_once(&fork_handler_once, set_fork_handler);
-    const long asked = threads_from_environment();
-    threads = (int)tm_max(1, tm_min(asked ? asked : allowed_processors(), MAX_THREADS));
+    threads = (int)tm_min(tm_thread_limit(), MAX_THREADS);
     atomic_store(&default_threads, threads);
     return threads;
 }

@@ -4,8 +4,7 @@
 
 #include "tilemm.h"
 
-/* TILEMM_NUM_THREADS if it is set, else the number of processors in the affinity mask. Read once, and again after
- * a fork. */
+/* tm_thread_limit, read once, and again after a fork. */
 int tm_default_threads(void);
 
 /* Puts a number in place of that default; 0 restores it. */

@@ -2,11 +2,12 @@
 #include "job/backend.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/threads.h"
 #include "cpu/blocks.h"
+#include "cpu/exceptions.h"
 #include "cpu/reference.h"
 #include "cpu/scratch.h"
 
@@ -18,7 +19,7 @@ static tilemm_status get_device(int index, tilemm_device_info *info) {
     snprintf(info->id, sizeof info->id, "cpu");
     tm_processor_name(info->name, sizeof info->name);
     tm_describe_machine(tm_this_machine(), info->details, sizeof info->details);
-    info->memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    info->memory_bytes = tm_memory_limit_bytes();
     info->compute_units = (uint32_t)tm_default_threads();
     info->types = ALL_TYPES;
     return TILEMM_OK;
@@ -101,8 +102,7 @@ static bool try_plan(const tm_job *job, const tm_cpu_plan *plan) {
     return true;
 }
 
-static tilemm_status gemm(void *state, const tm_job *asked) {
-    (void)state;
+static tilemm_status multiply(const tm_job *asked) {
     tm_job copy;
     const tm_job *job = with_some_depth(asked, &copy);
     tm_cpu_plan plan;
@@ -116,6 +116,15 @@ static tilemm_status gemm(void *state, const tm_job *asked) {
     if (try_plan(job, &plan)) return TILEMM_OK;
     return tm_fail(TILEMM_ERROR_MEMORY, "no host memory for %lld bytes of packed operands",
                    (long long)tm_scratch_per_thread(&plan));
+}
+
+static tilemm_status gemm(void *state, const tm_job *job) {
+    (void)state;
+    tm_float_state before;
+    tm_hold_exceptions(&before);
+    const tilemm_status status = multiply(job);
+    tm_release_exceptions(&before, status == TILEMM_OK ? job : NULL);
+    return status;
 }
 
 static tilemm_status trim(void *state) {

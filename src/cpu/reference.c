@@ -1,5 +1,6 @@
 #include "cpu/reference.h"
 
+#include "base/arithmetic.h"
 #include "base/half.h"
 #include "cpu/activation.h"
 
@@ -118,4 +119,18 @@ void tm_cpu_reference(const tm_job *job) {
         for (int64_t row = 0; row < job->m; row++)
             for (int64_t col = 0; col < job->n; col++)
                 (integer ? integer_element : floating_element)(job, (position){batch, row, col});
+}
+
+tm_specials tm_find_specials(const tilemm_matrix *matrix, int64_t batch, int64_t rows, int64_t cols) {
+    const bool by_columns = tm_abs(matrix->row_stride) < tm_abs(matrix->col_stride);
+    const tilemm_matrix lines = by_columns ? tilemm_transposed(*matrix) : *matrix;
+    tm_specials found = {false, false};
+    for (position at = {0, 0, 0}; at.batch < batch; at.batch++)
+        for (at.row = 0; at.row < (by_columns ? cols : rows); at.row++)
+            for (at.col = 0; at.col < (by_columns ? rows : cols); at.col++) {
+                const number value = read_number(&lines, at);
+                found.has_inf |= isinf(value.real) || isinf(value.imag);
+                found.has_nan |= isnan(value.real) || isnan(value.imag);
+            }
+    return found;
 }

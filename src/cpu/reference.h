@@ -6,4 +6,11 @@
 
 void tm_cpu_reference(const tm_job *job);
 
+typedef struct {
+    bool has_inf, has_nan;
+} tm_specials;
+
+/* Reads every element. An integer matrix has neither. */
+tm_specials tm_find_specials(const tilemm_matrix *matrix, int64_t batch, int64_t rows, int64_t cols);
+
 #endif

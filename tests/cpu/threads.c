@@ -97,6 +97,53 @@ static void keeps_to_one_processor(void) {
     CHECK_EQUAL(running_threads(), 1);
 }
 
+static void note_processors(void *context, int worker, int workers) {
+    atomic_int *counts = context;
+    cpu_set_t allowed;
+    REQUIRE(workers == 2 && sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    counts[worker] = CPU_COUNT(&allowed);
+    while (!counts[!worker]) sched_yield();
+}
+
+static int all_processors, all_threads;
+
+static void *spreads_from_a_pinned_caller(void *unused) {
+    atomic_int counts[2] = {0, 0};
+    CHECK_EQUAL(tilemm_get_num_threads(), all_threads);
+    tm_share(2, note_processors, counts);
+    CHECK_EQUAL(counts[0], 1);
+    CHECK_EQUAL(counts[1], all_processors);
+    return unused;
+}
+
+static void spreads_from_a_pinned_thread(void) {
+    cpu_set_t one;
+    pthread_attr_t pinned;
+    pthread_t caller;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    REQUIRE(pthread_attr_init(&pinned) == 0 && pthread_attr_setaffinity_np(&pinned, sizeof one, &one) == 0);
+    REQUIRE(pthread_create(&caller, &pinned, spreads_from_a_pinned_caller, NULL) == 0);
+    pthread_join(caller, NULL);
+}
+
+static void load_binding_openmp(void) {
+    setenv("OMP_PROC_BIND", "true", 1);
+    setenv("OMP_PLACES", "threads", 1);
+    REQUIRE(dlopen("libgomp.so.1", RTLD_NOW | RTLD_LOCAL));
+}
+
+static void spreads_beside_openmp(void) {
+    load_binding_openmp();
+    spreads_from_a_pinned_caller(NULL);
+}
+
+static void keeps_to_one_processor_beside_openmp(void) {
+    keeps_to_one_processor();
+    load_binding_openmp();
+    in_child(keeps_to_one_processor, NULL);
+}
+
 static void carries_on_without_threads(void) {
     for (int more = 0; more <= 1; more++) {
         threads_left = more;
@@ -188,12 +235,18 @@ int main(void) {
         a[i] = sinf((float)i);
         b[i] = cosf((float)i * 3);
     }
-    unsetenv("TILEMM_NUM_THREADS");
+    cpu_set_t allowed;
+    REQUIRE(clearenv() == 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    all_processors = CPU_COUNT(&allowed);
+    all_threads = tilemm_get_num_threads();
     multiply_alone(wanted);
     in_child(starts_on_first_need, "5");
     in_child(keeps_to_one_processor, NULL);
     in_child(keeps_to_one_processor, "4 or so");
     in_child(keeps_to_one_processor, "-2");
+    in_child(spreads_from_a_pinned_thread, NULL);
+    in_child(spreads_beside_openmp, NULL);
+    in_child(keeps_to_one_processor_beside_openmp, NULL);
     in_child(carries_on_without_threads, "4");
     in_child(carries_on_with_little_memory, "4");
     in_child(shares_the_pool_among_callers, "3");
