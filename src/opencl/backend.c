@@ -15,6 +15,7 @@ static tilemm_status gemm(void *state, const tm_job *given) {
     tm_job job = *given;
     tm_cl_plan plan;
     tm_cl_kernels kernels;
+    TM_TRY(tm_cl_check_process());
     TM_TRY(tm_cl_check_buffers(queue->context, &job));
     /* A plan that the built kernel or the free memory rules out is made again, smaller. */
     for (;;) {
@@ -102,7 +103,6 @@ static tilemm_status get_queue(void *state, tilemm_device_info *info) {
 
 static tilemm_status inspect_wrapped(cl_command_queue commands, int index, cl_context *context, cl_device_id *device) {
     cl_bitfield properties = 0;
-    TM_TRY(tm_cl_load());
     if (!commands ||
         tm_cl.GetCommandQueueInfo(commands, CL_QUEUE_CONTEXT, sizeof(cl_context), context, NULL) != CL_SUCCESS ||
         tm_cl.GetCommandQueueInfo(commands, CL_QUEUE_DEVICE, sizeof(cl_device_id), device, NULL) != CL_SUCCESS ||
@@ -119,6 +119,7 @@ static tilemm_status inspect_wrapped(cl_command_queue commands, int index, cl_co
 static tilemm_status start_queue(tm_cl_queue *queue, tm_open_mode mode, int index, void *handle) {
     cl_context context = NULL;
     cl_device_id device = NULL;
+    TM_TRY(tm_cl_load());
     if (mode == TM_OPEN_NEW) TM_TRY(tm_cl_find_device(index, &device));
     if (mode == TM_OPEN_WRAP) TM_TRY(inspect_wrapped(handle, index, &context, &device));
     if (mode == TM_OPEN_SIBLING) {
@@ -147,16 +148,22 @@ static tilemm_status open_queue(tm_open_mode mode, int index, void *handle, void
 
 static void close_queue(void *state) {
     tm_cl_queue *queue = state;
-    tm_cl_drop_scratch(queue);
-    tm_cl_release_kernels(queue);
-    tm_cl.ReleaseCommandQueue(queue->commands);
-    tm_cl_leave_context(queue->context);
+    if (tm_cl_check_process() == TILEMM_OK) {
+        tm_cl_drop_scratch(queue);
+        tm_cl_release_kernels(queue);
+        tm_cl.ReleaseCommandQueue(queue->commands);
+        tm_cl_leave_context(queue->context);
+    }
     free(queue);
 }
 
-static tilemm_status wait_for_queue(void *state) { return tm_cl_check(tm_cl_finish(state), "finish the queue's work"); }
+static tilemm_status wait_for_queue(void *state) {
+    TM_TRY(tm_cl_check_process());
+    return tm_cl_check(tm_cl_finish(state), "finish the queue's work");
+}
 
 static tilemm_status trim(void *state) {
+    TM_TRY(tm_cl_check_process());
     tm_cl_drop_scratch(state);
     return TILEMM_OK;
 }

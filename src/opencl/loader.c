@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/arithmetic.h"
@@ -10,6 +11,7 @@
 tm_cl_functions tm_cl;
 
 static char load_failure[160];
+static bool has_forked;
 
 /* A function that the program already has comes first, as it would had we linked to OpenCL: the caller's queues belong
  * to that copy, and tools such as Oclgrind work by preloading one. */
@@ -24,18 +26,38 @@ static void *find_function(void *library, const char *name) {
     return NULL;
 }
 
+static void note_fork(void) { has_forked = true; }
+
+/* The library's context and programs last as long as the process, and a driver cannot be unloaded. Were this library
+ * unloaded, each new load would make them again. */
+static void stay_loaded(void) {
+    Dl_info self;
+    if (dladdr(&tm_cl, &self)) dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 static void load_once(void) {
     void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library) library = dlopen("libOpenCL.so", RTLD_NOW | RTLD_LOCAL);
 #define FIND(result, name, ...) tm_cl.name = (__typeof__(tm_cl.name))find_function(library, "cl" #name);
     TM_CL_FUNCTIONS(FIND)
 #undef FIND
+    if (load_failure[0]) return;
+    pthread_atfork(NULL, NULL, note_fork);
+    stay_loaded();
 }
 
 tilemm_status tm_cl_load(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_once);
+    if (tm_cl_check_process() != TILEMM_OK) return TILEMM_ERROR_NO_DEVICE;
     return load_failure[0] ? tm_fail(TILEMM_ERROR_NO_DEVICE, "%s", load_failure) : TILEMM_OK;
+}
+
+tilemm_status tm_cl_check_process(void) {
+    if (!has_forked) return TILEMM_OK;
+    return tm_fail(TILEMM_ERROR_DEVICE,
+                   "OpenCL was started before this process forked, and its driver does not work in the child; "
+                   "use the cpu, fork first, or start a new program (in Python, multiprocessing's \"spawn\")");
 }
 
 static const char *error_name(cl_int code) {

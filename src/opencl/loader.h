@@ -135,6 +135,9 @@ extern tm_cl_functions tm_cl;
 
 tilemm_status tm_cl_load(void);
 
+/* Fails in a child that was forked after tm_cl_load. It lacks the driver's threads, so any call could hang. */
+tilemm_status tm_cl_check_process(void);
+
 /* TILEMM_OK for CL_SUCCESS; otherwise fails with "OpenCL could not ACTION" and the code's name. */
 tilemm_status tm_cl_check(cl_int code, const char *action);
 

@@ -74,6 +74,7 @@ static tilemm_status release_pinned(const tm_cl_queue *queue, void *memory) {
 }
 
 tilemm_status tm_cl_alloc(void *state, tm_memory_kind kind, size_t bytes, void **memory) {
+    TM_TRY(tm_cl_check_process());
     if (kind == TM_MEMORY_PINNED) return alloc_pinned(state, bytes, memory);
     cl_mem buffer;
     TM_TRY(alloc_device(state, bytes, &buffer));
@@ -88,6 +89,7 @@ tilemm_status tm_cl_alloc(void *state, tm_memory_kind kind, size_t bytes, void *
 
 tilemm_status tm_cl_release(void *state, tm_memory_kind kind, void *memory) {
     const tm_cl_queue *queue = state;
+    TM_TRY(tm_cl_check_process());
     if (kind == TM_MEMORY_PINNED) return release_pinned(queue, memory);
     TM_TRY(tm_cl_check_range(queue->context, "memory", memory, 0, 0));
     return tm_cl_check(tm_cl.ReleaseMemObject(memory), "release a buffer");
@@ -96,6 +98,7 @@ tilemm_status tm_cl_release(void *state, tm_memory_kind kind, void *memory) {
 tilemm_status tm_cl_copy(void *state, tilemm_direction direction, void *to, size_t to_offset, const void *from,
                          size_t from_offset, size_t bytes) {
     const tm_cl_queue *queue = state;
+    TM_TRY(tm_cl_check_process());
     if (direction != TILEMM_TO_HOST) TM_TRY(tm_cl_check_range(queue->context, "to", to, to_offset, bytes));
     if (direction != TILEMM_TO_DEVICE) TM_TRY(tm_cl_check_range(queue->context, "from", from, from_offset, bytes));
     cl_int code;

@@ -6,6 +6,10 @@ tilemm_add_test(opencl_plan plan.c)
 tilemm_add_test(opencl_faults faults.c)
 tilemm_add_test(opencl_wrap wrap.c)
 tilemm_add_test(opencl_drivers drivers.c)
+tilemm_add_test(opencl_process process.c)
+target_link_libraries(opencl_process PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(opencl_process PRIVATE SHARED_LIBRARY="$<TARGET_FILE:tilemm>")
+add_dependencies(opencl_process tilemm)
 # The two pytest files run this program.
 add_executable(opencl_kernels kernels.c)
 target_include_directories(opencl_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
@@ -18,5 +22,5 @@ tilemm_add_pytest(opencl_oclgrind test_oclgrind.py)
 set(every_type unforced,vector,packed_medium,direct_small)
 tilemm_add_command_test(conformance_opencl tilemm_conformance --device opencl --quick --jobs 1 --kernel ${every_type})
 tilemm_add_command_test(conformance_opencl_f32 tilemm_conformance --device opencl --quick --jobs 1 --type f32)
-set_tests_properties(conformance_opencl conformance_opencl_f32 opencl_drivers opencl_faults opencl_wrap
+set_tests_properties(conformance_opencl conformance_opencl_f32 opencl_drivers opencl_faults opencl_process opencl_wrap
                      PROPERTIES ENVIRONMENT TILEMM_CACHE_DIR= TIMEOUT 600)
