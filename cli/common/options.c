@@ -2,10 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "common/report.h"
+
+enum { MOST_OPTIONS = 64, FIRST_LONG = 256 };
 
 static const char *const accuracy_names[] = {"default", "strict", "fast", "tf32"};
 
@@ -22,67 +25,72 @@ static void print_help(const cli_syntax *syntax, const char *command) {
     printf("%-28sshow this text\n\nExample:\n  %s\n", "  -h, --help", syntax->example);
 }
 
-/* The option that `word` names, and in `attached` the value that is part of the same word, if any. */
-static const cli_option *find_option(const cli_option *options, const char *word, const char **attached) {
+/* getopt_long's view of a table. It answers a long option with FIRST_LONG and the option's place in the table. */
+typedef struct {
+    char letters[2 * MOST_OPTIONS + 4];
+    struct option names[MOST_OPTIONS + 2];
+} getopt_table;
+
+static getopt_table describe_options(const cli_option *options) {
+    getopt_table table = {"-:h", {{"help", no_argument, NULL, 'h'}}}; /* '-': operands come in their places, as 1 */
+    for (int i = 0, named = 1; i < MOST_OPTIONS && !is_end(&options[i]); i++) {
+        const cli_option *option = &options[i];
+        if (option->letter) sprintf(strchr(table.letters, 0), "%c%s", option->letter, option->flag ? "" : ":");
+        if (option->name)
+            table.names[named++] =
+                (struct option){option->name, option->flag ? no_argument : required_argument, NULL, FIRST_LONG + i};
+    }
+    return table;
+}
+
+/* Names must be whole: an abbreviation would stop working when another option is added. */
+static bool is_long_option(const getopt_table *table, const char *word) {
+    if (strncmp(word, "--", 2) != 0) return false;
     const size_t length = strcspn(word + 2, "=");
-    for (const cli_option *option = options; !is_end(option); option++) {
-        if (word[1] == option->letter) {
-            *attached = word[2] ? word + 2 : NULL;
-            return option;
-        }
-        if (word[1] == '-' && option->name && strlen(option->name) == length &&
-            !strncmp(word + 2, option->name, length)) {
-            *attached = word[2 + length] ? word + 3 + length : NULL;
-            return option;
-        }
-    }
-    return NULL;
+    for (const struct option *option = table->names; option->name; option++)
+        if (strlen(option->name) == length && !strncmp(word + 2, option->name, length)) return true;
+    return false;
 }
 
-static bool is_long_option(const cli_option *options, const char *word) {
-    const char *attached = NULL;
-    return !strncmp(word, "--", 2) && find_option(options, word, &attached);
-}
-
-/* Takes the option at argv[*at], and moves `at` on to its value if that is the next word. */
-static int take_option(const cli_option *options, int argc, char **argv, int *at) {
-    const char *word = argv[*at], *value = NULL;
-    const cli_option *option = find_option(options, word, &value);
-    if (!option) return cli_usage_error("there is no option '%s'", word);
-    if (option->flag) {
-        if (value) return cli_usage_error("'%s': this option takes no value", word);
+static int take_option(const cli_option *options, int code, const char *word) {
+    const cli_option *option = options + (code >= FIRST_LONG ? code - FIRST_LONG : 0);
+    while (code < FIRST_LONG && option->letter != code) option++;
+    if (option->flag)
         *option->flag = true;
-        return CLI_DONE;
-    }
-    if (!value && (*at + 1 == argc || is_long_option(options, argv[*at + 1])))
-        return cli_usage_error("%s needs a value", word);
-    if (!value) value = argv[++*at];
-    if (option->value)
-        *option->value = value;
+    else if (option->value)
+        *option->value = optarg;
     else if (option->list->count < CLI_LIST_CAPACITY)
-        option->list->items[option->list->count++] = value;
+        option->list->items[option->list->count++] = optarg;
     else
         return cli_usage_error("%s is given more than %d times", word, CLI_LIST_CAPACITY);
     return CLI_DONE;
 }
 
+static int take_operand(const cli_syntax *syntax, const char *word, const char **operands, int *count) {
+    if (*count == syntax->operand_count) return cli_usage_error("unexpected argument '%s'", word);
+    operands[(*count)++] = word;
+    return CLI_DONE;
+}
+
 int cli_parse(const cli_syntax *syntax, int argc, char **argv, const char **operands) {
+    const getopt_table table = describe_options(syntax->options);
     int count = 0;
-    bool options_ended = false;
-    for (int at = 1; at < argc; at++) {
+    optind = 0; /* starts afresh */
+    for (int at = 1, code; (code = getopt_long(argc, argv, table.letters, table.names, NULL)) != -1; at = optind) {
         const char *word = argv[at];
-        if (options_ended || word[0] != '-' || !word[1]) {
-            if (count == syntax->operand_count) return cli_usage_error("unexpected argument '%s'", word);
-            operands[count++] = word;
-        } else if (!strcmp(word, "--")) {
-            options_ended = true;
-        } else if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
+        const bool is_long = !strncmp(word, "--", 2);
+        if (is_long ? !is_long_option(&table, word) : code == '?')
+            return cli_usage_error("there is no option '%s'", word);
+        if (code == '?') return cli_usage_error("'%s': this option takes no value", word);
+        if (code == ':' || (optind == at + 2 && is_long_option(&table, argv[at + 1])))
+            return cli_usage_error("%s needs a value", word);
+        if (code == 'h') {
             print_help(syntax, argv[0]);
             return CLI_HELPED;
-        } else {
-            CLI_TRY(take_option(syntax->options, argc, argv, &at));
         }
+        CLI_TRY(code == 1 ? take_operand(syntax, word, operands, &count) : take_option(syntax->options, code, word));
     }
+    for (int at = optind; at < argc; at++) CLI_TRY(take_operand(syntax, argv[at], operands, &count)); /* after "--" */
     if (count < syntax->operand_count)
         return cli_usage_error("needs %d file%s, and got %d", syntax->operand_count,
                                syntax->operand_count == 1 ? "" : "s", count);

@@ -31,7 +31,7 @@ typedef struct {
     const char *usage; /* what follows "tilemm COMMAND" */
     const char *about;
     const char *example;
-    const cli_option *options; /* ends with {0} */
+    const cli_option *options; /* at most 64; ends with {0} */
     int operand_count;         /* exactly this many arguments that are not options */
 } cli_syntax;
 

@@ -1,5 +1,6 @@
 #include "common/report.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -19,6 +20,9 @@ double cli_seconds(void) {
 }
 
 void cli_set_command(const char *name) {
+    /* Opened in the wrong direction, so that using the stream still fails. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
     command = name;
     on_terminal = isatty(STDERR_FILENO);
     start_time = cli_seconds();

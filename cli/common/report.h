@@ -9,7 +9,8 @@ enum {
     CLI_HELPED = 3 /* --help was answered: unwinds like a failure, and main turns it into CLI_DONE */
 };
 
-/* Names the running command in later messages. */
+/* Names the running command in later messages. Call it before any file is opened: it also keeps files from taking the
+ * place of a closed standard stream. */
 void cli_set_command(const char *name);
 
 /* Prints "tilemm COMMAND: message" and a newline. */

@@ -1,32 +1,34 @@
 #include "formats/cells.h"
 
 #include <ctype.h>
-#include <string.h>
+#include <stdio.h>
 #include <strings.h>
 
 enum { LONGEST_NUMBER = 1536 };
 
-static bool opens_with(const char *at, const char *end, const char *text) {
-    const size_t length = strlen(text);
-    return (size_t)(end - at) >= length && !memcmp(at, text, length);
+const char *cli_error_word_end(const char *at, const char *end) {
+    if (end - at < 3 || *at != '#' || (isascii(at[1]) && !isupper(at[1]) && at[1] != '#')) return NULL;
+    for (; at < end && !cli_is_one_of(*at, ",;| \t\r\n"); at++)
+        if (islower((unsigned char)*at)) return NULL;
+    return at;
 }
 
-static bool is_one_of(char c, const char *set) { return c && strchr(set, c); }
-
-/* A spreadsheet's error values open with '#' too, and a row that starts with one must not vanish. */
+/* In every language, most error values hold one of "/!?". "####" is a number that is too wide for its column. */
 static bool is_error_value(const char *at, const char *end) {
-    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",  "#NAME?", "#NUM!",
-                                         "#NULL!", "#SPILL!", "#NV",     "#WERT!", "#ZAHL!"};
-    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
-        if (opens_with(at, end, errors[i])) return true;
-    const char *after = at;
-    while (after < end && *after == '#') after++;
-    return after - at >= 3 && after < end && is_one_of(*after, ",;\t"); /* a column too narrow for its number */
+    const char *stop = cli_error_word_end(at, end);
+    if (!stop || at[1] == '#') return stop && cli_opens_with(at, stop, "###") && stop[-1] == '#';
+    return memchr(at, '/', (size_t)(stop - at)) || cli_is_one_of(stop[-1], "!?") ||
+           cli_cell_is(&(cli_cell){.start = at, .end = stop}, "#NV");
 }
 
+/* An error value that a number follows opens a row. Less certain lines are comments, which doubts.c looks at again. */
 static bool is_comment(const char *at, const char *end) {
-    if (*at == '#') return !is_error_value(at, end) && !(at + 1 < end && is_one_of(at[1], ",;"));
-    return *at == '%' || (!cli_is_digit(*at) && (opens_with(at, end, "//") || opens_with(at, end, "```")));
+    if (*at != '#') return *at == '%' || cli_opens_with(at, end, "//") || cli_opens_with(at, end, "```");
+    if (!is_error_value(at, end)) return !(at + 1 < end && cli_is_one_of(at[1], ",;"));
+    const char *next = cli_error_word_end(at, end);
+    if (at[1] == '#') return next == end || !cli_is_one_of(*next, ",;\t");
+    while (next < end && cli_is_one_of(*next, ",;| \t\"")) next++;
+    return next == end || cli_is_newline(*next) || isalpha((unsigned char)*next);
 }
 
 bool cli_next_row(cli_cells *cells) {
@@ -51,7 +53,8 @@ static const char *skip_padding(const cli_cells *cells, const char *at) {
 
 /* Whether a comment starts at `at`, which follows a number and a blank. */
 static bool is_trailing_comment(const cli_cells *cells, const char *at) {
-    return at < cells->cursor.end && *at == '#' && cli_is_blank(at[-1]) && !is_error_value(at, cells->cursor.end);
+    return at < cells->cursor.end && *at == '#' && cli_is_blank(at[-1]) &&
+           (cells->delimiter != ' ' || !is_error_value(at, cells->cursor.end) || at[1] == '#');
 }
 
 static bool ends_line(const cli_cells *cells, const char *at) {
@@ -62,30 +65,40 @@ static bool ends_line(const cli_cells *cells, const char *at) {
  * may span lines, and only in text: a stray quote before a number must not swallow rows. */
 static const char *take_quoted(cli_cells *cells, const char *open, cli_cell *cell) {
     const char *end = cells->cursor.end, *close = open + 1;
-    const bool may_span = *open == '"' && close < end && !is_one_of(*close, "0123456789+-.");
+    const bool may_span = *open == '"' && close < end && !cli_is_one_of(*close, "0123456789+-.");
     long long lines = 0;
     for (; close < end; close++) {
         if (*close == *open && (close + 1 == end || close[1] != *open)) break;
         if (cli_is_newline(*close) && (!may_span || lines > 8)) return NULL;
-        lines += *close == '\n' || (*close == '\r' && !opens_with(close, end, "\r\n"));
+        lines += *close == '\n' || (*close == '\r' && !cli_opens_with(close, end, "\r\n"));
         close += *close == *open;
     }
     if (close == end) return NULL;
     const char *stop = cells->delimiter == ' ' ? close + 1 : skip_padding(cells, close + 1);
     if (!ends_line(cells, stop) && !is_delimiter(cells, *stop) && !is_trailing_comment(cells, stop)) return NULL;
-    *cell = (cli_cell){open + 1, close, true, false};
+    *cell = (cli_cell){open + 1, close, .quoted = true, .accounting = cells->accounting};
     cells->cursor.line += lines;
     return stop;
 }
 
+/* Whether the space at `at` is inside a complex number, as Julia and MATLAB print it: "1.5 + 2im". */
+static bool precedes_imaginary_part(const cli_cells *cells, const char *at) {
+    if (cells->cursor.end - at < 5 || !cli_is_one_of(at[1], "+-") || at[2] != ' ') return false;
+    const char *stop = at + 3;
+    while (!ends_line(cells, stop) && !cli_is_blank(*stop)) stop++;
+    return cli_is_digit(at[-1]) && cli_is_digit(at[3]) && cli_is_one_of(stop[-1], "ijm");
+}
+
 static const char *take_plain(const cli_cells *cells, const char *start, cli_cell *cell) {
     const char *stop = start;
-    while (!ends_line(cells, stop) && !is_delimiter(cells, *stop)) {
-        if (*stop == '#' && stop > start && is_one_of(*start, "0123456789+-.") && is_trailing_comment(cells, stop))
-            break;
-        stop++;
+    for (; stop < cells->cursor.end; stop++) {
+        if (*stop > '#' && *stop != cells->delimiter) continue;
+        if (ends_line(cells, stop)) break;
+        if (*stop == ' ' && stop > start && precedes_imaginary_part(cells, stop)) stop += 3;
+        if (is_delimiter(cells, *stop)) break;
+        if (stop > start && is_trailing_comment(cells, stop) && cli_is_one_of(*start, "0123456789+-.")) break;
     }
-    *cell = (cli_cell){start, stop, false, cells->delimiter == ','};
+    *cell = (cli_cell){start, stop, .accounting = cells->accounting, .beside_commas = cells->delimiter == ','};
     return stop;
 }
 
@@ -128,7 +141,7 @@ static int normalise(const cli_cell *cell, char *text) {
     int length = 0;
     for (const char *at = cell->start; at < cell->end;) {
         int i = *at & 0x80 ? 0 : COUNT;
-        while (i < COUNT && !opens_with(at, cell->end, plain[i].from)) i++;
+        while (i < COUNT && !cli_opens_with(at, cell->end, plain[i].from)) i++;
         const char c = *(i < COUNT ? plain[i].to : at);
         if ((c || i == COUNT) && (length || c != ' ')) text[length++] = c;
         at += i < COUNT ? strlen(plain[i].from) : 1;
@@ -138,42 +151,52 @@ static int normalise(const cli_cell *cell, char *text) {
     return length;
 }
 
-/* Removes the separators from "1,234,567.5" if they stand at every third digit, and returns how many there were. */
-static int remove_groups(char *text, int length, const char *separators) {
-    char *at = text + is_one_of(*text, "+-");
+/* Reads "1,234,567.5", if the separators stand at every third digit, or a number without any. Changes the text. */
+static bool read_grouped(char *text, char *end, char mark, const char *separators, cli_number *number) {
+    char *at = text + cli_is_one_of(*text, "+-");
     const size_t leading = strspn(at, "0123456789");
     const char separator = at[leading];
-    if (leading < 1 || leading > 3 || *at == '0' || !is_one_of(separator, separators)) return 0;
-    int count = 0;
-    for (at += leading; *at == separator && strspn(at + 1, "0123456789") == 3; at += 3, count++)
-        memmove(at, at + 1, (size_t)(text + length - at));
-    return is_one_of(*at, "eEdDqQ") ? -1 : count;
+    bool grouped = false;
+    if (leading >= 1 && leading <= 3 && *at != '0' && cli_is_one_of(separator, separators)) {
+        for (at += leading; *at == separator && strspn(at + 1, "0123456789") == 3; at += 3, grouped = true)
+            memmove(at, at + 1, (size_t)(end-- - at));
+        if (cli_is_one_of(*at, "eEdDqQ")) return false;
+    }
+    const bool read = cli_scan_number(text, end, mark, number) == end;
+    number->grouped = grouped;
+    return read;
 }
 
-/* "1+2j" and "1+2i", or "(1,2)" as Octave and Fortran write it. NumPy has written "1+-2j" too. */
-static bool read_complex(const char *at, const char *end, char mark, cli_number *number) {
-    const bool bracketed = end - at > 2 && *at == '(' && end[-1] == ')';
-    at += bracketed;
-    end -= bracketed;
-    cli_number first, second;
-    at = cli_scan_number(at, end, mark, &first);
-    if (!at || at == end) return false;
-    *number = (cli_number){.imag = first.real, .is_complex = true, .overflowed = first.overflowed};
-    if (at + 1 == end) return is_one_of(*at, "ij");
-    const bool pair = bracketed && *at == ',';
-    if (!pair && !(is_one_of(*at, "+-") && is_one_of(end[-1], "ij"))) return false;
-    at += pair || opens_with(at, end, "+-");
-    end -= !pair;
-    if (cli_scan_number(at, end, mark, &second) != end) return false;
-    *number = first;
-    number->imag = second.real;
-    number->is_complex = true;
-    number->overflowed |= second.overflowed;
-    return true;
+/* "1+2j", "1.5 - 2im", "3+i" and "2i"; or "1,2" from between brackets, as Octave and Fortran write it. */
+static bool read_complex(char *text, const char *end, char mark, bool bracketed, cli_number *number) {
+    const char *unit = end;
+    while (unit > text && cli_is_one_of(unit[-1], "ijmI*")) unit--;
+    const bool is_pair = unit == end;
+    const bool is_name = !strcmp(unit, "I") && !strpbrk(text, "+-"); /* as "2I" is, and "1+2I" is not */
+    if (is_pair ? !bracketed : is_name || !cli_cell_is(&(cli_cell){.start = unit, .end = end}, "i|j|im|*im|*i"))
+        return false;
+    for (char *at = text + 1; at < unit && end[-1] == 'm'; at++)
+        if (*at == 'f' && cli_is_digit(at[-1])) *at = 'e'; /* Julia's Float32 */
+    cli_number imag = {.real = 1};
+    const char *at = cli_scan_number(text, unit, mark, number);
+    if (is_pair && (!at || at == end)) return false;
+    if (at == unit) {
+        imag = *number;
+        *number = (cli_number){0};
+    } else if (strcmp(text, "i") != 0) {
+        at = at ? at + strspn(at, " ") : text;
+        if (!cli_is_one_of(*at, is_pair ? "," : "+-")) return false;
+        const char *digits = at + 1 + strspn(at + 1, " ");
+        if ((is_pair || digits < unit) && cli_scan_number(digits, unit, mark, &imag) != unit) return false;
+        if (*at == '-') imag.real = -imag.real;
+    }
+    number->imag = imag.real;
+    number->overflowed |= imag.overflowed;
+    number->unusual = is_pair || unit == text;
+    return number->is_complex = true;
 }
 
-bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number, bool *grouped) {
-    *grouped = false;
+bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number) {
     if (cli_scan_number(cell->start, cell->end, mark, number) == cell->end) return true;
     if (cli_cell_is(cell, "true|false")) {
         const bool truth = cli_cell_is(cell, "true");
@@ -183,10 +206,30 @@ bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number, bool *gr
     char text[LONGEST_NUMBER];
     const int length = normalise(cell, text);
     if (length <= 0) return false;
-    if (read_complex(text, text + length, mark, number)) return true;
-    const int groups = cell->beside_commas ? 0 : remove_groups(text, length, mark == ',' ? ". '" : ", '");
-    *grouped = groups > 0;
-    return groups >= 0 && cli_scan_number(text, text + length - groups, mark, number) == text + length - groups;
+    const bool bracketed = length > 2 && text[0] == '(' && text[length - 1] == ')';
+    char *end = text + length - bracketed;
+    *end = '\0';
+    cli_number as_complex;
+    const bool is_complex = read_complex(text + bracketed, end, mark, bracketed, &as_complex);
+    if (bracketed) text[0] = '-'; /* as accountants write a negative number */
+    const char *separators = cell->beside_commas ? "" : mark == ',' ? ". '" : ", '";
+    const bool is_real = (!is_complex || cell->accounting) && read_grouped(text, end, mark, separators, number);
+    number->unusual = bracketed;
+    if (is_complex && !is_real) *number = as_complex;
+    return is_real || is_complex;
+}
+
+bool cli_may_be_number(const cli_cell *cell) {
+    const cli_excerpt_text excerpt = cli_excerpt(cell->start, cell->end);
+    const char *text = excerpt.text, *digit = strpbrk(text, "0123456789");
+    int date_length = 0;
+    if (!digit) return !strcmp(text, "i");
+    sscanf(text, "%*[0-9]%*1[-/.]%*[0-9]%*1[-/.]%*[0-9]%n", &date_length);
+    bool has_fraction = false;
+    for (const char *at = digit + 1; *at; at++)
+        has_fraction |= cli_is_one_of(*at, ".,") && cli_is_digit(at[-1]) && cli_is_digit(at[1]);
+    while (text < digit && !isalpha((unsigned char)*text)) text++;
+    return !date_length && (text == digit || has_fraction || strchr(text, '$'));
 }
 
 /* Dates, times and ranges such as "10-19" are labels. Other digits without a letter were meant as a number. */
@@ -194,7 +237,7 @@ static bool is_damaged(const cli_cell *cell) {
     int digits = 0, inner_points = 0, foreign_bytes = 0;
     for (const char *at = cell->start; at < cell->end; at++) {
         const bool inner = at > cell->start && at + 1 < cell->end && cli_is_digit(at[-1]) && cli_is_digit(at[1]);
-        if (isalpha((unsigned char)*at) || (inner && is_one_of(*at, "-/:"))) return false;
+        if (isalpha((unsigned char)*at) || (inner && cli_is_one_of(*at, "-/:"))) return false;
         digits += cli_is_digit(*at);
         inner_points += inner && *at == '.';
         foreign_bytes += (*at & 0x80) != 0;
@@ -205,12 +248,10 @@ static bool is_damaged(const cli_cell *cell) {
 
 cli_cell_kind cli_classify(const cli_cell *cell) {
     cli_number number;
-    bool grouped;
     if (cell->start == cell->end) return CLI_CELL_EMPTY;
-    if (cli_read_cell(cell, '.', &number, &grouped) || cli_read_cell(cell, ',', &number, &grouped))
-        return CLI_CELL_NUMBER;
-    if (cli_cell_is(cell, "na|n/a|<na>|null|none|-|--|?|.") || is_error_value(cell->start, cell->end) ||
-        opens_with(cell->start, cell->end, "###"))
+    if (cell->end - cell->start == 1 && *cell->start == 'i') return CLI_CELL_TEXT; /* a number only among numbers */
+    if (cli_read_cell(cell, '.', &number) || cli_read_cell(cell, ',', &number)) return CLI_CELL_NUMBER;
+    if (cli_cell_is(cell, "na|n/a|<na>|null|none|-|--|?|.") || is_error_value(cell->start, cell->end))
         return CLI_CELL_MISSING;
     return is_damaged(cell) ? CLI_CELL_DAMAGED : CLI_CELL_TEXT;
 }

@@ -7,14 +7,15 @@
 
 typedef struct {
     cli_cursor cursor;
-    char delimiter; /* ' ' is any run of spaces and tabs */
-    bool in_row;    /* the row has another cell */
+    char delimiter;  /* ' ' is any run of spaces and tabs */
+    bool in_row;     /* the row has another cell */
+    bool accounting; /* "(1,234)" is a negative number, and not a complex one */
     long long last_comment_line;
 } cli_cells;
 
 typedef struct {
     const char *start, *end; /* without quotes or surrounding blanks */
-    bool quoted;
+    bool quoted, accounting;
     bool beside_commas; /* unquoted in a comma-separated file, so its only mark can be a decimal point */
 } cli_cell;
 
@@ -34,8 +35,14 @@ typedef enum {
 
 cli_cell_kind cli_classify(const cli_cell *cell);
 
-/* Reads a real or complex number with the decimal `mark`. Sets `grouped` if it has thousands separators. */
-bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number, bool *grouped);
+/* Reads a real or complex number with the decimal `mark`. */
+bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number);
+
+/* Whether a cell of text may be a number in a spelling that is not known here: "5 kg", "1/2", "CHF 2.50". */
+bool cli_may_be_number(const cli_cell *cell);
+
+/* Where a word ends that is written like a spreadsheet's error value, as '#' and capitals; NULL if none is at `at`. */
+const char *cli_error_word_end(const char *at, const char *end);
 
 /* Whether the cell is one of `words`, which are separated by '|', in either case. */
 bool cli_cell_is(const cli_cell *cell, const char *words);

@@ -19,10 +19,11 @@ int cli_read_matrix(const char *path, const cli_read_options *options, cli_matri
     CLI_TRY(cli_source_decode(source));
     if (ends_in(path, "npy")) return cli_fail("%s does not open with the signature of a .npy file", path);
     /* Read as a table, a list of coordinates that lost its banner would look like three columns. */
-    const bool market = cli_is_matrix_market(source) || ends_in(path, "mtx");
-    const int status = market ? cli_read_matrix_market(matrix, options) : cli_read_table(matrix, options);
-    cli_source_close(source);
-    return status;
+    if (cli_is_matrix_market(source) || ends_in(path, "mtx"))
+        CLI_TRY(cli_read_matrix_market(matrix, options));
+    else
+        CLI_TRY(cli_is_octave(source) ? cli_read_octave(matrix, options) : cli_read_table(matrix, options));
+    return cli_source_close(source);
 }
 
 int cli_choose_format(const char *name, const char *path, cli_format *format) {

@@ -1,4 +1,4 @@
-/* Reading and writing matrices: .npy, Matrix Market and text tables. */
+/* Reading and writing matrices: .npy, Matrix Market, Octave's text format and text tables. */
 #ifndef CLI_FORMATS_H
 #define CLI_FORMATS_H
 
@@ -6,15 +6,14 @@
 
 #include "formats/matrix.h"
 
-typedef enum { CLI_HEADER_GUESS, CLI_HEADER_PRESENT, CLI_HEADER_ABSENT } cli_header;
+typedef enum { CLI_GUESS, CLI_PRESENT, CLI_ABSENT } cli_presence;
 
 /* Zero leaves a choice to the reader. */
 typedef struct {
     tilemm_type type; /* what the values will become, so that one that cannot is refused with its line */
     char delimiter;   /* ' ' is any run of spaces and tabs */
     char decimal_mark;
-    cli_header header;
-    bool row_labels;
+    cli_presence header, row_labels;
 } cli_read_options;
 
 /* Tells the format from the contents. Free the matrix whatever the status. */
@@ -23,10 +22,12 @@ int cli_read_matrix(const char *path, const cli_read_options *options, cli_matri
 /* Each fills a matrix of which only `name` and `source` are set. */
 int cli_read_npy(cli_matrix *matrix, const cli_read_options *options);
 int cli_read_matrix_market(cli_matrix *matrix, const cli_read_options *options);
+int cli_read_octave(cli_matrix *matrix, const cli_read_options *options);
 int cli_read_table(cli_matrix *matrix, const cli_read_options *options);
 
 bool cli_is_npy(const cli_source *source);
 bool cli_is_matrix_market(const cli_source *source);
+bool cli_is_octave(const cli_source *source);
 
 typedef enum { CLI_FORMAT_CSV, CLI_FORMAT_TSV, CLI_FORMAT_NPY, CLI_FORMAT_MTX } cli_format;
 

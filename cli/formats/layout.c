@@ -3,7 +3,6 @@
 #include "formats/layout.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "common/options.h"
 
@@ -17,6 +16,7 @@ typedef struct {
     int64_t margin;       /* empty cells at the start */
     int64_t lead;         /* the margin, and the text that follows it */
     int64_t tail;         /* text cells at the end */
+    int64_t numerals;     /* cells that are, or may be, numbers */
     bool has_figure, has_text, text_follows_figure;
     bool all_quoted, last_quoted;
     bool counts_from_zero; /* its figures are 0, 1, 2, ... */
@@ -99,6 +99,7 @@ static row_shape measure_row(cli_cells *cells) {
         const bool settled = row.has_figure && row.cells >= CLASSIFIED_CELLS && !isalpha((unsigned char)*cell.start);
         const bool text = !settled && cli_classify(&cell) == CLI_CELL_TEXT;
         row.text_follows_figure |= text && row.has_figure;
+        row.numerals += !text || cli_may_be_number(&cell);
         row.has_text |= text;
         row.has_figure |= !text;
         row.lead += text && row.lead == row.cells;
@@ -183,12 +184,12 @@ static int find_labels(const cli_source *source, const cli_read_options *options
         if (row->has_figure && row->lead < layout->labels) layout->labels = row->lead;
         all_quoted &= has_quoted_name(row);
     }
-    int64_t certain = options->row_labels || all_quoted;
+    int64_t certain = options->row_labels == CLI_PRESENT || all_quoted;
     if (header && header->margin > body->margin && header->width == body->width) certain = header->margin;
     if (header && cli_cell_is(&header->first, "#") && body->width > 1) certain = 1;
     if (header && header->width + 1 == body->width && !layout->labels && !certain) {
         /* R and pandas leave out the corner. So does a title with one word too few. */
-        certain = options->header == CLI_HEADER_PRESENT || header->counts_from_zero ||
+        certain = options->header == CLI_PRESENT || header->counts_from_zero ||
                   (header->all_quoted && are_numbered(sample, body, 0)) || cli_cell_is(&header->first, "V1|X1|[,1]");
         if (!certain && (are_numbered(sample, body, 0) || are_numbered(sample, body, 1)))
             return cli_fail_at(source, header->start.cursor.line,
@@ -199,6 +200,18 @@ static int find_labels(const cli_source *source, const cli_read_options *options
     layout->labels_certain = certain > 0;
     if (certain > layout->labels) layout->labels = certain;
     return CLI_DONE;
+}
+
+/* pandas calls an index that it saved before, and then read as data, "Unnamed: 0". It is one more column of labels. */
+static void find_names(const row_shape *header, const row_shape *body, cli_layout *layout) {
+    cli_cells cells = header->start;
+    cli_cell name;
+    for (int64_t col = header->width + 1 == body->width; layout->names = cells, cli_next_cell(&cells, &name); col++) {
+        if (col < layout->labels) continue;
+        if (!col || col + 1 >= body->width || !cli_opens_with(name.start, name.end, "Unnamed: 0")) return;
+        layout->labels++;
+        layout->labels_certain = true;
+    }
 }
 
 /* The last columns, if the header names them and they hold text in every row: a class, or remarks. */
@@ -222,85 +235,23 @@ static int check_header(const cli_source *source, const row_shape *header, const
 static void note_skipped(const cli_source *source, const row_sample *sample, const row_shape *header,
                          const row_shape *body, const cli_layout *layout) {
     for (const row_shape *row = sample->rows; row < body; row++)
-        cli_note_at(source, row->start.cursor.line, "skipped the %s '%s'", row == header ? "header" : "title",
-                    row_text(row).text);
+        cli_note_at(source, row->start.cursor.line, "%sskipped the %s '%s'",
+                    2 * row->numerals > row->width && !(row == header && row->has_figure) ? "warning: " : "",
+                    row == header ? "header" : "title", row_text(row).text);
     const long long line = body->start.cursor.line;
     if (layout->labels > body->margin)
         cli_note_at(source, line, "skipped %lld column%s of row labels, from '%s' on", (long long)layout->labels,
                     layout->labels > 1 ? "s" : "", cli_excerpt(body->first.start, body->first.end).text);
     else if (layout->labels)
         cli_note_at(source, line, "skipped the empty cells that start each row");
-    else if (header && cli_cell_is(&header->first, "id|index|row|no|no.|date|Unnamed: 0"))
-        cli_note_at(source, line, "warning: the first column is read as numbers; --row-labels skips it");
-
     if (layout->remarks)
         cli_note_at(source, line, "skipped %lld column%s of text after the numbers", (long long)layout->remarks,
                     layout->remarks > 1 ? "s" : "");
     if (!header && body->cells > layout->width) cli_note_at(source, line, "skipped the empty cells that end the rows");
 }
 
-/* Whether each row is digits, a comma and digits, and some row such as "1,05" or "-0,5" is odd as two numbers. */
-static bool look_like_fractions(const row_sample *sample, const row_shape *body) {
-    bool odd = false;
-    for (const row_shape *row = body; row < sample->rows + sample->count; row++) {
-        const cli_excerpt_text line = row_text(row);
-        const char *end = line.text + strlen(line.text), *comma = strchr(line.text, ',');
-        cli_number number;
-        if (!comma || cli_scan_number(line.text, end, ',', &number) != end) return false;
-        odd |= (comma[1] == '0' && cli_is_digit(comma[2])) || !strncmp(line.text, "-0,", 3);
-    }
-    return odd;
-}
-
-static void warn_of_doubts(const cli_source *source, const cli_read_options *options, const row_sample *sample,
-                           const row_shape *header, const row_shape *body) {
-    const long long line = body->start.cursor.line;
-    if (body->start.delimiter == ',' && !options->delimiter && look_like_fractions(sample, body))
-        cli_note_at(source, line, "warning: read as two columns; for one column with decimal commas, give --decimal ,");
-
-    /* A lone 0 counts only above fractions, which pandas would have written as 0.0. */
-    const row_shape *last = sample->rows + sample->count - 1;
-    const bool telling =
-        body->width - body->lead > 1 || memchr(last->first.start, '.', (size_t)(last->first.end - last->first.start));
-    if (!header && options->header == CLI_HEADER_GUESS && body->counts_from_zero && telling)
-        cli_note_at(source, line,
-                    "warning: the first row is 0, 1, 2, ..., as in a header from pandas, and is read as numbers; give "
-                    "--header to skip it, or --no-header to keep it");
-}
-
-/* The rest of the comment that opens with `key`, or an empty cell. */
-static cli_cell comment_value(const cli_cursor *cursor, const char *key) {
-    const char *found = memmem(cursor->at, (size_t)(cursor->end - cursor->at), key, strlen(key));
-    if (!found) return (cli_cell){.start = cursor->at, .end = cursor->at};
-    const cli_cursor rest = {found + strlen(key), cursor->end, 0};
-    return (cli_cell){.start = rest.at, .end = cli_line_end(&rest)};
-}
-
-/* Octave's own format hides in comments whether the numbers are one plain matrix. */
-static int read_octave_comments(const cli_source *source, cli_layout *layout) {
-    cli_cells first_row = layout->body;
-    cli_next_row(&first_row);
-    const cli_cursor comments = {source->start, first_row.cursor.at, 1};
-    const cli_cell name = comment_value(&comments, "# name: "), type = comment_value(&comments, "# type: ");
-    if (name.start == name.end || type.start == type.end) return CLI_DONE;
-    const cli_cell rows = comment_value(&comments, "# rows: "), ndims = comment_value(&comments, "# ndims: ");
-    if (ndims.start != ndims.end ||
-        !cli_cell_is(&type,
-                     "matrix|float matrix|complex matrix|float complex matrix|scalar|float scalar|complex scalar"))
-        return cli_fail("%s is an Octave %s, which is not stored as a table; save full(double(x)) in two dimensions",
-                        source->name, cli_excerpt(type.start, type.end).text);
-    const cli_cell other = comment_value(&first_row.cursor, "# name: ");
-    if (other.start != other.end)
-        return cli_fail("%s holds more than one Octave variable, '%s' and '%s'; save one to a file", source->name,
-                        cli_excerpt(name.start, name.end).text, cli_excerpt(other.start, other.end).text);
-    if (rows.start != rows.end) layout->stated_rows = strtoll(cli_excerpt(rows.start, rows.end).text, NULL, 10);
-    layout->body.delimiter = ' ';
-    return CLI_DONE;
-}
-
-static int find_delimiter(const cli_source *source, const cli_read_options *options, cli_layout *layout) {
+static void find_delimiter(const cli_source *source, const cli_read_options *options, cli_layout *layout) {
     cli_cells *body = &layout->body;
-    CLI_TRY(read_octave_comments(source, layout));
     if (cli_line_end(&body->cursor) - source->start == 5 && !memcmp(source->start, "sep=", 4)) { /* for Excel */
         body->delimiter = source->start[4];
         cli_next_line(&body->cursor);
@@ -311,12 +262,11 @@ static int find_delimiter(const cli_source *source, const cli_read_options *opti
         const size_t size = (size_t)(source->end - source->start);
         if (!memchr(source->start, '"', size)) body->delimiter = ';'; /* one column, then */
     }
-    return CLI_DONE;
 }
 
 int cli_find_layout(const cli_source *source, const cli_read_options *options, cli_layout *layout) {
-    *layout = (cli_layout){.body.cursor = {source->start, source->end, 1}, .stated_rows = -1};
-    CLI_TRY(find_delimiter(source, options, layout));
+    *layout = (cli_layout){.body.cursor = {source->start, source->end, 1}};
+    find_delimiter(source, options, layout);
     row_sample sample = {0};
     take_sample(layout->body, &sample);
     if (!sample.count) return cli_fail("%s holds no numbers", source->name);
@@ -327,22 +277,21 @@ int cli_find_layout(const cli_source *source, const cli_read_options *options, c
 
     const row_shape *body = sample.rows, *header = NULL;
     for (; is_title(body, sample.model); body++)
-        if (options->header == CLI_HEADER_ABSENT && body->width == sample.model->width) break;
-    if (options->header != CLI_HEADER_ABSENT) {
+        if (options->header == CLI_ABSENT && body->width == sample.model->width) break;
+    if (options->header != CLI_ABSENT) {
         if (body > sample.rows && names_columns(body - 1, body)) header = body - 1;
-        if ((options->header == CLI_HEADER_PRESENT && !header) || is_numeric_header(&sample, body)) header = body++;
+        if ((options->header == CLI_PRESENT && !header) || is_numeric_header(&sample, body)) header = body++;
     }
     if (body == sample.rows + sample.count) return cli_fail("%s holds a header and no numbers", source->name);
     if (header) CLI_TRY(check_header(source, header, body));
     CLI_TRY(find_labels(source, options, &sample, header, body, layout));
+    if (header) find_names(header, body, layout);
     layout->body = body->start;
     layout->width = body->cells > body->width && sample.model->width == body->cells ? body->cells : body->width;
     if (layout->width <= layout->labels) layout->width = layout->labels + 1;
     layout->remarks = count_remarks(&sample, header, body);
     if (layout->labels + layout->remarks >= layout->width) layout->remarks = 0;
-    layout->header_line = header ? header->start.cursor.line : 0;
-    layout->may_lack_header = !header && options->header == CLI_HEADER_GUESS;
+    layout->may_lack_header = !header && options->header == CLI_GUESS;
     note_skipped(source, &sample, header, body, layout);
-    warn_of_doubts(source, options, &sample, header, body);
     return CLI_DONE;
 }

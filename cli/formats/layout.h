@@ -6,17 +6,20 @@
 #include "formats/formats.h"
 
 typedef struct {
-    cli_cells body;        /* at the first row of numbers */
-    int64_t labels;        /* cells to skip at the start of each row */
-    int64_t remarks;       /* cells of text to skip at the end of each row */
-    int64_t width;         /* cells in a row, labels and remarks included and trailing empty ones not */
-    bool labels_certain;   /* so a label may look like a number */
-    bool may_lack_header;  /* an error in the first row may mean that it is a header */
-    long long header_line; /* or 0 */
-    long long stated_rows; /* from Octave's comments, or -1 */
+    cli_cells body;       /* at the first row of numbers */
+    int64_t labels;       /* cells to skip at the start of each row */
+    int64_t remarks;      /* cells of text to skip at the end of each row */
+    int64_t width;        /* cells in a row, labels and remarks included and trailing empty ones not */
+    bool labels_certain;  /* so a label may look like a number */
+    bool may_lack_header; /* an error in the first row may mean that it is a header */
+    cli_cells names;      /* at the header's cell above the first column of numbers; not `in_row` if there is none */
 } cli_layout;
 
 /* Notes on standard error what it skips. */
 int cli_find_layout(const cli_source *source, const cli_read_options *options, cli_layout *layout);
+
+/* Given the matrix that was read, warns of what may have been meant otherwise. Fails if a comment is a damaged row. */
+int cli_review_table(const cli_matrix *matrix, const cli_read_options *options, const cli_layout *layout,
+                     long long last_comment_line);
 
 #endif

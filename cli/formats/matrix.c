@@ -3,31 +3,12 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/sysinfo.h>
 
 #include "common/element.h"
 
-static size_t limit_bytes, taken_bytes;
+static size_t limit_bytes = SIZE_MAX / 2, taken_bytes;
 
-static size_t lesser_limit(size_t bytes, const char *path) {
-    char text[32] = "";
-    FILE *file = fopen(path, "r");
-    if (!file) return bytes;
-    const size_t limit = fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
-    fclose(file);
-    return limit && limit < bytes ? limit : bytes;
-}
-
-/* Linux grants more than it has, and kills the program later, so a granted allocation proves nothing. */
-size_t cli_memory_left(void) {
-    if (!limit_bytes) {
-        struct sysinfo machine;
-        limit_bytes = sysinfo(&machine) == 0 ? (machine.totalram + machine.totalswap) * machine.mem_unit : SIZE_MAX / 2;
-        limit_bytes = lesser_limit(limit_bytes, "/sys/fs/cgroup/memory.max");
-        limit_bytes = lesser_limit(limit_bytes, "/sys/fs/cgroup/memory/memory.limit_in_bytes");
-    }
-    return limit_bytes > taken_bytes ? limit_bytes - taken_bytes : 0;
-}
+size_t cli_memory_left(void) { return limit_bytes > taken_bytes ? limit_bytes - taken_bytes : 0; }
 
 void cli_limit_memory(size_t bytes) { limit_bytes = bytes; }
 
@@ -37,12 +18,15 @@ int cli_matrix_allocate(cli_matrix *matrix, long long line) {
     const double bytes = fmax(count, 1) * (double)element_bytes;
     matrix->data = bytes <= (double)cli_memory_left() ? calloc((size_t)bytes, 1) : NULL;
     if (!matrix->data) {
-        char place[32] = "", batch[32] = "";
+        char place[32] = "", batch[32] = "", limit[96] = "";
+        if (bytes > (double)cli_memory_left())
+            snprintf(limit, sizeof limit, "; the machine, container or job allows %.2f GB in all",
+                     (double)limit_bytes / 1e9);
         if (line) snprintf(place, sizeof place, "line %lld: ", line);
         if (matrix->dimensions == 3) snprintf(batch, sizeof batch, "%lld x ", (long long)matrix->batch);
-        return cli_fail("%s: %s%s%lld x %lld elements of %s need %.1f GB, which is more memory than there is",
+        return cli_fail("%s: %s%s%lld x %lld elements of %s need %.1f GB, which is more memory than there is%s",
                         matrix->name, place, batch, (long long)matrix->rows, (long long)matrix->cols,
-                        tilemm_type_name(matrix->type), bytes / 1e9);
+                        tilemm_type_name(matrix->type), bytes / 1e9, limit);
     }
     matrix->allocated_bytes = (size_t)bytes;
     taken_bytes += matrix->allocated_bytes;
@@ -58,12 +42,12 @@ int cli_matrix_reserve(cli_matrix *matrix, size_t bytes) {
     return CLI_DONE;
 }
 
-void cli_matrix_free(cli_matrix *matrix) {
+int cli_matrix_free(cli_matrix *matrix) {
     if (matrix->allocated_bytes) free(matrix->data);
     taken_bytes -= matrix->allocated_bytes;
     matrix->data = NULL;
     matrix->allocated_bytes = 0;
-    cli_source_close(&matrix->source);
+    return cli_source_close(&matrix->source);
 }
 
 tilemm_matrix cli_matrix_view(const cli_matrix *matrix) {
@@ -89,7 +73,7 @@ static const char *floating_misfit(const cli_number *number, double limit) {
     return overflows || number->overflowed ? "is too large for" : NULL;
 }
 
-const char *cli_misfit(const cli_number *number, tilemm_type type) {
+static const char *misfit(const cli_number *number, tilemm_type type) {
     if (number->imag != 0 && !cli_is_complex(type)) return "is complex, so it cannot be";
     switch (type) {
     case TILEMM_I8: return integer_misfit(number, INT8_MIN, INT8_MAX);
@@ -102,6 +86,13 @@ const char *cli_misfit(const cli_number *number, tilemm_type type) {
     case TILEMM_C64: return floating_misfit(number, 0x1.ffffffp127);
     default: return floating_misfit(number, INFINITY);
     }
+}
+
+int cli_check_fit(const cli_matrix *matrix, cli_cursor text, const cli_number *number, tilemm_type type) {
+    const char *why = misfit(number, type);
+    if (!why) return CLI_DONE;
+    return cli_fail_at(&matrix->source, text.line, "'%s' %s %s", cli_excerpt(text.at, text.end).text, why,
+                       tilemm_type_name(type));
 }
 
 static cli_number load_number(const cli_matrix *matrix, int64_t index) {
@@ -131,7 +122,7 @@ static int convert_elements(cli_matrix *from, cli_matrix *to) {
     const int64_t count = cli_matrix_count(from);
     for (int64_t index = 0; index < count; index++) {
         const cli_number number = load_number(from, index);
-        const char *why = cli_misfit(&number, to->type);
+        const char *why = misfit(&number, to->type);
         if (why) return refuse_element(from, index, why, to->type);
         if (cli_is_integer(to->type))
             cli_store_integer(to->data, to->type, index, number.whole);
@@ -159,8 +150,7 @@ int cli_matrix_convert(cli_matrix *matrix, tilemm_type type) {
     converted.type = type;
     converted.source = (cli_source){0};
     CLI_TRY(cli_matrix_allocate(&converted, 0));
-    const int status = convert_elements(matrix, &converted);
-    cli_matrix_free(matrix);
+    const int status = convert_elements(matrix, &converted), freed = cli_matrix_free(matrix);
     *matrix = converted;
-    return status;
+    return status == CLI_DONE ? freed : status;
 }

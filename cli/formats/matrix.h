@@ -21,7 +21,7 @@ typedef struct {
 
 static inline int64_t cli_matrix_count(const cli_matrix *matrix) { return matrix->batch * matrix->rows * matrix->cols; }
 
-/* The memory of the machine or container, less what matrices have taken. */
+/* The limit, less what matrices have taken. */
 size_t cli_memory_left(void);
 void cli_limit_memory(size_t bytes);
 
@@ -31,12 +31,13 @@ int cli_matrix_allocate(cli_matrix *matrix, long long line);
 /* Changes the room in allocated `data`, keeping what it holds. */
 int cli_matrix_reserve(cli_matrix *matrix, size_t bytes);
 
-void cli_matrix_free(cli_matrix *matrix);
+/* Fails as cli_source_close does. */
+int cli_matrix_free(cli_matrix *matrix);
 
 tilemm_matrix cli_matrix_view(const cli_matrix *matrix);
 
-/* Why a number cannot be held in `type`, as in "is too large for"; NULL if it can. Floating types round. */
-const char *cli_misfit(const cli_number *number, tilemm_type type);
+/* Fails unless the number, which is written as `text`, can be held in `type`. Floating types round. */
+int cli_check_fit(const cli_matrix *matrix, cli_cursor text, const cli_number *number, tilemm_type type);
 
 /* Fails, naming the element, if one does not fit. */
 int cli_matrix_convert(cli_matrix *matrix, tilemm_type type);

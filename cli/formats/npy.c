@@ -1,89 +1,63 @@
 /* NumPy's .npy files: a signature, a version, a Python dictionary that describes the array, and the elements. */
+#include <stdlib.h>
+
 #include "common/element.h"
 #include "common/options.h"
 #include "formats/formats.h"
 
 static const char signature[] = "\x93NUMPY";
 static const char native_order = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>';
-enum { SIGNATURE_BYTES = 6, HEADER_ALIGNMENT = 64 };
+enum { HEADER_ALIGNMENT = 64 };
 
 typedef struct {
-    const char *code;
+    const char *code, *aliases; /* NumPy's other names for the type, between spaces */
     size_t bytes;
     tilemm_type type; /* may be wider than the stored element */
 } npy_type;
 
 /* A type is written as the first of its rows. ml_dtypes saves bfloat16 as two opaque bytes. */
 static const npy_type npy_types[] = {
-    {"f8", 8, TILEMM_F64},    {"f4", 4, TILEMM_F32}, {"f2", 2, TILEMM_F16},  {"i1", 1, TILEMM_I8},
-    {"u1", 1, TILEMM_U8},     {"i4", 4, TILEMM_I32}, {"i8", 8, TILEMM_I64},  {"c8", 8, TILEMM_C64},
-    {"c16", 16, TILEMM_C128}, {"b1", 1, TILEMM_U8},  {"i2", 2, TILEMM_I32},  {"u2", 2, TILEMM_I32},
-    {"u4", 4, TILEMM_I64},    {"u8", 8, TILEMM_I64}, {"V2", 2, TILEMM_BF16},
+    {"f8", " d float64 double float ", 8, TILEMM_F64},
+    {"f4", " f float32 single ", 4, TILEMM_F32},
+    {"f2", " e float16 half ", 2, TILEMM_F16},
+    {"i1", " b int8 ", 1, TILEMM_I8},
+    {"u1", " B uint8 ", 1, TILEMM_U8},
+    {"i4", " i int32 ", 4, TILEMM_I32},
+    {"i8", " l q p int64 int ", 8, TILEMM_I64},
+    {"c8", " F complex64 ", 8, TILEMM_C64},
+    {"c16", " D complex128 complex ", 16, TILEMM_C128},
+    {"b1", " ? bool ", 1, TILEMM_U8},
+    {"i2", " h int16 ", 2, TILEMM_I32},
+    {"u2", " H uint16 ", 2, TILEMM_I32},
+    {"u4", " I uint32 ", 4, TILEMM_I64},
+    {"u8", " L Q P uint64 ", 8, TILEMM_I64},
+    {"V2", "", 2, TILEMM_BF16},
 };
 
 typedef struct {
-    cli_excerpt_text descr;
-    bool has_descr, has_order, has_shape, fortran_order, structured;
+    char descr[32];
+    bool fortran_order;
     int dimensions;
     int64_t shape[3];
 } npy_header;
 
-bool cli_is_npy(const cli_source *source) {
-    return source->end - source->start >= SIGNATURE_BYTES && !memcmp(source->start, signature, SIGNATURE_BYTES);
+bool cli_is_npy(const cli_source *source) { return cli_opens_with(source->start, source->end, signature); }
+
+/* What follows a key of the dictionary, or "". */
+static const char *value_of(const char *dictionary, const char *key) {
+    const char *at = strstr(dictionary, key);
+    return at ? at + strlen(key) + strspn(at + strlen(key), "'\": \t\r\n") : "";
 }
 
-/* Skips white space, and then `word` if it is next. */
-static bool take(cli_cursor *cursor, const char *word) {
-    while (cursor->at < cursor->end && (cli_is_blank(*cursor->at) || cli_is_newline(*cursor->at))) cursor->at++;
-    const size_t length = strlen(word);
-    if ((size_t)(cursor->end - cursor->at) < length || memcmp(cursor->at, word, length) != 0) return false;
-    cursor->at += length;
-    return true;
-}
-
-static bool take_string(cli_cursor *cursor, cli_excerpt_text *string) {
-    if (!take(cursor, "'") && !take(cursor, "\"")) return false;
-    const char *close = memchr(cursor->at, cursor->at[-1], (size_t)(cursor->end - cursor->at));
-    if (!close) return false;
-    *string = cli_excerpt(cursor->at, close);
-    cursor->at = close + 1;
-    return true;
-}
-
-static bool take_shape(cli_cursor *cursor, npy_header *header) {
-    if (!take(cursor, "(")) return false;
-    for (header->dimensions = 0; !take(cursor, ")"); header->dimensions++) {
-        cli_number size;
-        const char *stop = cli_scan_number(cursor->at, cursor->end, 0, &size);
-        if (!stop || !size.is_whole || size.whole < 0) return false;
-        cursor->at = stop;
-        if (header->dimensions < 3) header->shape[header->dimensions] = size.whole;
-        take(cursor, "L"); /* from Python 2 */
-        take(cursor, ",");
+static bool parse_dictionary(const char *dictionary, npy_header *header) {
+    const char *order = value_of(dictionary, "fortran_order"), *at = value_of(dictionary, "shape");
+    header->fortran_order = !strncmp(order, "True", 4);
+    if (*at++ != '(' || (!header->fortran_order && strncmp(order, "False", 5) != 0)) return false;
+    for (char *stop; cli_is_digit(*(at += strspn(at, "L, \t\r\n"))); at = stop) { /* Python 2 wrote 3 as 3L */
+        const int64_t size = strtoll(at, &stop, 10);
+        if (header->dimensions++ < 3) header->shape[header->dimensions - 1] = size;
     }
-    return true;
-}
-
-static bool take_entry(cli_cursor *cursor, npy_header *header) {
-    cli_excerpt_text key;
-    if (!take_string(cursor, &key) || !take(cursor, ":")) return false;
-    if (!strcmp(key.text, "shape")) return header->has_shape = take_shape(cursor, header);
-    if (!strcmp(key.text, "fortran_order")) {
-        header->fortran_order = take(cursor, "True");
-        return header->has_order = header->fortran_order || take(cursor, "False");
-    }
-    if (strcmp(key.text, "descr") != 0) return false;
-    header->structured = take(cursor, "[");
-    return header->has_descr = !header->structured && take_string(cursor, &header->descr);
-}
-
-static bool take_dictionary(cli_cursor *cursor, npy_header *header) {
-    if (!take(cursor, "{")) return false;
-    while (!take(cursor, "}")) {
-        if (!take_entry(cursor, header)) return false;
-        take(cursor, ",");
-    }
-    return header->has_descr && header->has_order && header->has_shape;
+    return *at == ')' && sscanf(value_of(dictionary, "descr"), "%31[^'\"]", header->descr) == 1;
 }
 
 static int read_header(const cli_source *source, npy_header *header, const char **payload) {
@@ -97,22 +71,27 @@ static int read_header(const cli_source *source, npy_header *header, const char 
     for (size_t i = start; i-- > 8;) length = length << 8 | bytes[i];
     if (length > size - start) return cli_fail("%s ends inside its header", source->name);
     *payload = source->start + start + length;
-    cli_cursor cursor = {source->start + start, *payload, 1};
-    if (take_dictionary(&cursor, header)) return CLI_DONE;
-    if (header->structured) return cli_fail("%s holds records with named fields; save a plain array", source->name);
-    return cli_fail("%s has a damaged header, at \"%s\"", source->name, cli_excerpt(cursor.at, cursor.end).text);
+    char *dictionary = strndup(source->start + start, length);
+    const bool has_fields = dictionary && *value_of(dictionary, "descr") == '[';
+    const bool parsed = dictionary && parse_dictionary(dictionary, header);
+    free(dictionary);
+    if (has_fields) return cli_fail("%s holds records with named fields; save a plain array", source->name);
+    return parsed ? CLI_DONE
+                  : cli_fail("%s has a damaged header, which lacks a type, an order or a shape", source->name);
 }
 
 static int find_type(const char *name, const char *descr, tilemm_type wanted, const npy_type **stored) {
-    const char *code = descr + (*descr && strchr("<>|=", *descr));
+    const char *code = descr + cli_is_one_of(*descr, "<>|=");
+    char word[40];
+    snprintf(word, sizeof word, " %s ", code);
     for (*stored = npy_types; *stored < npy_types + CLI_COUNT(npy_types); ++*stored) {
-        if (strcmp(code, (*stored)->code) != 0) continue;
+        if (strcmp(code, (*stored)->code) != 0 && !strstr((*stored)->aliases, word)) continue;
         if ((*stored)->type != TILEMM_BF16 || wanted == TILEMM_BF16) return CLI_DONE;
         return cli_fail("%s holds opaque 2-byte elements ('%s'); if they are bfloat16, give --type bf16", name, descr);
     }
     return cli_fail("%s holds elements of type '%s'; it must hold booleans, integers, or floats or complex numbers of "
                     "up to double precision",
-                    name, descr);
+                    name, cli_excerpt(descr, descr + strlen(descr)).text);
 }
 
 static int set_shape(cli_matrix *matrix, const npy_header *header, size_t element_bytes, size_t payload_bytes) {
@@ -136,57 +115,34 @@ static int set_shape(cli_matrix *matrix, const npy_header *header, size_t elemen
                     payload_bytes);
 }
 
-/* Reverses each part of an element: a complex one has two. */
-static void swap_bytes(uint8_t *element, size_t bytes, size_t part_bytes) {
-    for (uint8_t *part = element; part < element + bytes; part += part_bytes) {
-        for (uint8_t *low = part, *high = part + part_bytes - 1; low < high; low++, high--) {
-            const uint8_t kept = *low;
-            *low = *high;
-            *high = kept;
-        }
-    }
-}
-
-/* For elements that the library cannot read where they lie. */
+/* For elements that the library cannot read where they lie. Unsigned 64-bit ones are taken as I64, or rounded to F64 if
+ * that is the matrix's type. */
 static int copy_elements(cli_matrix *matrix, const char *payload, const npy_type *stored, bool swapped) {
     CLI_TRY(cli_matrix_allocate(matrix, 0));
-    const size_t bytes = stored->bytes, wide_bytes = tilemm_type_size(matrix->type);
-    const int64_t count = cli_matrix_count(matrix);
-    for (int64_t index = 0; index < count; index++, payload += bytes) {
+    const size_t bytes = stored->bytes, part_bytes = cli_is_complex(matrix->type) ? bytes / 2 : bytes;
+    for (int64_t index = 0, count = cli_matrix_count(matrix); index < count; index++, payload += bytes) {
         union {
             uint8_t bytes[16];
-            int16_t i2;
             uint16_t u2;
             uint32_t u4;
+            uint64_t u8;
         } element = {{0}};
-        memcpy(element.bytes, payload, bytes);
-        if (swapped) swap_bytes(element.bytes, bytes, cli_is_complex(matrix->type) ? bytes / 2 : bytes);
-        if (bytes == wide_bytes)
+        for (size_t i = 0; i < bytes; i++) element.bytes[i] = (uint8_t)payload[swapped ? i ^ (part_bytes - 1) : i];
+        const int64_t narrow = bytes == 4             ? (int64_t)element.u4
+                               : *stored->code == 'i' ? (int16_t)element.u2
+                                                      : element.u2;
+        if (matrix->type != stored->type)
+            cli_store(matrix->data, matrix->type, index, (double)element.u8, 0);
+        else if (*stored->code == 'u' && bytes == 8 && element.u8 > INT64_MAX)
+            return cli_fail("%s: element %lld, %llu, is out of range for i64; --type f64 rounds it", matrix->name,
+                            (long long)index + 1, (unsigned long long)element.u8);
+        else if (bytes == tilemm_type_size(matrix->type))
             memcpy((char *)matrix->data + index * bytes, element.bytes, bytes);
-        else if (stored->code[0] == 'i')
-            cli_store_integer(matrix->data, matrix->type, index, element.i2);
         else
-            cli_store_integer(matrix->data, matrix->type, index, bytes == 2 ? element.u2 : element.u4);
+            cli_store_integer(matrix->data, matrix->type, index, narrow);
         if (index % 65536 == 0) cli_source_pass(&matrix->source, payload);
     }
-    cli_source_close(&matrix->source);
-    return CLI_DONE;
-}
-
-/* Unsigned 64-bit elements are taken as I64, or rounded to F64 if a floating type is wanted anyway. */
-static int settle_unsigned(cli_matrix *matrix, tilemm_type wanted) {
-    const bool floating = wanted && !cli_is_integer(wanted);
-    const int64_t count = cli_matrix_count(matrix);
-    for (int64_t index = 0; index < count; index++) {
-        const uint64_t value = (uint64_t)cli_load_integer(matrix->data, TILEMM_I64, index);
-        if (floating)
-            cli_store(matrix->data, TILEMM_F64, index, (double)value, 0);
-        else if (value > INT64_MAX)
-            return cli_fail("%s: element %lld, %llu, is out of range for i64; --type f64 rounds it", matrix->name,
-                            (long long)index + 1, (unsigned long long)value);
-    }
-    if (floating) matrix->type = TILEMM_F64;
-    return CLI_DONE;
+    return cli_source_close(&matrix->source);
 }
 
 int cli_read_npy(cli_matrix *matrix, const cli_read_options *options) {
@@ -194,18 +150,16 @@ int cli_read_npy(cli_matrix *matrix, const cli_read_options *options) {
     const char *payload = NULL;
     const npy_type *stored = NULL;
     CLI_TRY(read_header(&matrix->source, &header, &payload));
-    CLI_TRY(find_type(matrix->name, header.descr.text, options->type, &stored));
+    CLI_TRY(find_type(matrix->name, header.descr, options->type, &stored));
     CLI_TRY(set_shape(matrix, &header, stored->bytes, (size_t)(matrix->source.end - payload)));
-    matrix->type = stored->type;
-    matrix->typed = true;
-
-    const bool swapped = stored->bytes > 1 && header.descr.text[0] == (native_order == '<' ? '>' : '<');
+    const bool swapped = stored->bytes > 1 && header.descr[0] == (native_order == '<' ? '>' : '<');
     const bool unsigned_64 = !strcmp(stored->code, "u8");
+    matrix->type = unsigned_64 && options->type && !cli_is_integer(options->type) ? TILEMM_F64 : stored->type;
+    matrix->typed = true;
     if (swapped || unsigned_64 || stored->bytes != tilemm_type_size(stored->type) || (uintptr_t)payload % stored->bytes)
-        CLI_TRY(copy_elements(matrix, payload, stored, swapped));
-    else
-        matrix->data = (void *)payload;
-    return unsigned_64 ? settle_unsigned(matrix, options->type) : CLI_DONE;
+        return copy_elements(matrix, payload, stored, swapped);
+    matrix->data = (void *)payload;
+    return CLI_DONE;
 }
 
 static void write_header(FILE *to, const cli_matrix *matrix, tilemm_type type) {

@@ -1,4 +1,4 @@
-/* Decimal numbers, read fast and correctly rounded, whatever the locale. */
+/* Decimal numbers, with either decimal mark. */
 #ifndef CLI_NUMBER_H
 #define CLI_NUMBER_H
 
@@ -11,6 +11,8 @@ typedef struct {
     bool is_whole; /* a whole number within the range of I64 */
     bool is_complex;
     bool overflowed; /* written as a finite number, but beyond the range of F64 */
+    bool grouped;    /* written with thousands separators */
+    bool unusual;    /* written in a way that could mean something else: "(2.00)", "(1,2)", "i" */
 } cli_number;
 
 static inline bool cli_is_digit(char c) { return c >= '0' && c <= '9'; }

@@ -2,15 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/output.h"
 #include "formats/matrix.h"
 
 enum { PASS_BYTES = 4 << 20 }; /* a multiple of any page size */
@@ -35,30 +36,48 @@ static int read_all(cli_source *source, int descriptor) {
     return CLI_DONE;
 }
 
+/* Touching a mapped page past the end of its file raises SIGBUS, in whichever thread does it. */
+static void on_lost_page(int number) {
+    static const char message[] = "tilemm mul: an input file shrank, or its disk failed, while it was in use\n";
+    (void)number;
+    cli_output_abort(message, sizeof message - 1);
+}
+
 static bool map_all(cli_source *source, int descriptor) {
-    struct stat file;
-    if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode) || lseek(descriptor, 0, SEEK_CUR) != 0) return false;
-    void *mapping = mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    struct stat *file = &source->opened;
+    if (fstat(descriptor, file) != 0 || !S_ISREG(file->st_mode) || lseek(descriptor, 0, SEEK_CUR) != 0) return false;
+    void *mapping = mmap(NULL, (size_t)file->st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (mapping == MAP_FAILED) return false;
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_lost_page}, NULL);
+    source->descriptor = descriptor;
     source->start = source->mapping = mapping;
-    source->end = source->start + file.st_size;
+    source->end = source->start + file->st_size;
     return true;
 }
 
 int cli_source_open(cli_source *source, const char *path) {
     const bool standard = !strcmp(path, "-");
     *source = (cli_source){.name = standard ? "standard input" : path};
-    const int descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY);
-    if (descriptor < 0) return cli_fail("cannot read %s: %s", path, strerror(errno));
-    const int status = map_all(source, descriptor) ? CLI_DONE : read_all(source, descriptor);
-    if (!standard) close(descriptor);
+    const int descriptor = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY);
+    if (descriptor < 0) return cli_fail("cannot read %s: %s", source->name, strerror(errno));
+    if (map_all(source, descriptor)) return CLI_DONE;
+    const int status = read_all(source, descriptor);
+    close(descriptor);
     return status;
 }
 
-void cli_source_close(cli_source *source) {
-    if (source->mapping) munmap(source->mapping, (size_t)(source->end - (char *)source->mapping));
+int cli_source_close(cli_source *source) {
+    const struct stat then = source->opened;
+    struct stat now = then;
+    if (source->mapping) {
+        fstat(source->descriptor, &now);
+        close(source->descriptor);
+        munmap(source->mapping, (size_t)then.st_size);
+    }
     free(source->buffer);
     *source = (cli_source){.name = source->name};
+    const bool same = now.st_size == then.st_size && !memcmp(&now.st_mtim, &then.st_mtim, sizeof now.st_mtim);
+    return same ? CLI_DONE : cli_fail("%s changed while it was in use", source->name);
 }
 
 void cli_source_pass(cli_source *source, const char *at) {
@@ -70,33 +89,21 @@ void cli_source_pass(cli_source *source, const char *at) {
     cli_progress("reading", (double)done / (double)(source->end - source->start));
 }
 
-/* Surrogates are encoded one by one: they can only be in labels, where their spelling does not matter. */
-static char *put_utf8(char *to, uint32_t code) {
-    if (code > 0xffff) code = 0xfffd;
-    if (code >= 0x800) *to++ = (char)(0xe0 | code >> 12);
-    if (code >= 0x80) *to++ = (char)(code >= 0x800 ? 0x80 | (code >> 6 & 0x3f) : 0xc0 | code >> 6);
-    *to++ = (char)(code >= 0x80 ? 0x80 | (code & 0x3f) : code);
-    return to;
-}
-
-static int transcode(cli_source *source, size_t unit_bytes, bool big_endian) {
-    const size_t size = (size_t)(source->end - source->start);
-    if (size % unit_bytes) return cli_fail("%s is UTF-%zu, but ends inside a character", source->name, 8 * unit_bytes);
-    char *text = malloc(size / unit_bytes * 3 + 1), *to = text;
-    if (!text) return cli_fail("%s does not fit in memory", source->name);
-    for (const char *at = source->start; at < source->end; at += unit_bytes) {
-        uint32_t code = 0;
-        for (size_t i = 0; i < unit_bytes; i++) code = code << 8 | (uint8_t)at[big_endian ? i : unit_bytes - 1 - i];
-        to = put_utf8(to, code);
-    }
-    cli_source_close(source);
+static int transcode(cli_source *source, const char *encoding) {
+    size_t left = (size_t)(source->end - source->start), room = left / 2 * 3 + 1;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if (converter == (iconv_t)-1) return cli_fail("%s is %s, which iconv cannot convert here", source->name, encoding);
+    char *text = malloc(room), *to = text, *from = (char *)source->start;
+    const int cause = !text ? ENOMEM : iconv(converter, &from, &left, &to, &room) == (size_t)-1 ? errno : 0;
+    iconv_close(converter);
+    const int status = cli_source_close(source);
     source->start = source->buffer = text;
     source->end = to;
-    return CLI_DONE;
-}
-
-static bool opens_with(const cli_source *source, const char *bytes, size_t count) {
-    return (size_t)(source->end - source->start) >= count && !memcmp(source->start, bytes, count);
+    if (!cause) return status;
+    return cli_fail("%s is %s, but %s", source->name, encoding,
+                    cause == ENOMEM   ? "does not fit in memory"
+                    : cause == EINVAL ? "ends inside a character"
+                                      : "holds an invalid character");
 }
 
 static int refuse_binary(const cli_source *source) {
@@ -110,7 +117,7 @@ static int refuse_binary(const cli_source *source) {
         {"\x89HDF", "an HDF5 file; save the matrix as .npy"},
     };
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (opens_with(source, kinds[i].magic, strlen(kinds[i].magic)))
+        if (cli_opens_with(source->start, source->end, kinds[i].magic))
             return cli_fail("%s is %s", source->name, kinds[i].advice);
     const size_t size = (size_t)(source->end - source->start);
     if (memchr(source->start, 0, size < 512 ? size : 512))
@@ -118,17 +125,18 @@ static int refuse_binary(const cli_source *source) {
     return CLI_DONE;
 }
 
+/* Numbers are ASCII in every encoding but these. Without a mark, UTF-16 shows in its characters' zero halves. */
+static const char *wide_encoding(const char *at, ptrdiff_t size) {
+    if (size >= 4 && (!memcmp(at, "\xff\xfe\0\0", 4) || !memcmp(at, "\0\0\xfe\xff", 4))) return "UTF-32";
+    if (size >= 2 && (!memcmp(at, "\xff\xfe", 2) || !memcmp(at, "\xfe\xff", 2))) return "UTF-16";
+    if (size >= 4 && !at[0] == !at[2] && !at[1] == !at[3] && !at[0] != !at[1]) return at[0] ? "UTF-16LE" : "UTF-16BE";
+    return NULL;
+}
+
 int cli_source_decode(cli_source *source) {
-    /* Without a mark, UTF-16 shows in the zero halves of its first two characters. */
-    const char *at = source->start;
-    const bool unmarked = source->end - at >= 4 && !at[0] == !at[2] && !at[1] == !at[3] && !at[0] != !at[1];
-    if (opens_with(source, "\xff\xfe\0\0", 4) || opens_with(source, "\0\0\xfe\xff", 4))
-        CLI_TRY(transcode(source, 4, !at[0]));
-    else if (opens_with(source, "\xff\xfe", 2) || opens_with(source, "\xfe\xff", 2))
-        CLI_TRY(transcode(source, 2, at[0] == '\xfe'));
-    else if (unmarked)
-        CLI_TRY(transcode(source, 2, !at[0]));
-    while (opens_with(source, "\xef\xbb\xbf", 3)) source->start += 3;
+    const char *encoding = wide_encoding(source->start, source->end - source->start);
+    if (encoding) CLI_TRY(transcode(source, encoding));
+    while (cli_opens_with(source->start, source->end, "\xef\xbb\xbf")) source->start += 3;
     return refuse_binary(source);
 }
 

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "common/report.h"
 
@@ -12,12 +14,16 @@ typedef struct {
     const char *start, *end; /* not terminated */
     void *buffer;            /* to free, or */
     void *mapping;           /* to unmap; it ends at `end` */
+    int descriptor;          /* of the mapped file, and */
+    struct stat opened;      /* its state at the start */
     size_t passed_bytes;     /* how far cli_source_pass has got */
 } cli_source;
 
 /* "-" is standard input. Close the source whatever the status. */
 int cli_source_open(cli_source *source, const char *path);
-void cli_source_close(cli_source *source);
+
+/* Fails if a mapped file was written to meanwhile, since what was read may then be a mixture. */
+int cli_source_close(cli_source *source);
 
 /* Makes the source UTF-8 without a byte-order mark. Fails if it is not text. */
 int cli_source_decode(cli_source *source);
@@ -36,8 +42,16 @@ __attribute__((format(printf, 3, 4))) void cli_note_at(const cli_source *source,
                                                        ...);
 #define cli_fail_at(...) (cli_note_at(__VA_ARGS__), CLI_FAILED)
 
+/* True once for each flag, so that a note is not repeated. */
+static inline bool cli_first_time(bool *noted) { return !*noted && (*noted = true); }
+
 static inline bool cli_is_blank(char c) { return c == ' ' || c == '\t'; }
 static inline bool cli_is_newline(char c) { return c == '\n' || c == '\r'; }
+static inline bool cli_is_one_of(char c, const char *set) { return c && strchr(set, c); }
+
+static inline bool cli_opens_with(const char *at, const char *end, const char *text) {
+    return (size_t)(end - at) >= strlen(text) && !memcmp(at, text, strlen(text));
+}
 
 /* A place in a text whose lines end with LF, CRLF or CR. */
 typedef struct {

@@ -1,17 +1,9 @@
 /* Writes tables and Matrix Market arrays, with enough digits that every number reads back exactly. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "common/element.h"
 #include "formats/formats.h"
-
-static void write_whole(FILE *to, int64_t value) {
-    char text[24], *at = text + sizeof text;
-    uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    do *--at = (char)('0' + magnitude % 10);
-    while (magnitude /= 10);
-    if (value < 0) *--at = '-';
-    fwrite_unlocked(at, 1, (size_t)(text + sizeof text - at), to);
-}
 
 /* The 16-bit types are written as the F32 that they equal, since that is what most readers will make of them. */
 static void write_real(FILE *to, double value, tilemm_type type) {
@@ -20,23 +12,21 @@ static void write_real(FILE *to, double value, tilemm_type type) {
         return;
     }
     if (value != 0 && fabs(value) < 1e15 && value == (double)(int64_t)value) {
-        write_whole(to, (int64_t)value);
+        fprintf(to, "%lld", (long long)value);
         return;
     }
     const bool wide = type == TILEMM_F64 || type == TILEMM_C128;
     char text[32];
     for (int digits = wide ? 15 : 6;; digits++) {
-        const int length = snprintf(text, sizeof text, "%.*g", digits, value);
-        cli_number back;
-        cli_scan_number(text, text + length, '.', &back);
-        if (digits == 17 || (wide ? back.real == value : (float)back.real == (float)value)) break;
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (digits == 17 || (wide ? strtod(text, NULL) == value : (float)strtod(text, NULL) == (float)value)) break;
     }
     fputs_unlocked(text, to);
 }
 
 static void write_element(FILE *to, const cli_matrix *matrix, int64_t index, bool as_pair) {
     if (cli_is_integer(matrix->type))
-        write_whole(to, cli_load_integer(matrix->data, matrix->type, index));
+        fprintf(to, "%lld", (long long)cli_load_integer(matrix->data, matrix->type, index));
     else
         write_real(to, cli_load(matrix->data, matrix->type, index), matrix->type);
     if (!cli_is_complex(matrix->type)) return;

@@ -2,6 +2,7 @@
 #include "mul/mul.h"
 
 #include <ctype.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "common/commands.h"
@@ -39,9 +40,14 @@ static int parse_marks(const char *delimiter, const char *decimal, cli_read_opti
     return CLI_DONE;
 }
 
+static int parse_presence(const char *option, bool yes, bool no, cli_presence *presence) {
+    *presence = yes ? CLI_PRESENT : no ? CLI_ABSENT : CLI_GUESS;
+    return yes && no ? cli_usage_error("--%s and --no-%s contradict each other", option, option) : CLI_DONE;
+}
+
 static int parse_request(int argc, char **argv, mul_request *request) {
     const char *type = NULL, *accuracy = "default", *format = NULL, *delimiter = NULL, *decimal = NULL;
-    bool header = false, no_header = false;
+    bool header = false, no_header = false, row_labels = false, no_row_labels = false;
     *request = (mul_request){.output_path = "-", .device = "auto"};
     const cli_option options[] = {
         {"output", 'o', "FILE", "a .npy, .mtx, .tsv or CSV file (default: CSV on standard output)",
@@ -57,20 +63,22 @@ static int parse_request(int argc, char **argv, mul_request *request) {
         {"decimal", 0, "C", "a table's decimal mark: . or ,", .value = &decimal},
         {"header", .help = "each table has a header row, even if it is all numbers", .flag = &header},
         {"no-header", .help = "no table has a header row", .flag = &no_header},
-        {"row-labels", .help = "each table's first column labels its rows", .flag = &request->read.row_labels},
+        {"row-labels", .help = "each table's first column labels its rows", .flag = &row_labels},
+        {"no-row-labels", .help = "do not warn of columns that look like row numbers", .flag = &no_row_labels},
         {"verbose", 'v', .help = "say which device and kernel ran", .flag = &request->verbose},
         {0},
     };
     const cli_syntax syntax = {
         .usage = "A B [-o C] [OPTIONS]",
-        .about = "Multiplies two matrices. Each is a .npy file, a Matrix Market file or a text table, such as CSV;\n"
-                 "- is standard input. A table's layout is worked out from its contents.",
+        .about =
+            "Multiplies two matrices. Each is a .npy file, a Matrix Market or Octave file, or a table such as CSV;\n"
+            "- is standard input. A table's layout is worked out from its contents.",
         .example = "tilemm mul a.csv b.npy --type f32 -v -o c.npy",
         .options = options,
         .operand_count = 2};
     CLI_TRY(cli_parse(&syntax, argc, argv, request->paths));
-    if (header && no_header) return cli_usage_error("--header and --no-header contradict each other");
-    request->read.header = header ? CLI_HEADER_PRESENT : no_header ? CLI_HEADER_ABSENT : CLI_HEADER_GUESS;
+    CLI_TRY(parse_presence("header", header, no_header, &request->read.header));
+    CLI_TRY(parse_presence("row-labels", row_labels, no_row_labels, &request->read.row_labels));
     if (type) CLI_TRY(cli_parse_type(type, &request->read.type));
     CLI_TRY(cli_parse_accuracy(accuracy, &request->accuracy));
     CLI_TRY(parse_marks(delimiter, decimal, &request->read));
@@ -166,6 +174,16 @@ static int read_factors(const mul_request *request, cli_matrix inputs[2], mul_fa
     return check_shapes(*a, *b);
 }
 
+/* Linux grants more than it has, and kills the program later, so a granted allocation proves nothing. Swap counts only
+ * where no container or job sets a limit. */
+static void limit_memory(void) {
+    tilemm_device_info cpu = {.size = sizeof cpu};
+    struct sysinfo machine;
+    if (tilemm_get_device(0, &cpu) != TILEMM_OK || sysinfo(&machine) != 0) return;
+    const bool has_whole_machine = cpu.memory_bytes >= machine.totalram * machine.mem_unit;
+    cli_limit_memory(cpu.memory_bytes + (has_whole_machine ? machine.totalswap * machine.mem_unit : 0));
+}
+
 static int multiply(const mul_request *request, mul_resources *held) {
     if (strcmp(request->device, "auto") != 0) CLI_TRY(cli_open_device(request->device, &held->queue));
     CLI_TRY(cli_output_open(&held->output, request->output_path));
@@ -187,6 +205,7 @@ static int multiply(const mul_request *request, mul_resources *held) {
     const tilemm_problem problem = make_problem(a, b, product, request->accuracy);
     CLI_TRY(mul_run(held->queue, &problem, request->verbose));
     mul_warn_of_overflow(a, b, product);
+    for (int i = 0; i < 2; i++) CLI_TRY(cli_matrix_free(&held->inputs[i]));
     if (to_terminal) cli_progress_stop();
     cli_write_matrix(held->output.file, product, request->format);
     return cli_output_commit(&held->output);
@@ -195,6 +214,7 @@ static int multiply(const mul_request *request, mul_resources *held) {
 int cli_mul(int argc, char **argv) {
     mul_request request;
     CLI_TRY(parse_request(argc, argv, &request));
+    limit_memory();
     mul_resources held = {0};
     const int status = multiply(&request, &held);
     cli_progress_end();

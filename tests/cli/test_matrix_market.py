@@ -74,6 +74,12 @@ def test_repeated_entries_are_summed_with_a_note(tilemm):
     assert "line 4" in tilemm.notes
 
 
+def test_symmetric_file_may_repeat_entries_of_both_sides(tilemm):
+    name = tilemm.write("a.mtx", COORDINATE.replace("general", "symmetric") + "3 3 3\n2 1 1\n1 3 5\n2 1 2\n")
+    assert_array_equal(tilemm.read(name, 3), [[0, 3, 5], [3, 0, 0], [5, 0, 0]])
+    assert "line 5" in tilemm.notes
+
+
 def test_symmetric_file_may_hold_the_upper_side(tilemm):
     name = tilemm.write("a.mtx", COORDINATE.replace("general", "symmetric") + "2 2 1\n1 2 7\n")
     assert_array_equal(tilemm.read(name, 2), [[0, 7], [7, 0]])

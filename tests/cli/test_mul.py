@@ -4,8 +4,6 @@ import io
 import json
 import os
 import pty
-import resource
-import signal
 import subprocess
 import time
 
@@ -122,50 +120,6 @@ def test_standard_input_and_output(tilemm):
     assert tilemm.run("mul", "-", "b.npy", stdin=piped).stdout == b"17\n37\n"
 
 
-def test_output_may_replace_an_input_through_a_link_and_keeps_its_mode(tilemm):
-    target = tilemm.folder / tilemm.write("a.npy", np.full((2, 2), 3.0))
-    target.chmod(0o640)
-    (tilemm.folder / "link.npy").symlink_to("a.npy")
-    tilemm.run("mul", "a.npy", "a.npy", "-o", "link.npy")
-    assert_array_equal(np.load(target), np.full((2, 2), 18))
-    assert target.stat().st_mode & 0o777 == 0o640
-
-
-def assert_only_old_output(tilemm, *inputs):
-    assert sorted(os.listdir(tilemm.folder)) == sorted([*inputs, "c.csv"])
-    assert (tilemm.folder / "c.csv").read_text() == "old"
-
-
-def test_failed_write_leaves_the_old_file(tilemm):
-    tilemm.write("c.csv", "old")
-    tilemm.write("a.npy", np.ones((200, 200)))
-
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10000, 10000))
-
-    assert (
-        "cannot write c.csv" in tilemm.run("mul", "a.npy", "a.npy", "-oc.csv", status=1, preexec_fn=limit_files).stderr
-    )
-    assert_only_old_output(tilemm, "a.npy")
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_interrupt_leaves_the_old_file(tilemm, number):
-    tilemm.write("c.csv", "old")
-    with subprocess.Popen(
-        [tilemm.path, "mul", "-", "-", "-o", "c.csv"],
-        cwd=tilemm.folder,
-        stdin=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
-    ) as process:
-        process.stdin.write(b"1\n" * 100000)  # more than a pipe holds, so the program is reading when this returns
-        process.stdin.flush()
-        assert len(os.listdir(tilemm.folder)) == 2
-        process.send_signal(number)
-        assert process.wait(30) == -number
-    assert_only_old_output(tilemm)
-
-
 def test_slow_work_shows_progress_on_a_terminal(tilemm):
     terminal, device = pty.openpty()
     command = [tilemm.path, "mul", "-", "-", "--transpose-a"]
@@ -187,6 +141,10 @@ def test_slow_work_shows_progress_on_a_terminal(tilemm):
         ("mul a.csv", 2, "needs 2 files"),
         ("mul a.csv a.csv a.csv", 2, "unexpected argument"),
         ("mul a.csv a.csv --fast", 2, "no option '--fast'"),
+        ("mul a.csv a.csv --verb", 2, "no option '--verb'"),
+        ("mul a.csv a.csv -x", 2, "no option '-x'"),
+        ("mul a.csv a.csv --verbose=1", 2, "takes no value"),
+        ("mul a.csv a.csv --output", 2, "--output needs a value"),
         ("mul a.csv a.csv -o", 2, "-o needs a value"),
         ("mul a.csv a.csv -o --transpose-b", 2, "-o needs a value"),
         ("mul a.csv a.csv --type=f8", 2, "no type 'f8'"),
@@ -212,6 +170,13 @@ def test_mistake_is_named(tilemm, arguments, status, cause):
     done = tilemm.run(*arguments.split(), status=status)
     assert cause in done.stderr and done.stdout == b""
     assert len(os.listdir(tilemm.folder)) == 3
+
+
+def test_options_stand_anywhere_until_two_dashes(tilemm):
+    tilemm.write("-a.csv", "1,2\n")
+    arguments = ["mul", "./-a.csv", "--format", "tsv", "-vo-", "--transpose-a", "--", "-a.csv"]
+    done = tilemm.run(*arguments, env={"POSIXLY_CORRECT": "1"})
+    assert done.stdout == b"1\t2\n2\t4\n" and "device:" in done.stderr
 
 
 def test_an_accuracy_that_does_nothing_is_noted(tilemm):

@@ -32,6 +32,18 @@ def test_every_type_in_either_byte_order(tilemm, code, order):
     assert_array_equal(read, matrix.astype(PRODUCT_TYPES.get(code, code)), strict=True)
 
 
+@pytest.mark.parametrize("descr", [*(">" + letter for letter in "efdFD?bBhHiIlLqQ"), "<d", "d", "float32", "int16"])
+def test_every_spelling_of_a_type(tilemm, descr):
+    matrix = np.array([[1, 0, 100]]).astype(descr)
+    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (1, 3)}}"
+    assert_array_equal(tilemm.read(tilemm.write("a.npy", with_header(header, matrix.tobytes())), 3), matrix)
+
+
+def test_unsigned_elements_past_i64_are_rounded_on_request(tilemm):
+    name = tilemm.write("a.npy", np.array([[2**64 - 1]], ">u8"))
+    assert_array_equal(tilemm.read(name, 1, "--type", "f64"), [[2.0**64]])
+
+
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_every_version(tilemm, version):
     matrix = np.arange(6.0).reshape(2, 3)

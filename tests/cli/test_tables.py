@@ -13,9 +13,6 @@ CSV = "1.5,-2,3\n4,5000.25,-0.125\n"
 TSV = CSV.replace(",", "\t")
 SPACES = CSV.replace(",", " ")
 EUROPEAN = "1,5;-2;3\n4;5000,25;-0,125\n"
-OCTAVE = (
-    "# Created by Octave 8.4.0\n# name: A\n# type: matrix\n# rows: 2\n# columns: 3\n 1.5 -2 3\n 4 5000.25 -0.125\n\n\n"
-)
 
 PLAIN = {
     "comma": CSV,
@@ -45,7 +42,7 @@ PLAIN = {
     "spellings": "+15e-1,-2.,.3E1\n004,5.00025D+03,\u22120.125\n",
     "excel separator line": "sep=;\n" + EUROPEAN,
     "excel blank rows around": ",,\n" + CSV + ",,\n,,\n",
-    "octave": OCTAVE,
+    "comments that are not rows": "#TODO\n#m/s,km/h,m\n#N,3\n# saved by Excel,,\n####\n" + CSV + "#END\n",
     "octave ascii": " 1.50000000e+00 -2.00000000e+00 3.00000000e+00\n 4.00000000e+00 5.00025000e+03 -1.25000000e-01\n",
 }
 
@@ -72,6 +69,9 @@ NOTED = {
     "pandas spaces": (" 0 1 2\n0 1.5 -2.0 3.0\n1 4.0 5000.25 -0.125\n", "row labels"),
     "pandas names": (",a,b,c\n7,1.5,-2.0,3.0\n9,4.0,5000.25,-0.125\n", "row labels"),
     "pandas years": (",2019,2020,2021\nx,1.5,-2,3\ny,4,5000.25,-0.125\n", "skipped the header"),
+    "pandas saved twice": (",Unnamed: 0,a,b,c\n0,0,1.5,-2,3\n1,1,4,5000.25,-0.125\n", "2 columns of row labels"),
+    "accounting": ('1.50 ,(2.00),3.00 \n4.00 ,"5,000.25 ",(0.125)\n', "read '(2.00)' as -2"),
+    "accounting with commas": ("1,50;(2,00);3\n4;5.000,25;(0,125)\n", "read '(2,00)' as -2"),
     "r csv": ('"","V1","V2","V3"\n"1",1.5,-2,3\n"2",4,5000.25,-0.125\n', "row labels"),
     "r csv2": ('"";"V1";"V2";"V3"\n"1";1,5;-2;3\n"2";4;5000,25;-0,125\n', "row labels"),
     "r table": ('"a" "b" "c"\n"1" 1.5 -2 3\n"2" 4 5000.25 -0.125\n', "row labels"),
@@ -121,9 +121,15 @@ BROKEN = {
     "half a character": ("1,2\n".encode("utf-16")[:-1], "ends inside a character"),
     "workbook": (b"PK\x03\x04\x14\x00", "zip archive"),
     "binary": (b"\x01\x02\x00\x00\x00\x07", "neither text nor"),
-    "octave diagonal": (OCTAVE.replace("matrix", "diagonal matrix"), "Octave diagonal matrix"),
-    "octave twice": (OCTAVE + OCTAVE, "more than one Octave variable"),
-    "octave cut short": (OCTAVE.replace("rows: 2", "rows: 3"), "ends after 2 rows"),
+    "error value of another language": ("1;2\n#N/D;1\n4;5\n", "line 2: column 1 is '#N/D'"),
+    "error value in the first row": ("#¡DIV/0!;2\n4;5\n", "line 1: column 1 is '#¡DIV/0!'"),
+    "error value in another script": ("1\t2\n#ЗНАЧ!\t#Н/Д\n", "line 2: column 1 is '#ЗНАЧ!'"),
+    "error value of letters alone": ("1;2\n#YOK;1\n4;5\n", "line 2: column 1 is '#YOK'"),
+    "error value in one column": ("1\n#WAARDE!\n4\n", "line 2: column 1 is '#WAARDE!'"),
+    "error value between spaces": ("1 2\n3 #N/B\n", "line 2: column 2 is '#N/B'"),
+    "number too wide for its column": ("1,2\n####,4\n", "line 2: column 1 is '####'"),
+    "two signs": ("1,2\n(-3),4\n", "line 2: column 1, '(-3)'"),
+    "half a surrogate pair": (b"\xff\xfe1\0\0\xd82\0", "holds an invalid character"),
 }
 
 
@@ -170,7 +176,19 @@ def test_broken_file_is_refused_with_its_line(tilemm, name):
         ("TRUE,FALSE\nFalse,True\n", [], [[1, 0], [0, 1]]),
         (" (1.0e+00+2.0e+00j)  (3.0e+00-4.0e+00j)\n", [], [[1 + 2j, 3 - 4j]]),
         ("5,1+2i,-3j\n", [], [[5, 1 + 2j, -3j]]),
-        ("# name: z\n# type: complex matrix\n (1,2) (3,-4)\n", [], [[1 + 2j, 3 - 4j]]),
+        (" (1,2) (3,-4)\n", [], [[1 + 2j, 3 - 4j]]),
+        ("(1,2);(3,4)\n", [], [[1 + 2j, 3 + 4j]]),
+        ("(2,50);1\n", [], [[-2.5, 1]]),
+        ('"(1,234)",5.5\n', [], [[-1234, 5.5]]),
+        ("3+i,1\n2-i,2\n", [], [[3 + 1j, 1], [2 - 1j, 2]]),
+        ("1+2I,1\n2 - 3*I,2\n", [], [[1 + 2j, 1], [2 - 3j, 2]]),
+        ("i,1\n-i,2+j\n", [], [[1j, 1], [-1j, 2 + 1j]]),
+        ("1.5 + 1.0im\t0.0 - 2.0im\n", [], [[1.5 + 1j, -2j]]),
+        ("1.5f0 + 1.0f1im,2 - 3im\n", [], [[1.5 + 10j, 2 - 3j]]),
+        ("1.5 + 1.0im\n2.0 - 1.0im\n", [], [[1.5 + 1j], [2 - 1j]]),
+        ("   1.0000 + 2.0000i   3.0000 - 4.0000i\n", [], [[1 + 2j, 3 - 4j]]),
+        ("1,5+2,5i;1+-2j\n", [], [[1.5 + 2.5j, 1 - 2j]]),
+        ("i,j\n5,2\n", [], [[5, 2]]),
         ("inf\n-Infinity\nNaN\n", [], [[np.inf], [-np.inf], [np.nan]]),
     ],
 )
@@ -197,6 +215,72 @@ def test_counting_first_row_draws_a_warning(tilemm):
 def test_doubtful_table_draws_a_warning(tilemm, text):
     assert tilemm.read(tilemm.write("a.csv", text), 2).shape == (2, 2)
     assert "warning" in tilemm.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "warning"),
+    [
+        ("5,2\n#3,4\n1,7\n", [[5, 2], [1, 7]], "line 2: warning: skipped '#3,4' as a comment"),
+        ("5,2\n#Error,4\n", [[5, 2]], "line 2: warning: skipped '#Error,4'"),
+        ("5,2\n#N/D\n", [[5, 2]], "line 2: warning: skipped '#N/D'"),
+        ("% oak,5,2\nash,9,7\n", [[9, 7]], "line 1: warning: skipped '% oak,5,2'"),
+        ("5\n#YOK\n7\n", [[5], [7]], "line 2: warning: skipped '#YOK'"),
+        ("5 kg,2\n6 kg,7\n", [[2], [7]], "line 1: warning: column 1 is skipped as text, though '5 kg'"),
+        ("1/2,2\n3/4,7\n", [[2], [7]], "'1/2' may be meant as a number"),
+        ("a,b\n5,CHF 2.50\n", [[5]], "'CHF 2.50' may be meant as a number"),
+        ("5kg,6kg\n2,7\n", [[2, 7]], "line 1: warning: skipped the header"),
+        (
+            "country,2019,2020\nx,1.5,2\n",
+            [[2019, 2020], [1.5, 2]],
+            "line 1: warning: the first row looks like a header",
+        ),
+        ("country,2019\nx,1.5\n", [[2019], [1.5]], "looks like a header"),
+        ("nm,400,450,600\nx,1,0,3\n", [[400, 450, 600], [1, 0, 3]], "looks like a header"),
+        ("dose,0.5,1,2\nx,1,0,3\n", [[0.5, 1, 2], [1, 0, 3]], "looks like a header"),
+        ("np.float64(1.5),2\n", [[2]], "'np.float64(1.5)' may be meant as a number"),
+        ("2010,2020\n7,3\n", [[2010, 2020], [7, 3]], "looks like a header"),
+        ("0\n0.5\n", [[0], [0.5]], "looks like a header"),
+        ('"","X","a"\n"1",1,5\n"2",2,9\n', [[1, 5], [2, 9]], "warning: column 2 looks like an index"),
+        ("Nr,a\n101,5\n102,9\n", [[101, 5], [102, 9]], "column 1 looks like an index"),
+        ("a,user_id\n7,5\n3,9\n", [[7, 5], [3, 9]], "column 2 looks like an index"),
+        ("0,7\n1,4\n2,9\n", [[0, 7], [1, 4], [2, 9]], "column 1 looks like an index"),
+    ],
+)
+def test_what_may_be_meant_otherwise_draws_a_warning(tilemm, text, expected, warning):
+    assert_array_equal(tilemm.read(tilemm.write("a.csv", text), len(expected[0])), expected)
+    assert warning in tilemm.notes
+
+
+@pytest.mark.parametrize(
+    "text", ["1,2\n3,4\n", "a,b\n1,2\n3,4\n", "day,a,b\n2024-01-31,1,2\n2024-02-29,3,4\n", "run 1,7,2\nrun 2,3,4\n"]
+)
+def test_ordinary_table_draws_no_warning(tilemm, text):
+    assert tilemm.read(tilemm.write("a.csv", text), 2).shape == (2, 2)
+    assert "warning" not in tilemm.notes
+
+
+def test_options_settle_a_column_that_looks_like_an_index(tilemm):
+    name = tilemm.write("a.csv", "0,7\n1,4\n2,9\n")
+    assert_array_equal(tilemm.read(name, 1, "--row-labels"), [[7], [4], [9]])
+    assert tilemm.read(name, 2, "--no-row-labels").shape == (3, 2)
+    assert tilemm.notes == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "whole"),
+    [
+        ("9007199254740993.00", 2**53 + 1),
+        ("9.223372036854775807e18", 2**63 - 1),
+        ("1200e-2", 12),
+        ("0.0e-5", 0),
+        ("1.00000000000000000001", None),
+        ("1e-400", None),
+        ("9223372036854775808", None),
+    ],
+)
+def test_whole_numbers_are_told_by_their_digits(tilemm, text, whole):
+    expected = np.float64(text) if whole is None else np.int64(whole)
+    assert_array_equal(tilemm.read(tilemm.write("a.csv", text), 1), np.array([[expected]]), strict=True)
 
 
 def test_points_that_may_mark_thousands_draw_a_warning(tilemm):

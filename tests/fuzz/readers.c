@@ -11,9 +11,9 @@ static cli_read_options pick_options(uint8_t choice) {
     static const char delimiters[] = {0, ',', ' ', '\t'};
     return (cli_read_options){.type = types[choice & 3],
                               .delimiter = delimiters[choice >> 2 & 3],
-                              .header = (cli_header)((choice >> 4 & 3) % 3),
+                              .header = (cli_presence)((choice >> 4 & 3) % 3),
                               .decimal_mark = choice & 64 ? ',' : 0,
-                              .row_labels = choice & 128};
+                              .row_labels = choice & 128 ? CLI_PRESENT : CLI_GUESS};
 }
 
 /* Touches the corner that the strides put last, so that the sanitizer sees a matrix larger than its memory. */

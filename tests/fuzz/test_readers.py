@@ -10,11 +10,13 @@ sys.path.insert(0, str(ROOT / "tests" / "cli"))
 
 import test_matrix_market as market  # noqa: E402
 import test_npy as npy  # noqa: E402
+import test_octave as octave  # noqa: E402
 import test_tables as tables  # noqa: E402
 
 SEEDS = {
     "npy": [npy.npy_bytes(np.ones((2, 1, 3), code, "F")) for code in ["f2", ">c8", ">i2", "u8", "?", "V2"]],
     "matrix_market": [market.market_text(market.example(*kind[1:]), *kind) for kind in market.KINDS],
+    "octave": [octave.saved(variable) for variable in octave.VARIABLES],
     "table": [*tables.PLAIN.values(), *(text for text, _ in [*tables.NOTED.values(), *tables.BROKEN.values()])],
 }
 
