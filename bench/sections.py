@@ -54,6 +54,8 @@ def make_sections() -> dict[str, Section]:
     with_peers = each(whole, "bf16 f16 f64 c64 c128 i8") + each(whole, "f32", accuracy=modes)
     deep = shapes("accuracy", *((2048, 2048, k) for k in (1024, 4096, 16384)))
     data = "normal,positive,wide,cancelling"
+    structures = "kernel decay softmax gated huge rows nan inf one-row quarter worst".split()
+    structured = ",".join(["normal", *structures, *(f"b-{name}" for name in structures)])
     on_cpu = each(cpu, "f32 f64 c64 c128 bf16 f16 i8")
     return {
         "burst": Section(
@@ -63,6 +65,11 @@ def make_sections() -> dict[str, Section]:
         "sustained": Section("the suite with no pauses", with_peers + each(whole, "i32 i64"), ("--sustained",)),
         "random": Section("200 random shapes", each(random_shapes.rows(), "bf16 f32"), ("--quick",)),
         "thin": Section("m or n from 1 to 128", each(thin_shapes(), "bf16 f32"), ("--quick",)),
+        "data": Section(
+            "f32 and c64 on structured and extreme data",
+            each(squares(4096), "f32 c64", accuracy="default,fast", data=structured),
+            ("--quick",),
+        ),
         "epilogue": Section(
             "the cost of bias and activation",
             each(large, "bf16 f32 f64")

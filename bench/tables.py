@@ -138,6 +138,20 @@ def thin_shapes(folder: Path) -> str:
     return table(head, body, 2) + source(rows) if rows else ""
 
 
+def data_kinds(folder: Path) -> str:
+    rows = load(folder, "data")
+    series = by_series(rows)
+
+    def cell(same: list[Row], kind: str) -> str:
+        found = where(same, data=kind) + where(same, data=f"b-{kind}")
+        return " / ".join(times(row["ratio"]) if ratios([row]) else row["status"] for row in found)
+
+    kinds = [kind for kind in grouped(rows, "data") if not kind.startswith("b-")]
+    body = [[f"`{kind}`", *(cell(same, kind) for same in series.values())] for kind in kinds]
+    legend = "Speed over the peer's at {}, with the structure in A / in B.\n\n"
+    return legend.format(rows[0]["name"]) + table(["data", *series], body) + source(rows) if rows else ""
+
+
 def cost_cell(rows: list[Row], plain: list[Row]) -> str:
     costs = extra_times(rows, plain)
     return f"{percent(geometric_mean(costs))} ({percent(max(costs))})" if costs else "-"
@@ -243,6 +257,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "burst-shapes": partial(shapes, "burst", "cupy"),
     "random": random_shapes,
     "thin": thin_shapes,
+    "data": data_kinds,
     "epilogue": epilogue,
     "invariance": invariance,
     "host": host,

@@ -113,7 +113,8 @@ typedef struct {
 /* tilemm_problem.flags. They share no bit with a matrix's, so one that is set on the wrong struct is refused. */
 enum {
     TILEMM_BATCH_INVARIANT = 0x10000, /* a row's bits depend on that row, B and the options alone */
-    TILEMM_FINISH_ON_CPU = 0x20000    /* all operands on the host: if the device fails, the CPU does the rest */
+    TILEMM_FINISH_ON_CPU = 0x20000,   /* all operands on the host: if the device fails, the CPU does the rest */
+    TILEMM_ANY_BITS = 0x40000         /* short of scratch, take the fastest method that fits, though its bits differ */
 };
 
 typedef struct {
@@ -246,6 +247,10 @@ TILEMM_API tilemm_status tilemm_copy(tilemm_queue *queue, tilemm_direction direc
 
 /* Waits, then gives pooled scratch and staging memory back to the system. */
 TILEMM_API tilemm_status tilemm_trim(tilemm_queue *queue);
+
+/* CUDA loads a kernel at its first use, which can wait for all work on the device. This loads every kernel for inputs
+ * of a tilemm_type now, so that no later product waits. On other devices it does nothing. */
+TILEMM_API tilemm_status tilemm_preload(tilemm_queue *queue, int32_t type);
 
 /* ---- Options. None of them changes a result's bits. Setting 0 restores the default. ---- */
 

@@ -33,12 +33,19 @@ static const struct {
     [BENCH_BATCH_INVARIANT] = {"batch_invariant", "no"},
 };
 
-static const char *const data_names[] = {"normal", "positive", "wide", "cancelling", "small", NULL};
+#define STRUCTURES(prefix)                                                                                             \
+    prefix "kernel", prefix "decay", prefix "softmax", prefix "gated", prefix "huge", prefix "rows", prefix "nan",     \
+        prefix "inf", prefix "one-row", prefix "quarter", prefix "worst"
+enum { STRUCTURE_COUNT = BENCH_DATA_WORST - BENCH_DATA_SMALL };
+static const char *const data_names[] = {"normal", "positive",     "wide",           "cancelling",
+                                         "small",  STRUCTURES(""), STRUCTURES("b-"), NULL};
 static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tanh", "silu", NULL};
 static const char *const layout_names[] = {"NN", "NT", "TN", "TT", NULL};
 static const char *const switch_names[] = {"no", "yes", "0", "1", NULL};
 
-const char *bench_data_name(bench_data data) { return data_names[data]; }
+const char *bench_data_name(const bench_shape *shape) {
+    return data_names[shape->data + shape->data_is_in_b * STRUCTURE_COUNT];
+}
 
 const char *bench_activation_name(tilemm_activation activation) { return activation_names[activation]; }
 
@@ -49,7 +56,7 @@ typedef struct {
 } choice;
 
 static int parse_word(const choice *row, bench_column column, const char *const *names, int *index) {
-    char known[128] = "";
+    char known[384] = "";
     for (*index = 0; names[*index]; ++*index) {
         if (strcmp(row->words[column], names[*index]) == 0) return CLI_DONE;
         snprintf(known + strlen(known), sizeof known - strlen(known), " %s", names[*index]);
@@ -88,7 +95,11 @@ static int parse_shape(const choice *row, bench_shape *shape) {
     CLI_TRY(parse_word(row, BENCH_DATA, data_names, &data));
     shape->a_by_columns = layout / 2;
     shape->b_by_columns = layout % 2;
-    shape->data = (bench_data)data;
+    shape->data_is_in_b = data > BENCH_DATA_WORST;
+    shape->data = (bench_data)(data - shape->data_is_in_b * STRUCTURE_COUNT);
+    if (shape->type == TILEMM_F16 && shape->data >= BENCH_DATA_HUGE && shape->data != BENCH_DATA_NAN &&
+        shape->data != BENCH_DATA_INF)
+        return cli_usage_error("%s data lies beyond the range of f16", data_names[data]);
     if (cli_is_integer(shape->type) && data != BENCH_DATA_NORMAL && data != BENCH_DATA_SMALL)
         return cli_usage_error("%s data is for floating types, and the type is %s", data_names[data],
                                row->words[BENCH_TYPE]);
@@ -114,7 +125,8 @@ static int parse_case(const choice *row, bench_case *item) {
 
 static bool same_kind(const bench_case *a, const bench_case *b) {
     return a->shape.type == b->shape.type && a->shape.out_type == b->shape.out_type && a->shape.data == b->shape.data &&
-           a->shape.host == b->shape.host && strcmp(a->class_name, b->class_name) == 0;
+           a->shape.data_is_in_b == b->shape.data_is_in_b && a->shape.host == b->shape.host &&
+           strcmp(a->class_name, b->class_name) == 0;
 }
 
 bool bench_same_operands(const bench_case *a, const bench_case *b) {

@@ -56,7 +56,7 @@ int bench_add_case(bench_cases *cases, const bench_case *item);
 bool bench_same_operands(const bench_case *a, const bench_case *b);
 bool bench_same_options(const bench_case *a, const bench_case *b); /* all but the name and the sizes and layout */
 
-const char *bench_data_name(bench_data data);
+const char *bench_data_name(const bench_shape *shape);
 const char *bench_activation_name(tilemm_activation activation);
 
 #endif

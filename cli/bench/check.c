@@ -149,7 +149,8 @@ void bench_reference_free(bench_reference *reference) {
 tilemm_status bench_reference_spoil(bench_reference *reference) {
     bench_device *device = reference->operands->device;
     tilemm_status status = TILEMM_OK;
-    memset(reference->row_buffer, 0xFF, reference->row_bytes);
+    const bench_data data = reference->operands->shape.data;
+    memset(reference->row_buffer, data == BENCH_DATA_NAN || data == BENCH_DATA_INF ? 0 : 0xFF, reference->row_bytes);
     for (int i = 0; i < reference->row_count && status == TILEMM_OK; i++)
         status = bench_arena_write(device, &device->d, (size_t)reference->rows[i] * reference->row_bytes,
                                    reference->row_buffer, reference->row_bytes);
@@ -183,8 +184,18 @@ static long double activate(long double x, tilemm_activation activation) {
     }
 }
 
+/* Plain loops differ on which part of a complex product is Inf and which NaN. Activations take -Inf to zero. */
+static bench_error non_finite_error(const bench_shape *shape, const bench_contender *contender, long double sum,
+                                    number found) {
+    const bool is_right = cli_is_complex(shape->type) ? !isfinite(found.real) || !isfinite(found.imag)
+                          : isnan(sum)                ? isnan(found.real)
+                                                      : found.real == (contender->activation && sum < 0 ? 0 : sum);
+    return is_right ? (bench_error){0} : (bench_error){.largest = INFINITY, .bound_used = INFINITY};
+}
+
 static bench_error float_error(const bench_shape *shape, const bench_contender *contender, exact_sum sum,
                                number found) {
+    if (!isfinite(sum.real) || !isfinite(sum.imag)) return non_finite_error(shape, contender, sum.real, found);
     double bound = bound_factor(shape, contender->accuracy) * sum.magnitude;
     if (contender->activation > TILEMM_ACTIVATION_RELU)
         bound = 1.13 * bound + (is_double(shape->type) ? 0x1p-48 : 0x1p-20) * (double)fabsl(sum.real);

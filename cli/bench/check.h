@@ -11,7 +11,8 @@ typedef struct bench_reference bench_reference;
 bench_reference *bench_reference_make(const bench_operands *operands, int samples);
 void bench_reference_free(bench_reference *reference);
 
-/* Sets every bit of the sampled rows, which is NaN in a float, so that an earlier result cannot pass for a new one. */
+/* Sets every bit of the sampled rows, which is NaN in a float, so that an earlier result cannot pass for a new one.
+ * Where the data makes NaN right, it clears them. */
 tilemm_status bench_reference_spoil(bench_reference *reference);
 
 tilemm_status bench_reference_compare(bench_reference *reference, const bench_contender *contender, bench_error *error);

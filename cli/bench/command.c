@@ -27,7 +27,10 @@ static int parse_options(int argc, char **argv, settings *s) {
         {"layout", 0, "LIST", "NN NT TN TT: A and B by rows (N) or by columns (T)", .value = &cells[BENCH_LAYOUT]},
         {"batch", 0, "LIST", "products in a call", .value = &cells[BENCH_BATCH]},
         {"out-type", 0, "LIST", "the type of D: f32 is allowed for f16 and bf16", .value = &cells[BENCH_OUT_TYPE]},
-        {"data", 0, "LIST", "normal positive wide cancelling small", .value = &cells[BENCH_DATA]},
+        {"data", 0, "LIST",
+         "normal positive wide cancelling small; or a structure in A, or after b- in B: "
+         "kernel decay softmax gated huge rows nan inf one-row quarter worst",
+         .value = &cells[BENCH_DATA]},
         {"accuracy", 0, "LIST", "default strict fast tf32", .value = &cells[BENCH_ACCURACY]},
         {"kernel", 0, "LIST", "names or patterns to force; auto is the library's choice",
          .value = &cells[BENCH_KERNEL]},

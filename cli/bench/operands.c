@@ -18,14 +18,16 @@ static double set_bytes(const bench_shape *shape) {
 static tilemm_status fill_inputs(const bench_operands *operands, bool with_bias, bool on_host) {
     bench_device *device = operands->device;
     const bench_shape *shape = &operands->shape;
-    bench_recipe a = {shape->type, shape->data, SEED_A, BENCH_POOL_PERIOD, 0, 0};
-    const bench_recipe b = {shape->type, shape->data, SEED_B, BENCH_POOL_PERIOD, 0, 0};
-    const bench_recipe bias = {shape->out_type, shape->data, SEED_BIAS, BENCH_POOL_PERIOD, 0, 0};
-    if (shape->data == BENCH_DATA_CANCELLING) { /* the signs follow k, so the pool is the whole of A */
-        a.period = operands->a_set_stride;
-        a.k = shape->k;
-        a.k_step = shape->a_by_columns ? shape->m : 1;
-    }
+    const bench_data others = bench_has_structure(shape->data) ? BENCH_DATA_NORMAL : shape->data;
+    bench_recipe a = {shape->type, others, SEED_A, BENCH_POOL_PERIOD, 0, 0, false};
+    bench_recipe b = {shape->type, others, SEED_B, BENCH_POOL_PERIOD, 0, 0, false};
+    const bench_recipe bias = {shape->out_type, others, SEED_BIAS, BENCH_POOL_PERIOD, 0, 0, false};
+    if (shape->data_is_in_b)
+        b = (bench_recipe){b.type,   shape->data,        b.seed, operands->b_set_stride, shape->n,
+                           shape->k, shape->b_by_columns};
+    else if (bench_has_structure(shape->data) || shape->data == BENCH_DATA_CANCELLING)
+        a = (bench_recipe){a.type,   shape->data,         a.seed, operands->a_set_stride, shape->m,
+                           shape->k, !shape->a_by_columns};
     tilemm_status status = bench_arena_fill(device, &device->a, &a, operands->sets * operands->a_set_stride, on_host);
     if (status == TILEMM_OK)
         status = bench_arena_fill(device, &device->b, &b, operands->sets * operands->b_set_stride, on_host);

@@ -23,6 +23,8 @@ void bench_close_peers(bench_device *device, bench_peer *peers, int count);
 
 /* ---- For the peers' own files ---- */
 
+enum { BENCH_MOST_TYPES = 32 }; /* as tilemm_device_info.types has bits */
+
 /* `variable` is the environment variable that may name the library's file. */
 typedef bool bench_peer_opener(bench_device *device, const char *variable, bench_peer *peer);
 bench_peer_opener bench_open_cublas, bench_open_openblas, bench_open_blis, bench_open_onednn, bench_open_clblast;

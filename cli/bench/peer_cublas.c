@@ -17,7 +17,7 @@ enum { R_32F = 0, R_64F = 1, R_16F = 2, R_8I = 3, C_32F = 4, C_64F = 5, R_32I = 
 
 static const struct {
     int data, compute; /* no compute type: not an input that cuBLAS takes */
-} types[TILEMM_C128 + 1] = {
+} types[BENCH_MOST_TYPES] = {
     [TILEMM_F64] = {R_64F, COMPUTE_64F},   [TILEMM_F32] = {R_32F, COMPUTE_32F},  [TILEMM_F16] = {R_16F, COMPUTE_32F},
     [TILEMM_BF16] = {R_16BF, COMPUTE_32F}, [TILEMM_I8] = {R_8I, COMPUTE_32I},    [TILEMM_I32] = {R_32I, 0},
     [TILEMM_C64] = {C_32F, COMPUTE_32F},   [TILEMM_C128] = {C_64F, COMPUTE_64F},

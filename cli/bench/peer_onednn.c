@@ -10,7 +10,7 @@
 /* From dnnl_types.h and dnnl_common_types.h. */
 enum { MAX_DIMENSIONS = 12, ENGINE_CPU = 1, STREAM_IN_ORDER = 1, QUERY_IMPLEMENTATION = 8 };
 enum { ROLE_SOURCE = 1, ROLE_DESTINATION = 17, ROLE_WEIGHTS = 33 };
-static const int data_types[TILEMM_C128 + 1] = {
+static const int data_types[BENCH_MOST_TYPES] = {
     [TILEMM_F16] = 1, [TILEMM_BF16] = 2, [TILEMM_F32] = 3, [TILEMM_I32] = 4, [TILEMM_I8] = 5, [TILEMM_U8] = 6};
 
 typedef struct {

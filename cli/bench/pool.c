@@ -31,6 +31,41 @@ static double random_real(const bench_recipe *recipe, uint64_t bits) {
     }
 }
 
+static double coordinate(uint64_t point, int axis) { return 4 * normal(bench_hash(3 * point + (uint64_t)axis)); }
+
+static double gaussian_kernel(int64_t row, int64_t k) {
+    double squares = 0;
+    for (int axis = 0; axis < 3; axis++)
+        squares += pow(coordinate((uint64_t)row, axis) - coordinate((uint64_t)k, axis), 2);
+    return exp(-squares / 2);
+}
+
+/* The softmax is divided by its rows' expected sum. */
+static double placed_real(const bench_recipe *recipe, int64_t row, int64_t k, uint64_t bits) {
+    const double x = normal(bits), extreme = k == row % recipe->k ? 1e30 : k == (row + 1) % recipe->k ? 1e-40 : x;
+    switch (recipe->data) {
+    case BENCH_DATA_CANCELLING: return k >= recipe->k / 2 ? -uniform(bits) : uniform(bits);
+    case BENCH_DATA_KERNEL: return gaussian_kernel(row, k);
+    case BENCH_DATA_DECAY: return pow(0.9, fabs((double)(row - k)));
+    case BENCH_DATA_SOFTMAX: return exp(3 * x - 4.5) / (double)recipe->k;
+    case BENCH_DATA_GATED: return 3 * x / (1 + exp(-3 * x)) * normal(bench_hash(bits + 1));
+    case BENCH_DATA_HUGE: return x * 1e20;
+    case BENCH_DATA_ROWS: return x * pow(10, (double)(bench_hash((uint64_t)row) % 61) - 30);
+    case BENCH_DATA_NAN: return k == recipe->k / 3 ? NAN : x;
+    case BENCH_DATA_INF: return k == recipe->k / 3 ? INFINITY : x;
+    case BENCH_DATA_ONE_ROW: return row == recipe->rows - 1 ? extreme : x;
+    case BENCH_DATA_QUARTER: return row % 4 == 3 ? extreme : x;
+    case BENCH_DATA_WORST: return extreme;
+    default: return random_real(recipe, bits);
+    }
+}
+
+static double real_at(const bench_recipe *recipe, int64_t index, uint64_t bits) {
+    if (recipe->k == 0) return random_real(recipe, bits);
+    if (recipe->k_major) return placed_real(recipe, index / recipe->k % recipe->rows, index % recipe->k, bits);
+    return placed_real(recipe, index % recipe->rows, index / recipe->rows % recipe->k, bits);
+}
+
 typedef struct {
     const bench_pool *pool;
     int64_t first, end;
@@ -49,9 +84,8 @@ static void *fill(void *argument) {
             cli_store_integer(share->pool->elements, recipe->type, i, value);
             continue;
         }
-        const double sign = recipe->k > 0 && i / recipe->k_step % recipe->k >= recipe->k / 2 ? -1 : 1;
-        const double imag = cli_is_complex(recipe->type) ? random_real(recipe, bench_hash(~bits)) : 0;
-        cli_store(share->pool->elements, recipe->type, i, sign * random_real(recipe, bits), sign * imag);
+        const double imag = cli_is_complex(recipe->type) ? real_at(recipe, i, bench_hash(~bits)) : 0;
+        cli_store(share->pool->elements, recipe->type, i, real_at(recipe, i, bits), imag);
     }
     return NULL;
 }
@@ -59,7 +93,8 @@ static void *fill(void *argument) {
 bool bench_pool_holds(const bench_pool *pool, const bench_recipe *recipe) {
     const bench_recipe *held = &pool->recipe;
     return pool->elements && held->type == recipe->type && held->data == recipe->data && held->seed == recipe->seed &&
-           held->period == recipe->period && held->k == recipe->k && held->k_step == recipe->k_step;
+           held->period == recipe->period && held->k == recipe->k && held->rows == recipe->rows &&
+           held->k_major == recipe->k_major;
 }
 
 bool bench_pool_make(bench_pool *pool, const bench_recipe *recipe) {

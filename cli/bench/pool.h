@@ -13,8 +13,10 @@ typedef struct {
     tilemm_type type;
     bench_data data;
     uint64_t seed;
-    int64_t period;    /* elements in the pool */
-    int64_t k, k_step; /* cancelling data: element i is negated if i / k_step % k lies in the second half of k */
+    int64_t period; /* elements in the pool */
+    /* Where values depend on their place, the pool is a whole operand; else these are 0. */
+    int64_t rows, k;
+    bool k_major;
 } bench_recipe;
 
 typedef struct {

@@ -14,7 +14,20 @@ typedef enum {
     BENCH_DATA_POSITIVE,   /* uniform in (0, 1) */
     BENCH_DATA_WIDE,       /* normal, scaled by random powers of two */
     BENCH_DATA_CANCELLING, /* positive, with A negated in the second half of k */
-    BENCH_DATA_SMALL       /* whole numbers from -256 to 256 */
+    BENCH_DATA_SMALL,      /* whole numbers from -256 to 256 */
+
+    /* These give one operand a structure, and leave the other normal. A row is one of A, or a column of B. */
+    BENCH_DATA_KERNEL,  /* exp(-d^2 / 2), between points drawn from 4 N(0, 1) in three dimensions */
+    BENCH_DATA_DECAY,   /* 0.9^abs(i - j) */
+    BENCH_DATA_SOFTMAX, /* of 3 N(0, 1) along each row */
+    BENCH_DATA_GATED,   /* silu(3 x) y, for normal x and y */
+    BENCH_DATA_HUGE,    /* normal, times 1e20 */
+    BENCH_DATA_ROWS,    /* normal, with each row times its own power of ten from -30 to 30 */
+    BENCH_DATA_NAN,     /* normal, but NaN at one k */
+    BENCH_DATA_INF,     /* normal, but Inf at one k */
+    BENCH_DATA_ONE_ROW, /* normal, but one row has 1e30 and 1e-40, which no planes hold together */
+    BENCH_DATA_QUARTER, /* every fourth row has, which is the most that is fixed up */
+    BENCH_DATA_WORST    /* every row has */
 } bench_data;
 
 /* What the contenders of a race share. Operands are dense, and D is stored by rows. */
@@ -24,7 +37,10 @@ typedef struct {
     bool host; /* the operands lie in pageable host memory, though the queue is a GPU's */
     tilemm_type type, out_type;
     bench_data data;
+    bool data_is_in_b; /* which operand has the structure */
 } bench_shape;
+
+static inline bool bench_has_structure(bench_data data) { return data >= BENCH_DATA_KERNEL; }
 
 typedef struct {
     int rounds;

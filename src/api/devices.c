@@ -109,7 +109,7 @@ tilemm_status tilemm_wrap(const char *device, void *native, tilemm_queue **queue
 
 tilemm_status tilemm_get_device(int index, tilemm_device_info *info) {
     tilemm_device_info found;
-    TM_TRY(tm_check_sized_output("info", info, sizeof found));
+    TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_device_info, native)));
     if (index < 0) return tm_fail(TILEMM_ERROR_ARGUMENT, "index is %d; it cannot be negative", index);
     int count = 0;
     for (const family *each = families; each < families + TM_COUNT(families); each++)

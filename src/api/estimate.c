@@ -14,14 +14,26 @@
 typedef enum { NOT_LOOKED_FOR, NO_DRIVER, CUDA_DRIVER, OPENCL_DRIVER } driver;
 
 /* Billions of multiply-adds a second: one core with 256-bit vectors, a data-centre CUDA GPU, and any other GPU. */
-static const struct {
+typedef struct {
     double core, cuda, opencl;
-} speeds[TILEMM_C128 + 1] = {
-    [TILEMM_F64] = {15, 5000, 100},    [TILEMM_F32] = {30, 15000, 1000}, [TILEMM_F16] = {28, 60000, 1000},
-    [TILEMM_BF16] = {30, 60000, 1000}, [TILEMM_I8] = {50, 100000, 500},  [TILEMM_U8] = {50, 100000, 500},
-    [TILEMM_I32] = {12, 8000, 400},    [TILEMM_I64] = {3, 2000, 80},     [TILEMM_C64] = {7.5, 4000, 250},
-    [TILEMM_C128] = {3.7, 1200, 25},
-};
+} speeds;
+
+static speeds speeds_of(tilemm_type type) {
+    switch (type) {
+    case TILEMM_F64: return (speeds){15, 5000, 100};
+    case TILEMM_F32: return (speeds){30, 15000, 1000};
+    case TILEMM_F16: return (speeds){28, 60000, 1000};
+    case TILEMM_BF16: return (speeds){30, 60000, 1000};
+    case TILEMM_I8:
+    case TILEMM_U8: return (speeds){50, 100000, 500};
+    case TILEMM_I32: return (speeds){12, 8000, 400};
+    case TILEMM_I64: return (speeds){3, 2000, 80};
+    case TILEMM_C64: return (speeds){7.5, 4000, 250};
+    case TILEMM_C128: return (speeds){3.7, 1200, 25};
+    case TILEMM_ABSENT: break;
+    }
+    return (speeds){0};
+}
 
 static const double GPU_START_SECONDS = 0.6, GPU_CALL_SECONDS = 100e-6;
 static const double THREAD_COPY_BYTES_PER_SECOND = 5e9, BUS_BYTES_PER_SECOND = 20e9, MEMORY_BYTES_PER_SECOND = 60e9;
@@ -61,18 +73,19 @@ static double bytes_of_operands(const tm_job *job) {
 tilemm_status tilemm_estimate(const tilemm_problem *problem, tilemm_estimate_info *info) {
     tilemm_estimate_info estimate = {.gpu_seconds = INFINITY};
     tm_job job;
-    TM_TRY(tm_check_sized_output("info", info, sizeof estimate));
+    TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_estimate_info, gpu_start_seconds)));
     TM_TRY(tm_read_problem(problem, &job));
 
     const double billions = (double)job.m * (double)job.n * (double)job.k * (double)job.batch * 1e-9;
     const double bytes = bytes_of_operands(&job), cores = 1 + SHARE_OF_EXTRA_THREAD * (tm_default_threads() - 1);
+    const speeds of_type = speeds_of((tilemm_type)job.a.type);
     const double copy_speed = cores * THREAD_COPY_BYTES_PER_SECOND;
     estimate.cpu_seconds =
-        fmax(billions / (cores * speeds[job.a.type].core), bytes / fmin(2 * copy_speed, MEMORY_BYTES_PER_SECOND));
+        fmax(billions / (cores * of_type.core), bytes / fmin(2 * copy_speed, MEMORY_BYTES_PER_SECOND));
 
     const driver kind = installed_driver();
     if (kind != NO_DRIVER) {
-        const double speed = kind == CUDA_DRIVER ? speeds[job.a.type].cuda : speeds[job.a.type].opencl;
+        const double speed = kind == CUDA_DRIVER ? of_type.cuda : of_type.opencl;
         estimate.gpu_seconds = GPU_CALL_SECONDS + billions / speed + bytes / fmin(copy_speed, BUS_BYTES_PER_SECOND);
     }
     estimate.gpu_start_seconds = tm_gpu_has_started() ? 0 : GPU_START_SECONDS;

@@ -32,7 +32,8 @@ static tilemm_status prepare(const tilemm_queue *queue, tm_job *job, route *way)
     job->threads = tm_queue_threads(queue);
     job->scratch_limit_bytes = (size_t)queue->scratch_limit_bytes;
     if (tm_is_cpu(queue)) tm_clear_host_flags(job);
-    *way = tm_has_host_operand(job) ? STAGED : DIRECT;
+    job->is_staged = tm_has_host_operand(job);
+    *way = job->is_staged ? STAGED : DIRECT;
     return TILEMM_OK;
 }
 
@@ -41,12 +42,11 @@ tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
     tm_job job;
     route way;
     TM_TRY(tm_read_problem(problem, &job));
-    const bool finish_on_cpu = problem->flags & TILEMM_FINISH_ON_CPU;
     if (!is_empty(&job)) TM_TRY(tm_check_data(&job));
-    if (finish_on_cpu && !tm_is_cpu(queue)) TM_TRY(tm_check_cpu_can_finish(&job));
+    if (job.finish_on_cpu && !tm_is_cpu(queue)) TM_TRY(tm_check_cpu_can_finish(&job));
     TM_TRY(prepare(target, &job, &way));
     if (way == DIRECT) return target->backend->gemm(target->state, &job);
-    if (way == STAGED) return tm_run_staged(queue, &job, finish_on_cpu);
+    if (way == STAGED) return tm_run_staged(queue, &job, job.finish_on_cpu);
     return TILEMM_OK;
 }
 
@@ -55,7 +55,7 @@ tilemm_status tilemm_describe(tilemm_queue *queue, const tilemm_problem *problem
     tilemm_plan_info plan = {.size = sizeof plan};
     tm_job job;
     route way;
-    TM_TRY(tm_check_sized_output("info", info, sizeof plan));
+    TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_plan_info, description)));
     TM_TRY(tm_read_problem(problem, &job));
     TM_TRY(prepare(target, &job, &way));
     if (way == DIRECT) TM_TRY(target->backend->describe(target->state, &job, &plan));

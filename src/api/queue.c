@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/threads.h"
+#include "base/types.h"
 #include "staging/staging.h"
 
 enum { MOST_THREADS = 4096 };
@@ -44,6 +45,11 @@ tilemm_status tilemm_trim(tilemm_queue *queue) {
     TM_TRY(tilemm_wait(queue));
     tm_release_staging(queue);
     return queue->backend->trim(queue->state);
+}
+
+tilemm_status tilemm_preload(tilemm_queue *queue, int32_t type) {
+    if (!tm_is_type(type)) return tm_fail(TILEMM_ERROR_ARGUMENT, "type is %d, which is not a tilemm_type", type);
+    return queue && queue->backend->preload ? queue->backend->preload(queue->state, type) : TILEMM_OK;
 }
 
 /* ---- Options ---- */
@@ -97,7 +103,7 @@ void tilemm_set_parallel_for(tilemm_parallel_for *parallel_for) { tm_set_paralle
 
 tilemm_status tilemm_get_queue(tilemm_queue *queue, tilemm_device_info *info) {
     tilemm_device_info found = {.size = sizeof found};
-    TM_TRY(tm_check_sized_output("info", info, sizeof found));
+    TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_device_info, native)));
     TM_TRY(tm_is_cpu(queue) ? tm_cpu_backend.get_device(0, &found) : queue->backend->get_queue(queue->state, &found));
     tm_fill_sized_output(info, &found, sizeof found);
     return TILEMM_OK;
@@ -106,7 +112,7 @@ tilemm_status tilemm_get_queue(tilemm_queue *queue, tilemm_device_info *info) {
 tilemm_status tilemm_get_kernel(tilemm_queue *queue, int index, tilemm_kernel_info *info) {
     const tilemm_queue *asked = tm_queue_or_cpu(queue);
     tilemm_kernel_info found = {.size = sizeof found};
-    TM_TRY(tm_check_sized_output("info", info, sizeof found));
+    TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_kernel_info, name)));
     if (index < 0 || !asked->backend->get_kernel(asked->state, index, &found))
         return tm_fail(TILEMM_ERROR_ARGUMENT, "index is %d, and this %s device has no such kernel", index,
                        asked->backend->name);

@@ -1,18 +1,22 @@
 /* The CPU as the core sees it. A job goes from here to plan.c, then through blocks.c to a kernel in kernels/tiles.h. */
 #include "job/backend.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/threads.h"
+#include "base/types.h"
 #include "cpu/blocks.h"
 #include "cpu/exceptions.h"
 #include "cpu/reference.h"
 #include "cpu/scratch.h"
 
 enum { STACK_SCRATCH_BYTES = 12 << 10 };
-enum { ALL_TYPES = (2 << TILEMM_C128) - 2, ALL_ACCURACIES = (2 << TILEMM_ACCURACY_TF32) - 1 };
+enum { ALL_ACCURACIES = (2 << TILEMM_ACCURACY_TF32) - 1 };
+
+static_assert(TM_TYPE_END == 11, "a new type needs its cases in reference.c, plan.c, finish.c and table.c");
 
 static tilemm_status get_device(int index, tilemm_device_info *info) {
     if (index != 0) return tm_fail(TILEMM_ERROR_NO_DEVICE, "there is one CPU device, and no cpu:%d", index);
@@ -21,7 +25,7 @@ static tilemm_status get_device(int index, tilemm_device_info *info) {
     tm_describe_machine(tm_this_machine(), info->details, sizeof info->details);
     info->memory_bytes = tm_memory_limit_bytes();
     info->compute_units = (uint32_t)tm_default_threads();
-    info->types = ALL_TYPES;
+    info->types = TM_ALL_TYPES;
     return TILEMM_OK;
 }
 
@@ -48,7 +52,7 @@ static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
         index -= 2;
     }
     write_name(NULL, false, info->name, sizeof info->name);
-    info->types = ALL_TYPES;
+    info->types = TM_ALL_TYPES;
     info->tile_m = info->tile_n = info->tile_k = 1;
     return index == 0;
 }

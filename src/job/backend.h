@@ -32,6 +32,7 @@ typedef struct {
     void (*close)(void *state);
     tilemm_status (*wait)(void *state); /* TILEMM_ERROR_UNSUPPORTED under graph capture, which stays valid */
     tilemm_status (*trim)(void *state);
+    tilemm_status (*preload)(void *state, int32_t type); /* NULL if a first product never waits for the device */
     tilemm_status (*alloc)(void *state, tm_memory_kind kind, size_t bytes, void **memory);
     tilemm_status (*release)(void *state, tm_memory_kind kind, void *memory);
     /* Queued like a product: host memory must stay untouched until `wait`. */

@@ -30,7 +30,8 @@ typedef struct {
     tm_scalar alpha, beta;
     tilemm_activation activation;
     tilemm_accuracy accuracy;
-    bool batch_invariant;
+    bool batch_invariant, any_bits, finish_on_cpu; /* the problem's flags */
+    bool is_staged; /* it has host operands, so the back end may never see all of it at once */
     bool is_turned; /* transposed as a whole: `a` is the caller's B. For messages */
     const char *kernel;
 

@@ -3,6 +3,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "base/sized.h"
@@ -20,8 +21,10 @@ static tilemm_status check_count(const char *name, int64_t count) {
 }
 
 static tilemm_status check_choices(const tilemm_problem *problem) {
-    if (problem->flags & ~(uint32_t)(TILEMM_BATCH_INVARIANT | TILEMM_FINISH_ON_CPU))
+    if (problem->flags & ~(uint32_t)(TILEMM_BATCH_INVARIANT | TILEMM_FINISH_ON_CPU | TILEMM_ANY_BITS))
         return refuse("flags is 0x%x, which has a bit that is not a problem's flag", problem->flags);
+    if (problem->flags & TILEMM_BATCH_INVARIANT && problem->flags & TILEMM_ANY_BITS)
+        return refuse("flags has both TILEMM_BATCH_INVARIANT and TILEMM_ANY_BITS, which contradict each other");
     if (problem->activation < TILEMM_ACTIVATION_NONE || problem->activation > TILEMM_ACTIVATION_SILU)
         return refuse("activation is %d, which is not a tilemm_activation", problem->activation);
     if (problem->accuracy < TILEMM_ACCURACY_DEFAULT || problem->accuracy > TILEMM_ACCURACY_TF32)
@@ -48,12 +51,16 @@ static tilemm_status check_matrix(const tilemm_matrix *matrix, tm_role operand) 
     return TILEMM_OK;
 }
 
-static tilemm_status check_result_type(const tm_job *job, tm_role operand) {
-    const int32_t input = job->a.type, type = tm_matrix_of(job, operand)->type;
-    const int32_t usual = tm_is_byte(input) ? TILEMM_I32 : input;
-    if (type == TILEMM_ABSENT || type == usual || (tm_is_half(input) && type == TILEMM_F32)) return TILEMM_OK;
-    return refuse("%s.type is %s, but with %s inputs it must be %s%s", tm_operand_name(operand), tm_types[type].name,
-                  tm_types[input].name, tm_types[usual].name, tm_is_half(input) ? " or f32" : "");
+static tilemm_status check_result_type(const tm_job *job, tm_role operand, uint32_t allowed) {
+    const int32_t type = tm_matrix_of(job, operand)->type;
+    if (type == TILEMM_ABSENT || allowed >> type & 1) return TILEMM_OK;
+    char names[128] = "";
+    for (int32_t each = TM_TYPE_END - 1; each > TILEMM_ABSENT; each--)
+        if (allowed >> each & 1)
+            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", names[0] ? " or " : "",
+                     tm_types[each].name);
+    return refuse("%s.type is %s, but with %s inputs it must be %s", tm_operand_name(operand), tm_types[type].name,
+                  tm_types[job->a.type].name, names);
 }
 
 static tilemm_status check_activation(const tm_job *job) {
@@ -69,10 +76,11 @@ static tilemm_status check_activation(const tm_job *job) {
 static tilemm_status check_types(const tm_job *job) {
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         TM_TRY(check_matrix(tm_matrix_of(job, operand), operand));
-    if (job->a.type != job->b.type && !(tm_is_byte(job->a.type) && tm_is_byte(job->b.type)))
+    const uint32_t results = tm_result_types(job->a.type, job->b.type);
+    if (!results)
         return refuse("b.type is %s, but a.type is %s; they must be the same, except that i8 and u8 mix",
                       tm_types[job->b.type].name, tm_types[job->a.type].name);
-    for (tm_role operand = TM_C; operand < TM_OPERANDS; operand++) TM_TRY(check_result_type(job, operand));
+    for (tm_role operand = TM_C; operand < TM_OPERANDS; operand++) TM_TRY(check_result_type(job, operand, results));
     return check_activation(job);
 }
 
@@ -89,7 +97,7 @@ static tilemm_status read_floating(const char *name, double real, double imag, i
         if (!(real >= -0x1p63 && real < 0x1p63) || (double)(int64_t)real != real)
             return refuse("%s is %.17g, but %s products take a whole number of at most 64 bits", name, real, type_name);
         value->integer = (int64_t)real;
-    } else if (type != TILEMM_F64 && type != TILEMM_C128 && (overflows_float(real) || overflows_float(imag))) {
+    } else if ((overflows_float(real) || overflows_float(imag)) && !tm_sums_in_f64(type)) {
         return refuse("%s has the value %g, but %s products are summed in f32, which cannot hold it", name,
                       overflows_float(real) ? real : imag, type_name);
     }
@@ -148,6 +156,9 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->activation = (tilemm_activation)problem->activation;
     job->accuracy = (tilemm_accuracy)problem->accuracy;
     job->batch_invariant = problem->flags & TILEMM_BATCH_INVARIANT;
+    job->any_bits = problem->flags & TILEMM_ANY_BITS;
+    job->finish_on_cpu = problem->flags & TILEMM_FINISH_ON_CPU;
+    job->is_staged = false;
     job->kernel = problem->kernel;
     job->workspace = problem->workspace;
     job->workspace_bytes = problem->workspace_bytes;
@@ -165,7 +176,9 @@ static void drop_unread_operands(tm_job *job) {
 }
 
 tilemm_status tm_read_problem(const tilemm_problem *problem, tm_job *job) {
-    TM_TRY(tm_check_sized_input("problem", problem, sizeof *problem));
+    tilemm_problem padded;
+    TM_TRY(tm_check_sized_input("problem", problem, TM_SIZES(tilemm_problem, workspace_bytes)));
+    problem = tm_padded_input(problem, &padded, sizeof padded);
     TM_TRY(check_count("m", problem->m));
     TM_TRY(check_count("n", problem->n));
     TM_TRY(check_count("k", problem->k));

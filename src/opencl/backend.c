@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/types.h"
 #include "opencl/buffers.h"
 #include "opencl/launch.h"
 #include "opencl/memory.h"
@@ -68,7 +69,7 @@ static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
         tm_cl_plan plan;
         tm_cl_shape shape = {0};
         uint32_t fitting = 0;
-        for (tilemm_type type = TILEMM_F64; type <= TILEMM_C128; type++) {
+        for (tilemm_type type = TILEMM_F64; tm_is_type(type); type++) {
             if (!(types >> type & 1) || !tm_cl_fit(variant, properties, type, &plan)) continue;
             if (!fitting || type == TILEMM_F32) shape = plan.shape;
             fitting |= 1U << type;

@@ -1,4 +1,6 @@
 /* The kernels, and how each one's shape follows from the type and the device's limits. */
+#include <assert.h>
+
 #include "base/arithmetic.h"
 #include "base/types.h"
 #include "opencl/kernels/arguments.h"
@@ -26,9 +28,10 @@ const tm_cl_variant *tm_cl_get_variant(int index) {
     return NULL;
 }
 
+static_assert(TM_TYPE_END == 11, "a new type needs its cases in kernels/values.cl");
+
 uint32_t tm_cl_device_types(const tm_cl_properties *properties) {
-    const uint32_t all = (2U << TILEMM_C128) - (1U << TILEMM_F64);
-    return properties->has_f64 ? all : all & ~(1U << TILEMM_F64 | 1U << TILEMM_C128);
+    return properties->has_f64 ? TM_ALL_TYPES : TM_ALL_TYPES & ~(1U << TILEMM_F64 | 1U << TILEMM_C128);
 }
 
 int tm_cl_sum_bytes(tilemm_type type) { return (int)tm_max(4, tm_types[type].bytes); }

@@ -55,3 +55,24 @@ def test_a_client_of_the_frozen_header_runs(tmp_path):
     client = HERE.parent / "install" / "client" / "client.c"
     output = build_and_run(client, FROZEN, tmp_path / "client", LIB / "libtilemm.so.1", f"-Wl,-rpath,{LIB}")
     assert output.split()[1:] == ["116.5", "228", "0", "80"]
+
+
+def test_a_binary_of_the_frozen_header_runs_after_every_struct_has_grown(tmp_path):
+    """The layers that see those structs are compiled anew, and the back ends come from the static library."""
+    grown, count = re.subn(
+        r"(struct \{\s+uint32_t size\b[^}]*)\}", r"\1    int64_t later[3];\n}", (CURRENT / "tilemm.h").read_text()
+    )
+    assert count >= 5
+    (tmp_path / "tilemm.h").write_text(grown)
+    source = CURRENT.parent / "src"
+    layers = [path for layer in ("base", "job", "api") for path in (source / layer).glob("*.c")]
+    library = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{tmp_path}", f"-I{CURRENT}", f"-I{source}", *layers]
+    subprocess.run(["cc", *library, LIB / "libtilemm.a", "-lm", "-o", tmp_path / "libtilemm.so.1"], check=True)
+
+    client = tmp_path / "client"
+    before = build_and_run(HERE / "old_client.c", FROZEN, client, LIB / "libtilemm.so.1", f"-Wl,-rpath,{LIB}")
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}
+    assert str(tmp_path / "libtilemm.so.1") in subprocess.check_output(["ldd", client], env=environment, text=True)
+    after = subprocess.check_output([client], env=environment, text=True)
+    assert after.split()[:3] == ["32", "cpu", "cpu"]
+    assert after == before

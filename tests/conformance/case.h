@@ -26,6 +26,11 @@ typedef enum {
     DATA_LARGEST,     /* normal, but for a few of the type's largest numbers */
     DATA_HUGE,        /* brings subnormals into the normal range */
     DATA_TINY,        /* keeps the largest numbers from overflowing */
+    DATA_DECAYING,    /* falls from about `value` through the subnormals to zero, from some place in each row of A */
+    DATA_TIMES,       /* normal, times `value` */
+    DATA_SPANNING,    /* normal, but in one of `value` rows of A, or columns of B, one is 2^100 and one subnormal */
+    DATA_STRIPED,     /* normal, but `value` at one k; and zero at some others */
+    DATA_HOLED,       /* normal times `value`, but zero at that k */
     DATA_POISON       /* NaN, which must not be read */
 } data_kind;
 

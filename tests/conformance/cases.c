@@ -140,6 +140,7 @@ void add_all_cases(case_list *list) {
             add_integer_values(list, how);
         else
             add_floating_values(list, how, effort_for(how));
+        add_ranges(list, how);
     }
     for_each_tile(list, add_many_tiles);
     for (const mode *how = modes; how < modes + mode_count; how++) add_second_calls(list, how, effort_for(how));

@@ -55,6 +55,7 @@ void add_forced_plans(case_list *list, const mode *how, tile_shape tile, effort 
 void add_shapes(case_list *list, const mode *how, effort needed);
 void add_epilogues(case_list *list, const mode *how, effort needed);
 void add_floating_values(case_list *list, const mode *how, effort needed);
+void add_ranges(case_list *list, const mode *how);
 void add_integer_values(case_list *list, const mode *how);
 void add_second_calls(case_list *list, const mode *how, effort needed);
 

@@ -1,6 +1,7 @@
 #include "data.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 extent operand_extent(const test_case *test, int operand) {
     return (extent){test->batch, operand == B ? test->k : test->m, operand == A ? test->k : test->n};
@@ -72,6 +73,17 @@ static double extreme(const position *at, double value) {
     return ldexp(trunc(ldexp(value, -last_bit)), last_bit);
 }
 
+static double spanning(position *at) {
+    const int64_t place = (at->step + line_choice(at, 0, at->steps - 1)) % at->steps;
+    if (at->line % at->operand->value.integer != 0 || place > 1) return normal(&at->random);
+    return ldexp(unit_sized(&at->random), place ? 100 : -140);
+}
+
+static double decaying(position *at) {
+    const int64_t distance = llabs(at->step - line_choice(at, 0, at->steps - 1));
+    return at->operand->value.real * ldexp(unit_sized(&at->random), (int)(-distance * 400 / at->steps));
+}
+
 static double floating_value(position *at) {
     const type_facts *type = &types[at->operand->type];
     const bool narrow = at->operand->type == TILEMM_F16;
@@ -93,6 +105,13 @@ static double floating_value(position *at) {
         return extreme(at, copysign(largest_finite(at->operand->type) / (type->is_complex ? 2 : 1), normal(random)));
     case DATA_HUGE: return ldexp(unit_sized(random), narrow ? 7 : type->max_exponent * 2 / 3);
     case DATA_TINY: return ldexp(unit_sized(random), narrow ? -8 : -30);
+    case DATA_DECAYING: return decaying(at);
+    case DATA_TIMES: return normal(random) * at->operand->value.real;
+    case DATA_HOLED: return at->step == at->steps / 3 ? 0 : normal(random) * at->operand->value.real;
+    case DATA_SPANNING: return spanning(at);
+    case DATA_STRIPED:
+        if (at->step == at->steps / 3) return at->operand->value.real * (double)(2 * random_between(random, 0, 1) - 1);
+        return random_between(random, 0, 7) ? normal(random) : 0;
     default: return normal(random);
     }
 }

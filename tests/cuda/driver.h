@@ -15,11 +15,35 @@ typedef struct {
     int location_type, location_id, flags;
 } access_description;
 
+typedef struct {
+    int64_t opaque[18];
+} device_resource;
+
+typedef struct {
+    int64_t id, value[8];
+} launch_attribute;
+
+typedef struct {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    launch_attribute *attributes;
+    unsigned attribute_count;
+} launch_config;
+
 /* X(name, suffix of the symbol, parameters) */
 #define DRIVER_FUNCTIONS(X)                                                                                            \
     X(cuInit, "", (unsigned))                                                                                          \
     X(cuDeviceGetAttribute, "", (int *, int, int))                                                                     \
     X(cuDevicePrimaryCtxRetain, "", (void **, int))                                                                    \
+    X(cuDevicePrimaryCtxReset, "_v2", (int))                                                                           \
+    X(cuDeviceGetDevResource, "", (int, device_resource *, int))                                                       \
+    X(cuDevSmResourceSplitByCount, "",                                                                                 \
+      (device_resource *, unsigned *, const device_resource *, device_resource *, unsigned, unsigned))                 \
+    X(cuDevResourceGenerateDesc, "", (void **, device_resource *, unsigned))                                           \
+    X(cuGreenCtxCreate, "", (void **, void *, int, unsigned))                                                          \
+    X(cuGreenCtxStreamCreate, "", (void **, void *, unsigned, int))                                                    \
+    X(cuLaunchKernelEx, "", (const launch_config *, void *, void **, void **))                                         \
+    X(cuMemsetD32Async, "", (void *, unsigned, size_t, void *))                                                        \
     X(cuCtxCreate, "_v2", (void **, unsigned, int))                                                                    \
     X(cuCtxSetCurrent, "", (void *))                                                                                   \
     X(cuCtxGetCurrent, "", (void **))                                                                                  \

@@ -51,12 +51,11 @@ void first_call_captured(void) {
 
 /* Whatever the library learns from the data, it must learn again at each replay. */
 void replay_on_other_data(void) {
-    static const data_kind kinds[][2] = {{DATA_SMALL, DATA_SMALL},
-                                         {DATA_WIDE, DATA_PERMUTATION},
-                                         {DATA_NON_FINITE, DATA_NON_FINITE},
-                                         {DATA_SCALED, DATA_SCALED},
-                                         {DATA_SMALL, DATA_SMALL}};
-    static const int shapes[][3] = {{1000, 904, 776}, {130, 72, 6000}};
+    static const data_kind kinds[][2] = {
+        {DATA_SMALL, DATA_SMALL},   {DATA_WIDE, DATA_PERMUTATION},       {DATA_NON_FINITE, DATA_NON_FINITE},
+        {DATA_SCALED, DATA_SCALED}, {DATA_ANY_FINITE, DATA_PERMUTATION}, {DATA_LARGEST, DATA_TINY},
+        {DATA_SMALL, DATA_SMALL}};
+    static const int shapes[][3] = {{1000, 904, 776}, {130, 72, 6000}, {2048, 2048, 1032}};
     fixture *setup = new_fixture();
     void *stream = new_stream();
     tilemm_queue *queue = wrap_stream(stream);

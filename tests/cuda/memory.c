@@ -164,6 +164,47 @@ void nearly_full_memory(void) {
     CHECK_FIXTURE(setup, prepare_operands(setup) && multiply_on(setup->queue, setup) && has_saved_bits(setup));
 }
 
+void any_bits_when_full(void) {
+    fixture *setup = new_fixture();
+    const test_case test = normal_case("any_bits", mode_of(TILEMM_F32), 3072, 3072, 8192);
+    set_up(setup, &test);
+    setup->problem.flags = TILEMM_ANY_BITS;
+    static const size_t bytes_left[] = {100000000, 40000000, 10000000};
+    for (int index = 0; index < COUNT(bytes_left); index++) {
+        CHECK_OK(tilemm_trim(setup->queue));
+        take_memory_down_to(bytes_left[index]);
+        CHECK_FIXTURE(setup, prepare_operands(setup) && multiply_on(setup->queue, setup) && result_is_right(setup));
+    }
+}
+
+/* The scratch is that of work on another stream which nobody waited for, and then that of a graph which is gone. */
+void trim_pending_work(void) {
+    enum { SLACK_BYTES = 32 << 20, RELAXED = 2 };
+    fixture *setup = new_fixture();
+    const test_case test = normal_case("trim", mode_of(TILEMM_F32), 4096, 4096, 8192);
+    set_up(setup, &test);
+    CHECK_FIXTURE(setup, multiply_on(setup->queue, setup) && result_is_right(setup));
+    CHECK_OK(tilemm_trim(setup->queue));
+    void *stream = new_stream(), *graph = NULL, *executable = NULL;
+    const size_t free_before = free_bytes();
+    tilemm_queue *side = wrap_stream(stream);
+    for (int call = 0; call < 20; call++) CHECK_OK(tilemm_gemm(side, &setup->problem));
+    CHECK(free_bytes() + SLACK_BYTES < free_before);
+    CHECK_OK(tilemm_trim(setup->queue));
+    CHECK_THAT(free_bytes() + SLACK_BYTES >= free_before, "%zu bytes stay", free_before - free_bytes());
+
+    DRIVER(cuStreamBeginCapture(stream, RELAXED));
+    CHECK_OK(tilemm_gemm(side, &setup->problem));
+    DRIVER(cuStreamEndCapture(stream, &graph));
+    DRIVER(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    DRIVER(cuGraphLaunch(executable, stream));
+    DRIVER(cuStreamSynchronize(stream));
+    DRIVER(cuGraphExecDestroy(executable));
+    DRIVER(cuGraphDestroy(graph));
+    CHECK_OK(tilemm_trim(setup->queue));
+    CHECK_THAT(free_bytes() + SLACK_BYTES >= free_before, "%zu bytes of the graph stay", free_before - free_bytes());
+}
+
 /* Each call has a queue of its own, as a framework's binding makes them. */
 void flat_device_memory(void) {
     fixture *setup = new_fixture();

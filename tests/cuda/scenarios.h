@@ -16,6 +16,13 @@ void other_contexts(void);
 void eight_threads(void);
 void beside_a_long_kernel(void);
 
+void dependent_launch(void);
+void green_context(void);
+void reset_device(void);
+void first_use_after_preload(void);
+
+void trim_pending_work(void);
+void any_bits_when_full(void);
 void unmapped_pages(void);
 void huge_operands(void);
 void nearly_full_memory(void);

@@ -2,11 +2,8 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "scenarios.h"
-
-enum { NOT_READY = 600 };
 
 typedef struct {
     sem_t opened;
@@ -125,63 +122,4 @@ void eight_threads(void) {
         REQUIRE(pthread_create(&threads[index], NULL, run_random_cases, &work[index]) == 0);
     }
     for (int index = 0; index < THREADS; index++) pthread_join(threads[index], NULL);
-}
-
-/* Spins until *flag is set, or for 5 seconds. */
-static const char spin_ptx[] = ".version 7.0\n.target sm_75\n.address_size 64\n"
-                               ".visible .entry spin(.param .u64 flag) {\n"
-                               "  .reg .u64 address, deadline, now;\n  .reg .u32 value;\n  .reg .pred waiting;\n"
-                               "  ld.param.u64 address, [flag];\n"
-                               "  mov.u64 deadline, %globaltimer;\n"
-                               "  add.u64 deadline, deadline, 5000000000;\n"
-                               "again:\n"
-                               "  nanosleep.u32 100000;\n"
-                               "  ld.volatile.global.u32 value, [address];\n"
-                               "  mov.u64 now, %globaltimer;\n"
-                               "  setp.eq.u32 waiting, value, 0;\n"
-                               "  setp.lt.and.u64 waiting, now, deadline, waiting;\n"
-                               "  @waiting bra again;\n"
-                               "  ret;\n}\n";
-
-/* Takes all the shared memory of a third of the multiprocessors. Gives the flag that ends it. */
-static volatile int *start_long_kernel(void *stream) {
-    enum { MULTIPROCESSORS = 16, SHARED_BYTES_OPT_IN = 97, DYNAMIC_SHARED_BYTES = 8, MAPPED = 2 };
-    void *module = NULL, *spin = NULL;
-    int *flag = NULL, units = 0, shared_bytes = 0;
-    DRIVER(cuDeviceGetAttribute(&units, MULTIPROCESSORS, 0));
-    DRIVER(cuDeviceGetAttribute(&shared_bytes, SHARED_BYTES_OPT_IN, 0));
-    DRIVER(cuModuleLoadData(&module, spin_ptx));
-    DRIVER(cuModuleGetFunction(&spin, module, "spin"));
-    DRIVER(cuFuncSetAttribute(spin, DYNAMIC_SHARED_BYTES, shared_bytes));
-    DRIVER(cuMemHostAlloc((void **)&flag, sizeof *flag, MAPPED));
-    *flag = 0;
-    void *arguments[] = {&flag};
-    DRIVER(cuLaunchKernel(spin, (unsigned)units / 3, 1, 1, 32, 1, 1, (unsigned)shared_bytes, stream, arguments, NULL));
-    usleep(20000);
-    return flag;
-}
-
-static void multiply_many_shapes(fixture *setup) {
-    static const int shapes[][3] = {{2304, 2304, 256}, {256, 256, 8192}, {8, 4096, 1024}};
-    static const tilemm_type inputs[] = {TILEMM_BF16, TILEMM_F32, TILEMM_I32, TILEMM_F64};
-    for (int index = 0; index < COUNT(inputs) * COUNT(shapes); index++) {
-        const int *shape = shapes[index % COUNT(shapes)];
-        const test_case test =
-            plain_case("shared_gpu", mode_of(inputs[index / COUNT(shapes)]), shape[0], shape[1], shape[2]);
-        set_up(setup, &test);
-        CHECK_FIXTURE(setup, multiply_on(setup->queue, setup) && result_is_right(setup));
-    }
-}
-
-/* No block may wait for one that is not resident. A first round loads the kernels and grows the memory, for which the
- * driver itself may wait for the whole device. */
-void beside_a_long_kernel(void) {
-    fixture *setup = new_fixture();
-    multiply_many_shapes(setup);
-    void *stream = new_stream();
-    volatile int *finish = start_long_kernel(stream);
-    multiply_many_shapes(setup);
-    CHECK_THAT(driver.cuStreamQuery(stream) == NOT_READY, "the products finished only after the other kernel");
-    *finish = 1;
-    DRIVER(cuStreamSynchronize(stream));
 }

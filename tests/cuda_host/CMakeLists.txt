@@ -1,7 +1,9 @@
 # The CUDA back end's host code, tested without a GPU: the planner by itself, and the whole library over a double of
 # the driver.
+tilemm_add_test(cuda_ranges ranges.c)
+
 if(NOT TILEMM_WITH_CUDA)
-    foreach(name cuda_planner cuda_over_double)
+    foreach(name cuda_planner cuda_over_double cuda_regret)
         tilemm_add_command_test(${name} sh -c "echo 'skipped: built without CUDA' && exit 77")
     endforeach()
     return()
@@ -57,3 +59,5 @@ endif()
 
 tilemm_add_test(cuda_planner planner.c)
 target_link_libraries(cuda_planner PRIVATE checked_host_code conformance_cases)
+
+tilemm_add_pytest(cuda_regret test_regret.py)

@@ -1,6 +1,9 @@
 /* Properties of the CUDA planner on random problems: a plan within the device's limits, the same arithmetic under any
  * memory limit, and a schedule that covers each tile and each k once. */
 #include "cuda/plan/arguments.h"
+#include "cuda/plan/cache.h"
+#include "cuda/plan/model.h"
+#include "cuda/plan/names.h"
 #include "job/canonical.h"
 #include "job/validate.h"
 
@@ -65,6 +68,35 @@ static tm_job job_of(const test_case *test, uint32_t flags) {
     return job;
 }
 
+static tilemm_status make_plan(const tm_job *job, const tm_device_properties *properties, tm_plan *plan) {
+    const tm_query query = tm_query_of(job);
+    return job->kernel ? tm_force_plan(job, &query, properties, plan) : tm_choose_plan(&query, properties, plan);
+}
+
+static bool are_alike(const tm_plan *x, const tm_plan *y) {
+    return x->kernel == y->kernel && x->slice_k == y->slice_k && x->reduces_in_cluster == y->reduces_in_cluster &&
+           x->cluster_m == y->cluster_m && x->cluster_n == y->cluster_n && x->overlap_cols == y->overlap_cols &&
+           x->scratch_bytes == y->scratch_bytes && memcmp(&x->panel, &y->panel, sizeof x->panel) == 0;
+}
+
+static void check_name(tm_job job, const tm_device_properties *properties, const tm_plan *plan) {
+    char name[128];
+    tm_plan forced;
+    tm_name_plan(plan, name, sizeof name);
+    job.kernel = name;
+    HOLDS(make_plan(&job, properties, &forced) == TILEMM_OK && are_alike(&forced, plan));
+}
+
+/* Each limit makes another entry, so that the cache fills up more than once. */
+static void check_cache(tm_plan_cache *cache, tm_job job, const tm_device_properties *properties, const tm_plan *plan) {
+    for (int turn = 0; turn < 8; turn++) {
+        tm_plan cached;
+        job.scratch_limit_bytes = TM_DEFAULT_SCRATCH_BYTES + (size_t)turn % 4;
+        const tm_query query = tm_query_of(&job);
+        HOLDS(tm_cached_plan(cache, &query, properties, &cached) == TILEMM_OK && are_alike(&cached, plan));
+    }
+}
+
 static void check_limits(const tm_job *job, const tm_device_properties *properties, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
     HOLDS(kernel->shared_bytes <= properties->shared_bytes && kernel->least_capability <= properties->capability);
@@ -72,14 +104,14 @@ static void check_limits(const tm_job *job, const tm_device_properties *properti
     HOLDS(kernel->pipe == TM_PIPE_WGMMA || plan->cluster_m * plan->cluster_n == 1);
     HOLDS(plan->splits == 1 || (kernel->flags & TM_SPLITS_K && plan->writes_partials != plan->reduces_in_cluster));
     HOLDS((plan->reduces_in_cluster ? plan->splits : 1) * plan->cluster_m * plan->cluster_n <=
-          8); /* the most that is portable */
+          properties->most_cluster_blocks);
     HOLDS(!plan->b.k_major || plan->cluster_m == 1 || kernel->tile_n / plan->cluster_m % 8 == 0); /* whole swizzles */
     HOLDS(!plan->reduces_in_cluster || !(plan->a.by_cp_async || plan->b.by_cp_async));
     HOLDS((!plan->a.by_cp_async || plan->cluster_n == 1) && (!plan->b.by_cp_async || plan->cluster_m == 1));
     HOLDS(plan->seconds > 0 && isfinite(plan->seconds));
-    HOLDS(plan->scratch_bytes <= job->scratch_limit_bytes);
-    HOLDS(plan->panel_m >= 1 && plan->panel_m <= job->m && plan->panel_n >= 1 && plan->panel_n <= job->n);
-    HOLDS(plan->panel_batch >= 1 && plan->panel_batch <= job->batch);
+    HOLDS(plan->scratch_bytes <= (int64_t)job->scratch_limit_bytes);
+    HOLDS(plan->panel.m >= 1 && plan->panel.m <= job->m && plan->panel.n >= 1 && plan->panel.n <= job->n);
+    HOLDS(plan->panel.batch >= 1 && plan->panel.batch <= job->batch);
     if (types[job->a.type].precision != 24) return;
     HOLDS(kernel->scheme != TM_SCHEME_tf32 || job->accuracy == TILEMM_ACCURACY_TF32);
     HOLDS(kernel->scheme != TM_SCHEME_f16x2 || job->accuracy >= TILEMM_ACCURACY_FAST);
@@ -90,18 +122,24 @@ static void check_fair_scratch(const test_case *test, const tm_plan *plan) {
     int64_t operand_bytes = 0;
     for (int operand = 0; operand < OPERANDS; operand++)
         operand_bytes += element_count(operand_extent(test, operand)) * types[test->operands[operand].type].bytes;
-    HOLDS((int64_t)plan->scratch_bytes <= most(2 * operand_bytes, 32 << 20));
+    HOLDS(plan->scratch_bytes <= most(2 * operand_bytes, 32 << 20));
 }
 
-/* Walks all units of the first panel if there are few, and otherwise checks that the last ones are in range. */
+/* Walks all work tiles of the first panel if there are few, and otherwise checks that the last ones are in range. */
 static void check_schedule(const tm_job *whole, const tm_device_properties *properties, const tm_plan *plan) {
     enum { MOST_WALKED = 20000 };
     tm_job job = *whole;
-    job.m = plan->panel_m;
-    job.n = plan->panel_n;
-    job.batch = plan->panel_batch;
-    const tm_panel panel = {&job, plan, properties, (char *)((uintptr_t)1 << 46),
-                            tm_lay_out_scratch(&job, plan, job.m, job.n, job.batch)};
+    job.m = plan->panel.m;
+    job.n = plan->panel.n;
+    job.batch = plan->panel.batch;
+    const tm_query query = tm_query_of(whole);
+    const tm_panel panel = {whole,
+                            &job,
+                            &query,
+                            plan,
+                            properties,
+                            (char *)((uintptr_t)1 << 46),
+                            tm_lay_out_scratch(&query, plan, plan->panel)};
     tm_planes_product arguments;
     tm_multiply_arguments(&panel, &arguments);
     const tm_product *product = &arguments.product;
@@ -132,19 +170,26 @@ static void check_schedule(const tm_job *whole, const tm_device_properties *prop
 
 static void check_smaller_limit(tm_job job, const tm_device_properties *properties, const tm_plan *plan) {
     tm_plan smaller;
-    job.scratch_limit_bytes = plan->scratch_bytes / 3;
-    const tilemm_status status = tm_make_plan(&job, properties, &smaller);
+    job.scratch_limit_bytes = (size_t)plan->scratch_bytes / 3;
+    const tilemm_status status = make_plan(&job, properties, &smaller);
     if (status == TILEMM_ERROR_MEMORY) return;
-    HOLDS(status == TILEMM_OK && smaller.kernel == plan->kernel && smaller.slice_k == plan->slice_k);
+    HOLDS(status == TILEMM_OK && smaller.recipe == plan->recipe && smaller.slice_k == plan->slice_k);
+    HOLDS(smaller.kernel->pipe == plan->kernel->pipe && smaller.reduces_in_cluster == plan->reduces_in_cluster);
+    HOLDS(smaller.kernel == plan->kernel || plan->kernel->scheme != TM_SCHEME_direct);
     check_limits(&job, properties, &smaller);
     check_schedule(&job, properties, &smaller);
+
+    job.any_bits = true;
+    job.scratch_limit_bytes = 0;
+    HOLDS(make_plan(&job, properties, &smaller) == TILEMM_OK);
+    check_limits(&job, properties, &smaller);
 }
 
 static void check_invariance(test_case test, const tm_device_properties *properties, uint64_t *random) {
     tm_plan plans[2];
     for (int index = 0; index < 2; index++) {
         const tm_job job = job_of(&test, TILEMM_BATCH_INVARIANT);
-        HOLDS(tm_make_plan(&job, properties, &plans[index]) == TILEMM_OK);
+        HOLDS(make_plan(&job, properties, &plans[index]) == TILEMM_OK);
         HOLDS(!(plans[index].kernel->flags & TM_REORDERS_K));
         test.m = random_between(random, 1, least(test.m, 200));
         test.batch = 1;
@@ -155,24 +200,30 @@ static void check_invariance(test_case test, const tm_device_properties *propert
 
 int main(void) {
     uint64_t random = 1;
+    tm_plan_cache *cache = tm_new_plan_cache();
     for (int round = 0; round < 20000; round++) {
         const test_case test = random_case(&random);
         tm_device_properties properties = chips[round % 2 ? 0 : round / 2 % COUNT(chips)];
+        properties.model = &tm_fitted_model;
+        properties.most_cluster_blocks = !properties.has_wgmma ? 1 : properties.multiprocessors < 8 ? 2 : 8;
         properties.clock_hz = 1.98e9;
         properties.memory_bytes_per_second = 25e9 * properties.multiprocessors;
         properties.l2_bytes = 400000 * (int64_t)properties.multiprocessors;
         snprintf(subject, sizeof subject,
-                 "%s %lldx%lldx%lld, batch %lld, accuracy %d, layout %.4s, on sm_%d with %d units",
+                 "%s %lldx%lldx%lld, batch %lld, accuracy %d, layout %.4s, on sm_%d with %d multiprocessors",
                  types[test.operands[A].type].name, (long long)test.m, (long long)test.n, (long long)test.k,
                  (long long)test.batch, test.accuracy, test.layouts, properties.capability, properties.multiprocessors);
         const tm_job job = job_of(&test, 0);
         tm_plan plan;
-        HOLDS(tm_make_plan(&job, &properties, &plan) == TILEMM_OK);
+        HOLDS(make_plan(&job, &properties, &plan) == TILEMM_OK);
         check_limits(&job, &properties, &plan);
+        check_name(job, &properties, &plan);
+        if (properties.multiprocessors == 132) check_cache(cache, job, &properties, &plan);
         check_fair_scratch(&test, &plan);
         check_schedule(&job, &properties, &plan);
         if (plan.scratch_bytes > 0) check_smaller_limit(job, &properties, &plan);
         if (!is_integer(test.operands[A].type)) check_invariance(test, &properties, &random);
     }
+    free(cache);
     return check_summary();
 }

@@ -133,6 +133,63 @@ void huge_products_on_chip(int capability) {
     finish_with(&setup);
 }
 
+/* The double refuses a larger cluster. */
+void part_of_a_device(int most_cluster_blocks) {
+    double_driver.context_multiprocessors = 32;
+    double_driver.most_cluster_blocks = most_cluster_blocks;
+    huge_products_on_chip(90);
+}
+
+/* No later product of the type loads anything. */
+void preloading(int capability) {
+    become_chip(capability);
+    double_driver.addresses_only = true;
+    fixture setup;
+    start_with(&setup, "cuda");
+    CHECK_STATUS(tilemm_preload(setup.queue, 99), TILEMM_ERROR_ARGUMENT, "type is 99");
+    uint64_t random = 1;
+    for (const mode *how = modes; how < modes + mode_count; how++) {
+        CHECK_OK(tilemm_preload(setup.queue, how->a));
+        const long loads = double_driver.loads;
+        for (int count = 0; count < 30; count++) {
+            test_case test = plain_case("preloaded", how, log_uniform(&random, 12), log_uniform(&random, 12),
+                                        log_uniform(&random, 13));
+            set_layouts(&test, count % 2 ? "CRRR" : "rrrr");
+            test.tight = true;
+            begin_case(&setup, &test);
+            CHECK_FIXTURE(&setup, choose_layout(&setup, test.layouts) && multiply_on(setup.queue, &setup));
+        }
+        CHECK_EQUAL(double_driver.loads, loads);
+    }
+    finish_with(&setup);
+}
+
+/* With the flag, neither a full device nor a small workspace makes for many panels or a failure. */
+void any_bits_without_memory(int unused) {
+    (void)unused;
+    double_driver.addresses_only = true;
+    fixture setup;
+    start_with(&setup, "cuda");
+    test_case test = plain_case("any_bits", &modes[4], 8192, 8192, 8192);
+    set_layouts(&test, "dddd");
+    test.tight = true;
+    begin_case(&setup, &test);
+    CHECK_FIXTURE(&setup, choose_layout(&setup, test.layouts));
+    for (size_t room = 40000000; room > 1; room /= 8) {
+        double_driver.memory_bytes = double_driver.used_bytes + room;
+        setup.problem.flags = 0;
+        if (room < 1000000) CHECK_STATUS(tilemm_gemm(setup.queue, &setup.problem), TILEMM_ERROR_MEMORY, "ANY_BITS");
+        const long before = double_driver.launches;
+        setup.problem.flags = TILEMM_ANY_BITS;
+        CHECK_OK(tilemm_gemm(setup.queue, &setup.problem));
+        CHECK_THAT(double_driver.launches - before <= 48, "%ld launches in %zu bytes", double_driver.launches - before,
+                   room);
+    }
+    setup.problem.flags |= TILEMM_BATCH_INVARIANT;
+    CHECK_STATUS(tilemm_gemm(setup.queue, &setup.problem), TILEMM_ERROR_ARGUMENT, "contradict");
+    finish_with(&setup);
+}
+
 /* Less and less room for scratch: right, in more launches, until the call is refused with D untouched. */
 void little_memory(int unused) {
     (void)unused;
@@ -144,7 +201,7 @@ void little_memory(int unused) {
     set_up(&setup, &test);
     tilemm_kernel_info kernel;
     tilemm_plan_info plan = {.size = sizeof plan};
-    for (int index = 0; plan.workspace_bytes == 0 && force_next_kernel(&setup, &index, &kernel);)
+    for (int index = 0; plan.workspace_bytes < 100000 && force_next_kernel(&setup, &index, &kernel);)
         CHECK_OK(tilemm_describe(setup.queue, &setup.problem, &plan));
     long launches = 0;
     size_t room = plan.workspace_bytes;

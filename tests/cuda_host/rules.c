@@ -120,14 +120,48 @@ void host_pointers_are_refused(int unused) {
     finish_with(&setup);
 }
 
+/* The same handle is another context afterwards, and what belonged to the old one must not be used. */
+void reset_device(int unused) {
+    (void)unused;
+    for (int life = 0; life < 3; life++) {
+        multiply_in_thread(NULL);
+        REQUIRE(cuDevicePrimaryCtxReset(0) == CUDA_SUCCESS);
+    }
+}
+
+/* More streams come and go than the double has events. */
+void trim_after_other_streams(int unused) {
+    (void)unused;
+    fixture setup;
+    test_case test;
+    start_with(&setup, "cuda");
+    set_up_planes(&setup, &test);
+    for (int count = 0; count < 100; count++) {
+        CUstream stream = stream_on(0);
+        tilemm_queue *queue = NULL;
+        CHECK_OK(tilemm_wrap("cuda", stream, &queue));
+        CHECK_OK(tilemm_gemm(queue, &setup.problem));
+        tilemm_close(queue);
+        cuStreamDestroy(stream);
+    }
+    CHECK_EQUAL(double_driver.unseen_frees, 100);
+    CHECK_OK(tilemm_trim(setup.queue));
+    CHECK_EQUAL(double_driver.unseen_frees, 0);
+    finish_with(&setup);
+}
+
 /* A named device that cannot be used is an error that says why, and "auto" goes elsewhere. */
 void unusable_driver(int which) {
-    static const char *const reasons[] = {"no device", "too old", "sm_70"};
+    static const char *const reasons[] = {"no device", "too old", "sm_70", "add 87 to TILEMM_CUDA_ARCHITECTURES",
+                                          "PTX, which needs a driver for CUDA"};
     if (which == 0) double_driver.devices = 0;
     if (which == 1) double_driver.driver_version = 11080;
     if (which == 2) double_driver.capability = 70;
+    if (which == 3) double_driver.capability = 87;
+    if (which == 4) double_driver.capability = 120, double_driver.driver_version = CUDA_VERSION - 10;
     tilemm_queue *queue = NULL;
-    CHECK_STATUS(tilemm_open("cuda", &queue), TILEMM_ERROR_NO_DEVICE, reasons[which]);
+    CHECK_STATUS(tilemm_open("cuda", &queue), TILEMM_ERROR_NO_DEVICE,
+                 which == 4 && CUDA_VERSION % 1000 == 0 ? "kernels need CUDA" : reasons[which]);
     if (brief) return; /* "auto" starts OpenCL's drivers, which leak */
     CHECK_OK(tilemm_open("auto", &queue));
     CHECK(!is_on(queue, "cuda:0"));

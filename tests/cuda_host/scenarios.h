@@ -24,6 +24,11 @@ void two_devices(int unused);
 void many_threads(int unused);
 void host_pointers_are_refused(int unused);
 void unusable_driver(int which);
+void reset_device(int unused);
+void trim_after_other_streams(int unused);
+void part_of_a_device(int most_cluster_blocks);
+void preloading(int capability);
+void any_bits_without_memory(int unused);
 
 void every_call_fails_once(int failure);
 

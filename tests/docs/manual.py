@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["TILEMM_BUILD"]).resolve()
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-PROGRAMS = r"(?:\w+=\S+ )*(?:tilemm|tilemm_conformance|build/\S+|python3?|c?make|pip|cc|compute-sanitizer)(?: .*)?$"
+PROGRAMS = r"(?:\w+=\S+ )*(?:tilemm|tilemm_conformance|build/\S+|python3?|c?make|pip|cc|scripts/\S+)(?: .*)?$"
 A, B = np.array([[1.0, 2], [3, 4]]), np.array([[5.0, 6], [7, 8]])
 
 

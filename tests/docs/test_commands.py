@@ -13,6 +13,7 @@ from manual import BUILD, COMMANDS, PAGES, ROOT, A, B, commands, need_device, ne
 SHAPE = r"\b\d+x\d+x\d+\b"
 TILEMM = r"^(zcat \S+ \| )?tilemm "
 CONFORMANCE = r"tilemm_conformance "
+SANITIZERS = r"sanitize-gpu\.sh"
 PRELOAD = r"^LD_PRELOAD=\S+ python3 "
 FORTRAN = r"^gfortran "
 REPORT = r"bench/report\.py (cpu|opencl|targets)"
@@ -35,6 +36,7 @@ TESTED_ELSEWHERE = {
     r"^python3 -c ": "tests/docs/test_python.py",
     r" examples/\w+\.py": "tests/python/test_examples.py",
     r"report\.py($| burst| accuracy)": "tests/bench/test_report.py",
+    r"tools/fit/fit\.py": "tests/cuda_host/test_regret.py",
     r"scoreboard\.py": "tests/ladder/test_machine_code.py",
 }
 
@@ -45,7 +47,7 @@ def is_for_cuda(command):
 
 def test_every_command_is_run():
     patterns = [TILEMM, CONFORMANCE, PRELOAD, FORTRAN, REPORT, PICTURES, EXPERIMENTS, COUNTERS, CALL_COST, SCRIPT]
-    covered = {command for pattern in [*patterns, *TESTED_ELSEWHERE] for command in commands(pattern)}
+    covered = {command for pattern in [*patterns, SANITIZERS, *TESTED_ELSEWHERE] for command in commands(pattern)}
     assert set(COMMANDS) - covered == set()
     assert all((ROOT / path).is_file() for path in TESTED_ELSEWHERE.values())
 
@@ -107,9 +109,7 @@ def test_suite(folder):
 
 def check_conformance(command, folder):
     brief = re.sub(r"--random \d+", "--random 100", command)
-    if "--small" in command:
-        brief += " --kernel unforced"
-    elif "--random" not in command:
+    if "--random" not in command:
         brief += " --quick --case edges" if "--kernel" in command else " --case odd_strides"
     assert re.search(r" [1-9]\d* products right, 0 wrong", run(brief, folder))
 
@@ -124,9 +124,13 @@ def test_conformance(command, folder):
 @pytest.mark.parametrize("command", list(filter(is_for_cuda, commands(CONFORMANCE))))
 def test_conformance_on_a_gpu(command, folder):
     need_device("cuda")
-    if command.startswith("compute-sanitizer") and not shutil.which("compute-sanitizer"):
-        pytest.skip("needs compute-sanitizer")
     check_conformance(command, folder)
+
+
+def test_gpu_sanitizers(folder):
+    need_device("cuda")
+    (command,) = commands(SANITIZERS)
+    assert run(f"{ROOT}/{command} general_f64", folder).endswith("3 passed, 0 failed, 0 skipped\n")
 
 
 # ---- The drop-in ----

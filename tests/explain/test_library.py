@@ -50,12 +50,11 @@ class Case:
     activation: str = "none"
     batch: int = 1
     blocks: int = 1
-    redo: bool = False
 
 
 CASES = {
     "f32": Case((65, 67, 33), "f32 rows", "f32 columns", "f32 rows", bias="f32 one_row", activation="gelu", blocks=3),
-    "f32 redone": Case((66, 65, 5), "f32 columns", "f32 rows", "f32 rows", "d", beta=2, activation="relu", redo=True),
+    "f32 in place": Case((66, 65, 5), "f32 columns", "f32 rows", "f32 rows", "d", beta=2, activation="relu"),
     "f16": Case(
         (9, 7, 17), "f16 backwards", "f16 shared", "f16 columns", "f32 rows", "f16 one_column", 0.5, -2, "silu", 2
     ),
@@ -100,7 +99,7 @@ class Operand:
 
 
 def run(case, folder, sources=SOURCES):
-    """Gives the report, the operands as they were, and which elements of D the kernel was to write."""
+    """Gives the report, and the operands as they were."""
     rng = np.random.default_rng(1)
     m, n, k = case.shape
     shapes = {"a": (m, k), "b": (k, n), "c": (m, n), "bias": (m, n), "d": (m, n)}
@@ -116,13 +115,11 @@ def run(case, folder, sources=SOURCES):
     summed = SUMS.get(operands["d"].type, operands["d"].type)
     for name in "alpha", "beta":
         (folder / name).write_bytes(np.array(getattr(case, name), TYPES[summed]).tobytes().ljust(16, b"\0"))
-    marks = np.isin(np.arange(m + n), [3, m + 1] if case.redo else range(m + n))
-    (marks * np.uint32(0xFFFFFFFF)).tofile(folder / "marks")
-    arguments += [str(list(ACTIVATIONS).index(case.activation)), f"[{m + n}]" if case.redo else "0"]
+    arguments.append(str(list(ACTIVATIONS).index(case.activation)))
 
     options = ["-I", sources, "-I", ROOT / "include", f"-DENTRY_POINT=general_{summed}", f'-DFOLDER="{folder}"']
     report = explain(KERNELS / "library.cu", *options, grid=str(case.blocks), block="256", args=",".join(arguments))
-    return report, operands, marks[:m, None] | marks[m:]
+    return report, operands
 
 
 def reference(case, operands):
@@ -145,15 +142,15 @@ def reference(case, operands):
 
 @pytest.mark.parametrize("name", CASES)
 def test_general_kernel(name, tmp_path):
-    report, operands, wanted = run(CASES[name], tmp_path)
+    report, operands = run(CASES[name], tmp_path)
     assert report["faults"] == []
     assert report["blocks"]["traced"] == CASES[name].blocks and not report["blocks"]["stopped_early"]
     expected, bound = reference(CASES[name], operands)
     d = operands["d"]
     before, d.memory = d.memory, np.fromfile(tmp_path / "result", d.memory.dtype)
     is_right = abs(d.values() - expected) <= bound if np.any(bound) else d.values() == expected
-    assert is_right[:, wanted].all()
-    d.memory[d.places[:, wanted]] = before[d.places[:, wanted]]
+    assert is_right.all()
+    d.memory[d.places] = before[d.places]
     assert d.memory.tobytes() == before.tobytes(), "something else was written"
 
 

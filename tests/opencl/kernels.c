@@ -130,7 +130,7 @@ int main(int argc, char **argv) {
     tilemm_kernel_info kernel = {.size = sizeof kernel};
     for (int index = 0; tilemm_get_kernel(queue, index, &kernel) == TILEMM_OK; index++) {
         if (only ? strcmp(only, kernel.name) != 0 : !is_product_kernel(kernel.name)) continue;
-        for (tilemm_type type = TILEMM_F64; type <= TILEMM_C128; type++)
+        for (tilemm_type type = TILEMM_F64; tm_is_type(type); type++)
             if (kernel.types >> type & 1 && is_named(type, argv + first_type, argc - first_type))
                 test_kernel(&kernel, type);
     }

@@ -2,6 +2,7 @@
 #include "opencl/plan.h"
 
 #include "base/arithmetic.h"
+#include "base/types.h"
 #include "check.h"
 
 #define GIB ((int64_t)1 << 30)
@@ -45,7 +46,7 @@ static void test_every_plan_respects_the_device(void) {
     static const int64_t sizes[][4] = {{1, 1, 0, 1},         {4095, 4097, 4099, 1}, {1, 50000, 4096, 1},
                                        {8, 8, 8, 1LL << 32}, {1LL << 33, 2, 2, 1},  {1 << 20, 1 << 20, 1 << 16, 1}};
     for (int d = 0; d < TM_COUNT(devices); d++)
-        for (tilemm_type type = TILEMM_F64; type <= TILEMM_C128; type++)
+        for (tilemm_type type = TILEMM_F64; tm_is_type(type); type++)
             for (int s = 0; s < TM_COUNT(sizes) && tm_cl_device_types(devices[d]) >> type & 1; s++)
                 check_limits(devices[d], job_of(type, sizes[s][0], sizes[s][1], sizes[s][2], sizes[s][3]));
 }

@@ -14,8 +14,9 @@ typedef struct {
 
 #define PROPERTIES(sm, count, shared_kb, clock_ghz, memory_gb_per_second, l2_mb)                                       \
     {                                                                                                                  \
-        .capability = (sm), .multiprocessors = (count), .shared_bytes = (shared_kb) << 10,                             \
-        .clock_hz = (clock_ghz)*1e9, .memory_bytes_per_second = (memory_gb_per_second)*1e9, .l2_bytes = (l2_mb) << 20  \
+        .capability = (sm), .multiprocessors = (count), .most_cluster_blocks = (sm) >= 90 ? 8 : 1,                     \
+        .shared_bytes = (shared_kb) << 10, .clock_hz = (clock_ghz)*1e9,                                                \
+        .memory_bytes_per_second = (memory_gb_per_second)*1e9, .l2_bytes = (l2_mb) << 20, .model = &tm_fitted_model    \
     }
 
 static const device t4 = {"T4", PROPERTIES(75, 40, 64, 1.59, 320, 4), 8.1, 0, 0};
@@ -35,9 +36,15 @@ static tm_job job_of(tilemm_type type, tilemm_accuracy accuracy, int64_t m, int6
     return job;
 }
 
+static tilemm_status make_plan(const device *on, const tm_job *job, tm_plan *plan) {
+    const tm_query query = tm_query_of(job);
+    return job->kernel ? tm_force_plan(job, &query, &on->properties, plan)
+                       : tm_choose_plan(&query, &on->properties, plan);
+}
+
 static tm_plan plan_of(const device *on, tm_job job) {
     tm_plan plan;
-    REQUIRE(tm_make_plan(&job, &on->properties, &plan) == TILEMM_OK);
+    REQUIRE(make_plan(on, &job, &plan) == TILEMM_OK);
     return plan;
 }
 
@@ -54,7 +61,7 @@ static void check_runnable(const device *on, tm_job job) {
 static void test_every_plan_can_run(const device *on) {
     static const int64_t sizes[][3] = {{1, 14336, 4096},  {16, 4096, 4096},  {32, 32, 32},      {512, 512, 512},
                                        {1001, 999, 1003}, {256, 256, 65536}, {8192, 8192, 8192}};
-    for (tilemm_type type = TILEMM_F64; type <= TILEMM_C128; type++)
+    for (tilemm_type type = TILEMM_F64; tm_is_type(type); type++)
         for (tilemm_accuracy accuracy = TILEMM_ACCURACY_DEFAULT; accuracy <= TILEMM_ACCURACY_TF32; accuracy++)
             for (int i = 0; i < TM_COUNT(sizes); i++)
                 check_runnable(on, job_of(type, accuracy, sizes[i][0], sizes[i][1], sizes[i][2]));
@@ -88,9 +95,8 @@ static void test_planes_only_where_they_repay(void) {
 static void check_rate(const device *on, tilemm_type type, double peak) {
     if (peak == 0) return;
     const tm_plan plan = plan_of(on, job_of(type, TILEMM_ACCURACY_STRICT, 8192, 8192, 8192));
-    const tm_sizes sizes = {.plane_bytes = (double)tm_types[type].bytes};
     const double per_clock =
-        tm_multiply_adds_per_clock(&on->properties, &plan, &sizes) * on->properties.multiprocessors;
+        tm_multiply_adds_per_clock(&on->properties, plan.kernel, plan.recipe) * on->properties.multiprocessors;
     CHECK_NEAR(2e-12 * per_clock * on->properties.clock_hz, peak, 0.01 * peak);
     const double rate = 2e-12 * 8192 * 8192 * 8192 / plan.seconds;
     CHECK_THAT(rate > peak / 2 && rate < peak, "the %s is modelled at %.1f TOP/s in %s, with a peak of %.1f", on->name,
@@ -101,12 +107,12 @@ static void test_forced_kernels_that_cannot_run(void) {
     tm_job job = job_of(TILEMM_BF16, TILEMM_ACCURACY_DEFAULT, 4096, 4096, 4096);
     tm_plan plan;
     job.kernel = "mma_bf16_128x256x64";
-    CHECK_OK(tm_make_plan(&job, &a100.properties, &plan));
-    CHECK_STATUS(tm_make_plan(&job, &rtx4090.properties, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+    CHECK_OK(make_plan(&a100, &job, &plan));
+    CHECK_STATUS(make_plan(&rtx4090, &job, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
     job.kernel = "mma_bf16_64x64x64";
-    CHECK_STATUS(tm_make_plan(&job, &t4.properties, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+    CHECK_STATUS(make_plan(&t4, &job, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
     job.kernel = "hopper_bf16_64x64";
-    CHECK_STATUS(tm_make_plan(&job, &rtx5090.properties, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
+    CHECK_STATUS(make_plan(&rtx5090, &job, &plan), TILEMM_ERROR_UNSUPPORTED, "this device");
 }
 
 int main(void) {

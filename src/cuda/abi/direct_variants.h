@@ -7,49 +7,49 @@
 
 /* clang-format off */
 
-/* `blocks` is how many share a multiprocessor. `efficiency` is fitted with the constants in ../cost_direct.c. */
+/* `blocks` is how many share a multiprocessor. */
 
-/* X(type, tile_m, tile_n, tile_k, warps down, warps across, k of one mma, stages, blocks, efficiency) */
+/* X(type, tile_m, tile_n, tile_k, warps down, warps across, k of one mma, stages, blocks) */
 #define TM_DMMA_VARIANTS(X) \
-    X(f64, 128, 128, 16, 2, 4, 4, 4, 1, 1.08) \
-    X(f64, 128, 64, 16, 2, 2, 4, 3, 2, 0.97) \
-    X(f64, 128, 64, 32, 4, 2, 8, 3, 1, 1.05) \
-    X(f64, 64, 64, 16, 2, 2, 8, 3, 3, 0.99) \
-    X(f64, 64, 32, 32, 2, 2, 4, 4, 2, 0.77) \
-    X(f64, 32, 32, 16, 2, 2, 4, 3, 5, 0.57) \
-    X(f64, 16, 64, 16, 1, 4, 4, 4, 4, 0.56) \
-    X(f64, 64, 16, 16, 4, 1, 4, 4, 4, 0.64) \
-    X(f64, 16, 16, 16, 1, 1, 4, 3, 12, 0.38) \
-    X(c128, 64, 64, 8, 2, 2, 4, 4, 2, 0.91) \
-    X(c128, 32, 32, 8, 2, 2, 4, 4, 4, 0.90) \
-    X(c128, 16, 32, 16, 1, 4, 4, 3, 4, 0.71)
+    X(f64, 128, 128, 16, 2, 4, 4, 4, 1) \
+    X(f64, 128, 64, 16, 2, 2, 4, 3, 2) \
+    X(f64, 128, 64, 32, 4, 2, 8, 3, 1) \
+    X(f64, 64, 64, 16, 2, 2, 8, 3, 3) \
+    X(f64, 64, 32, 32, 2, 2, 4, 4, 2) \
+    X(f64, 32, 32, 16, 2, 2, 4, 3, 5) \
+    X(f64, 16, 64, 16, 1, 4, 4, 4, 4) \
+    X(f64, 64, 16, 16, 4, 1, 4, 4, 4) \
+    X(f64, 16, 16, 16, 1, 1, 4, 3, 12) \
+    X(c128, 64, 64, 8, 2, 2, 4, 4, 2) \
+    X(c128, 32, 32, 8, 2, 2, 4, 4, 4) \
+    X(c128, 16, 32, 16, 1, 4, 4, 3, 4)
 
-/* X(type, tile_m, tile_n, tile_k, rows and columns of a thread, slices of k, stages, blocks, efficiency) */
+/* X(type, tile_m, tile_n, tile_k, rows and columns of a thread, slices of k, stages, blocks) */
 #define TM_FMA_VARIANTS_f32(X) \
-    X(f32, 128, 128, 16, 8, 8, 1, 3, 2, 2.06) \
-    X(f32, 128, 64, 16, 8, 8, 1, 3, 3, 1.64) \
-    X(f32, 64, 128, 8, 8, 8, 1, 4, 4, 1.84) \
-    X(f32, 128, 32, 16, 8, 4, 1, 4, 5, 1.55) \
-    X(f32, 32, 128, 16, 8, 4, 1, 4, 5, 1.53) \
-    X(f32, 64, 32, 32, 8, 4, 2, 3, 4, 0.90) \
-    X(f32, 32, 64, 32, 8, 4, 2, 3, 5, 1.29) \
-    X(f32, 64, 64, 16, 8, 4, 1, 4, 4, 1.63) \
-    X(f32, 32, 32, 8, 4, 4, 1, 4, 12, 1.17) \
-    X(f32, 32, 32, 16, 4, 4, 1, 3, 12, 1.21) \
-    X(f32, 32, 32, 64, 4, 4, 4, 4, 2, 1.03) \
-    X(f32, 16, 16, 16, 4, 4, 2, 3, 20, 0.32) \
-    X(f32, 16, 128, 16, 4, 4, 1, 4, 5, 1.24) \
-    X(f32, 128, 16, 16, 4, 4, 1, 4, 5, 1.12)
+    X(f32, 128, 128, 16, 8, 8, 1, 3, 2) \
+    X(f32, 128, 64, 16, 8, 8, 1, 3, 3) \
+    X(f32, 64, 128, 8, 8, 8, 1, 4, 4) \
+    X(f32, 128, 32, 16, 8, 4, 1, 4, 5) \
+    X(f32, 32, 128, 16, 8, 4, 1, 4, 5) \
+    X(f32, 64, 32, 32, 8, 4, 2, 3, 4) \
+    X(f32, 32, 64, 32, 8, 4, 2, 3, 5) \
+    X(f32, 64, 64, 16, 8, 4, 1, 4, 4) \
+    X(f32, 32, 32, 8, 4, 4, 1, 4, 12) \
+    X(f32, 32, 32, 16, 4, 4, 1, 3, 12) \
+    X(f32, 32, 32, 64, 4, 4, 4, 4, 2) \
+    X(f32, 16, 16, 16, 4, 4, 2, 3, 20) \
+    X(f32, 16, 128, 16, 4, 4, 1, 4, 5) \
+    X(f32, 128, 16, 16, 4, 4, 1, 4, 5)
 #define TM_FMA_VARIANTS_others(X) \
-    X(i32, 64, 64, 16, 8, 4, 1, 4, 4, 2.22) \
-    X(i32, 32, 32, 16, 4, 4, 1, 3, 12, 1.83) \
-    X(i32, 16, 128, 16, 4, 4, 1, 4, 5, 1.77) \
-    X(i64, 32, 32, 8, 4, 4, 1, 4, 8, 2.04) \
-    X(f64, 64, 64, 8, 8, 4, 1, 3, 3, 1.67) \
-    X(c64, 64, 64, 8, 8, 4, 1, 4, 3, 1.83) \
-    X(c64, 32, 32, 8, 4, 4, 1, 4, 8, 1.59) \
-    X(c64, 64, 16, 8, 4, 4, 1, 4, 8, 1.43) \
-    X(c64, 16, 64, 8, 4, 4, 1, 4, 8, 1.53)
+    X(i32, 64, 64, 16, 8, 4, 1, 4, 4) \
+    X(i32, 32, 32, 16, 4, 4, 1, 3, 12) \
+    X(i32, 16, 128, 16, 4, 4, 1, 4, 5) \
+    X(i64, 32, 32, 8, 4, 4, 1, 4, 8) \
+    X(f64, 64, 64, 8, 8, 4, 1, 3, 3) \
+    X(c64, 64, 64, 8, 8, 4, 1, 4, 3) \
+    X(c64, 32, 32, 8, 4, 4, 1, 4, 8) \
+    X(c64, 64, 16, 8, 4, 4, 1, 4, 8) \
+    X(c64, 16, 64, 8, 4, 4, 1, 4, 8)
 
 /* X(type, tile_m and tile_n, tile_k) */
 #define TM_UNALIGNED_VARIANTS(X) \
@@ -72,6 +72,9 @@
     X(gemv_k, i64, 1, 8, 24) X(gemv_mn, i64, 1, 32, 20) \
     X(gemv_k, c64, 1, 8, 20) X(gemv_mn, c64, 1, 32, 20) \
     X(gemv_k, c128, 1, 8, 16) X(gemv_mn, c128, 1, 16, 16)
+
+/* One GEMV entry point serves blocks of several sizes: X(the row above, warps) */
+#define TM_GEMV_BLOCKS(X, ...) X(__VA_ARGS__, 1) X(__VA_ARGS__, 4) X(__VA_ARGS__, 16)
 
 /* clang-format on */
 
@@ -110,7 +113,8 @@ enum {
     TM_LARGER((stages) * (depth) * (((m) + (n)) * TM_BYTES_##type + 32), (slices) * (m) * ((n)*TM_BYTES_##type + 16))
 #define TM_FMA_THREADS(m, n, my_rows, my_cols, slices) ((m) / (my_rows) * ((n) / (my_cols)) * (slices))
 
-/* A patch kernel has a warp for each warp tile of its tile; if there is only one, for each warp tile of tile_k. */
+/* An unaligned MMA kernel has a warp for each warp tile of its tile; if there is only one, for each warp tile of
+ * tile_k. */
 enum { TM_UNALIGNED_SIDE = 32 };
 #define TM_UNALIGNED_SLICES(mn_size, depth) ((mn_size) == TM_UNALIGNED_SIDE ? (depth) / TM_UNALIGNED_SIDE : 1)
 #define TM_UNALIGNED_THREADS(mn_size, depth) (TM_UNALIGNED_SLICES(mn_size, depth) * (mn_size) * (mn_size) / 32)
@@ -121,6 +125,13 @@ enum { TM_UNALIGNED_SIDE = 32 };
 enum { TM_STRIP_ROWS = 128, TM_STRIP_COLS = 256, TM_STRIP_DEPTH = 64, TM_STRIP_STAGE_COLS = 32, TM_STRIP_STAGES = 3 };
 enum { TM_STRIP_THREADS = 2 * TM_STRIP_ROWS, TM_STRIP_BLOCKS = 2 };
 enum { TM_STRIP_SHARED_BYTES = TM_STRIP_STAGES * TM_STRIP_DEPTH * (TM_STRIP_STAGE_COLS + 4) * 8 };
+
+/* The fix-up kernels: X(type, side of a full tile, tile_k, a thread's columns in it, rows gathered at once, blocks) */
+#define TM_FIX_UP_VARIANTS(X) X(f32, 128, 16, 8, 32, 2) X(c64, 64, 8, 4, 16, 3)
+enum { TM_FIX_UP_STAGES = 3, TM_FIX_UP_LONG_SIDE = 128 };
+#define TM_FIX_UP_THREADS(gathered) ((gathered)*TM_FIX_UP_LONG_SIDE / 16)
+#define TM_FIX_UP_SHARED_BYTES(type, side, depth, gathered)                                                            \
+    (TM_FIX_UP_STAGES * (depth) * (TM_LARGER(2 * (side), (gathered) + TM_FIX_UP_LONG_SIDE) * TM_BYTES_##type + 32))
 
 /* A GEMV kernel's thread loads TM_GEMV_LOADS runs of TM_GEMV_RUN elements at a time. Its block may have any size. */
 #define TM_GEMV_RUN(bytes) ((bytes) < 4 ? 4 : 16 / (bytes))

@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <stdalign.h>
 
+#include "cuda/abi/range.h"
 #include "cuda/abi/schedule.h"
 #include "tilemm.h"
 
@@ -45,20 +46,29 @@ typedef struct {
     int32_t activation, unused;
 } tm_epilogue;
 
-/* What `pack` saw, left on the device for the kernels after it, so that the host never waits.
- * A row's word holds TM_OUT_OF_RANGE if the planes cannot hold one of its values, and for scaled planes the bits of its
- * largest magnitude. Pointers are NULL where the scheme keeps none. */
-enum { TM_ANY_OUT_OF_RANGE, TM_TOP_DIGIT_OF_A, TM_TOP_DIGIT_OF_B, TM_FLAG_WORDS = 4 };
-#define TM_OUT_OF_RANGE 0x80000000U
+/* Whether the epilogue is alpha alone. Kernels have short ways for that, so whatever is added above is tested here. */
+TM_SHARED bool tm_is_plain(const tm_epilogue *out) { return !(out->bias.type | out->c.type | out->activation); }
+
+enum { TM_REPACK_PHASES = 3 };
+
+/* What the pack stage saw, left on the device for the kernels after it, so that the host never waits. */
+typedef struct {
+    tm_row_counts counts;  /* of the whole job, if its verdict may change the method; else of the panel */
+    uint32_t top_digit[2]; /* the highest that A, and B, uses */
+    uint32_t verdict;      /* see range.h */
+    uint32_t claimed[TM_REPACK_PHASES], finished[TM_REPACK_PHASES], unused[3];
+} tm_summary;
 
 typedef struct {
-    uint32_t *words;
+    tm_row_range *rows;
     int64_t batch_stride;
 } tm_operand_meta;
 
+/* Pointers are NULL where the scheme keeps none. */
 typedef struct {
-    uint32_t *flags;
+    tm_summary *summary;
     tm_operand_meta a, b;
+    tm_range_rules rules;
 } tm_meta;
 
 /* The argument of every multiplying kernel. When k is split, `out` describes the partial sums instead of D. */
@@ -105,7 +115,13 @@ typedef struct {
     int32_t layers_per_batch; /* the map's third coordinate is batch layers_per_batch + plane */
 } tm_fetch;
 
-/* Lines past an operand's end are not fetched, since TMA is slow at filling them with zeros. A K-major operand has a
+/* A value for each lane of a warp, `step` elements apart; or NULL. */
+typedef struct {
+    const float *first;
+    int64_t step;
+} tm_sample;
+
+/* Rows past an operand's end are not fetched, since TMA is slow at filling them with zeros. A K-major operand has a
  * second map for its last piece, if that is short. */
 typedef struct {
     tm_tensor_map a_maps[2], b_maps[2], d_map;
@@ -115,24 +131,33 @@ typedef struct {
     int32_t d_streams;       /* D is too large to stay in L2, and should not push the operands out */
     int32_t overlap_cols;    /* that a tile has in common with the next; see deferred_store.cuh */
     int32_t rasters_along_n; /* the schedule's rows are the tiles' columns, and its columns their rows */
+    tm_sample samples[2];    /* of the whole job's A and B, from which the splitters choose their shifts */
 } tm_hopper_product;
 
-/* One operand's part in `pack`. The planes are stored as `to` says; `from` may have any strides. */
+/* The pieces of work in one batch, along the fast direction and across it, and the blocks that take all batches'. */
+typedef struct {
+    tm_divisor inner, outer;
+    uint32_t blocks, unused;
+} tm_pieces;
+
+/* One operand's part in the pack stage. The planes are stored as `to` says; `from` may have any strides. */
 typedef struct {
     tm_operand from, to;
     int64_t mn_size, k, batch, plane_stride;
-    tm_operand_meta meta;
-    tm_divisor inner, outer; /* the pieces of work in one batch, along the fast direction and across it */
-    uint32_t blocks, unused;
+    tm_pieces to_pack, to_scan;
 } tm_pack_operand;
 
+/* The argument of every kernel of the pack stage. */
 typedef struct {
     tm_pack_operand operands[2];
-    uint32_t *flags; /* the start of the scales and flags */
-    int64_t meta_words;
+    tm_meta meta;
+    uint8_t *notes;      /* a byte from each block of a hopeful `pack`, for `repack`; padded to 16 */
+    int64_t meta_words;  /* of the summary and the rows, which follow it */
+    uint32_t first_word; /* that is zeroed: past the counts, to keep them */
+    uint32_t counts_rows;
 } tm_pack;
 
-enum { TM_SUPPORT_THREADS = 256, TM_AMAX_RUN = 32 };
+enum { TM_SUPPORT_THREADS = 256, TM_AMAX_RUN = 32, TM_REPACK_BLOCKS = 4 /* on a multiprocessor */ };
 
 /* A transposing block of `pack` reads rows of this many elements, one for each element of eight output vectors. */
 #define TM_TRANSPOSE_WIDTH(element_bytes) ((element_bytes) < 4 ? 128 / (element_bytes) : 32)
@@ -148,9 +173,10 @@ typedef struct {
     tm_divisor row_vectors, rows;
 } tm_reduce;
 
-static_assert(sizeof(tm_product) == 400, "tm_product");
-static_assert(sizeof(tm_hopper_product) == 1280, "tm_hopper_product");
-static_assert(sizeof(tm_pack) == 336, "tm_pack");
-static_assert(sizeof(tm_reduce) == 296, "tm_reduce");
+static_assert(sizeof(tm_summary) == 176, "tm_summary");
+static_assert(sizeof(tm_product) == 424, "tm_product");
+static_assert(sizeof(tm_hopper_product) == 1344, "tm_hopper_product");
+static_assert(sizeof(tm_pack) == 440, "tm_pack");
+static_assert(sizeof(tm_reduce) == 320, "tm_reduce");
 
 #endif

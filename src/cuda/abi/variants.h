@@ -1,7 +1,9 @@
-/* The kernel variants. Each row yields an entry point in its .cu file and a row of the table in ../table.c, and through
- * that a candidate for the planner, a name and a conformance test. Valid C11 and CUDA. */
+/* The kernel variants. Each row yields an entry point in its .cu file and a row of the table in plan/table.c, and
+ * through that a candidate for the planner, a name and a conformance test. Valid C11 and CUDA. */
 #ifndef TM_CUDA_VARIANTS_H
 #define TM_CUDA_VARIANTS_H
+
+#include "cuda/abi/schemes.h"
 
 #define TM_TYPE(name) (1U << TILEMM_##name)
 
@@ -52,24 +54,30 @@
 #define TM_HOPPER_VARIANTS_bf16x3(X) TM_HOPPER_SPLIT(X, bf16x3)
 #define TM_HOPPER_VARIANTS_f16x2(X) TM_HOPPER_SPLIT(X, f16x2)
 
-/* X(scheme, tile_m, tile_n, tile_k, warps down, warps across, stages, blocks on each multiprocessor, efficiency).
+/* X(scheme, tile_m, tile_n, tile_k, warps down, warps across, stages, blocks on each multiprocessor).
  * Tiles of 128 x 256 need more shared memory than sm_86, sm_89 and sm_120 have. */
 #define TM_MMA_16_BIT(X, scheme) \
-    X(scheme, 128, 256, 64, 2, 4, 3, 1, 0.77F) \
-    X(scheme, 128, 128, 32, 2, 2, 3, 2, 0.65F) \
-    X(scheme, 64, 64, 64, 2, 2, 3, 3, 0.45F)
+    X(scheme, 128, 256, 64, 2, 4, 3, 1) \
+    X(scheme, 128, 128, 32, 2, 2, 3, 2) \
+    X(scheme, 64, 64, 64, 2, 2, 3, 3)
 #define TM_MMA_VARIANTS_bf16(X) TM_MMA_16_BIT(X, bf16)
 #define TM_MMA_VARIANTS_f16(X) TM_MMA_16_BIT(X, f16)
 #define TM_MMA_VARIANTS_tf32(X) \
-    X(tf32, 128, 128, 16, 2, 2, 3, 2, 0.62F) \
-    X(tf32, 64, 64, 32, 2, 2, 3, 3, 0.43F)
+    X(tf32, 128, 128, 16, 2, 2, 3, 2) \
+    X(tf32, 64, 64, 32, 2, 2, 3, 3)
 #define TM_MMA_VARIANTS_int8(X) \
-    X(int8, 128, 128, 64, 2, 2, 3, 2, 0.62F) \
-    X(int8, 64, 64, 128, 2, 2, 3, 3, 0.45F)
-#define TM_MMA_VARIANTS_bf16x3(X) X(bf16x3, 64, 64, 32, 2, 2, 3, 2, 0.58F)
-#define TM_MMA_VARIANTS_f16x2(X) X(f16x2, 64, 64, 32, 2, 2, 4, 2, 0.47F)
+    X(int8, 128, 128, 64, 2, 2, 3, 2) \
+    X(int8, 64, 64, 128, 2, 2, 3, 3)
+#define TM_MMA_VARIANTS_bf16x3(X) X(bf16x3, 64, 64, 32, 2, 2, 3, 2)
+#define TM_MMA_VARIANTS_f16x2(X) X(f16x2, 64, 64, 32, 2, 2, 4, 2)
 
 /* clang-format on */
+
+/* A kernel has room for the ring of the scheme that it may be widened to, in one stage less. */
+#define TM_MMA_WIDENED_STAGES(stages) ((stages)-1)
+#define TM_MMA_SHARED_BYTES(scheme, tile_m, tile_n, tile_k, stages)                                                    \
+    ((TM_ROOM_OF_##scheme > TM_PLANES_OF_##scheme ? TM_MMA_WIDENED_STAGES(stages) : (stages)) * TM_ROOM_OF_##scheme *  \
+     ((tile_m) + (tile_n)) * (tile_k)*TM_BYTES_OF_##scheme)
 
 /* 128 threads for each 64 rows, and the two producer warps, or their whole warpgroup if they have registers to give up.
  * hopper.cu has the map of shared memory. */

@@ -10,14 +10,47 @@ static tm_divisor divisor(int64_t value) {
     return value <= 1 ? (tm_divisor){1, 1, 0} : tm_make_divisor((uint32_t)value);
 }
 
+static double elements_of(tm_extent extent) { return (double)extent.m * (double)extent.n * (double)extent.batch; }
+
+/* Fixing up even one row takes a pass over k, which is more than widening the planes costs a small product. */
+static float most_wide_share(const tm_panel *panel) {
+    if (!panel->query->sees_all_rows || panel->plan->recipe->method != TM_METHOD_ROUNDED_SPLIT) return TM_NO_LIMIT;
+    return elements_of(panel->query->whole) < 0x1p23 ? 0 : 1 / 16.0F;
+}
+
+/* Being ready to skip the tensor cores delays their first load, and FMA alone needs tiles enough to fill the chip. */
+static float most_fma_share(const tm_panel *panel) {
+    const tm_query *query = panel->query;
+    const bool is_large = elements_of(query->whole) >= 0x1p20 && elements_of(query->whole) * (double)query->k >= 0x1p32;
+    const bool may_skip = panel->plan->recipe->plane_type && !panel->plan->reduces_in_cluster;
+    return query->sees_all_rows && is_large && may_skip ? 1 / 4.0F : TM_NO_LIMIT;
+}
+
+bool tm_counts_rows_ahead(const tm_panel *panel) {
+    return tm_splits_floats(panel->plan->recipe) && tm_panel_count(panel->query->part, panel->plan->panel) > 1 &&
+           (most_wide_share(panel) != TM_NO_LIMIT || most_fma_share(panel) != TM_NO_LIMIT);
+}
+
+static tm_range_rules rules_of(const tm_panel *panel) {
+    const tm_plan *plan = panel->plan;
+    const tm_job *counted = tm_counts_rows_ahead(panel) ? panel->whole : panel->job;
+    const int k_bits = 64 - __builtin_clzll((uint64_t)(counted->k * plan->recipe->parts - 1) | 1);
+    return (tm_range_rules){.top = (126 - k_bits) / 2,
+                            .row_shares = {1 / (float)(counted->m * (plan->a.is_shared ? 1 : counted->batch)),
+                                           1 / (float)(counted->n * (plan->b.is_shared ? 1 : counted->batch))},
+                            .most_wide_share = most_wide_share(panel),
+                            .most_fma_share = most_fma_share(panel)};
+}
+
 static tm_meta meta_of(const tm_panel *panel) {
-    const tm_meta_kind kind = panel->plan->recipe->meta;
-    tm_meta meta = {.flags = kind == TM_META_NOTHING ? NULL : (uint32_t *)panel->memory};
-    if (kind < TM_META_RANGE) return meta;
+    const tm_plan *plan = panel->plan;
+    tm_meta meta = {.summary = panel->scratch.meta_bytes ? (tm_summary *)panel->memory : NULL};
+    if (!tm_splits_floats(plan->recipe)) return meta;
     const int64_t m = panel->job->m;
-    meta.a = (tm_operand_meta){meta.flags + TM_FLAG_WORDS, panel->plan->a.is_shared ? 0 : m};
-    meta.b = (tm_operand_meta){meta.a.words + m * (panel->plan->a.is_shared ? 1 : panel->job->batch),
-                               panel->plan->b.is_shared ? 0 : panel->job->n};
+    meta.a = (tm_operand_meta){(tm_row_range *)(meta.summary + 1), plan->a.is_shared ? 0 : m};
+    meta.b = (tm_operand_meta){meta.a.rows + m * (plan->a.is_shared ? 1 : panel->job->batch),
+                               plan->b.is_shared ? 0 : panel->job->n};
+    meta.rules = rules_of(panel);
     return meta;
 }
 
@@ -28,48 +61,67 @@ static tm_operand planes_of(const tm_panel *panel, tm_operand source, tm_route r
     return (tm_operand){.data = panel->memory + region.offset_bytes,
                         .mn_stride = route.k_major ? region.outer_stride : 1,
                         .k_stride = route.k_major ? 1 : region.outer_stride,
-                        .batch_stride = route.is_shared ? 0 : region.plane_stride * recipe->planes,
+                        .batch_stride = route.is_shared ? 0 : region.plane_stride * recipe->room,
                         .type = recipe->plane_type ? recipe->plane_type : source.type,
                         .flags = TM_VECTORS | (route.k_major ? TM_K_MAJOR : 0) |
                                  (recipe->plane_type ? 0 : source.flags & TILEMM_CONJUGATE)};
 }
 
-/* The pieces of work are a thread's vector, a transposing block's tile, or a surveying warp's warp tile; see pack.cu.
- */
-static void share_out(tm_pack_operand *job, int parts, bool for_amax) {
-    const bool k_major = (for_amax ? job->from.flags : job->to.flags) & TM_K_MAJOR;
-    int64_t inner = 16 / (tm_types[job->to.type].bytes * parts), outer = 1, per_block = TM_SUPPORT_THREADS;
-    if (for_amax) {
-        inner = k_major ? 32 * TM_AMAX_RUN : 32;
-        outer = k_major ? 1 : TM_AMAX_RUN;
-        per_block = TM_SUPPORT_THREADS / 32;
-    } else if ((job->from.flags ^ job->to.flags) & TM_K_MAJOR) {
-        inner *= 8;
-        outer = TM_TRANSPOSE_WIDTH(tm_types[job->from.type].bytes);
-        per_block = 1;
-    }
-    job->inner = divisor(tm_divide_up(k_major ? job->k : job->mn_size, inner));
-    job->outer = divisor(tm_divide_up(k_major ? job->mn_size : job->k, outer));
-    job->blocks = (uint32_t)tm_divide_up(job->batch * job->inner.value * job->outer.value, per_block);
+/* Pieces of `inner` by `outer` elements, where inner is k if `k_major`. */
+static tm_pieces pieces_of(const tm_pack_operand *job, bool k_major, int64_t inner, int64_t outer, int per_block) {
+    tm_pieces pieces = {.inner = divisor(tm_divide_up(k_major ? job->k : job->mn_size, inner)),
+                        .outer = divisor(tm_divide_up(k_major ? job->mn_size : job->k, outer))};
+    pieces.blocks = (uint32_t)tm_divide_up(job->batch * pieces.inner.value * pieces.outer.value, per_block);
+    return pieces;
 }
 
-void tm_pack_arguments(const tm_panel *panel, bool for_amax, tm_pack *arguments) {
+/* A piece is a thread's vector, or a transposing block's tile; see kernels/pack/convert.cuh. */
+static tm_pieces pieces_to_pack(const tm_pack_operand *job, int parts) {
+    const int64_t width = 16 / (tm_types[job->to.type].bytes * parts);
+    const bool k_major = job->to.flags & TM_K_MAJOR;
+    if (!((job->from.flags ^ job->to.flags) & TM_K_MAJOR)) return pieces_of(job, k_major, width, 1, TM_SUPPORT_THREADS);
+    return pieces_of(job, k_major, 8 * width, TM_TRANSPOSE_WIDTH(tm_types[job->from.type].bytes), 1);
+}
+
+/* A piece is a warp's; see kernels/pack/ranges.cuh. */
+static tm_pieces pieces_to_scan(const tm_pack_operand *job) {
+    const bool k_major = job->from.flags & TM_K_MAJOR;
+    return pieces_of(job, k_major, k_major ? 32 * TM_AMAX_RUN : 32, k_major ? 1 : TM_AMAX_RUN, TM_SUPPORT_THREADS / 32);
+}
+
+void tm_pack_arguments(const tm_panel *panel, tm_pack *arguments) {
     const tm_job *job = panel->job;
-    const tm_meta meta = meta_of(panel);
-    *arguments = (tm_pack){.flags = meta.flags, .meta_words = panel->scratch.meta_words};
+    const bool were_counted = tm_counts_rows_ahead(panel);
+    *arguments = (tm_pack){.meta = meta_of(panel),
+                           .notes = (uint8_t *)panel->memory + panel->scratch.notes_offset_bytes,
+                           .meta_words = panel->scratch.meta_bytes / 4,
+                           .first_word = were_counted ? sizeof(tm_row_counts) / 4 : 0,
+                           .counts_rows = !were_counted};
     for (int is_b = 0; is_b < 2; is_b++) {
         const tm_route route = is_b ? panel->plan->b : panel->plan->a;
         const tm_region region = is_b ? panel->scratch.b : panel->scratch.a;
         if (!route.packed) continue;
         const tm_operand source = is_b ? tm_operand_b(job) : tm_operand_a(job);
-        arguments->operands[is_b] = (tm_pack_operand){.from = source,
-                                                      .to = planes_of(panel, source, route, region),
-                                                      .mn_size = is_b ? job->n : job->m,
-                                                      .k = job->k,
-                                                      .batch = region.batches,
-                                                      .plane_stride = region.plane_stride,
-                                                      .meta = is_b ? meta.b : meta.a};
-        share_out(&arguments->operands[is_b], panel->plan->recipe->parts, for_amax);
+        tm_pack_operand *operand = &arguments->operands[is_b];
+        *operand = (tm_pack_operand){.from = source,
+                                     .to = planes_of(panel, source, route, region),
+                                     .mn_size = is_b ? job->n : job->m,
+                                     .k = job->k,
+                                     .batch = region.batches,
+                                     .plane_stride = region.plane_stride};
+        operand->to_pack = pieces_to_pack(operand, panel->plan->recipe->parts);
+        if (tm_splits_floats(panel->plan->recipe)) operand->to_scan = pieces_to_scan(operand);
+    }
+}
+
+/* Along a diagonal. */
+void tm_sample_operands(const tm_panel *panel, tm_sample samples[2]) {
+    const tm_job *whole = panel->whole;
+    for (int is_b = 0; is_b < 2 && panel->query->sees_all_rows; is_b++) {
+        const tm_operand x = is_b ? tm_operand_b(whole) : tm_operand_a(whole);
+        samples[is_b] =
+            (tm_sample){x.data, ((is_b ? whole->n : whole->m) - 1) / 31 * x.mn_stride +
+                                    (whole->k - 1) / 31 * x.k_stride + (whole->batch - 1) / 31 * x.batch_stride};
     }
 }
 
@@ -141,7 +193,7 @@ void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments) 
 int64_t tm_persistent_clusters(const tm_panel *panel, int64_t work_tiles) {
     const tm_plan *plan = panel->plan;
     const int blocks = plan->cluster_m * plan->cluster_n;
-    const int64_t most = tm_max(tm_clusters_held(panel->properties, blocks, 1) * plan->kernel->resident_blocks, 1);
+    const int64_t most = tm_max(tm_clusters_held(panel->properties, blocks, 1), 1) * plan->kernel->resident_blocks;
     const bool all_alike = plan->recipe->groups == 1 && plan->kernel->resident_blocks == 1;
     return all_alike ? tm_divide_up(work_tiles, tm_divide_up(work_tiles, most)) : tm_min(work_tiles, most);
 }
@@ -160,10 +212,12 @@ void tm_reduce_arguments(const tm_panel *panel, tm_reduce *arguments) {
                              .rows = divisor(job->m)};
 }
 
-void tm_fix_up_arguments(const tm_panel *panel, const tm_kernel *general, tm_product *arguments) {
+/* A small product takes one block on each multiprocessor at most, which leaves room for the next kernel to start. */
+int64_t tm_fix_up_arguments(const tm_panel *panel, tm_product *arguments) {
+    const tm_kernel *kernel = &tm_support_kernels[panel->plan->recipe->fix_up];
     const tm_job *job = panel->job;
-    const tm_plan plain = {.kernel = general,
-                           .recipe = tm_find_recipe(general->scheme, job->a.type),
+    const tm_plan plain = {.kernel = kernel,
+                           .recipe = tm_find_recipe(TM_SCHEME_direct, job->a.type),
                            .cluster_m = 1,
                            .cluster_n = 1,
                            .splits = 1,
@@ -176,4 +230,6 @@ void tm_fix_up_arguments(const tm_panel *panel, const tm_kernel *general, tm_pro
                               .out = tm_epilogue_of(job),
                               .schedule = schedule_of(panel, &plain),
                               .meta = meta_of(panel)};
+    const int resident = arguments->meta.rules.most_fma_share == TM_NO_LIMIT ? 1 : kernel->resident_blocks;
+    return tm_min(4 * (int64_t)arguments->schedule.work_tiles, (int64_t)panel->properties->multiprocessors * resident);
 }

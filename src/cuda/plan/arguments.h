@@ -2,18 +2,26 @@
 #ifndef TM_CUDA_ARGUMENTS_H
 #define TM_CUDA_ARGUMENTS_H
 
-#include "cuda/plan/plan.h"
+#include "cuda/plan/scratch.h"
 
 typedef struct {
-    const tm_job *job; /* the panel alone */
+    const tm_job *whole, *job; /* what the back end was given, and the panel alone */
+    const tm_query *query;
     const tm_plan *plan;
     const tm_device_properties *properties;
     char *memory;
     tm_scratch scratch;
 } tm_panel;
 
-/* For `clear` and `pack`; or, with `surveying`, for `amax`. */
-void tm_pack_arguments(const tm_panel *panel, bool for_amax, tm_pack *arguments);
+/* Whether the verdict on the data (abi/range.h) must come from the rows of all panels, which are then counted before
+ * the first is run. Otherwise the cut into panels would show in the bits. */
+bool tm_counts_rows_ahead(const tm_panel *panel);
+
+/* For every kernel of the pack stage. */
+void tm_pack_arguments(const tm_panel *panel, tm_pack *arguments);
+
+/* For a kernel that splits floats itself. */
+void tm_sample_operands(const tm_panel *panel, tm_sample samples[2]);
 
 /* A direct kernel takes only the `product` of these. */
 void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments);
@@ -24,7 +32,7 @@ int64_t tm_persistent_clusters(const tm_panel *panel, int64_t work_tiles);
 
 void tm_reduce_arguments(const tm_panel *panel, tm_reduce *arguments);
 
-/* For the general kernel, to fix up the elements that the planes could not hold. */
-void tm_fix_up_arguments(const tm_panel *panel, const tm_kernel *general, tm_product *arguments);
+/* Returns the blocks to launch. */
+int64_t tm_fix_up_arguments(const tm_panel *panel, tm_product *arguments);
 
 #endif

@@ -1,48 +1,73 @@
+/* Entries lie in the order of their making, behind a hash table with linear probing that is at most half full. */
 #include "cuda/plan/cache.h"
 
-#include "base/arithmetic.h"
+#include <pthread.h>
+#include <stdlib.h>
 
-/* All that a plan may depend on: everything but the addresses, beyond their alignment, and the scalars' values. */
-static void write_key(const tm_job *job, int64_t *key) {
-    enum { MATRICES = 5 };
-    const tilemm_matrix *const matrices[MATRICES] = {&job->a, &job->b, &job->d, &job->c, &job->bias};
-    const int64_t words[] = {job->m,
-                             job->n,
-                             job->k,
-                             job->batch,
-                             job->whole_m,
-                             job->whole_n,
-                             job->whole_batch,
-                             (int64_t)(job->workspace ? job->workspace_bytes : job->scratch_limit_bytes),
-                             job->accuracy,
-                             job->activation,
-                             job->batch_invariant + 2 * (job->alpha.imag != 0)};
-    static_assert(TM_COUNT(words) + 4 * MATRICES == TM_PLAN_KEY_WORDS, "the key's length");
-    memcpy(key, words, sizeof words);
-    key += TM_COUNT(words);
-    for (int i = 0; i < MATRICES; i++) {
-        *key++ = matrices[i]->row_stride;
-        *key++ = matrices[i]->col_stride;
-        *key++ = matrices[i]->batch_stride;
-        *key++ = (int64_t)((uintptr_t)matrices[i]->data % 16) + (int64_t)matrices[i]->type * 16;
-    }
+#include "base/error.h"
+
+enum { SLOT_BITS = 16, SLOTS = 1 << SLOT_BITS };
+static_assert(2 * TM_CACHED_PLANS <= SLOTS && TM_CACHED_PLANS <= UINT16_MAX, "the table's size");
+
+typedef struct {
+    tm_query query;
+    int32_t multiprocessors, most_cluster_blocks;
+} cache_key;
+
+struct tm_plan_cache {
+    pthread_mutex_t lock;
+    int used;
+    uint16_t slots[SLOTS]; /* an entry's number, plus 1 */
+    struct {
+        cache_key key;
+        tm_plan plan;
+    } entries[TM_CACHED_PLANS];
+};
+
+tm_plan_cache *tm_new_plan_cache(void) {
+    tm_plan_cache *cache = calloc(1, sizeof *cache);
+    if (cache) pthread_mutex_init(&cache->lock, NULL);
+    return cache;
 }
 
-tilemm_status tm_cached_plan(tm_plan_cache *cache, const tm_job *job, const tm_device_properties *properties,
-                             tm_plan *plan) {
-    int64_t key[TM_PLAN_KEY_WORDS];
-    if (job->kernel) return tm_make_plan(job, properties, plan);
-    write_key(job, key);
-    for (int i = 0; i < cache->used; i++) {
-        if (cache->entries[i].key[0] != key[0] || memcmp(cache->entries[i].key, key, sizeof key) != 0) continue;
-        *plan = cache->entries[i].plan;
-        return TILEMM_OK;
+static uint32_t hash_of(const cache_key *key) {
+    uint64_t words[sizeof *key / 8], hash = 0;
+    memcpy(words, key, sizeof words);
+    for (int i = 0; i < TM_COUNT(words); i++) hash = (hash + words[i]) * UINT64_C(0x9E3779B97F4A7C15) + (hash >> 32);
+    return (uint32_t)(hash >> (64 - SLOT_BITS));
+}
+
+/* The key's slot, or the empty one where it belongs. */
+static uint16_t *slot_of(tm_plan_cache *cache, const cache_key *key, uint32_t hash) {
+    while (cache->slots[hash] && memcmp(&cache->entries[cache->slots[hash] - 1].key, key, sizeof *key) != 0)
+        hash = (hash + 1) % SLOTS;
+    return &cache->slots[hash];
+}
+
+static void remember(tm_plan_cache *cache, const cache_key *key, uint32_t hash, const tm_plan *plan) {
+    if (cache->used == TM_CACHED_PLANS) {
+        memset(cache->slots, 0, sizeof cache->slots);
+        cache->used = 0;
     }
-    const tilemm_status status = tm_make_plan(job, properties, plan);
-    if (status != TILEMM_OK) return status;
-    memcpy(cache->entries[cache->next].key, key, sizeof key);
-    cache->entries[cache->next].plan = *plan;
-    cache->next = (cache->next + 1) % TM_CACHED_PLANS;
-    if (cache->used < TM_CACHED_PLANS) cache->used++;
+    cache->entries[cache->used].key = *key;
+    cache->entries[cache->used].plan = *plan;
+    *slot_of(cache, key, hash) = (uint16_t)(cache->used + 1);
+    cache->used++;
+}
+
+tilemm_status tm_cached_plan(tm_plan_cache *cache, const tm_query *query, const tm_device_properties *properties,
+                             tm_plan *plan) {
+    const cache_key key = {*query, properties->multiprocessors, properties->most_cluster_blocks};
+    const uint32_t hash = hash_of(&key);
+    pthread_mutex_lock(&cache->lock);
+    const int number = *slot_of(cache, &key, hash);
+    if (number) *plan = cache->entries[number - 1].plan;
+    pthread_mutex_unlock(&cache->lock);
+    if (number) return TILEMM_OK;
+
+    TM_TRY(tm_choose_plan(query, properties, plan));
+    pthread_mutex_lock(&cache->lock);
+    remember(cache, &key, hash, plan);
+    pthread_mutex_unlock(&cache->lock);
     return TILEMM_OK;
 }

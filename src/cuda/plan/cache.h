@@ -1,22 +1,19 @@
-/* A queue's recent plans. Planning takes longer than launching, and programs repeat their shapes. */
+/* The plans that a device has made. Programs repeat their shapes, on any queue and from any thread. */
 #ifndef TM_CUDA_PLAN_CACHE_H
 #define TM_CUDA_PLAN_CACHE_H
 
 #include "cuda/plan/plan.h"
 
-enum { TM_CACHED_PLANS = 32, TM_PLAN_KEY_WORDS = 31 };
+/* A full cache starts afresh. It takes memory as it fills, up to 7 MB. */
+enum { TM_CACHED_PLANS = 32768 };
 
-/* Empty when zeroed. */
-typedef struct {
-    struct {
-        int64_t key[TM_PLAN_KEY_WORDS];
-        tm_plan plan;
-    } entries[TM_CACHED_PLANS];
-    int used, next;
-} tm_plan_cache;
+typedef struct tm_plan_cache tm_plan_cache;
 
-/* Gives what tm_make_plan would. */
-tilemm_status tm_cached_plan(tm_plan_cache *cache, const tm_job *job, const tm_device_properties *properties,
+/* NULL if memory runs out. `free` ends it. */
+tm_plan_cache *tm_new_plan_cache(void);
+
+/* Gives what tm_choose_plan would. The properties are those of the cache's device, or of a part of it. */
+tilemm_status tm_cached_plan(tm_plan_cache *cache, const tm_query *query, const tm_device_properties *properties,
                              tm_plan *plan);
 
 #endif

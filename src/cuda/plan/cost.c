@@ -1,104 +1,184 @@
-/* The planner's model of time. Each launch costs a latency, plus the longest of its arithmetic, its traffic through L2
- * and its traffic to memory. The constants were fitted on an H100; other chips scale them by their properties. */
 #include "cuda/plan/cost.h"
 
-#include "base/types.h"
-#include "cuda/abi/params.h"
+#include <float.h>
 
-static const double memory_efficiency = 0.88;
+#include "cuda/plan/scratch.h"
 
-static double memory_seconds(const tm_device_properties *properties, double bytes) {
-    return bytes / (memory_efficiency * properties->memory_bytes_per_second);
+/* Whatever may change the bits is priced for the default limit, not for the caller's. */
+static int64_t deciding_limit(const tm_query *query) {
+    return query->any_bits ? query->limit_bytes : TM_DEFAULT_SCRATCH_BYTES;
 }
 
-static tm_sizes sizes_of(const tm_job *job, const tm_plan *plan) {
-    const tm_recipe *recipe = plan->recipe;
-    tm_sizes s = {.m = (double)job->whole_m,
-                  .n = (double)job->whole_n * recipe->parts,
-                  .k = (double)job->k * recipe->parts,
-                  .batch = (double)job->whole_batch,
-                  .plane_bytes = tm_types[recipe->plane_type ? recipe->plane_type : recipe->type].bytes,
-                  .out_bytes = (double)tm_types[plan->writes_partials ? recipe->partial_type : job->d.type].bytes /
-                               recipe->parts};
-    s.a_batch = plan->a.is_shared ? 1 : s.batch;
-    s.b_batch = plan->b.is_shared ? 1 : s.batch;
-    s.rows = smaller(plan->kernel->tile_m, s.m);
-    s.cols = smaller(plan->kernel->tile_n, s.n);
-    const double across = (double)tm_tiles_across(plan, job->whole_n * recipe->parts);
-    s.work_tiles = whole(s.m / (plan->kernel->tile_m * plan->cluster_m)) * plan->cluster_m *
-                   whole(across / plan->cluster_n) * plan->cluster_n * s.batch * plan->splits;
-    const int64_t row_bytes = plan->overlap_cols ? TM_SECTOR_BYTES : (int64_t)smaller(s.n * s.out_bytes, 1e15);
-    s.d_alignment = plan->writes_partials || s.m == 1 ? 128 : (int)tm_min(row_bytes & -row_bytes, 128);
-    const double bytes = ((double)job->whole_m + (double)job->whole_n) * (double)job->k * tm_types[job->a.type].bytes +
-                         (double)job->whole_m * (double)job->whole_n * tm_types[job->d.type].bytes;
-    const double size = bytes * s.batch / 1024 / 378;
-    s.cold = size * size * size / (1 + size * size * size);
-    return s;
+void tm_size_up_job(tm_sizes *s, const tm_query *query, const tm_device_properties *properties, tm_extent extent) {
+    const tm_shared_terms *terms = &properties->model->shared;
+    const double m = (double)extent.m, n = (double)extent.n, batch = (double)extent.batch;
+    const double row_bytes = (double)query->k * tm_types[query->a_type].bytes;
+    const double d_bytes = m * n * batch * tm_types[query->d_type].bytes;
+    const double size = ((m + n) * row_bytes * batch + d_bytes) / (1024 * terms->cold_kilobytes);
+    s->query = query;
+    s->properties = properties;
+    s->model = properties->model;
+    s->extent = extent;
+    s->batch = batch;
+    s->a_batch = query->a.is_shared ? 1 : batch;
+    s->b_batch = query->b.is_shared ? 1 : batch;
+    s->cold = size * size * size / (1 + size * size * size);
+    s->seconds_per_byte = terms->memory_slowness / properties->memory_bytes_per_second;
+    s->seconds_per_clock = 1 / properties->clock_hz;
+    s->per_multiprocessor = 1.0 / properties->multiprocessors;
+    const double fair_bytes = 2 * ((m * s->a_batch + n * s->b_batch) * row_bytes + d_bytes);
+    s->roomy_bytes = smaller(larger(fair_bytes, TM_SMALL_JOB_SCRATCH_BYTES), (double)deciding_limit(query));
+    s->recipe = NULL;
 }
 
 /* What was just written, or is about to be read again, partly stays in L2. */
-static double scratch_seconds(const tm_device_properties *properties, double bytes) {
-    const double cached = smaller(bytes, 0.360 * (double)properties->l2_bytes);
-    return memory_seconds(properties, bytes - 0.354 * cached);
+static double scratch_seconds(const tm_sizes *s, double bytes) {
+    const tm_shared_terms *terms = &s->model->shared;
+    const double cached = smaller(bytes, terms->cached_share_of_l2 * (double)s->properties->l2_bytes);
+    return s->seconds_per_byte * (bytes - smaller(terms->cached_saving, 0.9) * cached);
 }
 
 /* A transposing block works on a whole tile, and an unaligned operand is read an element at a time. */
-static double bytes_read(const tm_job *job, tm_route route, double mn_size, double batch) {
-    const double bytes = tm_types[job->a.type].bytes, across = TM_TRANSPOSE_WIDTH(tm_types[job->a.type].bytes);
-    double k = (double)job->k;
+static double bytes_read(const tm_sizes *s, tm_source source, tm_route route, double mn_size, double batch) {
     if (!route.packed) return 0;
-    if (route.k_major != route.source_k_major) mn_size = larger(mn_size, across), k = larger(k, across);
-    return mn_size * k * batch * (bytes + (route.source_vectors ? 0 : bytes == 1 ? 14.4 : 1.46));
+    const tm_shared_terms *terms = &s->model->shared;
+    const int bytes = tm_types[s->query->a_type].bytes;
+    const double k = (double)s->query->k, side = TM_TRANSPOSE_WIDTH(bytes);
+    const double lone = source.has_vectors ? 0 : bytes == 1 ? terms->lone_byte_bytes : terms->lone_element_bytes;
+    if (route.k_major == source.k_major) return mn_size * k * batch * (bytes + lone);
+    return larger(mn_size, side) * larger(k, side) * batch * (bytes * (1 + terms->transposing_read) + lone);
 }
 
-/* The launches of `clear`, `amax`, `pack` and the fix-up kernel, as far as the plan has them. */
-static double support_seconds(const tm_plan *plan, const tm_sizes *s) {
-    static const double by_meta[] = {
-        [TM_META_NOTHING] = 0, [TM_META_DIGITS] = 0.080e-6, [TM_META_RANGE] = 2e-6, [TM_META_SCALES] = 6.42e-6};
-    const bool transposes = plan->a.k_major != plan->a.source_k_major || plan->b.k_major != plan->b.source_k_major;
-    const double pack = !plan->a.packed && !plan->b.packed ? 0 : transposes && s->plane_bytes == 1 ? 4.26e-6 : 1.39e-6;
-    return pack + (plan->recipe->scheme == TM_SCHEME_f32 ? 3.85e-6 : by_meta[plan->recipe->meta]);
+static double launches_us(const tm_shared_terms *terms, const tm_recipe *recipe) {
+    switch (recipe->method) {
+    case TM_METHOD_SPLIT: return terms->split_us;
+    case TM_METHOD_SPLIT_IN_KERNEL: return terms->split_in_kernel_us;
+    case TM_METHOD_ROUNDED_SPLIT: return terms->rounded_split_us;
+    case TM_METHOD_NATIVE: break;
+    }
+    return recipe->has_digits ? terms->digits_us : 0;
 }
 
-static double pack_seconds(const tm_job *job, const tm_device_properties *properties, const tm_plan *plan,
-                           const tm_sizes *s) {
+static double pack_seconds(const tm_sizes *s) {
+    const tm_shared_terms *terms = &s->model->shared;
+    const tm_query *query = s->query;
+    const tm_recipe *recipe = s->recipe;
+    if (!s->a.packed && !s->b.packed) return 1e-6 * launches_us(terms, recipe);
+    const bool transposes = s->a.k_major != query->a.k_major || s->b.k_major != query->b.k_major;
+    const double start_us = launches_us(terms, recipe) + terms->pack_us +
+                            (transposes && s->plane_bytes == 1 ? terms->byte_transpose_us : 0);
+    const double read = bytes_read(s, query->a, s->a, s->m, s->a_batch) +
+                        bytes_read(s, query->b, s->b, (double)s->extent.n, s->b_batch);
+    const double reading = terms->pack_read + (recipe->method == TM_METHOD_ROUNDED_SPLIT ? terms->amax_read : 0);
+    const double writing = recipe->has_digits   ? terms->digits_write
+                           : recipe->plane_type ? terms->planes_write
+                                                : terms->copy_write;
+    return 1e-6 * start_us + reading * read * s->seconds_per_byte + writing * scratch_seconds(s, s->packed_bytes);
+}
+
+static void size_up_operands(tm_sizes *s, const tm_plan *plan) {
     const tm_recipe *recipe = plan->recipe;
-    const double mn_size = (plan->a.packed ? s->m * s->a_batch : 0) + (plan->b.packed ? s->n * s->b_batch : 0);
-    const double read =
-        bytes_read(job, plan->a, s->m, s->a_batch) + bytes_read(job, plan->b, s->n / recipe->parts, s->b_batch);
-    return (recipe->meta == TM_META_SCALES ? 1.90 : 0.932) * memory_seconds(properties, read) +
-           1.36 * scratch_seconds(properties, mn_size * s->k * s->plane_bytes * recipe->planes);
+    s->recipe = recipe;
+    s->a = plan->a;
+    s->b = plan->b;
+    s->m = (double)s->extent.m;
+    s->n = (double)s->extent.n * recipe->parts;
+    s->k = (double)s->query->k * recipe->parts;
+    s->plane_bytes = tm_types[recipe->plane_type ? recipe->plane_type : recipe->type].bytes;
+    const double row_bytes = s->k * s->plane_bytes * recipe->planes;
+    const double a = s->m * s->a_batch * row_bytes, b = s->n * s->b_batch * row_bytes;
+    s->packed_bytes = (plan->a.packed ? a : 0) + (plan->b.packed ? b : 0);
+    s->in_place_bytes = a + b - s->packed_bytes;
+    s->pack_seconds = pack_seconds(s);
 }
 
-static double reduce_seconds(const tm_job *job, const tm_device_properties *properties, const tm_plan *plan,
-                             const tm_sizes *s) {
-    if (!plan->writes_partials) return 0;
-    const double elements = s->m * s->n * s->batch, slices = (double)plan->splits * plan->recipe->groups;
-    const double output = elements / plan->recipe->parts * (double)tm_element_bytes(&job->d);
-    const double partials = elements * slices * s->out_bytes;
-    const double uncached = larger(partials - (double)properties->l2_bytes / 4, 0);
-    return 1.34e-6 + slices * 0.069e-6 +
-           memory_seconds(properties, 0.835 * partials + 0.527 * uncached + 1.131 * output);
+void tm_size_up_kernel(tm_sizes *s, const tm_plan *plan) {
+    const tm_kernel *kernel = plan->kernel;
+    if (s->recipe != plan->recipe || memcmp(&s->a, &plan->a, sizeof s->a) != 0 ||
+        memcmp(&s->b, &plan->b, sizeof s->b) != 0)
+        size_up_operands(s, plan);
+    s->factors = &s->model->kernels[kernel - tm_kernels];
+    s->rows = smaller(kernel->tile_m, s->m);
+    s->cols = smaller(kernel->tile_n, s->n);
+    s->down = whole(s->m / kernel->tile_m);
+    s->across = whole(s->n / kernel->tile_n);
 }
 
-/* Each operand is read from memory once, and each result written once. */
-double tm_traffic_seconds(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s) {
-    const double k_bytes = s->k * s->plane_bytes * plan->recipe->planes;
-    const double a = s->m * s->a_batch * k_bytes, b = s->n * s->b_batch * k_bytes;
-    const double out =
-        s->m * s->n * s->batch * s->out_bytes * (plan->writes_partials ? plan->splits * plan->recipe->groups : 1);
-    const double scratch = (plan->a.packed ? a : 0) + (plan->b.packed ? b : 0) + (plan->writes_partials ? out : 0);
-    /* A store to a part of a sector makes L2 read the rest. */
-    const double partial = s->d_alignment < 16 ? 0.506 : s->d_alignment < 32 ? 0.344 : s->d_alignment < 128 ? 0.003 : 0;
-    const double streaming =
-        memory_seconds(properties, a + b + out + partial * out - scratch) + scratch_seconds(properties, scratch);
-    return streaming + s->cold * smaller(0.012 * streaming, 0.007e-6); /* memory takes a while to reach its speed */
+static double rounded_up(double count, int power_of_two) {
+    return power_of_two == 1 ? count : (double)(((int64_t)count + power_of_two - 1) & -power_of_two);
 }
 
-double tm_plan_seconds(const tm_job *job, const tm_device_properties *properties, const tm_plan *plan) {
-    const tm_sizes s = sizes_of(job, plan);
-    const double multiply = plan->kernel->pipe == TM_PIPE_WGMMA ? tm_hopper_seconds(properties, plan, &s)
-                                                                : tm_tiled_seconds(properties, plan, &s);
-    return support_seconds(plan, &s) + pack_seconds(job, properties, plan, &s) + multiply +
-           reduce_seconds(job, properties, plan, &s);
+/* Each operand is read from memory once, and each result written once. Returns the bytes of the partial sums. */
+static double size_up_plan(tm_sizes *s, const tm_plan *plan) {
+    const tm_shared_terms *terms = &s->model->shared;
+    const tm_recipe *recipe = plan->recipe;
+    const double across = plan->overlap_cols ? (double)tm_tiles_across(plan, (int64_t)s->n) : s->across;
+    const int bytes = tm_types[plan->writes_partials ? recipe->partial_type : s->query->d_type].bytes;
+    s->work_tiles =
+        rounded_up(s->down, plan->cluster_m) * rounded_up(across, plan->cluster_n) * s->batch * plan->splits;
+    s->out_bytes = recipe->parts > 1 ? 0.5 * bytes : bytes;
+    const int64_t row_bytes = plan->overlap_cols ? TM_SECTOR_BYTES : (s->extent.n % 128 * bytes | 128);
+    s->d_alignment = plan->writes_partials || s->extent.m == 1 ? 128 : (int)(row_bytes & -row_bytes);
+
+    const double out = s->m * s->n * s->batch * s->out_bytes;
+    const double partials = plan->writes_partials ? out * plan->splits * recipe->groups : 0;
+    const double waste = s->d_alignment < 16   ? terms->unaligned_store
+                         : s->d_alignment < 32 ? terms->half_sector_store
+                                               : 0;
+    s->traffic_seconds = s->seconds_per_byte * (s->in_place_bytes + (plan->writes_partials ? 0 : out * (1 + waste))) +
+                         scratch_seconds(s, s->packed_bytes + partials);
+    return partials;
+}
+
+static double reduce_seconds(const tm_sizes *s, const tm_plan *plan, double partial_bytes) {
+    const tm_shared_terms *terms = &s->model->shared;
+    const double output = s->m * (double)s->extent.n * s->batch * tm_types[s->query->d_type].bytes;
+    const double uncached = larger(partial_bytes - (double)s->properties->l2_bytes / 4, 0);
+    return 1e-6 * (terms->reduce_us + terms->reduce_slice_us * plan->splits * plan->recipe->groups) +
+           s->seconds_per_byte * (terms->reduce_read * partial_bytes + terms->reduce_uncached_read * uncached +
+                                  terms->reduce_write * output);
+}
+
+static double seconds_at_once(const tm_sizes *s, const tm_plan *plan, double partial_bytes) {
+    const tm_family family = plan->kernel->family;
+    const double multiply = family == TM_FAMILY_hopper ? tm_hopper_seconds(s, plan)
+                            : family == TM_FAMILY_mma  ? tm_mma_seconds(s, plan)
+                                                       : tm_direct_seconds(s, plan);
+    return s->pack_seconds + multiply + (plan->writes_partials ? reduce_seconds(s, plan, partial_bytes) : 0);
+}
+
+double tm_seconds_in_panels(const tm_query *query, const tm_device_properties *properties, tm_plan *plan,
+                            tm_extent extent, int64_t limit_bytes) {
+    if (!tm_fit_panels(query, extent, limit_bytes, plan)) return DBL_MAX;
+    tm_sizes s;
+    tm_size_up_job(&s, query, properties, plan->panel);
+    tm_size_up_kernel(&s, plan);
+    const double partial_bytes = size_up_plan(&s, plan);
+    const double panels = whole((double)extent.m / (double)plan->panel.m) *
+                          whole((double)extent.n / (double)plan->panel.n) *
+                          whole((double)extent.batch / (double)plan->panel.batch);
+    return panels * seconds_at_once(&s, plan, partial_bytes);
+}
+
+/* Laying out scratch takes longer than pricing, so it is left out where a rough sum shows that there is room. */
+double tm_price(tm_sizes *s, tm_plan *plan) {
+    const tm_recipe *recipe = plan->recipe;
+    const double partial_bytes = size_up_plan(s, plan);
+    const double meta_bytes = tm_splits_floats(recipe) || recipe->has_digits ? 1024 + 8 * (s->m + s->n) * s->batch : 0;
+    const double planes_bytes = recipe->room > recipe->planes ? 1.5 * s->packed_bytes : s->packed_bytes;
+    if (1.125 * (planes_bytes + partial_bytes) + meta_bytes <= s->roomy_bytes &&
+        !(s->query->any_bits && s->roomy_bytes < 1e6))
+        return seconds_at_once(s, plan, partial_bytes);
+    return tm_seconds_in_panels(s->query, s->properties, plan, s->extent, deciding_limit(s->query));
+}
+
+/* Its tiles' arithmetic, shared evenly among the multiprocessors. */
+double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
+    const tm_recipe *recipe = tm_find_recipe(kernel->scheme, s->query->a_type);
+    const double m = larger((double)s->extent.m, kernel->tile_m);
+    const double n = larger((double)s->extent.n * recipe->parts, kernel->tile_n);
+    const double multiply_adds = m * n * (double)s->query->k * recipe->parts * s->batch;
+    const double clocks =
+        multiply_adds * s->per_multiprocessor / tm_multiply_adds_per_clock(s->properties, kernel, recipe);
+    return clocks * s->seconds_per_clock + 1e-6 * launches_us(&s->model->shared, recipe);
 }

@@ -1,32 +1,72 @@
-/* What the parts of the cost model share. cost.c adds them up. */
+/* The planner's model of time. A launch costs a latency, plus about the longest of its arithmetic, its traffic through
+ * L2 and its traffic to memory. cost.c adds up a plan's launches; the other cost files price the multiplying kernel. */
 #ifndef TM_CUDA_COST_H
 #define TM_CUDA_COST_H
 
+#include <math.h>
+
+#include "cuda/plan/model.h"
 #include "cuda/plan/plan.h"
 
-/* The whole job as the multiplying kernel sees it. */
+/* A job as the multiplying kernel sees it. Each group of fields is worked out only when its cause changes. */
 typedef struct {
-    double m, n, k, batch, a_batch, b_batch;
-    double plane_bytes, out_bytes; /* of one element */
-    double work_tiles;             /* tiles of all batches and split-K slices, clusters filled up */
-    double rows, cols;             /* of a tile, as far as they exist */
-    double cold;                   /* the chance that the operands are not in L2 yet, which grows with their size */
-    int d_alignment;               /* of the rows that the kernel stores, if they are dense; up to 128 bytes */
+    const tm_query *query;
+    const tm_device_properties *properties;
+    const tm_model *model;
+    tm_extent extent;
+    double batch, a_batch, b_batch;
+    double cold; /* the chance that the operands are not in L2 yet, which grows with their size */
+    double seconds_per_byte, seconds_per_clock, per_multiprocessor;
+    double roomy_bytes; /* of scratch, that surely need no panels */
+
+    /* From the recipe and the routes. */
+    const tm_recipe *recipe;
+    tm_route a, b;
+    double m, n, k, plane_bytes;
+    double in_place_bytes, packed_bytes; /* of both operands, as the kernel reads them */
+    double pack_seconds;                 /* all support kernels but `splitk_reduce` */
+
+    /* From the kernel. */
+    const tm_kernel_terms *factors;
+    double rows, cols;   /* of a tile, as far as they exist */
+    double down, across; /* tiles */
+
+    /* From the rest of the plan. */
+    double work_tiles; /* of all batches and split-K slices, with clusters filled up */
+    double out_bytes;  /* of an element that the kernel stores */
+    int d_alignment;   /* of the rows that it stores, if they are dense; up to 128 bytes */
+    double traffic_seconds;
 } tm_sizes;
+
+void tm_size_up_job(tm_sizes *s, const tm_query *query, const tm_device_properties *properties, tm_extent extent);
+void tm_size_up_kernel(tm_sizes *s, const tm_plan *plan);
+
+/* The time of a plan with that kernel and those routes, in the panels that it would run in; DBL_MAX if none fits. */
+double tm_price(tm_sizes *s, tm_plan *plan);
+
+/* The same under a given limit. Sets the plan's panels. */
+double tm_seconds_in_panels(const tm_query *query, const tm_device_properties *properties, tm_plan *plan,
+                            tm_extent extent, int64_t limit_bytes);
+
+/* What no plan of the kernel is likely to beat. It takes only the job's sizes. */
+double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel);
+
+/* ---- For the cost files ---- */
 
 static inline double larger(double a, double b) { return a > b ? a : b; }
 static inline double smaller(double a, double b) { return a < b ? a : b; }
 static inline double whole(double x) { return x < 1e15 ? (double)(int64_t)(x + 0.999999) : x; } /* rounds up */
 
-/* The multiplying kernel's traffic to memory alone. */
-double tm_traffic_seconds(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s);
+/* Times that overlap, but not perfectly: loosely, and closely. */
+static inline double overlapped(double a, double b) { return sqrt(a * a + b * b); }
+static inline double closely_overlapped(double a, double b) { return sqrt(overlapped(a * a, b * b)); }
 
-/* The peak of the plan's unit, in one multiprocessor. Not for wgmma. */
-double tm_multiply_adds_per_clock(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s);
+/* The peak of a kernel's pipe for the recipe's type, in one multiprocessor. */
+double tm_multiply_adds_per_clock(const tm_device_properties *properties, const tm_kernel *kernel,
+                                  const tm_recipe *recipe);
 
-double tm_hopper_seconds(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s);
-double tm_mma_seconds(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s);
-double tm_direct_seconds(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s);
-double tm_tiled_seconds(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s);
+double tm_hopper_seconds(const tm_sizes *s, const tm_plan *plan);
+double tm_mma_seconds(const tm_sizes *s, const tm_plan *plan);
+double tm_direct_seconds(const tm_sizes *s, const tm_plan *plan);
 
 #endif

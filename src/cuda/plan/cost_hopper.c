@@ -1,173 +1,177 @@
-/* The modelled time of the Hopper kernel, in clocks unless named otherwise. A step is 128 bytes of k. */
-#include <math.h>
-
-#include "cuda/abi/variants.h"
+/* The modelled time of the Hopper kernel, in clocks unless named otherwise. model.h explains the terms. */
 #include "cuda/plan/cost.h"
 
-/* What the model misses of each tile: a factor on its steps, microseconds at the start, and a factor on its traffic. */
+/* How a plan fills the chip. */
 typedef struct {
-    int tile_m, tile_n, resident_blocks;
-    double step, start, traffic;
-} tile_costs;
+    double waves;
+    double resident;     /* the blocks that share a multiprocessor */
+    double load;         /* the part of the chip that is busy */
+    double most_readers; /* the clusters that ask L2 for the same rows at once, and are served in turn */
+} occupancy;
 
-static const tile_costs *costs_of(const tm_kernel *kernel) {
-    /* clang-format off */
-    static const tile_costs tiles[] = {
-        {128, 256, 1, 0.962, 2.15, 0.929}, {128, 224, 1, 0.935, 1.99, 0.956}, {128, 192, 1, 0.913, 1.42, 0.948},
-        {128, 176, 1, 0.882, 1.57, 0.971}, {128, 160, 1, 0.884, 1.50, 0.971}, {128, 144, 1, 0.879, 1.31, 0.952},
-        {128, 128, 1, 0.904, 1.44, 0.939}, {128, 112, 1, 0.875, 1.30, 0.939}, {128, 96, 1, 0.871, 1.23, 0.953},
-        {128, 64, 1, 0.802, 1.146, 0.942}, {64, 192, 1, 0.816, 1.193, 0.960}, {64, 128, 1, 0.802, 1.193, 0.925},
-        {64, 96, 1, 0.802, 0.962, 0.902}, {64, 64, 2, 0.860, 1.032, 0.919}, {64, 64, 1, 0.802, 0.945, 0.883}};
-    /* clang-format on */
-    const tile_costs *tile = tiles;
-    while (tile < tiles + TM_COUNT(tiles) - 1 && (tile->tile_m != kernel->tile_m || tile->tile_n != kernel->tile_n ||
-                                                  tile->resident_blocks != kernel->resident_blocks))
-        tile++;
-    return tile;
+/* The rows of 128 bytes that one operand's tile has in a step, and the part of them that touch a second cache line. */
+typedef struct {
+    double rows, straddling;
+} fetch;
+
+/* TMA is as slow at filling up short rows. */
+static double straddling_of(const tm_sizes *s, tm_route route, double mn_size, int tile_mn) {
+    const tm_hopper_terms *terms = &s->model->hopper;
+    const int64_t bytes = (int64_t)((route.k_major ? s->k : mn_size) * s->plane_bytes);
+    if (bytes < 128 && !route.by_cp_async) return bytes % 32 ? terms->short_ragged_row : terms->short_row;
+    if (bytes % 128 && !(route.packed && bytes >= 1024))
+        return bytes % 32 ? 1 : bytes % 64 ? terms->sector_straddling : terms->half_line_straddling;
+    if (route.k_major || tile_mn % 64 == 0) return 0;
+    return tile_mn % 32 ? terms->tile_sector_straddling : terms->tile_half_line_straddling;
 }
 
-/* The longest of some things that overlap, though not perfectly. */
-static double overlapped(double a, double b, double c, double d) {
-    return sqrt(sqrt(a * a * a * a + b * b * b * b + c * c * c * c + d * d * d * d));
-}
-
-/* The rows of 128 bytes that one operand's tile has in a step. */
-static double rows_of_step(const tm_sizes *s, tm_route route, double tile_mn) {
-    const double box = 128 / s->plane_bytes;
-    return route.k_major ? tile_mn : whole(tile_mn / box) * smaller(box, s->k);
-}
-
-/* The part of those rows that touch a second cache line. TMA is as slow at filling up short ones. */
-static double straddling(const tm_sizes *s, tm_route route, double mn_size, int tile_mn) {
-    const double inner_bytes = (route.k_major ? s->k : mn_size) * s->plane_bytes;
-    if (inner_bytes < 128 && !route.by_cp_async) return (int64_t)inner_bytes % 32 != 0 ? 3.98 : 1.047;
-    const bool is_padded = route.packed && inner_bytes >= 1024;
-    if (is_padded || (int64_t)inner_bytes % 128 == 0)
-        return route.k_major || tile_mn % 64 == 0 ? 0 : tile_mn % 32 == 0 ? 0.332 : 0.615;
-    return (int64_t)inner_bytes % 32 != 0 ? 1 : (int64_t)inner_bytes % 64 != 0 ? 0.371 : 0.316;
+static fetch fetch_of(const tm_sizes *s, const tm_plan *plan, bool is_b) {
+    const tm_route route = is_b ? plan->b : plan->a;
+    const double box = plan->kernel->tile_k, mn_size = is_b ? s->cols : s->rows;
+    return (fetch){route.k_major ? mn_size : whole(mn_size / box) * smaller(box, s->k),
+                   straddling_of(s, route, is_b ? s->n : s->m, is_b ? plan->kernel->tile_n : plan->kernel->tile_m)};
 }
 
 static bool shares_loads(const tm_plan *plan) { return plan->cluster_m * plan->cluster_n > 1; }
 
-/* The blocks of a wave that read the same rows of an operand, which has `own` tiles to the other's `other`.
- * Here and below, `load` is the part of the chip that is busy. */
-static double readers_of(const tm_plan *plan, double own, double other, double load) {
-    return smaller(other, larger(11.8, 128 * load / own)) * (plan->reduces_in_cluster ? 0.360 : 1);
+/* What L2 is asked for. Multicasts save requests, and so do the blocks of a wave whose requests for a row merge. */
+static double requests_of(const tm_sizes *s, const tm_plan *plan, const occupancy *fill, fetch rows, bool is_b) {
+    const tm_hopper_terms *terms = &s->model->hopper;
+    const double own = is_b ? s->across : s->down, other = is_b ? s->down : s->across;
+    const double readers =
+        smaller(other, larger(terms->least_readers, s->properties->multiprocessors * fill->load / own)) *
+        (plan->reduces_in_cluster ? terms->split_cluster_readers : 1);
+    const int width = is_b ? plan->cluster_m : plan->cluster_n;
+    const double saving = width == 1   ? terms->lone_saving + terms->lone_merging * readers
+                          : width == 2 ? terms->pair_saving + terms->pair_merging * readers
+                                       : terms->quad_saving + terms->quad_merging * readers;
+    return rows.rows * (1 + terms->straddling_requests * rows.straddling) / saving;
 }
 
-/* What L2 is asked for. Multicasts save requests, and so do blocks whose requests for a row merge. */
-static double requests_of(double rows, double straddling, int multicast_width, double readers) {
-    const double saving = multicast_width == 1   ? 0.984 + 0.051 * readers
-                          : multicast_width == 2 ? 2.09 + 0.031 * readers
-                                                 : 8.35 + 0.587 * readers;
-    return rows * (1 + 0.603 * straddling) / saving;
-}
-
-/* The clusters that ask L2 for the same rows at once, and are served in turn. */
-static double most_readers(const tm_plan *plan, const tm_sizes *s, double load) {
-    const double of_a = smaller(s->n / s->cols, 128 * load) / plan->cluster_n;
-    return larger(of_a, smaller(s->m / s->rows, 128 * load) / plan->cluster_m);
-}
-
-/* `resident` is the blocks that share a multiprocessor. */
-static double step_clocks(const tm_plan *plan, const tm_sizes *s, double load, double resident) {
+static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupancy *fill, fetch a, fetch b) {
+    const tm_hopper_terms *terms = &s->model->hopper;
     const tm_kernel *kernel = plan->kernel;
     const tm_recipe *recipe = plan->recipe;
-    const double loads = recipe->meta == TM_META_DIGITS ? recipe->products : recipe->planes;
-    const double a_rows = rows_of_step(s, plan->a, s->rows), b_rows = rows_of_step(s, plan->b, s->cols);
-    const double a_straddling = straddling(s, plan->a, s->m, kernel->tile_m);
-    const double b_straddling = straddling(s, plan->b, s->n, kernel->tile_n);
-    const double a = a_rows * (1 + 1.50 * a_straddling), b = b_rows * (1 + 1.46 * b_straddling);
-    const double down = whole(s->m / s->rows), across = whole(s->n / s->cols);
-    const double requests = requests_of(a_rows, a_straddling, plan->cluster_n, readers_of(plan, down, across, load)) +
-                            requests_of(b_rows, b_straddling, plan->cluster_m, readers_of(plan, across, down, load));
-    const double a_words = plan->a.by_cp_async ? a : 0, b_words = plan->b.by_cp_async ? b : 0;
+    const double resident = fill->resident, load = fill->load;
+    const double loads = recipe->has_digits ? recipe->products : recipe->planes;
+    const double stages = 1 + terms->further_plane * (loads - 1);
+    const double a_rows = a.rows * (1 + terms->straddling_delivery * a.straddling);
+    const double b_rows = b.rows * (1 + terms->straddling_delivery * b.straddling);
+    const double a_copied = plan->a.by_cp_async ? a_rows : 0, b_copied = plan->b.by_cp_async ? b_rows : 0;
     const double copying =
-        resident * (4.41 * larger(a_words, b_words) * 64 / kernel->tile_m + 0.473 * (a_words + b_words));
-
-    const double throttle = 1 + 0.012 * load * load; /* a busy chip lowers its clock */
-    const double arithmetic = resident * recipe->products * throttle * (kernel->tile_m * kernel->tile_n / 32.0 + 37);
-    const double stages = 1 + 0.712 * (loads - 1); /* further planes overlap the first */
-    const double delivery = resident * stages * (0.818 * (kernel->tile_m + kernel->tile_n) + 0.435 * (a + b));
-    const double from_l2 = loads * (resident * 3.33 * (0.463 + load) * requests + 0.746 * most_readers(plan, s, load));
-    if (recipe->scheme == TM_SCHEME_f32) { /* the splitters compete with wgmma for shared memory */
+        resident * (terms->copy_warp_clocks * larger(a_copied, b_copied) * (kernel->tile_m > 64 ? 0.5 : 1) +
+                    terms->copy_row_clocks * (a_copied + b_copied));
+    const double arithmetic = s->factors->arithmetic * resident * recipe->products *
+                              (1 + terms->throttle * load * load) *
+                              (kernel->tile_m * kernel->tile_n / 32.0 + terms->wgmma_gap_clocks);
+    const double delivery = resident * stages *
+                                (terms->tile_row_clocks * (kernel->tile_m + kernel->tile_n) +
+                                 terms->fetched_row_clocks * (a_rows + b_rows)) +
+                            copying;
+    const double requests = requests_of(s, plan, fill, a, false) + requests_of(s, plan, fill, b, true);
+    const double from_l2 = loads * (resident * requests * (terms->request_clocks + terms->busy_request_clocks * load) +
+                                    terms->reader_clocks * fill->most_readers);
+    if (recipe->method == TM_METHOD_SPLIT_IN_KERNEL) {
         const double boxes = whole(s->rows / 32) + whole(s->cols / 32);
-        return overlapped(0.625 * arithmetic + 25.4 * boxes, 992 + 6.89 * kernel->tile_m + 36 * boxes + 1.37 * copying,
-                          delivery + 0.888 * copying, from_l2);
+        const double multiplying = terms->splitter_arithmetic * arithmetic + terms->splitter_conflict_clocks * boxes;
+        const double splitting = terms->splitter_step_clocks + terms->splitter_row_clocks * kernel->tile_m +
+                                 terms->splitter_box_clocks * boxes + terms->splitter_copying * copying;
+        return closely_overlapped(closely_overlapped(multiplying, s->factors->waiting * splitting),
+                                  closely_overlapped(delivery, from_l2));
     }
-    const int stages_in_flight = kernel->shared_bytes / TM_HOPPER_STAGE_BYTES(kernel->tile_m, kernel->tile_n) - 1;
-    const double latency = stages * (428 + 1151 * s->cold + 179 * load) / stages_in_flight;
-    const double throughput = sqrt(overlapped(arithmetic * arithmetic, from_l2 * from_l2, 0, 0));
-    /* A cluster waits for its slowest block. */
-    const double coupling = shares_loads(plan) ? loads * (40 + 4.99 * plan->cluster_m * plan->cluster_n) : 0;
-    return (loads > 1 ? 1.007 : costs_of(kernel)->step) * overlapped(throughput, delivery + copying, latency, 0) +
-           coupling + 0.284 * copying;
+    const int in_flight = kernel->shared_bytes / TM_HOPPER_STAGE_BYTES(kernel->tile_m, kernel->tile_n) - 1;
+    const double latency =
+        s->factors->waiting * stages / in_flight *
+        (terms->latency_clocks + terms->cold_latency_clocks * s->cold + terms->busy_latency_clocks * load);
+    const double throughput_squared = closely_overlapped(arithmetic * arithmetic, from_l2 * from_l2);
+    const double coupling = shares_loads(plan) ? terms->cluster_step_clocks +
+                                                     terms->cluster_block_clocks * plan->cluster_m * plan->cluster_n
+                                               : 0;
+    return sqrt(overlapped(throughput_squared, overlapped(delivery * delivery, latency * latency))) + loads * coupling +
+           terms->copy_exposure * copying;
 }
 
-static double store_clocks(const tm_plan *plan, const tm_sizes *s, double resident) {
+static double store_clocks(const tm_sizes *s, const tm_plan *plan, double resident) {
+    const tm_hopper_terms *terms = &s->model->hopper;
     if (plan->reduces_in_cluster)
-        return 2114 + 15.3 * plan->splits + s->rows * (0.368 * plan->kernel->tile_n + 0.115 * s->cols);
+        return terms->reduction_clocks + terms->reduction_block_clocks * plan->splits +
+               s->rows *
+                   (terms->reduction_send_clocks * plan->kernel->tile_n + terms->reduction_store_clocks * s->cols);
     const double chunks = plan->recipe->groups * whole(s->cols * s->out_bytes / 128), warp_rows = smaller(s->rows, 16);
-    if (plan->overlap_cols) return chunks * resident * (1 + 344 / s->n) * (62 * warp_rows + 0.374 * s->rows);
-    if (s->d_alignment < 16) return chunks * resident * (53 * warp_rows + 4.71 * s->rows);
-    return chunks * (259 + 1.70 * s->rows);
+    if (plan->overlap_cols)
+        return chunks * resident * (1 + terms->sector_edge_cols / s->n) *
+               (terms->sector_warp_row_clocks * warp_rows + terms->sector_row_clocks * s->rows);
+    if (s->d_alignment < 16)
+        return chunks * resident * (terms->hand_warp_row_clocks * warp_rows + terms->hand_row_clocks * s->rows);
+    return chunks * (terms->chunk_clocks + terms->chunk_row_clocks * s->rows);
 }
 
 /* Operands that outgrow L2 come from memory again: for later waves, and for each pass over a plane of digits. */
-static double rereading_seconds(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s,
-                                double waves) {
+static double rereading_seconds(const tm_sizes *s, const tm_plan *plan, double waves) {
+    const tm_hopper_terms *terms = &s->model->hopper;
     const tm_recipe *recipe = plan->recipe;
-    const double k_bytes = s->k * s->plane_bytes * recipe->planes, l2_bytes = (double)properties->l2_bytes;
-    const double bytes = (s->m + s->n) * s->batch * k_bytes;
-    double times = smaller(s->m, s->n) * k_bytes > l2_bytes / 2 ? 0.163 * (waves - 1) / waves : 0;
-    if (recipe->meta == TM_META_DIGITS && bytes / whole(waves / plan->splits) > l2_bytes)
-        times += 1.21 * ((double)recipe->products / recipe->planes - 1);
-    return times * bytes / properties->memory_bytes_per_second;
-}
-
-/* The multiprocessors that can work at once. */
-static double places_for(const tm_device_properties *properties, const tm_plan *plan) {
-    const int blocks = plan->reduces_in_cluster ? plan->splits : plan->cluster_m * plan->cluster_n;
-    return larger((double)tm_clusters_held(properties, blocks, 1), 1) * blocks;
+    const double row_bytes = s->k * s->plane_bytes * recipe->planes, l2_bytes = (double)s->properties->l2_bytes;
+    const double bytes = (s->m + s->n) * s->batch * row_bytes;
+    double times = smaller(s->m, s->n) * row_bytes > l2_bytes / 2 ? terms->wave_rereading * (waves - 1) / waves : 0;
+    if (recipe->has_digits && bytes > l2_bytes * whole(waves / plan->splits))
+        times += terms->digit_rereading * ((double)recipe->products / recipe->planes - 1);
+    return times * bytes * s->seconds_per_byte;
 }
 
 /* Few blocks, or blocks out of step, use memory less well. So do short, unaligned pieces of the larger operand. */
-static double traffic_waste(const tm_plan *plan, const tm_sizes *s, double load) {
-    const tm_route route = s->m > s->n ? plan->a : plan->b;
-    const int mn_size = s->m > s->n ? plan->kernel->tile_m : plan->kernel->tile_n;
-    const double pieces =
-        route.k_major ? 0 : (0.268 + 12.0 * straddling(s, route, larger(s->m, s->n), mn_size)) / mn_size;
-    return costs_of(plan->kernel)->traffic + pieces + (shares_loads(plan) ? 0 : 0.047) + 0.186 * (1 - load);
+static double traffic_waste(const tm_sizes *s, const tm_plan *plan, double load, double straddling) {
+    const tm_hopper_terms *terms = &s->model->hopper;
+    const bool k_major = (s->m > s->n ? plan->a : plan->b).k_major;
+    const int tile_mn = s->m > s->n ? plan->kernel->tile_m : plan->kernel->tile_n;
+    const double pieces = k_major ? 0 : (terms->piece_rows + terms->straddling_piece_rows * straddling) / tile_mn;
+    return s->factors->traffic * terms->streaming + pieces + (shares_loads(plan) ? 0 : terms->unshared_streaming) +
+           terms->sparse_streaming * larger(1 - load, 0);
 }
 
-static double start_seconds(const tm_plan *plan, const tm_sizes *s, double load, double waves) {
-    const double clusters = plan->reduces_in_cluster ? 0.576 * (waves - 1) + 0.005 * load * load * plan->splits
-                                                     : 0.487 * ((plan->cluster_m > 1) + (plan->cluster_n > 1));
-    return 1e-6 * (costs_of(plan->kernel)->start + s->cold * (0.201 + 0.008 * most_readers(plan, s, load)) +
-                   clusters * (0.099 + 0.806 * load));
+static double start_us(const tm_sizes *s, const tm_plan *plan, const occupancy *fill) {
+    const tm_hopper_terms *terms = &s->model->hopper;
+    const double load = fill->load, directions = (plan->cluster_m > 1) + (plan->cluster_n > 1);
+    const double clusters = plan->reduces_in_cluster
+                                ? load * (terms->split_cluster_wave_us * (fill->waves - 1) +
+                                          terms->split_cluster_block_us * load * load * plan->splits)
+                                : directions * (terms->cluster_start_us + terms->busy_cluster_start_us * load);
+    return s->factors->start * terms->start_us + clusters +
+           s->cold * (terms->cold_start_us + terms->cold_reader_us * fill->most_readers);
+}
+
+static occupancy occupancy_of(const tm_sizes *s, const tm_plan *plan) {
+    const tm_hopper_terms *terms = &s->model->hopper;
+    const int blocks = plan->reduces_in_cluster ? plan->splits : plan->cluster_m * plan->cluster_n;
+    const double turns = whole(s->work_tiles / (larger(tm_clusters_held(s->properties, blocks, 1), 1) * blocks));
+    const double tiles = s->down * s->across * s->batch * plan->splits;
+    const double busy = (tiles + terms->filler_load * (s->work_tiles - tiles)) / turns;
+    occupancy fill = {.waves = turns, .resident = 1, .load = busy * s->per_multiprocessor};
+    if (plan->kernel->resident_blocks > 1) {
+        fill.waves = whole(turns / plan->kernel->resident_blocks);
+        fill.resident = larger(turns / fill.waves, terms->second_block_crowding);
+    }
+    fill.most_readers = larger(smaller(s->across, busy) / plan->cluster_n, smaller(s->down, busy) / plan->cluster_m);
+    return fill;
 }
 
 /* A last step costs less if k ends inside it. */
-static double steps_of(const tm_plan *plan, const tm_sizes *s) {
+static double steps_of(const tm_sizes *s, const tm_plan *plan) {
     const double slice_k = (double)plan->slice_k, lacking = larger(slice_k - s->k / plan->splits, 0);
-    return (slice_k - (tm_skips_k_steps(plan) ? 0.162 * lacking : 0)) / plan->kernel->tile_k;
+    const double saving = tm_skips_k_steps(plan) ? smaller(s->model->hopper.skipped_k_saving, 1) : 0;
+    return (slice_k - saving * lacking) / plan->kernel->tile_k;
 }
 
-double tm_hopper_seconds(const tm_device_properties *properties, const tm_plan *plan, const tm_sizes *s) {
-    const tm_kernel *kernel = plan->kernel;
-    const double turns = whole(s->work_tiles / places_for(properties, plan)),
-                 waves = whole(turns / kernel->resident_blocks);
-    const double resident = larger(turns / waves, kernel->resident_blocks > 1 ? 1.101 : 1);
-    /* The other units only fill up clusters. */
-    const double tiles = whole(s->m / s->rows) * whole(s->n / s->cols) * s->batch * plan->splits;
-    const double load = (tiles + 0.709 * (s->work_tiles - tiles)) / turns / properties->multiprocessors;
-
-    const double loop = steps_of(plan, s) * step_clocks(plan, s, load, resident);
-    const double store = store_clocks(plan, s, resident);
-    const double unscaling = plan->recipe->meta == TM_META_SCALES ? 26.6 * kernel->tile_n : 0;
-    const double work = (waves * (1064 + loop + unscaling + store) - store) / properties->clock_hz;
-
-    const double traffic = tm_traffic_seconds(properties, plan, s) + rereading_seconds(properties, plan, s, waves);
-    return start_seconds(plan, s, load, waves) + overlapped(work, traffic_waste(plan, s, load) * traffic, 0, 0) +
-           0.717 * store / properties->clock_hz;
+double tm_hopper_seconds(const tm_sizes *s, const tm_plan *plan) {
+    const tm_hopper_terms *terms = &s->model->hopper;
+    const occupancy fill = occupancy_of(s, plan);
+    const fetch a = fetch_of(s, plan, false), b = fetch_of(s, plan, true);
+    const double loop = steps_of(s, plan) * step_clocks(s, plan, &fill, a, b);
+    const double store = s->factors->moving * store_clocks(s, plan, fill.resident);
+    const double unshifting =
+        plan->recipe->method == TM_METHOD_ROUNDED_SPLIT ? terms->unshift_column_clocks * plan->kernel->tile_n : 0;
+    const double work = fill.waves * (terms->tile_clocks + loop + unshifting + store) - store;
+    const double traffic = traffic_waste(s, plan, fill.load, (s->m > s->n ? a : b).straddling) *
+                           (s->traffic_seconds + rereading_seconds(s, plan, fill.waves));
+    return 1e-6 * start_us(s, plan, &fill) + closely_overlapped(work * s->seconds_per_clock, traffic) +
+           terms->last_store_exposure * store * s->seconds_per_clock;
 }

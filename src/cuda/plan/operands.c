@@ -35,13 +35,6 @@ tm_operand tm_operand_b(const tm_job *job) {
     return operand_of(tilemm_transposed(job->b), job->n, job->whole_n, job->k);
 }
 
-bool tm_is_word_aligned(tm_operand x, int64_t mn_size, int64_t k) {
-    const bool k_major = x.flags & TM_K_MAJOR;
-    const int64_t counts = (k_major ? x.mn_stride | k : x.k_stride | mn_size) | x.batch_stride;
-    return (k_major ? x.k_stride : x.mn_stride) == 1 &&
-           ((uintptr_t)x.data | (uint64_t)counts * (uint64_t)tm_types[x.type].bytes) % 4 == 0;
-}
-
 static tm_view view_of(const tm_job *job, const tilemm_matrix *matrix) {
     tm_view view = {matrix->data,         matrix->row_stride, matrix->col_stride,
                     matrix->batch_stride, matrix->type,       matrix->flags};
@@ -54,7 +47,7 @@ static tm_view view_of(const tm_job *job, const tilemm_matrix *matrix) {
 tm_factor tm_factor_of(tm_scalar scalar, int32_t type) {
     if (tm_is_integer(type))
         return (tm_factor){.i64 = (uint64_t)scalar.integer}; /* little-endian: i32 is its low half */
-    if (type == TILEMM_F64 || type == TILEMM_C128) return (tm_factor){.f64 = {scalar.real, scalar.imag}};
+    if (tm_sums_in_f64(type)) return (tm_factor){.f64 = {scalar.real, scalar.imag}};
     return (tm_factor){.f32 = {(float)scalar.real, (float)scalar.imag}};
 }
 

@@ -5,32 +5,32 @@
 #include "cuda/abi/params.h"
 #include "cuda/plan/table.h"
 
-typedef enum {
-    TM_META_NOTHING,
-    TM_META_DIGITS, /* the highest digit that each operand uses */
-    TM_META_RANGE,  /* the rows that the general kernel must fix up */
-    TM_META_SCALES  /* those, and each row's largest magnitude */
-} tm_meta_kind;
-
 typedef struct {
     tm_scheme scheme;
+    tm_method method; /* the scheme's */
     int32_t type;
     int32_t plane_type; /* 0: the operand is its own plane, and is copied only if its layout does not suit */
-    int planes;
-    int products; /* of pairs of planes, at most */
-    int groups;   /* of passes, each with a partial sum of its own */
-    int parts;    /* 2 if a complex product runs as a real one of twice the n and k */
-    tm_meta_kind meta;
+    int planes, room;   /* that are loaded; that scratch has room for */
+    int products;       /* of pairs of planes, at most */
+    int groups;         /* of passes, each with a partial sum of its own */
+    int parts;          /* 2 if a complex product runs as a real one of twice the n and k */
+    bool has_digits;    /* the planes are the digits of wide integers */
     tm_support pack, splitk_reduce;
+    tm_support repack, fix_up; /* of split floats */
     int32_t partial_type;
     int64_t longest_slice_k; /* that keeps a partial sum from wrapping; 0: any */
 } tm_recipe;
 
+extern const tm_recipe tm_recipes[TM_SCHEME_COUNT][TM_TYPE_END];
+
 /* NULL if the scheme does not take the type. */
-const tm_recipe *tm_find_recipe(tm_scheme scheme, int32_t type);
+static inline const tm_recipe *tm_find_recipe(tm_scheme scheme, int32_t type) {
+    return tm_recipes[scheme][type].planes ? &tm_recipes[scheme][type] : NULL;
+}
+
+static inline bool tm_splits_floats(const tm_recipe *recipe) { return recipe->method != TM_METHOD_NATIVE; }
 
 uint32_t tm_types_of(const tm_kernel *kernel);
-uint32_t tm_accuracies_of(tm_scheme scheme);
 
 /* Fills `passes` and `group_start`. Split floats have one pass, in which the kernel takes all planes at once. */
 void tm_list_passes(const tm_recipe *recipe, tm_planes_product *product);

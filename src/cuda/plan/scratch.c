@@ -1,13 +1,8 @@
-/* Lays out a plan's scratch memory, and cuts the job into panels whose scratch fits. k is never cut here, so the size
- * of the panels does not show in the result. */
-#include "base/arithmetic.h"
-#include "base/error.h"
-#include "base/types.h"
-#include "cuda/plan/plan.h"
+/* k is never cut here, so the size of the panels does not show in the result. */
+#include "cuda/plan/scratch.h"
 
 /* Kernels count rows, blocks and vectors in 31 bits. */
 static const int64_t most_mn = INT64_C(1) << 29, most_work_tiles = INT64_C(1) << 30, most_bytes = INT64_C(8) << 30;
-static const int64_t small_job_bytes = 32000000;
 
 /* A product of sizes that stops growing far above any limit, long before it overflows. */
 static int64_t capped(int64_t a, int64_t b) {
@@ -30,37 +25,44 @@ static tm_region reserve_planes(tm_scratch *scratch, const tm_recipe *recipe, tm
                                 int64_t k, int64_t batch) {
     if (!route.packed) return (tm_region){0};
     return reserve(scratch, recipe->plane_type ? recipe->plane_type : recipe->type, route.k_major ? k : mn_size,
-                   route.k_major ? mn_size : k, recipe->planes, route.is_shared ? 1 : batch);
+                   route.k_major ? mn_size : k, recipe->room, route.is_shared ? 1 : batch);
 }
 
-tm_scratch tm_lay_out_scratch(const tm_job *job, const tm_plan *plan, int64_t m, int64_t n, int64_t batch) {
+/* No block of `pack` takes less than 32 rows by 32 k, on the whole. */
+static int64_t most_pack_blocks(int64_t mn_size, int64_t k, int64_t batch) {
+    return capped(capped(tm_divide_up(mn_size, 32), tm_divide_up(k, 32)), batch);
+}
+
+tm_scratch tm_lay_out_scratch(const tm_query *query, const tm_plan *plan, tm_extent panel) {
     const tm_recipe *recipe = plan->recipe;
+    const int64_t a_batch = plan->a.is_shared ? 1 : panel.batch, b_batch = plan->b.is_shared ? 1 : panel.batch;
+    const int64_t k = query->k * recipe->parts;
     tm_scratch scratch = {0};
-    if (recipe->meta != TM_META_NOTHING) scratch.meta_words = TM_FLAG_WORDS;
-    if (recipe->meta >= TM_META_RANGE)
-        scratch.meta_words += capped(m, plan->a.is_shared ? 1 : batch) + capped(n, plan->b.is_shared ? 1 : batch);
-    scratch.bytes = tm_round_up(4 * scratch.meta_words, TM_SCRATCH_ALIGNMENT);
-    scratch.a = reserve_planes(&scratch, recipe, plan->a, m, job->k * recipe->parts, batch);
-    scratch.b = reserve_planes(&scratch, recipe, plan->b, n * recipe->parts, job->k * recipe->parts, batch);
+    if (recipe->has_digits || tm_splits_floats(recipe)) scratch.meta_bytes = sizeof(tm_summary);
+    if (tm_splits_floats(recipe))
+        scratch.meta_bytes += (capped(panel.m, a_batch) + capped(panel.n, b_batch)) * (int64_t)sizeof(tm_row_range);
+    scratch.bytes = scratch.notes_offset_bytes = tm_round_up(scratch.meta_bytes, 16);
+    if (recipe->method == TM_METHOD_SPLIT)
+        scratch.bytes += most_pack_blocks(panel.m, query->k, a_batch) + most_pack_blocks(panel.n, query->k, b_batch);
+    scratch.bytes = tm_round_up(scratch.bytes, TM_SCRATCH_ALIGNMENT);
+    scratch.a = reserve_planes(&scratch, recipe, plan->a, panel.m, k, panel.batch);
+    scratch.b = reserve_planes(&scratch, recipe, plan->b, panel.n * recipe->parts, k, panel.batch);
     if (plan->writes_partials)
-        scratch.partials =
-            reserve(&scratch, recipe->partial_type, n, m, 1, capped(batch, (int64_t)plan->splits * recipe->groups));
+        scratch.partials = reserve(&scratch, recipe->partial_type, panel.n, panel.m, 1,
+                                   capped(panel.batch, (int64_t)plan->splits * recipe->groups));
     if (scratch.bytes) scratch.bytes += TM_SCRATCH_ALIGNMENT; /* a caller's workspace may start anywhere */
     return scratch;
 }
 
-static int64_t bytes_of(const tm_job *job, const tm_plan *plan, int64_t m, int64_t n) {
-    return tm_lay_out_scratch(job, plan, m, n, plan->panel_batch).bytes;
-}
-
-/* Units are counted for the general kernel's tiles too, since it may have to fix up the panel. */
+/* Work tiles are counted for the fix-up kernel's tiles too. */
 static bool is_countable(const tm_plan *plan) {
-    const int64_t rows = tm_divide_up(plan->panel_m, tm_min(plan->kernel->tile_m, 64));
+    const tm_extent panel = plan->panel;
+    const int64_t rows = tm_divide_up(panel.m, tm_min(plan->kernel->tile_m, 64));
     const int64_t cols =
-        tm_divide_up(plan->panel_n * plan->recipe->parts, tm_min(plan->kernel->tile_n - plan->overlap_cols, 64));
+        tm_divide_up(panel.n * plan->recipe->parts, tm_min(plan->kernel->tile_n - plan->overlap_cols, 64));
     const int64_t work_tiles =
-        capped(capped(rows, cols), capped(plan->panel_batch, (int64_t)plan->splits * plan->recipe->groups));
-    return work_tiles <= most_work_tiles && plan->panel_m <= most_mn && plan->panel_n <= most_mn;
+        capped(capped(rows, cols), capped(panel.batch, (int64_t)plan->splits * plan->recipe->groups));
+    return work_tiles <= most_work_tiles && panel.m <= most_mn && panel.n <= most_mn;
 }
 
 /* Panels start on multiples of 16 rows, so they are aligned as the whole is. */
@@ -68,43 +70,33 @@ static int64_t half_of(int64_t mn_size) {
     return mn_size <= 16 ? mn_size : tm_round_up((mn_size + 1) / 2, mn_size > 512 ? 256 : 16);
 }
 
-static bool shrink(const tm_job *job, tm_plan *plan) {
-    const int64_t m = plan->panel_m, n = plan->panel_n;
-    if (plan->panel_batch > 1) {
-        plan->panel_batch = (plan->panel_batch + 1) / 2;
+static bool shrink(const tm_query *query, tm_plan *plan) {
+    const tm_extent was = plan->panel;
+    if (was.batch > 1) {
+        plan->panel.batch = (was.batch + 1) / 2;
         return true;
     }
-    const int64_t gain =
-        is_countable(plan) ? bytes_of(job, plan, m, half_of(n)) - bytes_of(job, plan, half_of(m), n) : 0;
-    if (gain > 0 || (gain == 0 && m >= n)) {
-        plan->panel_m = half_of(m);
-    } else {
-        plan->panel_n = half_of(n);
-    }
-    return plan->panel_m < m || plan->panel_n < n;
+    const tm_extent lower = {half_of(was.m), was.n, 1}, narrower = {was.m, half_of(was.n), 1};
+    const int64_t gain = is_countable(plan) ? tm_lay_out_scratch(query, plan, narrower).bytes -
+                                                  tm_lay_out_scratch(query, plan, lower).bytes
+                                            : 0;
+    plan->panel = gain > 0 || (gain == 0 && was.m >= was.n) ? lower : narrower;
+    return plan->panel.m < was.m || plan->panel.n < was.n;
 }
 
-/* Twice the operands. */
-static int64_t fair_bytes(const tm_job *job, const tm_plan *plan) {
-    const int64_t inputs =
-        capped(capped(job->m, plan->a.is_shared ? 1 : job->batch) + capped(job->n, plan->b.is_shared ? 1 : job->batch),
-               job->k * tm_types[plan->recipe->type].bytes);
-    const int64_t output = capped(capped(job->m, job->n), job->batch * tm_element_bytes(&job->d));
-    return tm_max(2 * (inputs + output), small_job_bytes);
+static int64_t fair_bytes(const tm_query *query, tm_extent all) {
+    const int64_t rows =
+        capped(all.m, query->a.is_shared ? 1 : all.batch) + capped(all.n, query->b.is_shared ? 1 : all.batch);
+    const int64_t inputs = capped(rows, query->k * tm_types[query->a_type].bytes);
+    const int64_t output = capped(capped(all.m, all.n), all.batch * tm_types[query->d_type].bytes);
+    return tm_max(2 * (inputs + output), TM_SMALL_JOB_SCRATCH_BYTES);
 }
 
-tilemm_status tm_fit_panels(const tm_job *job, size_t limit_bytes, tm_plan *plan) {
-    const int64_t limit = limit_bytes < (size_t)most_bytes ? (int64_t)limit_bytes : most_bytes;
-    const int64_t wanted = tm_min(limit, fair_bytes(job, plan));
-    int64_t bytes = 0;
-    plan->panel_m = job->m;
-    plan->panel_n = job->n;
-    plan->panel_batch = job->batch;
+bool tm_fit_panels(const tm_query *query, tm_extent all, int64_t limit_bytes, tm_plan *plan) {
+    const int64_t limit = tm_min(limit_bytes, most_bytes), wanted = tm_min(limit, fair_bytes(query, all));
+    plan->panel = all;
     do {
-        bytes = bytes_of(job, plan, plan->panel_m, plan->panel_n);
-    } while ((bytes > wanted || !is_countable(plan)) && shrink(job, plan));
-    plan->scratch_bytes = (size_t)bytes;
-    if (bytes <= limit) return TILEMM_OK;
-    return tm_fail(TILEMM_ERROR_MEMORY, "%s is %lld, but the smallest panel of this product needs %lld bytes",
-                   job->workspace ? "workspace_bytes" : "the scratch limit", (long long)limit, (long long)bytes);
+        plan->scratch_bytes = tm_lay_out_scratch(query, plan, plan->panel).bytes;
+    } while ((plan->scratch_bytes > wanted || !is_countable(plan)) && shrink(query, plan));
+    return plan->scratch_bytes <= limit;
 }

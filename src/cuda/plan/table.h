@@ -2,8 +2,10 @@
 #ifndef TM_CUDA_TABLE_H
 #define TM_CUDA_TABLE_H
 
+#include "base/types.h"
+#include "cuda/abi/direct_variants.h"
 #include "cuda/plan/properties.h"
-#include "job/job.h"
+#include "cuda/plan/query.h"
 
 enum { TM_LEAST_CAPABILITY = 75 };
 
@@ -15,20 +17,16 @@ typedef enum {
     TM_IMAGE_COUNT
 } tm_image;
 
-/* What a kernel reads. A direct kernel takes a tm_product of the operands' own type; all others take planes. */
-typedef enum {
-    TM_SCHEME_direct,
-    TM_SCHEME_bf16,
-    TM_SCHEME_f16,
-    TM_SCHEME_tf32,
-    TM_SCHEME_int8,   /* i8 and u8 as they are; i32 and i64 as digits */
-    TM_SCHEME_f32,    /* f32 as it is, split exactly by the kernel itself */
-    TM_SCHEME_bf16x3, /* f32 and c64, split exactly */
-    TM_SCHEME_f16x2   /* f32 and c64, scaled and split to 22 bits */
-} tm_scheme;
+/* The host's side of the table in abi/schemes.h. A direct kernel takes a tm_product; all others take planes. */
+typedef struct {
+    tm_method method;
+    uint32_t accuracies; /* as bits */
+} tm_scheme_row;
 
-/* The hardware that does the arithmetic. For one scheme, all kernels on one unit give the same bits, unless they
- * reorder k. Later units are preferred where only one may be used. */
+extern const tm_scheme_row tm_schemes[TM_SCHEME_COUNT];
+
+/* The hardware that does the arithmetic. For one scheme, all kernels on one pipe give the same bits, unless they
+ * reorder k. */
 typedef enum {
     TM_PIPE_FMA,
     TM_PIPE_F64_MMA,
@@ -36,34 +34,34 @@ typedef enum {
     TM_PIPE_WGMMA /* takes a tm_hopper_product; persistent */
 } tm_pipe;
 
-/* Direct kernels of one family share their constants in cost_direct.c. */
+/* A family has one formula in the cost model. The direct families share theirs, and differ in its constants. */
+/* clang-format off */
+#define TM_DIRECT_FAMILIES(X) \
+    X(general) X(fma) X(dmma) X(strip) X(unaligned_mma) X(unaligned_mma_tiled) X(small_batched_mma) X(gemv_k) X(gemv_mn) \
+    X(small_batched)
+/* clang-format on */
+
 typedef enum {
-    TM_FAMILY_OTHER,
-    TM_FAMILY_FMA,
-    TM_FAMILY_DMMA,
-    TM_FAMILY_STRIP,
-    TM_FAMILY_UNALIGNED_MMA,
-    TM_FAMILY_UNALIGNED_MMA_TILED, /* several to a tile */
-    TM_FAMILY_SMALL_BATCHED_MMA,
-    TM_FAMILY_GEMV_K,
-    TM_FAMILY_GEMV_MN,
-    TM_FAMILY_SMALL_BATCHED
+#define TM_ENUMERATE(name) TM_FAMILY_##name,
+    TM_DIRECT_FAMILIES(TM_ENUMERATE)
+#undef TM_ENUMERATE
+        TM_DIRECT_FAMILY_COUNT,
+    TM_FAMILY_mma = TM_DIRECT_FAMILY_COUNT,
+    TM_FAMILY_hopper,
+    TM_FAMILY_rung /* a teaching kernel: it runs only by name, through runtime/ladder.c, and has no cost */
 } tm_family;
 
 /* Layouts, as bits: the first letter is A, the second B; N is stored by rows. */
 enum { TM_NT = 1, TM_NN = 2, TM_TT = 4, TM_TN = 8, TM_ANY_LAYOUT = 15 };
 
 enum {
-    TM_NEEDS_VECTORS = 1,    /* both operands must have TM_VECTORS; the planner repacks those that do not */
-    TM_SPLITS_K = 2,         /* honours the schedule's split-K slices */
-    TM_REORDERS_K = 4,       /* its bits are its own, so it is never batch-invariant */
-    TM_ONLY_BY_NAME = 8,     /* the planner never chooses it */
-    TM_CLUSTER_REDUCES = 16, /* can add its split-K slices within a cluster */
-    TM_IS_RUNG = 32,         /* a teaching kernel, which ladder.c launches */
-    TM_SPREADS = 64,         /* its few blocks must not crowd onto a multiprocessor; see launch.c */
-    TM_HAS_CP_ASYNC_PATH =
-        128,          /* in place of TM_VECTORS it also takes, more slowly, rows that are aligned to four bytes */
-    TM_OVERLAPS = 256 /* its tiles may overlap, to store whole sectors of an unaligned D */
+    TM_NEEDS_VECTORS = 1,      /* both operands must have TM_VECTORS; the planner repacks those that do not */
+    TM_SPLITS_K = 2,           /* honours the schedule's split-K slices */
+    TM_REORDERS_K = 4,         /* its bits are its own, so it is never batch-invariant */
+    TM_CLUSTER_REDUCES = 8,    /* can add its split-K slices within a cluster */
+    TM_SPREADS = 16,           /* its few blocks must not crowd onto a multiprocessor; see launch.c */
+    TM_HAS_CP_ASYNC_PATH = 32, /* in place of TM_VECTORS it also takes, more slowly, rows aligned to four bytes */
+    TM_OVERLAPS = 64           /* its tiles may overlap, to store whole sectors of an unaligned D */
 };
 
 typedef struct {
@@ -78,12 +76,41 @@ typedef struct {
     uint32_t flags;
     int least_capability; /* 80 for sm_80; 0: any */
     int tile_m, tile_n, tile_k;
-    int threads, shared_bytes;        /* of one block; dynamic shared memory */
-    int tiles_per_block;              /* consecutive work tiles that one block takes; 0 means 1 */
-    int resident_blocks;              /* on one multiprocessor */
-    float efficiency;                 /* of the unit's peak, in the main loop */
-    bool (*takes)(const tm_job *job); /* further limits, or NULL */
+    int threads, shared_bytes;            /* of one block; dynamic shared memory */
+    int tiles_per_block;                  /* consecutive work tiles that one block takes; 0 means 1 */
+    int resident_blocks;                  /* on one multiprocessor */
+    bool (*takes)(const tm_query *query); /* further limits, or NULL */
 } tm_kernel;
+
+/* Every kernel that the planner prices, in the table's order. Each list of variants calls the macro PREFIX_family. */
+/* clang-format off */
+#define TM_PRICED_KERNELS(PREFIX) \
+    TM_HOPPER_VARIANTS_bf16(PREFIX##_HOPPER) TM_HOPPER_VARIANTS_f16(PREFIX##_HOPPER) \
+    TM_HOPPER_VARIANTS_tf32(PREFIX##_HOPPER) TM_HOPPER_VARIANTS_int8(PREFIX##_HOPPER) \
+    TM_HOPPER_VARIANTS_f16x2(PREFIX##_HOPPER) TM_HOPPER_VARIANTS_bf16x3(PREFIX##_HOPPER) \
+    TM_HOPPER_VARIANTS_f32(PREFIX##_HOPPER) \
+    TM_MMA_VARIANTS_bf16(PREFIX##_MMA) TM_MMA_VARIANTS_f16(PREFIX##_MMA) TM_MMA_VARIANTS_tf32(PREFIX##_MMA) \
+    TM_MMA_VARIANTS_int8(PREFIX##_MMA) TM_MMA_VARIANTS_f16x2(PREFIX##_MMA) TM_MMA_VARIANTS_bf16x3(PREFIX##_MMA) \
+    TM_DMMA_VARIANTS(PREFIX##_DMMA) PREFIX##_STRIP \
+    TM_FMA_VARIANTS_f32(PREFIX##_FMA) TM_FMA_VARIANTS_others(PREFIX##_FMA) \
+    TM_UNALIGNED_VARIANTS(PREFIX##_UNALIGNED_MMA) PREFIX##_SMALL_BATCHED_MMA TM_GEMV_VARIANTS(PREFIX##_GEMV) \
+    TM_GENERAL_VARIANTS(PREFIX##_SMALL_BATCHED) TM_GENERAL_VARIANTS(PREFIX##_GENERAL)
+
+#define TM_ID_HOPPER(scheme, m, n, suffix, ...) TM_KERNEL_hopper_##scheme##_##m##x##n##suffix,
+#define TM_ID_MMA(scheme, m, n, k, ...) TM_KERNEL_mma_##scheme##_##m##x##n##x##k,
+#define TM_ID_DMMA(type, m, n, k, ...) TM_KERNEL_dmma_##type##_##m##x##n##x##k,
+#define TM_ID_STRIP TM_KERNEL_strip_f64,
+#define TM_ID_FMA(type, m, n, k, ...) TM_KERNEL_fma_##type##_##m##x##n##x##k,
+#define TM_ID_UNALIGNED_MMA(type, m, k) TM_KERNEL_unaligned_mma_##type##_##m##x##m##x##k,
+#define TM_ID_SMALL_BATCHED_MMA TM_KERNEL_small_batched_mma_16bit,
+#define TM_ID_GEMV_BLOCK(form, type, m, n, held, warps) TM_KERNEL_##form##_##type##_##m##x##n##_w##warps,
+#define TM_ID_GEMV(...) TM_GEMV_BLOCKS(TM_ID_GEMV_BLOCK, __VA_ARGS__)
+#define TM_ID_SMALL_BATCHED(name, ...) TM_KERNEL_small_batched_##name,
+#define TM_ID_GENERAL(name, ...) TM_KERNEL_general_##name,
+/* clang-format on */
+
+/* Their places in tm_kernels. The teaching kernels follow them. */
+enum { TM_PRICED_KERNELS(TM_ID) TM_PRICED_KERNEL_COUNT };
 
 extern const tm_kernel tm_kernels[];
 extern const int tm_kernel_count;
@@ -91,28 +118,39 @@ extern const int tm_kernel_count;
 /* The kernels that run before and after a multiplying one: X(entry point, image). */
 /* clang-format off */
 #define TM_SUPPORT_KERNELS(X) \
-    X(clear, pack) X(amax, pack) \
+    X(clear, pack) X(amax, pack) X(classify, pack) X(repack_f32, pack) X(repack_c64, pack) \
     X(pack_copy1, pack) X(pack_copy2, pack) X(pack_copy4, pack) X(pack_copy8, pack) \
     X(pack_copy16, pack) X(pack_i32_digits, pack) X(pack_i64_digits, pack) \
     X(pack_f32_bf16x3, pack) X(pack_f32_f16x2, pack) \
     X(pack_c64_bf16x3, pack) X(pack_c64_f16x2, pack) \
-    X(splitk_reduce_f64, splitk_reduce) X(splitk_reduce_f32, splitk_reduce) X(splitk_reduce_i32, splitk_reduce) X(splitk_reduce_i64, splitk_reduce) \
-    X(splitk_reduce_i64_digits, splitk_reduce) X(splitk_reduce_c64, splitk_reduce) X(splitk_reduce_c128, splitk_reduce)
+    X(splitk_reduce_f64, splitk_reduce) X(splitk_reduce_f32, splitk_reduce) \
+    X(splitk_reduce_i32, splitk_reduce) X(splitk_reduce_i64, splitk_reduce) \
+    X(splitk_reduce_i64_digits, splitk_reduce) \
+    X(splitk_reduce_c64, splitk_reduce) X(splitk_reduce_c128, splitk_reduce)
 /* clang-format on */
 
 typedef enum {
 #define TM_ENUMERATE(name, image) TM_SUPPORT_##name,
     TM_SUPPORT_KERNELS(TM_ENUMERATE)
 #undef TM_ENUMERATE
-        TM_SUPPORT_COUNT
+#define TM_ENUMERATE(type, ...) TM_SUPPORT_fix_up_##type,
+        TM_FIX_UP_VARIANTS(TM_ENUMERATE)
+#undef TM_ENUMERATE
+            TM_SUPPORT_COUNT
 } tm_support;
 
 extern const tm_kernel tm_support_kernels[TM_SUPPORT_COUNT];
+
+static inline bool tm_is_rung(const tm_kernel *kernel) { return kernel->family == TM_FAMILY_rung; }
 
 /* Numbers the rows of both tables, from 0 to tm_kernel_count + TM_SUPPORT_COUNT - 1. */
 int tm_kernel_number(const tm_kernel *kernel);
 
 const tm_kernel *tm_general_kernel(int32_t type);
-bool tm_runs_on(const tm_kernel *kernel, const tm_device_properties *properties);
+
+static inline bool tm_runs_on(const tm_kernel *kernel, const tm_device_properties *properties) {
+    return kernel->least_capability <= properties->capability && kernel->shared_bytes <= properties->shared_bytes &&
+           (kernel->pipe != TM_PIPE_WGMMA || properties->has_wgmma);
+}
 
 #endif

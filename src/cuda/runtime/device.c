@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "cuda/plan/model.h"
 #include "cuda/runtime/driver.h"
 
 enum { MAX_DEVICES = 64 };
@@ -24,6 +25,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static tm_device *devices[MAX_DEVICES];
 static void *libraries[TM_IMAGE_COUNT];
 
+static bool uses_only_ptx(void) {
+    const char *value = getenv("CUDA_FORCE_PTX_JIT");
+    return value && value[0] == '1';
+}
+
 static tilemm_status read_properties(tm_device *device) {
     int major, minor, clock_khz, memory_khz, bus_bits, l2_bytes, pageable;
     tm_device_properties *properties = &device->properties;
@@ -41,9 +47,11 @@ static tilemm_status read_properties(tm_device *device) {
     TM_TRY(TM_CU(DeviceGet, &device->handle, device->index));
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
         TM_TRY(TM_CU(DeviceGetAttribute, wanted[i].value, wanted[i].attribute, device->handle));
-    const char *only_ptx = getenv("CUDA_FORCE_PTX_JIT"); /* the Hopper images are machine code alone */
     properties->capability = 10 * major + minor;
-    properties->has_wgmma = properties->capability == 90 && !(only_ptx && only_ptx[0] == '1');
+    properties->has_wgmma =
+        properties->capability == 90 && !uses_only_ptx(); /* the Hopper images are machine code alone */
+    properties->most_cluster_blocks = properties->has_wgmma ? TM_MAX_CLUSTER : 1;
+    properties->model = &tm_fitted_model;
     properties->clock_hz = clock_khz > 0 ? 1e3 * clock_khz : 1.5e9;
     properties->memory_bytes_per_second = memory_khz > 0 && bus_bits > 0 ? 2e3 * memory_khz * bus_bits / 8 : 200e9;
     properties->l2_bytes = l2_bytes;
@@ -56,10 +64,13 @@ static tilemm_status create_device(int index) {
         calloc(1, sizeof *device + (size_t)(tm_kernel_count + TM_SUPPORT_COUNT) * sizeof *device->entries);
     if (!device) return tm_fail(TILEMM_ERROR_MEMORY, "out of host memory");
     device->index = index;
-    const tilemm_status status = read_properties(device);
+    device->plans = tm_new_plan_cache();
+    const tilemm_status status =
+        device->plans ? read_properties(device) : tm_fail(TILEMM_ERROR_MEMORY, "out of host memory");
     if (status == TILEMM_OK) {
         devices[index] = device;
     } else {
+        free(device->plans);
         free(device);
     }
     return status;
@@ -79,6 +90,34 @@ tilemm_status tm_find_device(int index, tm_device **device) {
     return status;
 }
 
+/* Machine code serves the later chips of its generation, except that Jetson's sm_87 needs its own. */
+static bool has_machine_code(int capability) {
+    static const int built[] = {TM_CUDA_ARCHITECTURES};
+    for (int i = 0; i < TM_COUNT(built); i++)
+        if (built[i] == capability || (built[i] / 10 == capability / 10 && built[i] < capability && capability != 87))
+            return !uses_only_ptx();
+    return false;
+}
+
+/* A driver compiles no PTX from a later toolkit, even of its own major version. */
+tilemm_status tm_check_device(const tm_device *device) {
+    const int capability = device->properties.capability;
+    if (capability < TM_LEAST_CAPABILITY)
+        return tm_fail(TILEMM_ERROR_NO_DEVICE, "cuda:%d is sm_%d, and the CUDA kernels need sm_%d or later",
+                       device->index, capability, TM_LEAST_CAPABILITY);
+    if (has_machine_code(capability)) return TILEMM_OK;
+    if (capability < 90)
+        return tm_fail(TILEMM_ERROR_NO_DEVICE,
+                       "cuda:%d is sm_%d, for which this build has no code; add %d to TILEMM_CUDA_ARCHITECTURES",
+                       device->index, capability, capability);
+    if (tm_cu.version >= TM_NVCC_VERSION) return TILEMM_OK;
+    return tm_fail(
+        TILEMM_ERROR_NO_DEVICE,
+        "cuda:%d is sm_%d and runs this build's PTX, which needs a driver for CUDA %d.%d; this one is for %d.%d",
+        device->index, capability, TM_NVCC_VERSION / 1000, TM_NVCC_VERSION % 1000 / 10, tm_cu.version / 1000,
+        tm_cu.version % 1000 / 10);
+}
+
 tilemm_status tm_describe_device(const tm_device *device, tilemm_device_info *info) {
     size_t memory_bytes = 0;
     TM_TRY(TM_CU(DeviceGetName, info->name, (int)sizeof info->name, device->handle));
@@ -89,18 +128,8 @@ tilemm_status tm_describe_device(const tm_device *device, tilemm_device_info *in
     info->is_gpu = 1;
     info->memory_bytes = memory_bytes;
     info->compute_units = (uint32_t)device->properties.multiprocessors;
-    info->types = device->properties.capability >= TM_LEAST_CAPABILITY ? (2U << TILEMM_C128) - 2 : 0;
+    info->types = tm_check_device(device) == TILEMM_OK ? TM_ALL_TYPES : 0;
     return TILEMM_OK;
-}
-
-tilemm_status tm_primary_context(tm_device *device, void **context) {
-    tilemm_status status = TILEMM_OK;
-    pthread_mutex_lock(&lock);
-    *context = device->primary_context;
-    if (!*context) status = TM_CU(DevicePrimaryCtxRetain, context, device->handle);
-    if (status == TILEMM_OK) device->primary_context = *context;
-    pthread_mutex_unlock(&lock);
-    return status;
 }
 
 static tilemm_status load_entry(const tm_device *device, const tm_kernel *kernel, void **entry) {
@@ -110,8 +139,9 @@ static tilemm_status load_entry(const tm_device *device, const tm_kernel *kernel
         libraries[kernel->image] = library;
     }
     TM_TRY(TM_CU(LibraryGetKernel, entry, libraries[kernel->image], kernel->entry ? kernel->entry : kernel->name));
-    const int shared_bytes = (int)tm_max(kernel->flags & TM_SPREADS ? (device->properties.shared_bytes + 1024) / 2 : 0,
-                                         kernel->shared_bytes);
+    const bool spreads = kernel->flags & TM_SPREADS && device->properties.capability >= 90;
+    const int shared_bytes =
+        (int)tm_max(spreads ? (device->properties.shared_bytes + 1024) / 2 : 0, kernel->shared_bytes);
     if (!shared_bytes) return TILEMM_OK;
     return TM_CU(KernelSetAttribute, CU_KERNEL_DYNAMIC_SHARED_BYTES, shared_bytes, *entry, device->handle);
 }
@@ -130,51 +160,11 @@ tilemm_status tm_find_entry(tm_device *device, const tm_kernel *kernel, void **e
     return TILEMM_OK;
 }
 
-/* A pool of our own keeps its memory until tilemm_trim, without changing how the device's default pool behaves. */
-static tilemm_status create_pool(tm_device *device) {
-    const cu_pool_properties properties = {
-        .allocation_type = CU_POOL_PINNED, .location_type = CU_POOL_ON_DEVICE, .device = device->handle};
-    uint64_t keep_bytes = UINT64_MAX;
-    void *pool = NULL;
-    const cu_result created = tm_cu.MemPoolCreate(&pool, &properties);
-    if (created == CU_NOT_SUPPORTED)
-        return tm_fail(TILEMM_ERROR_UNSUPPORTED,
-                       "workspace is NULL, but this product needs scratch, and cuda:%d has no memory pools",
-                       device->index);
-    TM_TRY(tm_driver_status(created, "cuMemPoolCreate"));
-    const tilemm_status status = TM_CU(MemPoolSetAttribute, pool, CU_POOL_RELEASE_THRESHOLD, &keep_bytes);
-    if (status == TILEMM_OK) {
-        device->pool = pool;
-    } else {
-        tm_cu.MemPoolDestroy(pool);
-    }
-    return status;
-}
-
-tilemm_status tm_pool_take(tm_device *device, void *stream, size_t bytes, void **memory) {
-    tilemm_status status = TILEMM_OK;
+tilemm_status tm_load_function(tm_device *device, const tm_kernel *kernel, void **function) {
+    void *entry = NULL;
+    TM_TRY(tm_find_entry(device, kernel, &entry));
     const int mode = tm_relax_capture();
-    if (!device->pool) {
-        pthread_mutex_lock(&lock);
-        if (!device->pool) status = create_pool(device);
-        pthread_mutex_unlock(&lock);
-    }
-    if (status == TILEMM_OK) status = TM_CU(MemAllocFromPoolAsync, memory, bytes, device->pool, stream);
-    tm_restore_capture(mode);
-    return status;
-}
-
-tilemm_status tm_pool_return(void *stream, void *memory) {
-    const int mode = tm_relax_capture();
-    const tilemm_status status = TM_CU(MemFreeAsync, memory, stream);
-    tm_restore_capture(mode);
-    return status;
-}
-
-tilemm_status tm_pool_trim(tm_device *device) {
-    if (!device->pool) return TILEMM_OK;
-    const int mode = tm_relax_capture();
-    const tilemm_status status = TM_CU(MemPoolTrimTo, device->pool, 0);
+    const tilemm_status status = TM_CU(KernelGetFunction, function, entry);
     tm_restore_capture(mode);
     return status;
 }

@@ -30,8 +30,8 @@ static const char *resolve(void *library) {
         TM_DRIVER_FUNCTIONS(ROW)};
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         void *function = NULL;
-        if (get(functions[i].name, &function, functions[i].version, 0, NULL) != CU_SUCCESS || !function)
-            return functions[i].name;
+        if (get(functions[i].name, &function, functions[i].version, 0, NULL) != CU_SUCCESS) function = NULL;
+        if (!function && functions[i].version <= TM_LEAST_DRIVER_VERSION) return functions[i].name;
         memcpy(functions[i].slot, &function, sizeof function);
     }
     return NULL;
@@ -52,9 +52,9 @@ static void open_once(void) {
     if (result == CU_SUCCESS) result = tm_cu.DriverGetVersion(&tm_cu.version);
     if (result != CU_SUCCESS) {
         snprintf(why_not, sizeof why_not, "the CUDA driver did not start: %s (%d)", describe(result), result);
-    } else if (tm_cu.version / 1000 < TM_NVCC_MAJOR) {
+    } else if (tm_cu.version / 1000 < TM_NVCC_VERSION / 1000) {
         snprintf(why_not, sizeof why_not, "the driver supports CUDA %d.%d, but this build's kernels need CUDA %d",
-                 tm_cu.version / 1000, tm_cu.version % 1000 / 10, TM_NVCC_MAJOR);
+                 tm_cu.version / 1000, tm_cu.version % 1000 / 10, TM_NVCC_VERSION / 1000);
     }
 }
 

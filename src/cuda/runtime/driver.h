@@ -2,6 +2,8 @@
 #ifndef TM_CUDA_DRIVER_H
 #define TM_CUDA_DRIVER_H
 
+#include <stdbool.h>
+
 #include "tilemm.h"
 
 typedef int cu_result;
@@ -20,7 +22,7 @@ enum {
 };
 enum { CU_KERNEL_DYNAMIC_SHARED_BYTES = 8 };
 enum { CU_POINTER_MEMORY_TYPE = 2 };
-enum { CU_STREAM_NON_BLOCKING = 1 };
+enum { CU_STREAM_NON_BLOCKING = 1, CU_EVENT_WITHOUT_TIMING = 2, CU_RESOURCE_MULTIPROCESSORS = 1 };
 enum { CU_CAPTURE_RELAXED = 2 };
 enum { CU_POOL_PINNED = 1, CU_POOL_ON_DEVICE = 1, CU_POOL_RELEASE_THRESHOLD = 4 };
 enum { CU_LAUNCH_CLUSTER = 4, CU_LAUNCH_PDL = 6 };
@@ -48,6 +50,15 @@ typedef struct {
     unsigned char reserved[64];
 } cu_pool_properties;
 
+typedef struct {
+    int type;
+    unsigned char internal[92];
+    unsigned multiprocessors, others[11];
+} cu_resource;
+
+/* Functions from after this version may be NULL. */
+enum { TM_LEAST_DRIVER_VERSION = 12000 };
+
 /* X(name without "cu", the driver version whose signature this is, parameters). Handles and device pointers are void *.
  */
 /* clang-format off */
@@ -61,6 +72,10 @@ typedef struct {
     X(DeviceTotalMem, 3020, (size_t *bytes, int device)) \
     X(DeviceGetAttribute, 2000, (int *value, int attribute, int device)) \
     X(DevicePrimaryCtxRetain, 7000, (void **context, int device)) \
+    X(DevicePrimaryCtxGetState, 7000, (int device, unsigned *flags, int *is_active)) \
+    X(DeviceGraphMemTrim, 11040, (int device)) \
+    X(CtxGetId, 12000, (void *context, unsigned long long *id)) \
+    X(CtxGetDevResource, 12040, (void *context, cu_resource *resource, int type)) \
     X(CtxGetCurrent, 4000, (void **context)) \
     X(CtxGetDevice, 2000, (int *device)) \
     X(CtxPushCurrent, 4000, (void *context)) \
@@ -70,6 +85,11 @@ typedef struct {
     X(StreamSynchronize, 2000, (void *stream)) \
     X(StreamGetCtx, 9020, (void *stream, void **context)) \
     X(StreamIsCapturing, 10000, (void *stream, int *status)) \
+    X(EventCreate, 2000, (void **event, unsigned flags)) \
+    X(EventRecord, 2000, (void *event, void *stream)) \
+    X(EventQuery, 2000, (void *event)) \
+    X(EventSynchronize, 2000, (void *event)) \
+    X(StreamGetId, 12000, (void *stream, unsigned long long *id)) \
     X(ThreadExchangeStreamCaptureMode, 10010, (int *mode)) \
     X(PointerGetAttribute, 4000, (void *value, int attribute, const void *pointer)) \
     X(MemAlloc, 3020, (void **memory, size_t bytes)) \
@@ -89,6 +109,8 @@ typedef struct {
                                unsigned jit_count, int *options, void **values, unsigned count)) \
     X(LibraryGetKernel, 12000, (void **kernel, void *library, const char *name)) \
     X(KernelSetAttribute, 12000, (int attribute, int value, void *kernel, int device)) \
+    X(KernelGetFunction, 12000, (void **function, void *kernel)) \
+    X(OccupancyMaxPotentialClusterSize, 11070, (int *blocks, void *function, const cu_launch_config *config)) \
     X(TensorMapEncodeTiled, 12000, (void *map, int type, uint32_t rank, const void *data, const uint64_t *sizes, \
                                     const uint64_t *strides, const uint32_t *box, const uint32_t *steps, \
                                     int interleave, int swizzle, int promotion, int fill)) \
@@ -126,6 +148,13 @@ static inline int tm_relax_capture(void) {
 }
 
 static inline void tm_restore_capture(int mode) { tm_cu.ThreadExchangeStreamCaptureMode(&mode); }
+
+/* The default stream is tied to every blocking stream, so using it would spoil the capture of one. */
+static inline bool tm_is_capturing(void *stream) {
+    int capture = 0;
+    const cu_result result = tm_cu.StreamIsCapturing(stream, &capture);
+    return result == CU_CAPTURE_IMPLICIT || (result == CU_SUCCESS && capture);
+}
 
 #define TM_CU(name, ...) tm_driver_status(tm_cu.name(__VA_ARGS__), "cu" #name)
 

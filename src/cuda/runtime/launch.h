@@ -1,11 +1,18 @@
-/* Queues a plan's kernels on a stream. */
+/* Queues the kernels of one panel on a stream, whose context is current. */
 #ifndef TM_CUDA_LAUNCH_H
 #define TM_CUDA_LAUNCH_H
 
-#include "cuda/plan/plan.h"
-#include "cuda/runtime/device.h"
+#include "cuda/plan/arguments.h"
+#include "cuda/runtime/context.h"
 
-/* Needs the stream's context to be current. Short of memory, it gives the plan smaller panels. */
-tilemm_status tm_launch_plan(tm_device *device, void *stream, const tm_job *job, tm_plan *plan);
+typedef struct {
+    tm_context *context;
+    void *stream;
+} tm_target;
+
+tilemm_status tm_launch_panel(tm_target to, const tm_panel *panel);
+
+/* For tm_counts_rows_ahead: adds the panel's rows of A, of B or of both to the counts, which `is_first` starts. */
+tilemm_status tm_count_rows(tm_target to, const tm_panel *panel, bool of_a, bool of_b, bool is_first);
 
 #endif

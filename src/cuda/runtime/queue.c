@@ -1,19 +1,20 @@
 /* The CUDA back end's table. A queue is a stream and its context, which is made current for each call.
- * A product goes from here to plan.c, and with its plan to launch.c. */
+ * A product goes from here to product.c. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "cuda/plan/cache.h"
+#include "cuda/plan/names.h"
 #include "cuda/runtime/driver.h"
-#include "cuda/runtime/launch.h"
+#include "cuda/runtime/pool.h"
+#include "cuda/runtime/product.h"
 #include "job/backend.h"
 
 typedef struct {
     tm_device *device;
     void *context, *stream;
     bool owns_stream;
-    tm_plan_cache plans;
+    tm_context *shared; /* with the context's other queues */
 } cuda_queue;
 
 /* `pushed` is for leave, which passes a status through. */
@@ -68,13 +69,13 @@ static tilemm_status set_up(cuda_queue *queue, tm_open_mode mode, int index, voi
     } else {
         TM_TRY(use_primary_context(queue, index));
     }
-    if (queue->device->properties.capability < TM_LEAST_CAPABILITY)
-        return tm_fail(TILEMM_ERROR_NO_DEVICE, "cuda:%d is sm_%d, and the CUDA kernels need sm_%d or later",
-                       queue->device->index, queue->device->properties.capability, TM_LEAST_CAPABILITY);
-    if (mode == TM_OPEN_WRAP) return TILEMM_OK;
+    TM_TRY(tm_check_device(queue->device));
     TM_TRY(enter(queue->context, &pushed));
-    const tilemm_status status = TM_CU(StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
-    queue->owns_stream = status == TILEMM_OK;
+    tilemm_status status = tm_find_context(queue->device, queue->context, &queue->shared);
+    if (status == TILEMM_OK && mode != TM_OPEN_WRAP) {
+        status = TM_CU(StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
+        queue->owns_stream = status == TILEMM_OK;
+    }
     return leave(pushed, status);
 }
 
@@ -108,7 +109,7 @@ static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
         if (!tm_runs_on(kernel, &queue->device->properties) || index--) continue;
         snprintf(info->name, sizeof info->name, "%s", kernel->name);
         info->types = tm_types_of(kernel);
-        info->accuracies = tm_accuracies_of(kernel->scheme);
+        info->accuracies = tm_schemes[kernel->scheme].accuracies;
         info->tile_m = kernel->tile_m;
         info->tile_n = kernel->tile_n;
         info->tile_k = kernel->tile_k;
@@ -118,17 +119,11 @@ static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
 }
 
 static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *info) {
+    const tm_query query = tm_query_of(job);
     tm_plan plan;
-    TM_TRY(tm_make_plan(job, &((cuda_queue *)state)->device->properties, &plan));
+    TM_TRY(tm_plan_job(((cuda_queue *)state)->shared, job, &query, &plan));
     tm_describe_plan(job, &plan, info);
     return TILEMM_OK;
-}
-
-/* The default stream is tied to every blocking stream, so using it would spoil the capture of one. */
-static bool is_capturing(const cuda_queue *queue) {
-    int capture = 0;
-    const cu_result result = tm_cu.StreamIsCapturing(queue->stream, &capture);
-    return result == CU_CAPTURE_IMPLICIT || (result == CU_SUCCESS && capture);
 }
 
 /* A host pointer would fault, and take the context with it. Memory that a graph will allocate is not yet known. */
@@ -139,7 +134,7 @@ static tilemm_status check_pointers(const cuda_queue *queue, const tm_job *job) 
         unsigned type = 0;
         if (!pointers[i] || tm_cu.PointerGetAttribute(&type, CU_POINTER_MEMORY_TYPE, pointers[i]) != CU_INVALID_VALUE)
             continue;
-        if (is_capturing(queue)) break;
+        if (tm_is_capturing(queue->stream)) break;
         return tm_fail(TILEMM_ERROR_ARGUMENT,
                        "%s is %p, which is not CUDA memory; a host operand needs the flag TILEMM_HOST",
                        names[job->is_turned && i < 2 ? 1 - i : i], pointers[i]);
@@ -149,19 +144,17 @@ static tilemm_status check_pointers(const cuda_queue *queue, const tm_job *job) 
 
 static tilemm_status gemm(void *state, const tm_job *job) {
     cuda_queue *queue = state;
-    tm_plan plan;
     bool pushed = false;
-    TM_TRY(tm_cached_plan(&queue->plans, job, &queue->device->properties, &plan));
     TM_TRY(enter(queue->context, &pushed));
     const tilemm_status status = check_pointers(queue, job);
-    return leave(pushed, status == TILEMM_OK ? tm_launch_plan(queue->device, queue->stream, job, &plan) : status);
+    return leave(pushed, status == TILEMM_OK ? tm_run_job((tm_target){queue->shared, queue->stream}, job) : status);
 }
 
 static tilemm_status wait_for(void *state) {
     const cuda_queue *queue = state;
     bool pushed = false;
     TM_TRY(enter(queue->context, &pushed));
-    if (is_capturing(queue))
+    if (tm_is_capturing(queue->stream))
         return leave(
             pushed, tm_fail(TILEMM_ERROR_UNSUPPORTED, "the stream is under graph capture, so it cannot be waited for"));
     const int mode = tm_relax_capture();
@@ -170,7 +163,28 @@ static tilemm_status wait_for(void *state) {
     return leave(pushed, status);
 }
 
-static tilemm_status trim(void *state) { return tm_pool_trim(((cuda_queue *)state)->device); }
+static tilemm_status trim(void *state) {
+    const cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, tm_pool_trim(queue->shared));
+}
+
+static tilemm_status load_functions(tm_device *device, int32_t type) {
+    void *function = NULL;
+    for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + TM_PRICED_KERNEL_COUNT; kernel++)
+        if (tm_takes_type(kernel, type) && tm_runs_on(kernel, &device->properties))
+            TM_TRY(tm_load_function(device, kernel, &function));
+    for (int i = 0; i < TM_SUPPORT_COUNT; i++) TM_TRY(tm_load_function(device, &tm_support_kernels[i], &function));
+    return TILEMM_OK;
+}
+
+static tilemm_status preload(void *state, int32_t type) {
+    const cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, load_functions(queue->device, type));
+}
 
 static tilemm_status alloc(void *state, tm_memory_kind kind, size_t bytes, void **memory) {
     bool pushed = false;
@@ -217,6 +231,7 @@ const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .close = close_queue,
                                     .wait = wait_for,
                                     .trim = trim,
+                                    .preload = preload,
                                     .alloc = alloc,
                                     .release = release,
                                     .copy = copy};

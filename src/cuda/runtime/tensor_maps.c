@@ -31,14 +31,13 @@ static int k_to_fetch(const tm_plan *plan, int64_t k) {
     return tm_skips_k_steps(plan) ? (int)tm_min(tm_round_up(k, tile_k / 4), tile_k) : tile_k;
 }
 
-/* A tile K-major is one box for each block that shares it. One MN-major is boxes as wide as
- * a stage is deep. */
+/* A K-major tile is one box for each block that shares it. An MN-major one is boxes as wide as a stage is deep. */
 static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *launch, bool is_b) {
     const tm_plan *plan = panel->plan;
     const tm_product *product = &launch->planes.product;
     const tm_operand *operand = is_b ? &product->b : &product->a;
     const bool k_major = operand->flags & TM_K_MAJOR;
-    const int tile_mn = is_b ? plan->kernel->tile_n : plan->kernel->tile_m, planes = plan->recipe->planes;
+    const int tile_mn = is_b ? plan->kernel->tile_n : plan->kernel->tile_m, planes = plan->recipe->room;
     const int multicast_width = is_b ? plan->cluster_m : plan->cluster_n;
     const int piece_mn = k_major ? tile_mn / multicast_width : plan->kernel->tile_k;
     const int64_t mn_size = is_b ? product->n : product->m;

@@ -11,6 +11,7 @@ double_state double_driver = {.driver_version = CUDA_VERSION,
                               .devices = 1,
                               .capability = 90,
                               .multiprocessors = 132,
+                              .most_cluster_blocks = 8,
                               .shared_bytes = 232448,
                               .memory_bytes = (size_t)80 << 30};
 
@@ -57,7 +58,10 @@ void leave_call(const CUresult *injected) {
     X(cuMemPoolCreate, 11020) X(cuMemPoolDestroy, 11020) X(cuMemPoolSetAttribute, 11020) \
     X(cuMemPoolTrimTo, 11020) X(cuMemAllocFromPoolAsync, 11020) X(cuMemFreeAsync, 11020) \
     X(cuLibraryLoadData, 12000) X(cuLibraryGetKernel, 12000) X(cuKernelSetAttribute, 12000) \
-    X(cuTensorMapEncodeTiled, 12000) X(cuLaunchKernelEx, 11060)
+    X(cuTensorMapEncodeTiled, 12000) X(cuLaunchKernelEx, 11060) X(cuKernelGetFunction, 12000) \
+    X(cuDevicePrimaryCtxGetState, 7000) X(cuDeviceGraphMemTrim, 11040) X(cuCtxGetId, 12000) \
+    X(cuCtxGetDevResource, 12040) X(cuOccupancyMaxPotentialClusterSize, 11070) X(cuStreamGetId, 12000) \
+    X(cuEventCreate, 2000) X(cuEventRecord, 2000) X(cuEventQuery, 2000) X(cuEventSynchronize, 2000)
 /* clang-format on */
 
 CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,

@@ -1,7 +1,7 @@
 /* Contexts, streams and graph capture. */
 #include "inside.h"
 
-enum { MAX_DEVICES = 4, MAX_STREAMS = 4096, MAX_DEPTH = 8 };
+enum { MAX_DEVICES = 4, MAX_STREAMS = 4096, MAX_DEPTH = 8, MAX_EVENTS = 64 };
 
 static struct CUctx_st primary_contexts[MAX_DEVICES];
 static struct CUstream_st streams[MAX_STREAMS], default_streams[MAX_DEVICES];
@@ -13,6 +13,7 @@ static _Thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_G
 
 CUcontext current_context(const char *function) {
     if (depth == 0) violation(function, "the thread has no current context");
+    if (!context_stack[depth - 1]->id) violation(function, "the context was reset");
     return context_stack[depth - 1];
 }
 
@@ -39,8 +40,83 @@ void unsafe_call(const char *function) {
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     ENTER;
     RULE(device >= 0 && device < double_driver.devices && device < MAX_DEVICES, "no device %d", device);
-    primary_contexts[device].device = device;
+    static unsigned long long last_id;
+    const int part = double_driver.context_multiprocessors;
     *context = &primary_contexts[device];
+    if (!(*context)->id)
+        **context = (struct CUctx_st){device, part ? part : double_driver.multiprocessors,
+                                      double_driver.most_cluster_blocks, ++last_id};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active) {
+    ENTER;
+    *flags = 0;
+    *is_active = primary_contexts[device].id != 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+    ENTER;
+    primary_contexts[device].id = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+    ENTER;
+    RULE(context->id, "the context was reset");
+    *id = context->id;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevResource(CUcontext context, CUdevResource *resource, CUdevResourceType type) {
+    ENTER;
+    RULE(type == CU_DEV_RESOURCE_TYPE_SM, "resource %d is not modelled", type);
+    *resource = (CUdevResource){.type = type, .sm.smCount = (unsigned)context->multiprocessors};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
+    ENTER;
+    *id = (uintptr_t)live_stream(__func__, stream);
+    return CUDA_SUCCESS;
+}
+
+struct CUevent_st {
+    unsigned long long context_id;
+    long frees; /* that came before it */
+};
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+    ENTER;
+    static struct CUevent_st events[MAX_EVENTS];
+    static int count;
+    RULE(flags == CU_EVENT_DISABLE_TIMING && count < MAX_EVENTS, "wrong flags, or too many events");
+    *event = &events[count++];
+    (*event)->context_id = current_context(__func__)->id;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    ENTER;
+    stream = stream_in_context(__func__, stream);
+    RULE(event->context_id == stream->context->id && !stream->is_capturing, "another context's event, or a capture");
+    event->frees = double_driver.unseen_frees;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+    ENTER;
+    unsafe_call(__func__);
+    RULE(event->context_id == current_context(__func__)->id, "another context's event");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+    ENTER;
+    unsafe_call(__func__);
+    RULE(event->context_id == current_context(__func__)->id, "another context's event");
+    if (event->frees == double_driver.unseen_frees) double_driver.unseen_frees = 0;
     return CUDA_SUCCESS;
 }
 

@@ -12,10 +12,12 @@
 typedef struct {
     int driver_version, devices;
     int capability, multiprocessors, shared_bytes;
+    int context_multiprocessors, most_cluster_blocks; /* of the contexts that are made next; 0: the whole device */
     size_t memory_bytes;
     bool addresses_only; /* memory has no contents and kernels do nothing, so any size is cheap */
 
-    long calls, launches;
+    long calls, launches, loads; /* the last counts kernels that were loaded into a context */
+    long unseen_frees;           /* of pooled memory, since the host last waited for an event that followed them all */
     long unread_flags; /* of rows that the planes could not hold, for which no kernel has yet been sent to fix up */
     long failing_call; /* this call, counted from 1, gives `failure`; one that releases something still does so */
     CUresult failure;

@@ -6,7 +6,8 @@
 #include "numbers.h"
 
 struct CUctx_st {
-    int device;
+    int device, multiprocessors, most_cluster_blocks;
+    unsigned long long id; /* 0 while it is not active */
 };
 
 struct CUstream_st {

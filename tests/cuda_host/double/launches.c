@@ -13,6 +13,7 @@ struct CUlib_st {
 
 struct CUkern_st {
     char name[64];
+    bool is_loaded;
     int registers, static_shared_bytes, allowed_shared_bytes[4];
 };
 
@@ -58,11 +59,11 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *
     return CUDA_SUCCESS;
 }
 
-/* Machine code serves later chips of the same generation. After sm_90 its PTX does, but never sm_90a's. */
+/* Machine code serves later chips of the same generation, but sm_87. After sm_90 its PTX does, but never sm_90a's. */
 static const char *find_entry(const char *report, const char *name) {
     const int chip = double_driver.capability;
     char heading[128];
-    for (int arch = (int)least(chip, 90); arch / 10 == least(chip, 90) / 10; arch--)
+    for (int arch = (int)least(chip, 90); arch / 10 == least(chip, 90) / 10; arch -= chip == 87 ? 10 : 1)
         for (int specific = 0; specific <= (arch == chip); specific++) {
             snprintf(heading, sizeof heading, "entry function '%s' for 'sm_%d%s'", name, arch, specific ? "a" : "");
             if (strstr(report, heading)) return strstr(strstr(report, heading), "Used ");
@@ -92,6 +93,27 @@ CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkerne
     RULE(value + kernel->static_shared_bytes <= double_driver.shared_bytes,
          "%s asks for %d + %d bytes of shared memory", kernel->name, value, kernel->static_shared_bytes);
     kernel->allowed_shared_bytes[device] = value;
+    return CUDA_SUCCESS;
+}
+
+static void load(CUkernel kernel) {
+    double_driver.loads += !kernel->is_loaded;
+    kernel->is_loaded = true;
+}
+
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+    ENTER;
+    current_context(__func__);
+    unsafe_call(__func__);
+    load(kernel);
+    *function = (CUfunction)kernel;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxPotentialClusterSize(int *blocks, CUfunction function, const CUlaunchConfig *config) {
+    ENTER;
+    RULE(function && config->blockDimX && double_driver.capability >= 90, "no kernel or block, or no clusters");
+    *blocks = current_context(__func__)->most_cluster_blocks;
     return CUDA_SUCCESS;
 }
 
@@ -141,8 +163,8 @@ static void check_attribute(const CUlaunchConfig *config, const CUlaunchAttribut
     RULE(attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, "attribute %d is not modelled", attribute->id);
     const unsigned x = attribute->value.clusterDim.x, y = attribute->value.clusterDim.y,
                    z = attribute->value.clusterDim.z;
-    RULE(x * y * z >= 1 && x * y * z <= 8 && config->gridDimX % x == 0 && config->gridDimY % y == 0 &&
-             config->gridDimZ % z == 0,
+    RULE(x * y * z >= 1 && (int)(x * y * z) <= current_context(__func__)->most_cluster_blocks &&
+             config->gridDimX % x == 0 && config->gridDimY % y == 0 && config->gridDimZ % z == 0,
          "a cluster of %ux%ux%u does not suit the grid", x, y, z);
 }
 
@@ -161,6 +183,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
          "%s may not have %u bytes of shared memory on device %d", kernel->name, config->sharedMemBytes, device);
     for (unsigned index = 0; index < config->numAttrs; index++) check_attribute(config, &config->attrs[index]);
     double_driver.launches++;
+    load(kernel);
     play_kernel(kernel->name, arguments);
     return CUDA_SUCCESS;
 }

@@ -177,7 +177,15 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
     ENTER_AND_GO_ON;
+    double_driver.unseen_frees++;
     if (!stream_in_context(__func__, stream)->is_capturing) unsafe_call(__func__);
     give_back(__func__, POOLED, address);
     return injected;
+}
+
+CUresult cuDeviceGraphMemTrim(CUdevice device) {
+    ENTER;
+    unsafe_call(__func__);
+    RULE(device < double_driver.devices, "no device %d", device);
+    return CUDA_SUCCESS;
 }

@@ -90,8 +90,9 @@ static void apply_epilogue(const epilogue *out, int64_t batch, int64_t row, int6
 }
 
 static void check_meta(const char *kernel, tm_operand_meta meta, int64_t batch, int64_t mn_size) {
-    if (meta.words)
-        device_bytes(kernel, (uintptr_t)meta.words, 4 * (uint64_t)((batch - 1) * meta.batch_stride + mn_size));
+    if (meta.rows)
+        device_bytes(kernel, (uintptr_t)meta.rows,
+                     sizeof *meta.rows * (uint64_t)((batch - 1) * meta.batch_stride + mn_size));
 }
 
 /* Plane `plane` of a value: its signed digit, or for floats all of it in the first plane. */
@@ -110,14 +111,15 @@ static void put_complex(const grid *to, int64_t batch, int64_t mn, int64_t k, nu
                          (number){.real = parts[side][part]});
 }
 
-static void pack(const char *kernel, const tm_pack_operand *job, bool is_b) {
-    if (job->blocks == 0) return;
+static void pack(const char *kernel, const tm_pack *arguments, bool is_b) {
+    const tm_pack_operand *job = &arguments->operands[is_b];
+    if (job->to_pack.blocks == 0) return;
     const bool copies = strstr(kernel, "copy") != NULL, splits_complex = !copies && types[job->from.type].is_complex;
     const int planes = copies                     ? 1
                        : strstr(kernel, "digits") ? types[job->from.type].bytes
                                                   : kernel[strlen(kernel) - 1] - '0';
     const grid from = of_operand(kernel, job->from, 0, job->batch, job->mn_size, job->k);
-    check_meta(kernel, job->meta, job->batch, job->mn_size);
+    check_meta(kernel, is_b ? arguments->meta.b : arguments->meta.a, job->batch, job->mn_size);
     for (int plane = 0; plane < planes; plane++) {
         const grid to = of_operand(kernel, job->to, plane * job->plane_stride, job->batch,
                                    job->mn_size * (splits_complex && is_b ? 2 : 1), job->k * (splits_complex ? 2 : 1));
@@ -174,6 +176,7 @@ static void multiply(const char *kernel, const tm_planes_product *given) {
     const tm_planes_product *planes = &played;
     const tm_product *p = &planes->product;
     const int64_t slices = p->schedule.work_tiles / p->schedule.tiles.value;
+    double_driver.unread_flags += p->meta.a.rows != NULL;
     const epilogue out = of_epilogue(kernel, &p->out, slices, p->m, p->n);
     for (int64_t slice = out.d.origin ? 0 : slices - 1; slice < slices; slice++) {
         const tm_work_tile tile = tm_locate(&p->schedule, (uint32_t)slice * p->schedule.tiles.value);
@@ -231,6 +234,9 @@ static void check_operand_map(const char *kernel, const tm_hopper_product *launc
 }
 
 static void multiply_through_maps(const char *kernel, const tm_hopper_product *launch) {
+    for (const tm_sample *sample = launch->samples; sample < launch->samples + 2; sample++)
+        if (sample->first)
+            checked(kernel, sample->first, TILEMM_F32, 0, (int64_t[]){sample->step, 0, 0}, (int64_t[]){32, 1, 1});
     const tm_product *p = &launch->planes.product;
     check_operand_map(kernel, launch, false);
     check_operand_map(kernel, launch, true);
@@ -264,6 +270,36 @@ static void fix_up(const char *kernel, const tm_product *p) {
     of_epilogue(kernel, &p->out, batch, p->m, p->n);
     check_meta(kernel, p->meta.a, batch, p->m);
     check_meta(kernel, p->meta.b, batch, p->n);
+    double_driver.unread_flags--;
+}
+
+/* The counts start afresh unless they are kept. By the time of a verdict, each row must have been counted once. */
+static void count_rows(const char *kernel, const tm_pack *p, bool classifies, bool gives_verdict) {
+    static _Thread_local int64_t counted[2];
+    device_bytes(kernel, (uintptr_t)p->meta.summary, 4 * (uint64_t)p->meta_words);
+    for (int is_b = 0; is_b < 2; is_b++) {
+        const tm_pack_operand *x = &p->operands[is_b];
+        if (!classifies && !gives_verdict && p->first_word == 0) counted[is_b] = 0;
+        if (classifies && x->mn_size) of_operand(kernel, x->from, 0, x->batch, x->mn_size, x->k);
+        if (classifies && p->counts_rows) counted[is_b] += x->mn_size * x->batch;
+        if (gives_verdict && 1 / (float)counted[is_b] != p->meta.rules.row_shares[is_b])
+            violation(kernel, "%lld rows were counted, of %g", (long long)counted[is_b],
+                      1 / p->meta.rules.row_shares[is_b]);
+    }
+}
+
+static void play_pack(const char *kernel, const tm_pack *p) {
+    if (strstr(kernel, "f16x2")) count_rows(kernel, p, false, true);
+    if (strstr(kernel, "bf16x3")) {
+        const int64_t notes = round_up((int64_t)p->operands[0].to_pack.blocks + p->operands[1].to_pack.blocks, 16);
+        count_rows(kernel, p, false, false);
+        if ((uintptr_t)p->notes % 16 ||
+            (uintptr_t)p->notes < (uintptr_t)p->meta.summary + 4 * (uint64_t)p->meta_words ||
+            (uintptr_t)p->notes + (uint64_t)notes > (uintptr_t)p->operands[0].to.data)
+            violation(kernel, "the notes are misplaced");
+    }
+    pack(kernel, p, false);
+    pack(kernel, p, true);
 }
 
 /* A teaching kernel takes A, B, D, m, n and k, all dense and by rows. */
@@ -292,21 +328,18 @@ void play_kernel(const char *name, void *const *all_arguments) {
     const void *arguments = all_arguments[0];
     const tm_pack *packing = arguments;
     if (strcmp(name, "amax") == 0) return;
-    if (strcmp(name, "clear") == 0) {
-        device_bytes(name, (uintptr_t)packing->flags, 4 * (uint64_t)packing->meta_words);
-        double_driver.unread_flags += packing->meta_words > TM_FLAG_WORDS;
+    if (strcmp(name, "clear") == 0 || strcmp(name, "classify") == 0 || starts_with(name, "repack_")) {
+        count_rows(name, packing, strcmp(name, "clear") != 0, starts_with(name, "repack_"));
     } else if (starts_with(name, "pack_")) {
-        pack(name, &packing->operands[0], false);
-        pack(name, &packing->operands[1], true);
+        play_pack(name, packing);
     } else if (starts_with(name, "splitk_reduce_")) {
         splitk_reduce(name, arguments);
     } else if (starts_with(name, "ladder_")) {
         multiply_plainly(name, all_arguments);
     } else if (starts_with(name, "hopper_")) {
         multiply_through_maps(name, arguments);
-    } else if (starts_with(name, "general_") && ((const tm_product *)arguments)->meta.a.words) {
+    } else if (starts_with(name, "fix_up_")) {
         fix_up(name, arguments);
-        double_driver.unread_flags--;
     } else {
         multiply(name, arguments);
     }

@@ -63,7 +63,7 @@ DEVICE tm_operand operand_of(const buffer &from) {
     return operand;
 }
 
-// Bands of one row of tiles, and one split-K slice.
+// Raster groups of one row of tiles, and one split-K slice.
 DEVICE tm_schedule schedule_of(launch_sizes sizes) {
     const uint32_t rows = (sizes.m - 1) / tile_mn + 1, cols = (sizes.n - 1) / tile_mn + 1;
     tm_schedule schedule = {};
@@ -76,18 +76,7 @@ DEVICE tm_schedule schedule_of(launch_sizes sizes) {
     return schedule;
 }
 
-// `marks` is NULL, or a word for each row of A and then each column of B: not zero if its elements are to be redone.
-DEVICE tm_meta meta_of(uint32_t *marks, launch_sizes sizes) {
-    static uint32_t flags[TM_FLAG_WORDS];
-    tm_meta meta = {};
-    if (!marks) return meta;
-    flags[TM_ANY_OUT_OF_RANGE] = 1;
-    meta.flags = flags, meta.a.words = marks, meta.b.words = marks + sizes.m;
-    return meta;
-}
-
-__global__ void call(launch_sizes sizes, buffer a, buffer b, buffer c, buffer bias, buffer d, int activation,
-                     uint32_t *marks) {
+__global__ void call(launch_sizes sizes, buffer a, buffer b, buffer c, buffer bias, buffer d, int activation) {
     static tm_product p;
     static unsigned started, ended;
     if (started++ == 0) {
@@ -96,7 +85,6 @@ __global__ void call(launch_sizes sizes, buffer a, buffer b, buffer c, buffer bi
         read_file(FOLDER "/c", c.data, c.bytes);
         read_file(FOLDER "/bias", bias.data, bias.bytes);
         read_file(FOLDER "/d", d.data, d.bytes);
-        read_file(FOLDER "/marks", marks, sizeof *marks * (sizes.m + sizes.n));
         read_file(FOLDER "/alpha", &p.out.alpha, sizeof p.out.alpha);
         read_file(FOLDER "/beta", &p.out.beta, sizeof p.out.beta);
         p.m = sizes.m, p.n = sizes.n, p.k = sizes.k;
@@ -104,7 +92,6 @@ __global__ void call(launch_sizes sizes, buffer a, buffer b, buffer c, buffer bi
         p.out.c = view_of(c.type && !c.data ? d : c), p.out.bias = view_of(bias), p.out.d = view_of(d);
         p.out.activation = activation;
         p.schedule = schedule_of(sizes);
-        p.meta = meta_of(marks, sizes);
     }
     __syncthreads();
     ENTRY_POINT(p);

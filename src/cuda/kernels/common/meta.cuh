@@ -1,40 +1,18 @@
-// The scales and flags that `pack` leaves (tm_meta).
+// Reads what the pack stage leaves for the kernels after it (tm_meta).
 #pragma once
 
 #include "cuda/kernels/ptx/ptx.cuh"
 
-DEVICE uint32_t *word_of(const tm_operand_meta &meta, int64_t batch, int64_t mn) {
-    return meta.words + batch * meta.batch_stride + mn;
+DEVICE tm_row_range &range_of(const tm_operand_meta &meta, int64_t batch, int64_t mn) {
+    return meta.rows[batch * meta.batch_stride + mn];
 }
 
-DEVICE void mark_out_of_range(uint32_t *flags, uint32_t *word) {
-    if (*word & TM_OUT_OF_RANGE) return;
-    atomicOr(word, TM_OUT_OF_RANGE);
-    flags[TM_ANY_OUT_OF_RANGE] = 1;
-}
+DEVICE uint32_t verdict_of(const tm_meta &meta) { return meta.a.rows ? meta.summary->verdict : 0; }
 
-DEVICE bool any_out_of_range(const tm_meta &meta) { return meta.a.words && meta.flags[TM_ANY_OUT_OF_RANGE]; }
-
-DEVICE bool is_out_of_range(const tm_operand_meta &meta, int64_t batch, int64_t mn) {
-    return *word_of(meta, batch, mn) & TM_OUT_OF_RANGE;
-}
-
-// Such an element is left to the general kernel.
-DEVICE bool is_out_of_range(const tm_meta &meta, int64_t batch, int64_t row, int64_t col) {
-    return (*word_of(meta.a, batch, row) | *word_of(meta.b, batch, col)) & TM_OUT_OF_RANGE;
-}
-
-// Scaled planes hold a row times 2^-scale_exponent, which brings its largest value into [2^14, 2^15).
-DEVICE int scale_exponent(uint32_t word) { return max(int(word >> 23 & 255) - 127 - 14, -126); }
-
-DEVICE float power_of_two(int exponent) { return __int_as_float((exponent + 127) << 23); }
-
-// The low plane of scaled planes is 2^11 times larger again, to keep it out of f16's subnormals.
-constexpr float low_plane_scale = 2048;
-
-// Undoes the scales of a row and a column; in two steps, since their product may be out of range.
-DEVICE float unscaled(float sum, int exponent) {
-    return __fmul_rn(sum * power_of_two(exponent >> 1), power_of_two(exponent - (exponent >> 1)));
+// Such an element is left to the fix-up kernel.
+DEVICE bool needs_fix_up(const tm_meta &meta, int64_t batch, int64_t row, int64_t col) {
+    return tm_hazards_of(range_of(meta.a, batch, row).kinds, range_of(meta.b, batch, col).kinds) & TM_HAZARDS &
+           meta.summary->verdict;
 }
 
 // Walks one group of passes. Digits that `pack` found to be zero are skipped; other schemes have one pass here.
@@ -47,8 +25,8 @@ template <bool HasDigits> struct pass_list {
         if constexpr (HasDigits) {
             index = planes.group_start[group];
             end = planes.group_start[group + 1];
-            if (const uint32_t *flags = planes.product.meta.flags)
-                a_top = flags[TM_TOP_DIGIT_OF_A], b_top = flags[TM_TOP_DIGIT_OF_B];
+            if (const tm_summary *summary = planes.product.meta.summary)
+                a_top = summary->top_digit[0], b_top = summary->top_digit[1];
         }
     }
 

@@ -50,6 +50,25 @@ template <class Acc> DEVICE Acc as_accumulator(const tm_factor &factor) {
     __builtin_unreachable();
 }
 
+DEVICE uint32_t packed_pair(half, float low, float high) {
+    const half2 pair = __floats2half2_rn(low, high);
+    return *(const uint32_t *)&pair;
+}
+
+DEVICE uint32_t packed_pair(nv_bfloat16, float low, float high) {
+    const nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
+    return *(const uint32_t *)&pair;
+}
+
+DEVICE uint32_t bits_of(float value) { return __float_as_uint(value); }
+DEVICE uint32_t bits_of(uint32_t value) { return value; }
+
+template <class T> DEVICE T from_bits(uint32_t bits) {
+    T value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 // One element of a tm_operand or tm_view whose type is known only at run time.
 // A complex number is aligned only as its parts are.
 template <class Acc, class Matrix> DEVICE Acc load_element(const Matrix &matrix, int64_t index) {

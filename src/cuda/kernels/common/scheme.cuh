@@ -1,28 +1,47 @@
-// What a tensor-core kernel multiplies: one type for each tm_scheme.
+// The device's side of the table in abi/schemes.h: a type NAME_scheme for each of its rows.
 #pragma once
 
+#include "cuda/abi/schemes.h"
 #include "cuda/kernels/common/numbers.cuh"
 
-struct bf16_input {};
-struct f16_input {};
-struct tf32_input {};
-struct int8_input {};
-
-// `tile_k` elements are 128 bytes. Narrow is the 16-bit type that C, D and the bias may have, or else Acc.
-template <class Input, class Acc, class Narrow, int TileK, int Planes> struct scheme {
-    using input = Input;
+// The tensor cores' input types. `narrow` is the 16-bit type that C, D and the bias may have, or else the
+// accumulator's.
+template <class Acc, class Narrow> struct input_type {
     using acc_type = Acc;
     using narrow = Narrow;
-    static constexpr int tile_k = TileK, planes = Planes;
-    static constexpr bool is_integer = std::is_same_v<Acc, uint32_t>;
-    static constexpr bool splits_itself = std::is_same_v<Input, bf16_input> && TileK == 32; // stages hold f32
-    static constexpr bool reads_mn_major = TileK == 64 || splits_itself;
-    static constexpr bool has_cp_async_path = reads_mn_major && Planes == 1;
 };
-using bf16_scheme = scheme<bf16_input, float, nv_bfloat16, 64, 1>;
-using f16_scheme = scheme<f16_input, float, half, 64, 1>;
-using tf32_scheme = scheme<tf32_input, float, float, 32, 1>;
-using int8_scheme = scheme<int8_input, uint32_t, uint32_t, 128, 1>;
-using bf16x3_scheme = scheme<bf16_input, float, float, 64, 3>;
-using f32_scheme = scheme<bf16_input, float, float, 32, 1>;
-using f16x2_scheme = scheme<f16_input, float, float, 64, 2>;
+struct bf16_input : input_type<float, nv_bfloat16> {};
+struct f16_input : input_type<float, half> {};
+struct tf32_input : input_type<float, float> {};
+struct int8_input : input_type<uint32_t, uint32_t> {};
+
+// `tile_k` elements are 128 bytes.
+#define DEFINE_SCHEME(name, input_, method_, ...)                                                                      \
+    struct name##_scheme {                                                                                             \
+        static constexpr tm_method method = TM_METHOD_##method_;                                                       \
+        using input = input_##_input;                                                                                  \
+        using acc_type = input::acc_type;                                                                              \
+        using narrow = std::conditional_t<method == TM_METHOD_NATIVE, input::narrow, acc_type>;                        \
+        static constexpr int tile_k = 128 / TM_BYTES_OF_##name, planes = TM_PLANES_OF_##name;                          \
+        static constexpr bool is_integer = std::is_same_v<acc_type, uint32_t>;                                         \
+        static constexpr bool splits_itself = TM_SPLITS_IN_KERNEL_##name,                                              \
+                              may_widen = method == TM_METHOD_ROUNDED_SPLIT;                                           \
+        static constexpr bool reads_mn_major = TM_READS_MN_MAJOR_##name;                                               \
+        static constexpr bool has_cp_async_path = TM_HAS_CP_ASYNC_PATH_##name;                                         \
+    };
+TM_SCHEMES(DEFINE_SCHEME)
+#undef DEFINE_SCHEME
+
+// Layouts and signs are part of the tensor cores' instructions, so each has its own copy of a main loop. Calls
+// loop.run<Variant>(arguments), where bit 0 is for A and bit 1 for B: unsigned for integers, and otherwise MN-major.
+template <class S, class Loop, class... Arguments>
+DEVICE void run_variant(const tm_product &p, Loop &&loop, Arguments &...arguments) {
+    const auto is_other = [](const tm_operand &x) {
+        return S::is_integer ? x.type == TILEMM_U8 : !(x.flags & TM_K_MAJOR);
+    };
+    if (is_other(p.a)) {
+        is_other(p.b) ? loop.template run<3>(arguments...) : loop.template run<1>(arguments...);
+    } else {
+        is_other(p.b) ? loop.template run<2>(arguments...) : loop.template run<0>(arguments...);
+    }
+}

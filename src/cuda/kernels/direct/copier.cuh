@@ -106,9 +106,10 @@ template <class Core> class stage_copier {
     int64_t k_left;
 
   public:
-    DEVICE stage_copier(const tm_product &p, const work &w)
-        : a(w.rows_of<Acc>(p.a), Core::pitches_of(p.a, Core::rows), 0),
-          b(w.cols_of<Acc>(p.b), Core::pitches_of(p.b, Core::cols), Core::a_bytes), k_left(w.k_count) {}
+    DEVICE stage_copier(const tm_product &p, const operand_tile<Acc> &rows, const operand_tile<Acc> &cols,
+                        int64_t k_count)
+        : a(rows, Core::pitches_of(p.a, Core::rows), 0), b(cols, Core::pitches_of(p.b, Core::cols), Core::a_bytes),
+          k_left(k_count) {}
 
     // Returns whether there are parts to copy; copying them anyway does nothing.
     DEVICE bool begin(uint32_t stage) {

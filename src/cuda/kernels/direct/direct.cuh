@@ -60,37 +60,6 @@ template <class Acc> DEVICE Acc as_flagged(Acc x, uint32_t flags) {
     return x;
 }
 
-DEVICE bool is_plain(const tm_epilogue &out) { return !(out.bias.type | out.c.type | out.activation); }
-
-// The epilogue and store of the first `count` of `Count` elements, `row_step` rows apart. Their loads are in flight
-// together.
-template <class Acc, int Count>
-DEVICE void column_epilogue(const tm_epilogue &out, int64_t batch, int64_t row, int64_t col, int row_step, int count,
-                            Acc (&x)[Count]) {
-    const auto index = [&](const tm_view &view, int i) {
-        return index_of(view, batch, row, col) + i * row_step * view.row_stride;
-    };
-    const auto load = [&](const tm_view &view, int i) {
-        return load_element<Acc>(view, index(view, lesser(i, count - 1)));
-    };
-    const Acc alpha = as_accumulator<Acc>(out.alpha);
-    if (out.bias.type) {
-#pragma unroll
-        for (int i = 0; i < Count; i++) x[i] = with_bias(alpha, x[i], load(out.bias, i));
-    } else {
-#pragma unroll
-        for (int i = 0; i < Count; i++) x[i] = times(alpha, x[i]);
-    }
-    if (out.c.type) {
-#pragma unroll
-        for (int i = 0; i < Count; i++) x[i] = plus(x[i], times(as_accumulator<Acc>(out.beta), load(out.c, i)));
-    }
-    if (out.activation) activate_each(out.activation, x);
-#pragma unroll
-    for (int i = 0; i < Count; i++)
-        if (i < count) store_element(out.d, index(out.d, i), x[i]);
-}
-
 // Adds up what the blocks of a split-K cluster hold at one place of their shared memory, in the order of k.
 template <class Acc, int Count> DEVICE vector<Acc, Count> cluster_total(const tm_product &p, const Acc *place) {
     constexpr int together = TM_MAX_CLUSTER_SPLITS / 2;
@@ -128,7 +97,7 @@ struct staged_accumulators {
 #if __CUDA_ARCH__ >= 900
         if (reduces_in_cluster(p, Rows, Cols)) return reduce_and_store(p, w);
 #endif
-        if (!is_plain(out)) return store_with_epilogue(out, w);
+        if (!tm_is_plain(&out)) return store_with_epilogue(out, w);
         if constexpr (Narrows) {
             if (out.d.type == TILEMM_F16) return store_scaled<half>(out, w);
             if (out.d.type == TILEMM_BF16) return store_scaled<nv_bfloat16>(out, w);
@@ -168,7 +137,6 @@ struct staged_accumulators {
         constexpr int together = all_steps < 4 ? all_steps : 4;
         const int col = threadIdx.x % (Cols / Run) * Run, first_row = threadIdx.x / (Cols / Run);
         if (col >= w.cols) return;
-        const Acc alpha = as_accumulator<Acc>(out.alpha);
         const int64_t step_bytes = opaque(out.d.row_stride * int(row_step * sizeof(To)));
         char *to = (char *)((To *)out.d.data + index_of(out.d, w.out_batch, w.row + first_row, w.col + col));
 #pragma unroll 1
@@ -176,9 +144,10 @@ struct staged_accumulators {
             vector<To, Run> results[together];
 #pragma unroll
             for (int i = 0; i < together; i++) {
-                const auto x = total<Run>(row + i * row_step, col);
+                auto x = total<Run>(row + i * row_step, col);
+                apply_epilogue(out, x.at, plain_only());
 #pragma unroll
-                for (int e = 0; e < Run; e++) results[i].at[e] = To(times(alpha, x.at[e]));
+                for (int e = 0; e < Run; e++) results[i].at[e] = To(x.at[e]);
             }
 #pragma unroll
             for (int i = 0; i < together; i++, to += step_bytes)
@@ -210,7 +179,8 @@ struct staged_accumulators {
             Acc x[together];
 #pragma unroll
             for (int i = 0; i < together; i++) x[i] = total<1>(row + i * row_step, col).at[0];
-            column_epilogue(out, w.out_batch, w.row + row, w.col + col, row_step, (w.rows - row - 1) / row_step + 1, x);
+            finish_line(out, {w.out_batch, w.row + row, w.col + col, row_step, 0, (w.rows - row - 1) / row_step + 1},
+                        x);
         }
     }
 };

@@ -61,14 +61,12 @@ template <class Core> DEVICE void prefetch_c(const tm_view &c, const work &w) {
 // Whole vectors of a plain D need not pass through shared memory.
 template <class Core> DEVICE void store_from_registers(const Core &core, const tm_epilogue &out, const work &w) {
     using Acc = typename Core::Acc;
-    const Acc alpha = as_accumulator<Acc>(out.alpha);
     const int64_t row_bytes = opaque(out.d.row_stride * int(sizeof(Acc)));
     const int rows_left = w.rows - core.row, cols_left = w.cols - core.col;
     char *first =
         opaque((char *)((Acc *)out.d.data + index_of(out.d, w.out_batch, w.row + core.row, w.col + core.col)));
     core.each_vector([&](int down, int across, auto acc) {
-#pragma unroll
-        for (Acc &sum : acc.at) sum = times(alpha, sum);
+        apply_epilogue(out, acc.at, plain_only());
         if (down < rows_left && across < cols_left)
             *(decltype(acc) *)(first + down * row_bytes + across * sizeof(Acc)) = acc;
     });
@@ -79,9 +77,10 @@ template <class Core, int Stages, int SharedBytes> DEVICE void multiply_tile(con
     static_assert(Stages * (Core::a_bytes + Core::b_bytes) <= SharedBytes && sizeof(staging) <= SharedBytes);
     extern __shared__ uint4 shared[];
     const work w(p, blockIdx.x, Core::rows, Core::cols);
-    stage_copier<Core> copier(p, w);
+    using Acc = typename Core::Acc;
+    stage_copier<Core> copier(p, w.rows_of<Acc>(p.a), w.cols_of<Acc>(p.b), w.k_count);
     Core core(p);
-    pdl_launch_dependents_and_wait();
+    pdl_wait_then_launch_dependents();
     prefetch_c<Core>(p.out.c, w);
     if (Core::has_vector_loop && copier.takes_only_vectors()) {
         multiply_stages<Stages, true>(core, copier, shared_address(shared), w.k_count);
@@ -90,7 +89,7 @@ template <class Core, int Stages, int SharedBytes> DEVICE void multiply_tile(con
     }
 
     const bool has_totals = Core::slices == 1 && !reduces_in_cluster(p, Core::rows, Core::cols);
-    if (has_totals && !is_complex<typename Core::Acc> && is_plain(p.out) && staging::has_vectors(p.out.d, w))
+    if (has_totals && !is_complex<Acc> && tm_is_plain(&p.out) && staging::has_vectors(p.out.d, w))
         return store_from_registers(core, p.out, w);
 
     // No copy is in flight, and what was read after the last barrier is never used.

@@ -21,13 +21,18 @@ template <int Activation> DEVICE float activate(float x) {
     return fmaf(-t, tail, positive_part(x));
 }
 
-DEVICE float activate(int activation, float x) {
+template <int Activation, int Count> DEVICE void activate_each(float (&x)[Count]) {
+#pragma unroll
+    for (int i = 0; i < Count; i++) x[i] = activate<Activation>(x[i]);
+}
+
+// In all types, `activation` is not TILEMM_ACTIVATION_NONE.
+template <int Count> DEVICE void activate_each(int activation, float (&x)[Count]) {
     switch (activation) {
-    case TILEMM_ACTIVATION_RELU: return activate<TILEMM_ACTIVATION_RELU>(x);
-    case TILEMM_ACTIVATION_GELU: return activate<TILEMM_ACTIVATION_GELU>(x);
-    case TILEMM_ACTIVATION_GELU_TANH: return activate<TILEMM_ACTIVATION_GELU_TANH>(x);
-    case TILEMM_ACTIVATION_SILU: return activate<TILEMM_ACTIVATION_SILU>(x);
-    default: return x;
+    case TILEMM_ACTIVATION_RELU: return activate_each<TILEMM_ACTIVATION_RELU>(x);
+    case TILEMM_ACTIVATION_GELU: return activate_each<TILEMM_ACTIVATION_GELU>(x);
+    case TILEMM_ACTIVATION_GELU_TANH: return activate_each<TILEMM_ACTIVATION_GELU_TANH>(x);
+    default: return activate_each<TILEMM_ACTIVATION_SILU>(x);
     }
 }
 
@@ -92,27 +97,22 @@ static __device__ __noinline__ vector<double, Count> smooth_activation(int activ
     return all;
 }
 
-DEVICE double activate(int activation, double x) {
-    if (activation == TILEMM_ACTIVATION_NONE) return x;
-    if (activation == TILEMM_ACTIVATION_RELU) return x <= 0 ? 0 : x;
-    return smooth_activation<1>(activation, {x}).at[0];
+template <int Count> DEVICE void activate_each(int activation, double (&x)[Count]) {
+    if (activation == TILEMM_ACTIVATION_RELU) {
+#pragma unroll
+        for (double &each : x) each = each <= 0 ? 0 : each;
+        return;
+    }
+    vector<double, Count> all;
+    memcpy(all.at, x, sizeof x);
+    all = smooth_activation(activation, all);
+    memcpy(x, all.at, sizeof x);
 }
 
-DEVICE uint32_t activate(int activation, uint32_t x) { return activation && int32_t(x) < 0 ? 0 : x; }
-DEVICE uint64_t activate(int activation, uint64_t x) { return activation && int64_t(x) < 0 ? 0 : x; }
-DEVICE float2 activate(int, float2 x) { return x; }
-DEVICE double2 activate(int, double2 x) { return x; }
-
-template <class Acc, int Count> DEVICE void activate_each(int activation, Acc (&x)[Count]) {
-    if constexpr (std::is_same_v<Acc, double>) {
-        if (activation > TILEMM_ACTIVATION_RELU) {
-            vector<double, Count> all;
-            memcpy(all.at, x, sizeof x);
-            all = smooth_activation(activation, all);
-            memcpy(x, all.at, sizeof x);
-            return;
-        }
-    }
+// Integers take only ReLU, and complex numbers none.
+template <class Acc, int Count> DEVICE void activate_each(int, Acc (&x)[Count]) {
+    if constexpr (std::is_integral_v<Acc>) {
 #pragma unroll
-    for (Acc &each : x) each = activate(activation, each);
+        for (int i = 0; i < Count; i++) x[i] = std::make_signed_t<Acc>(x[i]) < 0 ? 0 : x[i];
+    }
 }

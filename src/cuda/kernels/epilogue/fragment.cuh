@@ -4,7 +4,7 @@
 // 8 j + 2 (l % 4) + e. Places outside D get values of no meaning, which are never stored.
 #pragma once
 
-#include "cuda/kernels/common/meta.cuh"
+#include "cuda/kernels/common/split.cuh"
 #include "cuda/kernels/epilogue/epilogue.cuh"
 
 struct fragment_place {
@@ -22,108 +22,73 @@ struct lane_place {
     }
 };
 
-// acc = keep acc + weight matrix
-template <class Stored, class Acc, int Count>
-DEVICE void add_stored(Acc (&acc)[Count], Acc keep, Acc weight, const tm_view &matrix, const tm_product &p,
-                       fragment_place at) {
-    const lane_place mine(p, at);
-    const Stored *rows[2] = {(const Stored *)matrix.data + index_of(matrix, at.batch, mine.rows[0], mine.col),
-                             (const Stored *)matrix.data + index_of(matrix, at.batch, mine.rows[1], mine.col)};
-    if (matrix.flags & TM_VECTORS && at.col + 2 * Count <= int(p.n)) {
-#pragma unroll
-        for (int i = 0; i < Count; i += 2) {
-            const auto pair = *(const vector<Stored, 2> *)(rows[i / 2 % 2] + i / 4 * 8);
-            acc[i] = multiply_add(keep, acc[i], times(weight, Acc(pair.at[0])));
-            acc[i + 1] = multiply_add(keep, acc[i + 1], times(weight, Acc(pair.at[1])));
-        }
-    } else {
-        const int inside = int(p.n) - mine.col;
-#pragma unroll
-        for (int i = 0; i < Count; i++) {
-            const Stored *&row = rows[i / 2 % 2];
-            const Stored value = i / 4 * 8 + i % 2 < inside ? *row : Stored();
-            row += (i % 2 ? 7 : 1) * matrix.col_stride;
-            acc[i] = multiply_add(keep, acc[i], times(weight, Acc(value)));
-        }
-    }
-}
+// A fragment's places, for apply_epilogue. Narrow is the 16-bit type that C and the bias may have, or else Acc.
+template <class Narrow, class Acc, int Count> struct fragment_places {
+    const tm_product &p;
+    fragment_place at;
 
-template <int Activation, int Count> DEVICE void activate_all(float (&acc)[Count]) {
+    template <class Stored, class Use> DEVICE void each_stored(const tm_view &matrix, Use use) const {
+        const lane_place mine(p, at);
+        const Stored *rows[2] = {(const Stored *)matrix.data + index_of(matrix, at.batch, mine.rows[0], mine.col),
+                                 (const Stored *)matrix.data + index_of(matrix, at.batch, mine.rows[1], mine.col)};
+        if (matrix.flags & TM_VECTORS && at.col + 2 * Count <= int(p.n)) {
 #pragma unroll
-    for (int i = 0; i < Count; i++) acc[i] = activate<Activation>(acc[i]);
-}
-
-template <int Count> DEVICE void activate_all(int activation, float (&acc)[Count]) {
-    switch (activation) {
-    case TILEMM_ACTIVATION_RELU: return activate_all<TILEMM_ACTIVATION_RELU>(acc);
-    case TILEMM_ACTIVATION_GELU: return activate_all<TILEMM_ACTIVATION_GELU>(acc);
-    case TILEMM_ACTIVATION_GELU_TANH: return activate_all<TILEMM_ACTIVATION_GELU_TANH>(acc);
-    default: return activate_all<TILEMM_ACTIVATION_SILU>(acc);
-    }
-}
-
-template <int Count> DEVICE void activate_all(int, uint32_t (&acc)[Count]) {
-#pragma unroll
-    for (int i = 0; i < Count; i++) acc[i] = activate(TILEMM_ACTIVATION_RELU, acc[i]);
-}
-
-// Narrow is the 16-bit type that C and the bias may have, or else Acc. With `has_bias`, the caller has already
-// applied alpha and the bias.
-template <class Narrow, class Acc, int Count>
-DEVICE void fragment_epilogue(Acc (&acc)[Count], const tm_product &p, fragment_place at, bool has_bias = false) {
-    const Acc alpha = as_accumulator<Acc>(p.out.alpha), one = 1;
-    if (!p.out.bias.type && alpha != one) {
-#pragma unroll
-        for (int i = 0; i < Count; i++) acc[i] = times(alpha, acc[i]);
-    }
-#pragma unroll 1
-    for (int is_c = has_bias || !p.out.bias.type; is_c < (p.out.c.type ? 2 : 1); is_c++) {
-        const tm_view &matrix = is_c ? p.out.c : p.out.bias;
-        const Acc keep = is_c ? one : alpha, weight = is_c ? as_accumulator<Acc>(p.out.beta) : one;
-        if (sizeof(Narrow) == 2 && matrix.type != TILEMM_F32) {
-            add_stored<Narrow>(acc, keep, weight, matrix, p, at);
+            for (int i = 0; i < Count; i += 2) {
+                const auto pair = *(const vector<Stored, 2> *)(rows[i / 2 % 2] + i / 4 * 8);
+                use(i, Acc(pair.at[0]));
+                use(i + 1, Acc(pair.at[1]));
+            }
         } else {
-            add_stored<Acc>(acc, keep, weight, matrix, p, at);
+            const int inside = int(p.n) - mine.col;
+#pragma unroll
+            for (int i = 0; i < Count; i++) {
+                const Stored *&row = rows[i / 2 % 2];
+                const Stored value = i / 4 * 8 + i % 2 < inside ? *row : Stored();
+                row += (i % 2 ? 7 : 1) * matrix.col_stride;
+                use(i, Acc(value));
+            }
         }
     }
-    if (p.out.activation) activate_all(p.out.activation, acc);
-}
 
-// Takes accumulators of scaled planes back to the operands' scale.
-template <int Count>
-DEVICE void unscale_fragment(float (&acc)[Count], const tm_planes_product &planes, fragment_place at) {
-    const tm_product &p = planes.product;
-    const lane_place mine(p, at);
-    const int rows[2] = {scale_exponent(*word_of(p.meta.a, at.batch, mine.rows[0])),
-                         scale_exponent(*word_of(p.meta.a, at.batch, mine.rows[1]))};
-    const uint32_t *cols = word_of(p.meta.b, at.batch, 0);
-#pragma unroll
-    for (int i = 0; i < Count; i++) {
-        const int mn = min(mine.col + i / 4 * 8 + i % 2, int(p.n) - 1) >> planes.complex_columns;
-        acc[i] = unscaled(acc[i], rows[i / 2 % 2] + scale_exponent(cols[mn]));
+    template <class Use> DEVICE void each(const tm_view &matrix, Use use) const {
+        if (sizeof(Narrow) == 2 && matrix.type != TILEMM_F32) return each_stored<Narrow>(matrix, use);
+        each_stored<Acc>(matrix, use);
     }
+};
+
+// Takes the sums of split floats back to the operands' scale, where each operand has one shift.
+template <int Count> DEVICE void unshift_fragment(float (&acc)[Count], int a_shift, int b_shift) {
+#pragma unroll
+    for (int i = 0; i < Count; i++) acc[i] = unshifted(acc[i], unshifter(a_shift), unshifter(b_shift));
 }
 
-// The general kernel will fix up out-of-range elements, and read their C; where that is D, they must not be stored.
-DEVICE bool must_spare_out_of_range(const tm_product &p) {
-    return p.out.c.data == p.out.d.data && any_out_of_range(p.meta);
+// The same for planes from `pack`, where each row and column may have its own. The lanes share the columns' loads.
+template <int Planes, int Count>
+DEVICE void unshift_fragment(float (&acc)[Count], const tm_planes_product &planes, fragment_place at,
+                             uint32_t verdict) {
+    if (Planes == 3 && !(verdict & TM_HAS_SHIFTS)) return unshift_fragment(acc, TM_USUAL_SHIFT, TM_USUAL_SHIFT);
+    const tm_product &p = planes.product;
+    const auto shift_of = [&](const tm_operand_meta &meta, int mn) {
+        return split_of<Planes>::shift_of(range_of(meta, at.batch, mn).largest, p.meta.rules);
+    };
+    const lane_place mine(p, at);
+    const int lane = int(thread_index() % 32);
+    int col_shifts[Count / 16];
+#pragma unroll
+    for (int j = 0; j < Count / 16; j++)
+        col_shifts[j] = shift_of(p.meta.b, min(at.col + 32 * j + lane, int(p.n) - 1) >> planes.complex_columns);
+    const unshifter rows[] = {unshifter(shift_of(p.meta.a, mine.rows[0])), unshifter(shift_of(p.meta.a, mine.rows[1]))};
+#pragma unroll
+    for (int i = 0; i < Count; i += 4)
+#pragma unroll
+        for (int e = 0; e < 2; e++) {
+            const unshifter col(__shfl_sync(~0U, col_shifts[i / 16], 2 * i % 32 + lane % 4 * 2 + e));
+            acc[i + e] = unshifted(acc[i + e], rows[0], col);
+            acc[i + 2 + e] = unshifted(acc[i + 2 + e], rows[1], col);
+        }
 }
 
-DEVICE uint32_t packed_pair(half, float low, float high) {
-    const half2 pair = __floats2half2_rn(low, high);
-    return *(const uint32_t *)&pair;
-}
-
-DEVICE uint32_t packed_pair(nv_bfloat16, float low, float high) {
-    const nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
-    return *(const uint32_t *)&pair;
-}
-
-DEVICE uint32_t bits_of(float value) { return __float_as_uint(value); }
-DEVICE uint32_t bits_of(uint32_t value) { return value; }
-
-template <class T> DEVICE T from_bits(uint32_t bits) {
-    T value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+// The fix-up kernel will read the C of its elements; where that is D, they must not be stored.
+DEVICE bool must_spare_fix_ups(const tm_product &p) {
+    return p.out.c.data == p.out.d.data && verdict_of(p.meta) & TM_HAZARDS;
 }

@@ -20,21 +20,15 @@ template <class Acc, int Count> DEVICE void store_all(const tm_view &d, int64_t 
     store_vector<Acc>(d, index, values);
 }
 
-// With `spare`, out-of-range elements are left to the general kernel.
+// With `spare`, the fix-up kernel's elements are not stored.
 template <class Acc, int Count>
 DEVICE void neighbours_epilogue(const tm_epilogue &out, const tm_meta &meta, bool spare, int64_t batch, int64_t row,
                                 int64_t col, int64_t n, Acc (&acc)[Count]) {
-    if (out.bias.type || out.c.type || out.activation) {
-#pragma unroll
-        for (int i = 0; i < Count; i++) acc[i] = apply_epilogue(out, batch, row, lesser(col + i, n - 1), acc[i]);
-    } else {
-#pragma unroll
-        for (int i = 0; i < Count; i++) acc[i] = times(as_accumulator<Acc>(out.alpha), acc[i]);
-    }
+    apply_epilogue(out, acc, line_places<Acc, Count>{batch, row, col, 0, 1, int(lesser<int64_t>(n - col, Count))});
     const int64_t index = index_of(out.d, batch, row, col);
     if (!spare && out.d.flags & TM_VECTORS && col + Count <= n) return store_all(out.d, index, acc);
 #pragma unroll
     for (int i = 0; i < Count; i++)
-        if (col + i < n && !(spare && is_out_of_range(meta, batch, row, col + i)))
+        if (col + i < n && !(spare && needs_fix_up(meta, batch, row, col + i)))
             store_element(out.d, index + i * out.d.col_stride, acc[i]);
 }

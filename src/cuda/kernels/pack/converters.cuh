@@ -1,5 +1,5 @@
 // What `pack` makes of an operand's values. A converter takes `width` neighbours of type `source`, which make one
-// 16-byte vector in each plane, and returns the highest integer digit that it saw.
+// 16-byte vector in each plane, and returns a note on them.
 #pragma once
 
 #include "cuda/kernels/common/split.cuh"
@@ -7,12 +7,13 @@
 // Where the first of a converter's values lies; the others follow it along the planes' fast direction.
 struct place {
     const tm_pack_operand &job;
-    uint32_t *flags;
+    const tm_meta &meta;
     bool is_b;
     int64_t batch, mn, k;
 
-    DEVICE uint32_t *word(int value) const {
-        return word_of(job.meta, batch, job.to.flags & TM_K_MAJOR ? mn : lesser(mn + value, job.mn_size - 1));
+    DEVICE uint32_t largest_in_row(int value) const {
+        const int64_t row = job.to.flags & TM_K_MAJOR ? mn : lesser(mn + value, job.mn_size - 1);
+        return range_of(is_b ? meta.b : meta.a, batch, row).largest;
     }
 
     template <class Element, int Count>
@@ -28,7 +29,7 @@ template <class Part> struct two { // a complex number is aligned only as its pa
 
 template <class Element> struct copier {
     using source = Element;
-    static constexpr int width = 16 / sizeof(Element), top_digit = 0;
+    static constexpr int width = 16 / sizeof(Element);
 
     DEVICE static int convert(const vector<source, width> &values, const place &at) {
         at.store(0, at.mn, at.k, values);
@@ -37,13 +38,14 @@ template <class Element> struct copier {
 };
 
 // Digits from -128 to 127, so that every plane is signed and small numbers of either sign have few.
+// The note has a bit for each digit that is not zero.
 template <class Word> struct digit_splitter {
     using source = Word;
     static constexpr int width = 16, top_digit = sizeof(Word) - 1;
 
     DEVICE static int convert(const vector<source, width> &values, const place &at) {
         constexpr Word halves = Word(0x8080808080808080ULL);
-        int top = 0;
+        int used = 0;
         Word signed_digits[width];
 #pragma unroll
         for (int i = 0; i < width; i++) signed_digits[i] = (values.at[i] + halves) ^ halves;
@@ -58,46 +60,75 @@ template <class Word> struct digit_splitter {
             for (int i = 0; i < 4; i++)
                 packed[i] = __byte_perm(__byte_perm(words[4 * i], words[4 * i + 1], pick),
                                         __byte_perm(words[4 * i + 2], words[4 * i + 3], pick), 0x5410);
-            if (packed[0] | packed[1] | packed[2] | packed[3]) top = plane;
+            if (packed[0] | packed[1] | packed[2] | packed[3]) used |= 1 << plane;
             vector<int8_t, width> digits;
             memcpy(&digits, packed, sizeof digits);
             at.store(plane, at.mn, at.k, digits);
         }
-        return top;
+        return used;
     }
 };
 
-template <class Split> DEVICE void split_eight(const float (&values)[8], const place &at, int64_t mn, int64_t k) {
-    vector<typename Split::element, 8> planes[Split::planes];
-    uint32_t out_of_range = 0;
+template <class Split> DEVICE void store_split(const float (&shifted)[8], const place &at, int64_t mn, int64_t k) {
+    uint4 planes[Split::planes];
+    split_eight<Split>(shifted, planes);
 #pragma unroll
-    for (int i = 0; i < 8; i++) {
-        typename Split::element parts[Split::planes];
-        out_of_range |= !Split::split(values[i], at.word(i), parts) << i;
-#pragma unroll
-        for (int plane = 0; plane < Split::planes; plane++) planes[plane].at[i] = parts[plane];
+    for (int plane = 0; plane < Split::planes; plane++) {
+        vector<uint16_t, 8> values;
+        memcpy(&values, &planes[plane], sizeof values);
+        at.store(plane, mn, k, values);
     }
-#pragma unroll
-    for (int plane = 0; plane < Split::planes; plane++) at.store(plane, mn, k, planes[plane]);
-    for (; out_of_range; out_of_range &= out_of_range - 1)
-        mark_out_of_range(at.flags, at.word(__ffs(out_of_range) - 1));
 }
 
-template <class Split> struct real_splitter {
-    using source = float;
-    static constexpr int width = 8, top_digit = 0;
-
-    DEVICE static int convert(const vector<source, width> &values, const place &at) {
-        split_eight<Split>(values.at, at, at.mn, at.k);
+// Shifts each value as its row's range asks. With `OnlyUnusual`, it leaves alone what `hopeful_shifter` got right.
+template <class Split, bool OnlyUnusual = false> struct measured_shifter {
+    DEVICE static int store(float (&values)[8], const place &at, int64_t mn, int64_t k) {
+        bool is_wanted = !OnlyUnusual;
+#pragma unroll
+        for (int i = 0; i < 8; i++) {
+            const int shift = Split::shift_of(at.largest_in_row(i), at.meta.rules);
+            values[i] = times(values[i], tm_power_of_two(shift));
+            is_wanted |= shift != TM_USUAL_SHIFT;
+        }
+        if (is_wanted) store_split<Split>(values, at, mn, k);
         return 0;
+    }
+};
+
+// The notes of `hopeful_shifter`; B's are `note_bits` higher.
+enum { saw_large = 1, saw_small = 2, note_bits = 2 };
+
+// Takes the usual shift without a look at the rows, which saves ordinary data a pass over memory. It notes a value
+// that is too large for that, and one that could make its row the partner of a hazard.
+struct hopeful_shifter {
+    DEVICE static int store(float (&values)[8], const place &at, int64_t mn, int64_t k) {
+        const float too_large = tm_power_of_two(at.meta.rules.top - TM_USUAL_SHIFT);
+        bool has_large = false, has_small = false;
+#pragma unroll
+        for (float &x : values) {
+            has_large |= fabsf(x) >= too_large && fabsf(x) < INFINITY;
+            x = times(x, tm_power_of_two(TM_USUAL_SHIFT));
+            has_small |= fabsf(x) < 0x1p-14F && x != 0;
+        }
+        if (!has_large) store_split<bf16x3>(values, at, mn, k);
+        return (has_large ? saw_large : 0) | (has_small ? saw_small : 0);
+    }
+};
+
+template <class Shifter> struct real_splitter {
+    using source = float;
+    static constexpr int width = 8;
+
+    DEVICE static int convert(vector<source, width> values, const place &at) {
+        return Shifter::store(values.at, at, at.mn, at.k);
     }
 };
 
 // A complex product is a real one of twice the k and twice the n. An element x + iy of A becomes (x, y) along k; one of
 // B becomes (x, -y) in the column of real parts and (y, x) in the next. The planes are K-major.
-template <class Split> struct complex_splitter {
+template <class Shifter> struct complex_splitter {
     using source = two<float>;
-    static constexpr int width = 4, top_digit = 0;
+    static constexpr int width = 4;
 
     DEVICE static int convert(const vector<source, width> &values, const place &at) {
         float first[8], second[8];
@@ -108,8 +139,7 @@ template <class Split> struct complex_splitter {
             first[2 * i + 1] = at.is_b ? -y : y;
             second[2 * i] = y;
         }
-        split_eight<Split>(first, at, at.mn << at.is_b, 2 * at.k);
-        if (at.is_b) split_eight<Split>(second, at, 2 * at.mn + 1, 2 * at.k);
-        return 0;
+        if (at.is_b) Shifter::store(second, at, 2 * at.mn + 1, 2 * at.k);
+        return Shifter::store(first, at, at.mn << at.is_b, 2 * at.k);
     }
 };

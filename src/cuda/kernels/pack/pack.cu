@@ -1,160 +1,150 @@
-// `pack` writes operands as aligned planes, through a converter. One launch serves both: A's blocks, then B's.
-// Before it, `clear` zeroes the scales and flags, and for scaled planes `amax` finds each row's largest magnitude.
+// The pack stage, which writes operands as aligned planes. A product takes one of these ways through it:
 //
-// Shared memory, only when the planes run the other way from the operand: one tile as it was read, its 16-byte chunks
-// swizzled. One barrier between writing and reading it.
-#include "cuda/kernels/pack/converters.cuh"
+//   a copy       pack
+//   digits       clear, pack
+//   two f16      clear, amax, classify, pack
+//   three bf16   pack, in the hope that no value is large; repack, which returns at once if none was
+#include "cuda/kernels/pack/ranges.cuh"
 
-// An operand seen along its own fast direction (inner) and across it (outer).
-struct reader {
-    const tm_pack_operand &job;
-    bool k_major = job.from.flags & TM_K_MAJOR;
-
-    DEVICE int64_t inner_count() const { return k_major ? job.k : job.mn_size; }
-    DEVICE int64_t outer_count() const { return k_major ? job.mn_size : job.k; }
-    DEVICE int64_t step() const { return k_major ? job.from.k_stride : job.from.mn_stride; }
-    DEVICE int64_t index(int64_t batch, int64_t outer, int64_t inner) const {
-        return k_major ? index_of(job.from, batch, outer, inner) : index_of(job.from, batch, inner, outer);
-    }
-
-    // Zero past the edges.
-    template <class T, int Count> DEVICE vector<T, Count> load(int64_t batch, int64_t outer, int64_t inner) const {
-        const T *from = (const T *)job.from.data + index(batch, outer, inner);
-        const int inside = outer < outer_count() ? int(lesser<int64_t>(inner_count() - inner, Count)) : 0;
-        vector<T, Count> values = {};
-        if (inside == Count && job.from.flags & TM_VECTORS) {
-#pragma unroll
-            for (int i = 0; i < int(sizeof values) / 16; i++) {
-                const uint4 chunk = ((const uint4 *)from)[i];
-                memcpy(&values.at[i * 16 / sizeof(T)], &chunk, 16);
-            }
-        } else {
-#pragma unroll
-            for (int i = 0; i < Count; i++)
-                if (i < inside) values.at[i] = from[i * step()];
-        }
-        return values;
-    }
-};
-
-// The operand that this block works on, and the block's number within it.
-struct share {
-    const tm_pack &p;
-    bool is_b = blockIdx.x >= p.operands[0].blocks;
-    const tm_pack_operand &job = p.operands[is_b];
-    uint32_t block = blockIdx.x - (is_b ? p.operands[0].blocks : 0);
-
-    DEVICE place at(uint32_t batch, int64_t outer, int64_t inner) const {
-        const bool k_major = job.to.flags & TM_K_MAJOR;
-        return {job, p.flags, is_b, batch, k_major ? outer : inner, k_major ? inner : outer};
-    }
-};
-
-template <class Converter> DEVICE int convert_straight(const share &s) {
-    uint32_t batch = s.block * TM_SUPPORT_THREADS + threadIdx.x;
-    const int64_t inner = int64_t(tm_peel(&batch, s.job.inner)) * Converter::width,
-                  outer = tm_peel(&batch, s.job.outer);
-    if (batch >= s.job.batch) return 0;
-    return Converter::convert(reader{s.job}.load<typename Converter::source, Converter::width>(batch, outer, inner),
-                              s.at(batch, outer, inner));
-}
-
-template <class Converter> DEVICE int convert_transposing(const share &s) {
-    using source = typename Converter::source;
-    constexpr int width = Converter::width, rows = 8 * width, per_chunk = 16 / sizeof(source);
-    constexpr int cols = TM_TRANSPOSE_WIDTH(sizeof(source)), chunks = cols / per_chunk;
-    __shared__ vector<source, per_chunk> tile[rows][chunks];
-    const reader from{s.job};
-    uint32_t batch = s.block;
-    const int64_t first_row = int64_t(tm_peel(&batch, s.job.inner)) * rows;
-    const int64_t first_col = int64_t(tm_peel(&batch, s.job.outer)) * cols;
-
-    constexpr int loads = rows * chunks / TM_SUPPORT_THREADS, rows_per_load = TM_SUPPORT_THREADS / chunks;
-    const int my_row = threadIdx.x / chunks, my_chunk = threadIdx.x % chunks;
-    vector<source, per_chunk> loaded[loads];
-#pragma unroll
-    for (int i = 0; i < loads; i++)
-        loaded[i] = from.load<source, per_chunk>(batch, first_row + my_row + i * rows_per_load,
-                                                 first_col + my_chunk * per_chunk);
-#pragma unroll
-    for (int i = 0; i < loads; i++) {
-        const int row = my_row + i * rows_per_load;
-        tile[row][my_chunk ^ row / width] = loaded[i];
-    }
-    __syncthreads();
-
-    const int eighth = threadIdx.x % 8;
-    int top = 0;
-    for (int col = threadIdx.x / 8; col < cols; col += TM_SUPPORT_THREADS / 8) {
-        vector<source, width> values;
-#pragma unroll
-        for (int e = 0; e < width; e++)
-            values.at[e] = tile[eighth * width + e][col / per_chunk ^ eighth].at[col % per_chunk];
-        if (first_col + col < from.inner_count() && first_row + eighth * width < from.outer_count())
-            top = max(top, Converter::convert(values, s.at(batch, first_col + col, first_row + eighth * width)));
-    }
-    return top;
-}
-
-template <class Converter> DEVICE void pack(const tm_pack &p) {
+DEVICE share start_packing(const tm_pack &p) {
     pdl_launch_dependents_and_wait();
-    const share s{p};
-    const int top = (s.job.from.flags ^ s.job.to.flags) & TM_K_MAJOR ? convert_transposing<Converter>(s)
-                                                                     : convert_straight<Converter>(s);
-    for (int digit = Converter::top_digit; digit > 0; digit--) {
-        if (!__syncthreads_or(top == digit)) continue;
-        if (threadIdx.x == 0) atomicMax(&p.flags[s.is_b ? TM_TOP_DIGIT_OF_B : TM_TOP_DIGIT_OF_A], digit);
+    return share_of_block(p, p.operands[0].to_pack.blocks);
+}
+
+DEVICE void clear_words(const tm_pack &p, int64_t first, int64_t end, uint32_t block, uint32_t stride) {
+    for (int64_t word = first + block * int64_t(TM_SUPPORT_THREADS) + threadIdx.x; word < end;
+         word += stride * int64_t(TM_SUPPORT_THREADS))
+        ((uint32_t *)p.meta.summary)[word] = 0;
+}
+
+template <class Word> DEVICE void pack_digits(const tm_pack &p) {
+    const share s = start_packing(p);
+    const int used = convert<digit_splitter<Word>>(s);
+    for (int digit = sizeof(Word) - 1; digit > 0; digit--) {
+        if (!__syncthreads_or(used >> digit)) continue;
+        if (threadIdx.x == 0) atomicMax(&p.meta.summary->top_digit[s.is_b], digit);
         break;
     }
 }
 
-#define ENTRY(name)                                                                                                    \
-    extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS) name(const __grid_constant__ tm_pack p)
+template <template <class> class Splitter> DEVICE void pack_f16x2(const tm_pack &p) {
+    const share s = start_packing(p);
+    tm_summary &summary = *p.meta.summary;
+    if (blockIdx.x == 0 && threadIdx.x == 0) summary.verdict = tm_verdict_of(&summary.counts, &p.meta.rules, true);
+    tm_widens(&summary.counts, &p.meta.rules) ? convert<Splitter<measured_shifter<bf16x3>>>(s)
+                                              : convert<Splitter<measured_shifter<f16x2>>>(s);
+}
 
-ENTRY(pack_copy1) { pack<copier<uint8_t>>(p); }
-ENTRY(pack_copy2) { pack<copier<uint16_t>>(p); }
-ENTRY(pack_copy4) { pack<copier<uint32_t>>(p); }
-ENTRY(pack_copy8) { pack<copier<two<uint32_t>>>(p); }
-ENTRY(pack_copy16) { pack<copier<two<uint64_t>>>(p); }
-ENTRY(pack_i32_digits) { pack<digit_splitter<uint32_t>>(p); }
-ENTRY(pack_i64_digits) { pack<digit_splitter<uint64_t>>(p); }
-ENTRY(pack_f32_bf16x3) { pack<real_splitter<bf16x3>>(p); }
-ENTRY(pack_f32_f16x2) { pack<real_splitter<f16x2>>(p); }
-ENTRY(pack_c64_bf16x3) { pack<complex_splitter<bf16x3>>(p); }
-ENTRY(pack_c64_f16x2) { pack<complex_splitter<f16x2>>(p); }
+constexpr int summary_words = sizeof(tm_summary) / 4;
+
+// Each block leaves its own note, so that nothing has to be cleared first.
+template <template <class> class Splitter> DEVICE void pack_hopefully(const tm_pack &p) {
+    const share s = start_packing(p);
+    const int mine = convert<Splitter<hopeful_shifter>>(s);
+    int note = 0;
+    if (__syncthreads_or(mine))
+        note =
+            (__syncthreads_or(mine & saw_large) ? saw_large : 0) | (__syncthreads_or(mine & saw_small) ? saw_small : 0);
+    if (threadIdx.x == 0) p.notes[blockIdx.x] = note << note_bits * s.is_b;
+    if (blockIdx.x > 0) return;
+    clear_words(p, p.first_word, summary_words, 0, 1);
+    if (threadIdx.x < -gridDim.x % 16) p.notes[gridDim.x + threadIdx.x] = 0;
+}
+
+DEVICE uint32_t all_notes(const tm_pack &p) {
+    const uint32_t count = p.operands[0].to_pack.blocks + p.operands[1].to_pack.blocks;
+    uint32_t mine = 0, all = 0;
+#pragma unroll 4
+    for (uint32_t i = threadIdx.x; 16 * i < count; i += TM_SUPPORT_THREADS) {
+        const uint4 notes = ((const uint4 *)p.notes)[i];
+        mine |= notes.x | notes.y | notes.z | notes.w;
+    }
+    if (!__syncthreads_or(mine & 0x01010101 * (saw_large | saw_large << note_bits))) return 0;
+    for (int bit = 0; bit < 2 * note_bits; bit++) all |= __syncthreads_or(mine & 0x01010101 << bit) ? 1 << bit : 0;
+    return all;
+}
+
+// Calls work(part) for each part from 0 to gridDim.x - 1, in some block, and returns when all are done. Blocks claim
+// their parts, so they wait only for blocks that run: this cannot hang when the grid is not resident at once.
+template <class Work> DEVICE void run_phase(tm_summary &summary, int phase, Work work) {
+    __shared__ uint32_t claimed;
+    for (;;) {
+        if (threadIdx.x == 0) claimed = atomicAdd(&summary.claimed[phase], 1);
+        __syncthreads();
+        const uint32_t part = claimed;
+        if (part >= gridDim.x) break;
+        work(part);
+        __threadfence();
+        __syncthreads();
+        if (threadIdx.x == 0) atomicAdd(&summary.finished[phase], 1);
+    }
+    while (threadIdx.x == 0 && load_acquire(&summary.finished[phase]) < gridDim.x) __nanosleep(100);
+    __syncthreads();
+}
+
+// An operand without large values has the usual shifts. Its kinds matter only if it has partners for the other's
+// hazards.
+template <template <class> class Splitter, int Parts> DEVICE void repack(const tm_pack &p) {
+    pdl_launch_dependents_and_wait();
+    tm_summary &summary = *p.meta.summary;
+    const bool is_first = blockIdx.x == 0 && threadIdx.x == 0;
+    const uint32_t notes = all_notes(p);
+    if (!notes) { // but other panels may have turned the whole job to FMA
+        if (is_first && !p.counts_rows)
+            summary.verdict = tm_verdict_of(&summary.counts, &p.meta.rules, false) & TM_ALL_BY_FMA;
+        return;
+    }
+    const auto each_share = [&](uint32_t wanted_notes, tm_pieces tm_pack_operand::*pieces, uint32_t part, auto use) {
+#pragma unroll 1
+        for (int is_b = 0; is_b < 2; is_b++)
+            if (notes >> note_bits * is_b & wanted_notes)
+                for (uint32_t block = part; block < (p.operands[is_b].*pieces).blocks; block += gridDim.x)
+                    use(share{p, bool(is_b), block});
+    };
+    run_phase(summary, 0, [&](uint32_t part) { clear_words(p, summary_words, p.meta_words, part, gridDim.x); });
+    run_phase(summary, 1, [&](uint32_t part) {
+        each_share(saw_large | saw_small, &tm_pack_operand::to_scan, part, [](const share &s) { scan_rows<Parts>(s); });
+    });
+    run_phase(summary, 2, [&](uint32_t part) { classify_rows(p, part, gridDim.x); });
+    const uint32_t verdict = tm_verdict_of(&summary.counts, &p.meta.rules, false);
+    if (is_first) summary.verdict = verdict;
+    if (verdict & TM_ALL_BY_FMA) return;
+    each_share(saw_large, &tm_pack_operand::to_pack, blockIdx.x, [](const share &s) {
+        convert<Splitter<measured_shifter<bf16x3, true>>>(s);
+        if ((s.job.from.flags ^ s.job.to.flags) & TM_K_MAJOR) __syncthreads();
+    });
+}
+
+#define ENTRY(name, ...)                                                                                               \
+    extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS, ##__VA_ARGS__)                                    \
+        name(const __grid_constant__ tm_pack p)
+
+ENTRY(pack_copy1) { convert<copier<uint8_t>>(start_packing(p)); }
+ENTRY(pack_copy2) { convert<copier<uint16_t>>(start_packing(p)); }
+ENTRY(pack_copy4) { convert<copier<uint32_t>>(start_packing(p)); }
+ENTRY(pack_copy8) { convert<copier<two<uint32_t>>>(start_packing(p)); }
+ENTRY(pack_copy16) { convert<copier<two<uint64_t>>>(start_packing(p)); }
+ENTRY(pack_i32_digits) { pack_digits<uint32_t>(p); }
+ENTRY(pack_i64_digits) { pack_digits<uint64_t>(p); }
+ENTRY(pack_f32_f16x2) { pack_f16x2<real_splitter>(p); }
+ENTRY(pack_c64_f16x2) { pack_f16x2<complex_splitter>(p); }
+ENTRY(pack_f32_bf16x3) { pack_hopefully<real_splitter>(p); }
+ENTRY(pack_c64_bf16x3) { pack_hopefully<complex_splitter>(p); }
+ENTRY(repack_f32, TM_REPACK_BLOCKS) { repack<real_splitter, 1>(p); }
+ENTRY(repack_c64, TM_REPACK_BLOCKS) { repack<complex_splitter, 2>(p); }
 
 ENTRY(clear) {
     pdl_launch_dependents_and_wait();
-    const int64_t word = int64_t(blockIdx.x) * TM_SUPPORT_THREADS + threadIdx.x;
-    if (word < p.meta_words) p.flags[word] = 0;
-}
-
-// Each thread looks at TM_AMAX_RUN values of one row. A warp's threads share the row if the operand is K-major.
-// Magnitudes order as their bits do.
-template <int Parts> DEVICE void find_amax(const share &s) {
-    const reader from{s.job};
-    uint32_t batch = s.block * (TM_SUPPORT_THREADS / 32) + threadIdx.x / 32;
-    const int64_t inner = tm_peel(&batch, s.job.inner), outer = tm_peel(&batch, s.job.outer), lane = threadIdx.x % 32;
-    const int64_t mn = from.k_major ? outer : inner * 32 + lane, step = from.k_major ? 32 : 1;
-    const int64_t k = from.k_major ? inner * 32 * TM_AMAX_RUN + lane : outer * TM_AMAX_RUN;
-    if (batch >= s.job.batch || mn >= s.job.mn_size) return;
-    const uint32_t *values = (const uint32_t *)s.job.from.data + Parts * index_of(s.job.from, batch, mn, k);
-    const int64_t stride = Parts * step * s.job.from.k_stride;
-    const int left = int(lesser<int64_t>(s.job.k - k, 32 * TM_AMAX_RUN));
-    uint32_t largest = 0;
-#pragma unroll
-    for (int i = 0; i < TM_AMAX_RUN; i++)
-#pragma unroll
-        for (int part = 0; part < Parts; part++)
-            largest = max(largest, i * int(step) < left ? values[i * stride + part] & ~TM_OUT_OF_RANGE : 0);
-    if (from.k_major)
-        for (int distance = 16; distance; distance /= 2)
-            largest = max(largest, __shfl_xor_sync(~0U, largest, distance));
-    if (!from.k_major || lane == 0) atomicMax(word_of(s.job.meta, batch, mn), largest);
+    clear_words(p, p.first_word, p.meta_words, blockIdx.x, gridDim.x);
 }
 
 ENTRY(amax) {
     pdl_launch_dependents_and_wait();
-    const share s{p};
-    s.job.from.type == TILEMM_C64 ? find_amax<2>(s) : find_amax<1>(s);
+    const share s = share_of_block(p, p.operands[0].to_scan.blocks);
+    s.job.from.type == TILEMM_C64 ? scan_rows<2>(s) : scan_rows<1>(s);
+}
+
+ENTRY(classify) {
+    pdl_launch_dependents_and_wait();
+    classify_rows(p, blockIdx.x, gridDim.x);
 }

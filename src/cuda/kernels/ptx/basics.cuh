@@ -9,12 +9,38 @@
 
 DEVICE uint32_t shared_address(const void *pointer) { return uint32_t(__cvta_generic_to_shared(pointer)); }
 
-// From sm_90 on, a kernel is launched while the one before it still runs. Every kernel calls this before it touches
-// global memory, from every thread that does.
-DEVICE void pdl_launch_dependents_and_wait() {
+// Programmatic dependent launch (PDL): from sm_90 on, a kernel is launched while the one before it still runs. Every
+// thread waits before it touches global memory. That costs next to nothing once the earlier kernel has ended.
+DEVICE void pdl_wait() {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
+}
+
+DEVICE void pdl_launch_dependents() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+// For the kernel that multiplies. A caller's kernel that starts early may take all that came before this product as
+// finished, so one kernel of each product must not let it start before that is so.
+DEVICE void pdl_wait_then_launch_dependents() {
+    pdl_wait();
+    pdl_launch_dependents();
+}
+
+// For the kernels before and after that one, whose launches then overlap.
+DEVICE void pdl_launch_dependents_and_wait() {
+    pdl_launch_dependents();
+    pdl_wait();
+}
+
+// What another block of this kernel wrote before it changed this word may be read afterwards.
+DEVICE uint32_t load_acquire(const uint32_t *word) {
+    uint32_t value;
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    return value;
 }
 
 // Hides how a value was reached. To save a register, the compiler would work it out anew at each use.

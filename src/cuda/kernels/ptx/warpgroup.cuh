@@ -8,10 +8,6 @@ template <int Count> DEVICE void give_up_registers() {
 }
 template <int Count> DEVICE void claim_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count)); }
 
-// The two halves of pdl_launch_dependents_and_wait. The second costs next to nothing once they have ended.
-DEVICE void pdl_launch_dependents() { asm volatile("griddepcontrol.launch_dependents;" ::: "memory"); }
-DEVICE void pdl_wait() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
-
 // As __syncthreads, but the warps may call it in different places.
 DEVICE void sync_block() { asm volatile("barrier.sync 0;" ::: "memory"); }
 

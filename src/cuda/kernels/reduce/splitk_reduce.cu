@@ -13,11 +13,12 @@ template <class Acc, class Partial> DEVICE Acc weighted(Partial partial, int gro
 
 template <class Acc, class Partial> DEVICE void splitk_reduce(const tm_reduce &p) {
     constexpr int count = 16 / sizeof(Partial), groups = std::is_same_v<Acc, Partial> ? 1 : TM_MAX_GROUPS;
-    constexpr int together = groups > 1 ? 1 : 8; // runs whose loads are in flight at once
+    constexpr int together = groups > 1 ? 1 : 8; // slices whose loads are in flight at once
     pdl_launch_dependents_and_wait();
     uint32_t batch = blockIdx.x * TM_SUPPORT_THREADS + threadIdx.x;
     const int64_t col = int64_t(tm_peel(&batch, p.row_vectors)) * count, row = tm_peel(&batch, p.rows);
     if (batch >= p.batch) return;
+    const uint32_t verdict = verdict_of(p.meta);
     const Partial *first = (const Partial *)p.partials.data + index_of(p.partials, batch, row, col);
     const int64_t slice_stride = p.batch * p.partials.batch_stride;
 
@@ -39,7 +40,7 @@ template <class Acc, class Partial> DEVICE void splitk_reduce(const tm_reduce &p
                 acc[e] = plus(acc[e], weighted<Acc>(partials[i / groups][i % groups].at[e], i % groups));
     }
 
-    neighbours_epilogue(p.out, p.meta, any_out_of_range(p.meta), batch, row, col, p.n, acc);
+    if (!(verdict & TM_ALL_BY_FMA)) neighbours_epilogue(p.out, p.meta, verdict & TM_HAZARDS, batch, row, col, p.n, acc);
 }
 
 #define ENTRY(name, Acc, Partial)                                                                                      \

@@ -1,81 +1,5 @@
-// Register-tiled multiply-adds in the order of k, on pipeline.cuh's main loop. The build names a list of variants.
-//
-// A tile lies in shared memory by k whatever the operand's layout, so that each fragment is a few 16-byte loads and the
-// factors of neighbouring multiply-adds fall in different register banks. With several slices, each takes its own
-// part of every stage's k: that shortens the chain of a small product, and reorders its sum.
-#include "cuda/kernels/direct/pipeline.cuh"
-
-template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Slices> struct fma_core {
-    using Acc = T;
-    static constexpr int rows = Rows, cols = Cols, depth = Depth, slices = Slices, steps = Depth / Slices;
-    static constexpr int width = 16 / sizeof(Acc), down = Rows / MyRows, across = Cols / MyCols;
-    static constexpr int threads = down * across * Slices;
-    static constexpr int a_pitch = Rows * sizeof(Acc) + 16, b_pitch = Cols * sizeof(Acc) + 16;
-    static constexpr int a_bytes = Depth * a_pitch, b_bytes = Depth * b_pitch;
-    static constexpr int copy_parts = steps / 8;
-    static constexpr bool has_vector_loop = false;
-    using pitches = tile_pitches<1, sizeof(Acc)>;
-    using staging = staged_accumulators<Acc, Slices, Rows, Cols, 16, threads>;
-    using fragment_vector = vector<Acc, width>;
-
-    struct fragments {
-        fragment_vector a[MyRows / width], b[MyCols / width];
-    };
-
-    Acc acc[MyRows][MyCols] = {};
-    int slice, row, col;         // this thread's vectors start here, and recur after those of all other threads
-    uint32_t acc_flags, b_flags; // conj(a) b is conj(a conj(b)), which spares A the change of sign
-
-    DEVICE static pitches pitches_of(const tm_operand &, int count) {
-        return {sizeof(Acc), uint32_t(count * sizeof(Acc) + 16)};
-    }
-
-    // Each four lanes form a square: shared memory then serves a 16-byte load to half a warp at a time.
-    DEVICE explicit fma_core(const tm_product &p) : acc_flags(p.a.flags), b_flags(p.a.flags ^ p.b.flags) {
-        const int square = threadIdx.x % (down * across) / 4;
-        slice = Slices > 1 ? threadIdx.x / (down * across) : 0;
-        row = (square / (across / 2) * 2 + threadIdx.x / 2 % 2) * width;
-        col = (square % (across / 2) * 2 + threadIdx.x % 2) * width;
-    }
-
-    DEVICE void load(fragments &f, uint32_t stage, int step) const {
-        const uint32_t a = stage + slice * steps * a_pitch + row * sizeof(Acc);
-        const uint32_t b = stage + a_bytes + slice * steps * b_pitch + col * sizeof(Acc);
-#pragma unroll
-        for (int i = 0; i < MyRows / width; i++)
-            f.a[i] = load_shared<fragment_vector>(a + step * a_pitch + i * down * 16);
-#pragma unroll
-        for (int j = 0; j < MyCols / width; j++)
-            f.b[j] = load_shared<fragment_vector>(b + step * b_pitch + j * across * 16);
-    }
-
-    // Rows are walked left and right in turn, so that each multiply-add shares a factor with the one before.
-    DEVICE void multiply(const fragments &f) {
-#pragma unroll
-        for (int i = 0; i < MyRows; i++)
-#pragma unroll
-            for (int turn = 0; turn < MyCols; turn++) {
-                const int j = i % 2 ? MyCols - 1 - turn : turn;
-                Acc &sum = acc[i][j];
-                sum =
-                    multiply_add(f.a[i / width].at[i % width], as_flagged(f.b[j / width].at[j % width], b_flags), sum);
-            }
-    }
-
-    // Calls use(rows down, columns across, accumulators), counted from `row` and `col`. Adding zero makes a copy:
-    // without it the stores would dictate the accumulators' registers, and so their banks.
-    template <class Use> DEVICE void each_vector(Use use) const {
-#pragma unroll
-        for (int i = 0; i < MyRows; i++)
-#pragma unroll
-            for (int j = 0; j < MyCols; j += width) {
-                fragment_vector copy;
-#pragma unroll
-                for (int e = 0; e < width; e++) copy.at[e] = plus(as_flagged(acc[i][j + e], acc_flags), Acc{});
-                use(i / width * down * width + i % width, j * across, copy);
-            }
-    }
-};
+// The register-tiled FMA kernels; see fma_core.cuh. The build names a list of variants.
+#include "cuda/kernels/simt/fma_core.cuh"
 
 // Several architectures before Hopper hold no more than 16 blocks on an SM, and ptxas warns of a bound above that.
 #if __CUDA_ARCH__ < 900
@@ -84,7 +8,7 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
 #define HELD(blocks) (blocks)
 #endif
 
-#define ENTRY(type, rows, cols, depth, my_rows, my_cols, slices, stages, blocks, efficiency)                           \
+#define ENTRY(type, rows, cols, depth, my_rows, my_cols, slices, stages, blocks)                                       \
     extern "C" __global__ void __launch_bounds__(TM_FMA_THREADS(rows, cols, my_rows, my_cols, slices), HELD(blocks))   \
         fma_##type##_##rows##x##cols##x##depth(const __grid_constant__ tm_product p) {                                 \
         multiply_tile<fma_core<TM_ACC_##type, rows, cols, depth, my_rows, my_cols, slices>, stages,                    \

@@ -94,7 +94,7 @@ template <class Acc, int Bytes, int Short, int Long> struct gemv_k {
         const char *short_from = opaque(few.first + first * few.k_stride),
                    *long_from = opaque(many.first + first * Bytes);
         int64_t k_left = opaque(k_count - first);
-        pdl_launch_dependents_and_wait();
+        pdl_wait_then_launch_dependents();
 #pragma unroll 1
         for (; k_left > 0; k_left -= k_step, short_from += k_step * few.k_stride, long_from += k_step * Bytes) {
             const int room = Vectors ? 1 : int(lesser<int64_t>(k_left, gap * run));
@@ -134,7 +134,7 @@ template <class Acc, int Bytes, int Short, int Long> struct gemv_mn {
         const char *short_from = opaque(few.first + first * few.k_stride);
         const char *long_from = opaque(many.first + first * many.k_stride + mn * Bytes);
         int64_t k_left = opaque(k_count - first);
-        pdl_launch_dependents_and_wait();
+        pdl_wait_then_launch_dependents();
 #pragma unroll 1
         for (; k_left > 0; k_left -= k_step, short_from += k_step * few.k_stride, long_from += k_step * many.k_stride) {
             const int room = int(lesser<int64_t>(k_left, loads));
@@ -197,7 +197,7 @@ DEVICE void multiply_tile(const tm_product &p) {
         if (reduces_in_cluster(p, Rows, Cols)) {
             totals[0][index] = total;
         } else {
-            apply_epilogue_and_store(p.out, w.out_batch, w.row + row, w.col + col, total);
+            finish_element(p.out, w.out_batch, w.row + row, w.col + col, total);
         }
     });
 #if __CUDA_ARCH__ >= 900
@@ -205,8 +205,7 @@ DEVICE void multiply_tile(const tm_product &p) {
     cluster_sync_shared();
     if (cluster_rank() == 0)
         each_element([&](int row, int col, int index) {
-            apply_epilogue_and_store(p.out, w.batch, w.row + row, w.col + col,
-                                     cluster_total<Acc, 1>(p, &totals[0][index]).at[0]);
+            finish_element(p.out, w.batch, w.row + row, w.col + col, cluster_total<Acc, 1>(p, &totals[0][index]).at[0]);
         });
     cluster_sync();
 #endif

@@ -1,9 +1,8 @@
 // The general kernel: any type, size and stride, by plain multiply-adds in the order of k.
-// Given flags, it fixes up only the elements whose row or column the planes could not hold.
 //
 // Shared memory: 16 k of 64 rows, for A and for B, as accumulators. One barrier after they are written, one after they
 // are read.
-#include "cuda/kernels/common/meta.cuh"
+#include "cuda/abi/variants.h"
 #include "cuda/kernels/epilogue/epilogue.cuh"
 
 constexpr int tile_mn = 64, tile_k = 16, threads = 256;
@@ -38,15 +37,9 @@ template <class Acc> struct fetch {
     }
 };
 
-DEVICE bool tile_needs_fix_up(const tm_product &p, int64_t batch, int64_t row, int64_t col) {
-    const int mn = threadIdx.x % tile_mn;
-    return __syncthreads_or(is_out_of_range(p.meta, batch, lesser(row + mn, p.m - 1), lesser(col + mn, p.n - 1)));
-}
-
-template <class Acc> DEVICE void multiply_tile(const tm_product &p, tm_work_tile tile, bool fix_up) {
+template <class Acc> DEVICE void multiply_tile(const tm_product &p, tm_work_tile tile) {
     __shared__ shared_tile<Acc> a_tile, b_tile;
     const int64_t row = int64_t(tile.tile_row) * tile_mn, col = int64_t(tile.tile_col) * tile_mn;
-    if (fix_up && !tile_needs_fix_up(p, tile.batch, row, col)) return;
     const int64_t k_begin = tile.split * p.schedule.slice_k, k_end = lesser(k_begin + p.schedule.slice_k, p.k);
     const int my_row = threadIdx.x / spacing, my_col = threadIdx.x % spacing;
 
@@ -77,22 +70,18 @@ template <class Acc> DEVICE void multiply_tile(const tm_product &p, tm_work_tile
 #pragma unroll 1
     for (int i = 0; i < per_thread * per_thread; i++) {
         const int64_t r = row + my_row + i / per_thread * spacing, c = col + my_col + i % per_thread * spacing;
-        if (r < p.m && c < p.n && (!fix_up || is_out_of_range(p.meta, tile.batch, r, c)))
-            apply_epilogue_and_store(p.out, tile.out_batch, r, c, results[i]);
+        if (r < p.m && c < p.n) finish_element(p.out, tile.out_batch, r, c, results[i]);
     }
 }
 
 template <class Acc> DEVICE void multiply(const tm_product &p) {
-    pdl_launch_dependents_and_wait();
-    const bool fix_up = p.meta.a.words;
-    if (fix_up && !any_out_of_range(p.meta)) return;
+    pdl_wait_then_launch_dependents();
     for (uint32_t index = blockIdx.x; index < p.schedule.work_tiles; index += gridDim.x)
-        multiply_tile<Acc>(p, tm_locate(&p.schedule, index), fix_up);
+        multiply_tile<Acc>(p, tm_locate(&p.schedule, index));
 }
 
 #define ENTRY(name, Acc, types)                                                                                        \
     extern "C" __global__ void __launch_bounds__(threads) general_##name(const __grid_constant__ tm_product p) {       \
         multiply<Acc>(p);                                                                                              \
     }
-#include "cuda/abi/variants.h"
 TM_GENERAL_VARIANTS(ENTRY)

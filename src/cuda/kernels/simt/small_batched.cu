@@ -34,7 +34,7 @@ template <class Acc> DEVICE void multiply(const tm_product &p) {
     const uint32_t index = blockIdx.x * (TM_SMALL_BATCHED_THREADS / mn_size) + threadIdx.x / mn_size;
     const int col = threadIdx.x % mn_size;
     const work w(p, index, mn_size, mn_size);
-    pdl_launch_dependents_and_wait();
+    pdl_wait_then_launch_dependents();
     if (index >= p.schedule.work_tiles || col >= w.cols) return;
     constexpr bool is_float = std::is_same_v<Acc, float>;
     Acc acc[mn_size] = {};
@@ -47,7 +47,7 @@ template <class Acc> DEVICE void multiply(const tm_product &p) {
     } else {
         add_column<Acc, is_float ? TILEMM_BF16 : 0>(p.a, p.b, w, col, acc);
     }
-    column_epilogue(p.out, w.out_batch, w.row, w.col + col, 1, w.rows, acc);
+    finish_line(p.out, {w.out_batch, w.row, w.col + col, 1, 0, w.rows}, acc);
 }
 
 #define ENTRY(name, Acc, types)                                                                                        \

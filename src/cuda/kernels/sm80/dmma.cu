@@ -105,7 +105,7 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
     }
 };
 
-#define ENTRY(type, rows, cols, depth, warps_down, warps_across, step_k, stages, blocks, efficiency)                   \
+#define ENTRY(type, rows, cols, depth, warps_down, warps_across, step_k, stages, blocks)                               \
     extern "C" __global__ void __launch_bounds__(32 * warps_down * warps_across, blocks)                               \
         dmma_##type##_##rows##x##cols##x##depth(const __grid_constant__ tm_product p) {                                \
         multiply_tile<dmma_core<TM_ACC_##type, rows, cols, depth, warps_down, warps_across, step_k>, stages,           \

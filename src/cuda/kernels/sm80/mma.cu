@@ -23,6 +23,7 @@ template <class Scheme, int TileM, int TileN, int TileK, int WarpsM, int WarpsN,
     static constexpr int stages = Stages, b_offset = TileM * k_bytes, plane_bytes = (TileM + TileN) * k_bytes;
     static constexpr int stage_bytes = Scheme::planes * plane_bytes;
     using acc_array = typename Scheme::acc_type[warp_m / 16][warp_n / 2]; // a fragment for each 16 rows
+    using widened = shape<bf16x3_scheme, TileM, TileN, TileK, WarpsM, WarpsN, TM_MMA_WIDENED_STAGES(Stages)>;
 };
 
 template <class S> struct work {
@@ -43,7 +44,7 @@ template <class S> struct work {
 // One k-step of every plane, in registers.
 template <class S> struct k_step { uint32_t a[S::planes][S::warp_m / 16][4], b[S::planes][S::warp_n / 16][4]; };
 
-// Bit 0 of Variant is for A and bit 1 for B: unsigned for integers, and otherwise MN-major.
+// See run_variant.
 template <class S, int Variant> DEVICE void mma(typename S::acc_type *acc, const uint32_t *a, const uint32_t *b) {
     if constexpr (S::is_integer) {
         if constexpr (Variant == 0) mma_i8_i8(acc, a, b);
@@ -93,8 +94,7 @@ template <class S, int Variant> DEVICE void add_split(float (&acc)[S::warp_n / 2
     add_pass<S, Variant>(leading, x, fragment, 0, 0);
     add_pass<S, Variant>(small, x, fragment, 1, 0);
 #pragma unroll
-    for (int i = 0; i < S::warp_n / 2; i++)
-        acc[i] += fmaf(small[i], S::planes == 2 ? 1 / low_plane_scale : 1, leading[i]);
+    for (int i = 0; i < S::warp_n / 2; i++) acc[i] += fmaf(small[i], small_weight<S::planes>, leading[i]);
 }
 
 template <class S, int Variant> DEVICE void multiply_k_step(typename S::acc_array &acc, k_step<S> &x) {
@@ -198,27 +198,19 @@ template <class S, int Variant> struct ring {
     }
 };
 
-template <class S, int Variant>
-DEVICE void run_variant(typename S::acc_array &acc, const tm_planes_product &planes, const work<S> &w, tm_pass pass) {
-    ring<S, Variant>(planes, planes.product, w, pass).run(acc);
-}
+template <class S> struct pass_loop {
+    tm_pass pass;
 
-// Layouts and signs are part of the instructions, so each has its own copy of the loop.
-template <class S>
-DEVICE void run_pass(typename S::acc_array &acc, const tm_planes_product &planes, const work<S> &w, tm_pass pass) {
-    const auto is_other = [](const tm_operand &x) {
-        return S::is_integer ? x.type == TILEMM_U8 : !(x.flags & TM_K_MAJOR);
-    };
-    if (is_other(planes.product.a)) {
-        is_other(planes.product.b) ? run_variant<S, 3>(acc, planes, w, pass) : run_variant<S, 1>(acc, planes, w, pass);
-    } else {
-        is_other(planes.product.b) ? run_variant<S, 2>(acc, planes, w, pass) : run_variant<S, 0>(acc, planes, w, pass);
+    template <int Variant>
+    DEVICE void run(typename S::acc_array &acc, const tm_planes_product &planes, const work<S> &w) const {
+        ring<S, Variant>(planes, planes.product, w, pass).run(acc);
     }
-}
+};
 
 // The loop stays rolled, to keep one copy of the epilogue; registers take no index, so the fragments move up instead.
 template <class S>
-DEVICE void tile_epilogue(typename S::acc_array &acc, const tm_planes_product &planes, const work<S> &w) {
+DEVICE void tile_epilogue(typename S::acc_array &acc, const tm_planes_product &planes, const work<S> &w,
+                          uint32_t verdict) {
     const tm_product &p = planes.product;
     const int first_row = w.row + w.warp_row, col = w.col + w.warp_col;
     const uint32_t buffer = shared_address(shared) + threadIdx.x / 32 * 16 * buffer_row_bytes<S::warp_n / 2>;
@@ -227,8 +219,8 @@ DEVICE void tile_epilogue(typename S::acc_array &acc, const tm_planes_product &p
 #pragma unroll 1
     for (int row = first_row; row < end_row; row += 16) {
         const fragment_place at = {int(w.tile.batch), row, afresh(col)};
-        if constexpr (S::planes == 2) unscale_fragment(acc[0], planes, at);
-        fragment_epilogue<typename S::narrow>(acc[0], p, at);
+        if constexpr (S::planes > 1) unshift_fragment<S::planes>(acc[0], planes, at, verdict);
+        apply_epilogue(p.out, acc[0], fragment_places<typename S::narrow, typename S::acc_type, S::warp_n / 2>{p, at});
         store_fragment<typename S::narrow, (S::planes > 1)>(acc[0], p, at, w.tile.out_batch, buffer);
 #pragma unroll
         for (int i = 0; i < (S::warp_m / 16 - 1) * S::warp_n / 2; i++)
@@ -236,10 +228,8 @@ DEVICE void tile_epilogue(typename S::acc_array &acc, const tm_planes_product &p
     }
 }
 
-template <class S> DEVICE void multiply(const tm_planes_product &planes) {
-    const work<S> w(planes.product);
+template <class S> DEVICE void multiply_tile(const tm_planes_product &planes, const work<S> &w, uint32_t verdict) {
     typename S::acc_array acc = {};
-    pdl_launch_dependents_and_wait();
     for (pass_list<S::is_integer> pass(planes, w.tile.group); pass.next();) {
         if constexpr (S::is_integer) {
 #pragma unroll
@@ -248,12 +238,24 @@ template <class S> DEVICE void multiply(const tm_planes_product &planes) {
                 for (uint32_t &sum : fragment) sum <<= pass.shift;
             }
         }
-        run_pass<S>(acc, planes, w, {uint8_t(pass.a), uint8_t(pass.b), 0, 0});
+        run_variant<S>(planes.product, pass_loop<S>{{uint8_t(pass.a), uint8_t(pass.b), 0, 0}}, acc, planes, w);
     }
-    tile_epilogue<S>(acc, planes, w);
+    tile_epilogue<S>(acc, planes, w, verdict);
 }
 
-#define ENTRY(name, tile_m, tile_n, tile_k, warps_m, warps_n, stages, blocks, efficiency)                              \
+template <class S> DEVICE void multiply(const tm_planes_product &planes) {
+    const work<S> w(planes.product);
+    pdl_wait_then_launch_dependents();
+    const uint32_t verdict = S::planes > 1 ? verdict_of(planes.product.meta) : 0;
+    if (verdict & TM_ALL_BY_FMA) return;
+    if constexpr (S::may_widen) {
+        using widened = typename S::widened;
+        if (verdict & TM_WIDENED) return multiply_tile(planes, work<widened>(planes.product), verdict);
+    }
+    multiply_tile(planes, w, verdict);
+}
+
+#define ENTRY(name, tile_m, tile_n, tile_k, warps_m, warps_n, stages, blocks)                                          \
     extern "C" __global__ void __launch_bounds__(32 * (warps_m) * (warps_n), blocks)                                   \
         mma_##name##_##tile_m##x##tile_n##x##tile_k(const __grid_constant__ tm_planes_product planes) {                \
         multiply<shape<name##_scheme, tile_m, tile_n, tile_k, warps_m, warps_n, stages>>(planes);                      \

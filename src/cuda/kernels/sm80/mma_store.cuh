@@ -53,7 +53,7 @@ DEVICE void store_by_rows(const Acc (&acc)[Count], Stored *first, const tm_produ
         uint32_t wanted = (1U << rows) - 1;
 #pragma unroll 1
         for (int row = 0; spare && row < rows; row++)
-            wanted ^= uint32_t(is_out_of_range(p.meta, at.batch, at.row + row, at.col + col)) << row;
+            wanted ^= uint32_t(needs_fix_up(p.meta, at.batch, at.row + row, at.col + col)) << row;
         Stored *to = first + col * p.out.d.col_stride;
 #pragma unroll
         for (int row = 0; row < 16; row++, to += p.out.d.row_stride)
@@ -85,6 +85,6 @@ DEVICE void store_fragment(const Acc (&acc)[Count], const tm_product &p, fragmen
     if (sizeof(Narrow) == 2 && p.out.d.type != TILEMM_F32) {
         store_as<Narrow>(acc, p, at, out_batch, buffer, false);
     } else {
-        store_as<Acc>(acc, p, at, out_batch, buffer, MaySpare && must_spare_out_of_range(p));
+        store_as<Acc>(acc, p, at, out_batch, buffer, MaySpare && must_spare_fix_ups(p));
     }
 }

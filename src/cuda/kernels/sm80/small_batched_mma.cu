@@ -38,14 +38,14 @@ class fragment_reader {
 };
 
 template <class To>
-DEVICE void store_scaled(const tm_epilogue &out, const work &w, int row, int col, const float (&acc)[2][4]) {
+DEVICE void store_scaled(const tm_epilogue &out, const work &w, int row, int col, float (&acc)[2][4]) {
+    for (auto &half_tile : acc) apply_epilogue(out, half_tile, plain_only());
     To *first = (To *)out.d.data + index_of(out.d, w.out_batch, w.row + row, w.col + col);
 #pragma unroll
     for (int i = 0; i < 8; i++) {
         const int down = i / 2 % 2 * 8, across = i / 4 * 8 + i % 2;
         if (row + down < w.rows && col + across < w.cols)
-            first[down * out.d.row_stride + across * out.d.col_stride] =
-                To(times(as_accumulator<float>(out.alpha), acc[i / 4][i % 4]));
+            first[down * out.d.row_stride + across * out.d.col_stride] = To(acc[i / 4][i % 4]);
     }
 }
 
@@ -55,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(TM_SMALL_MMA_THREADS, TM_SMALL_MMA_
     const int mn = threadIdx.x % 32 / 4, pair = threadIdx.x % 4 * 2;
     const work w(p, index, side, side);
     fragment_reader a(w.rows_of<uint16_t>(p.a), mn, pair), b(w.cols_of<uint16_t>(p.b), mn, pair);
-    pdl_launch_dependents_and_wait();
+    pdl_wait_then_launch_dependents();
     if (index >= p.schedule.work_tiles) return;
 
     float acc[2][4] = {};
@@ -71,13 +71,13 @@ extern "C" __global__ void __launch_bounds__(TM_SMALL_MMA_THREADS, TM_SMALL_MMA_
             p.a.type == TILEMM_BF16 ? mma_bf16(acc[j], rows, y.at[j]) : mma_f16(acc[j], rows, y.at[j]);
     }
 
-    if (is_plain(p.out) && p.out.d.type == TILEMM_F16) return store_scaled<half>(p.out, w, mn, pair, acc);
-    if (is_plain(p.out) && p.out.d.type == TILEMM_BF16) return store_scaled<nv_bfloat16>(p.out, w, mn, pair, acc);
+    if (tm_is_plain(&p.out) && p.out.d.type == TILEMM_F16) return store_scaled<half>(p.out, w, mn, pair, acc);
+    if (tm_is_plain(&p.out) && p.out.d.type == TILEMM_BF16) return store_scaled<nv_bfloat16>(p.out, w, mn, pair, acc);
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         const int col = pair + i / 2 * 8 + i % 2;
         float column[] = {acc[i / 2][i % 2], acc[i / 2][i % 2 + 2]};
         if (mn < w.rows && col < w.cols)
-            column_epilogue(p.out, w.out_batch, w.row + mn, w.col + col, 8, mn + 8 < w.rows ? 2 : 1, column);
+            finish_line(p.out, {w.out_batch, w.row + mn, w.col + col, 8, 0, mn + 8 < w.rows ? 2 : 1}, column);
     }
 }

@@ -65,22 +65,22 @@ template <bool KMajor> struct strip {
         }
     }
 
-    DEVICE void store(const acc_array &acc, int col) const {
-        const double alpha = as_accumulator<double>(p.out.alpha);
+    DEVICE void store(acc_array &acc, int col) const {
+        for (auto &fragment : acc) apply_epilogue(p.out, fragment, plain_only());
         const int cols_left = w.cols - col - threadIdx.x % 4 * 2;
 #pragma unroll
         for (int half = 0; half < 2; half++) {
             double *to = d + 8 * half * p.out.d.row_stride + col;
 #pragma unroll
             for (int j = 0; j < step_cols / 8; j++) {
-                const double2 pair = {times(alpha, acc[j][2 * half]), times(alpha, acc[j][2 * half + 1])};
+                const double2 pair = {acc[j][2 * half], acc[j][2 * half + 1]};
                 if (row + 8 * half < w.rows && 8 * j < cols_left) *(double2 *)(to + 8 * j) = pair;
             }
         }
     }
 
     DEVICE void walk() {
-        pdl_launch_dependents_and_wait();
+        pdl_wait_then_launch_dependents();
 #pragma unroll 1
         for (int stage = 0; stage < stages - 1; stage++) request(stage * stage_cols, stage);
         load_a();

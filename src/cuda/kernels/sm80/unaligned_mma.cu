@@ -26,7 +26,7 @@ DEVICE warp_tile<uint16_t> transposed(const warp_tile<uint16_t> &x) {
     return result;
 }
 
-// The instruction moves 16 bits at a time, so each pair of bytes is one mn at two values of k.
+// The instruction moves 16 bits at a time, so each pair of bytes is one row at two values of k.
 DEVICE warp_tile<uint8_t> transposed(const warp_tile<uint8_t> &x) {
     warp_tile<uint8_t> result;
 #pragma unroll
@@ -144,9 +144,9 @@ template <auto Mma>
 DEVICE void multiply_by(warp_accumulators<uint8_t> &acc, const warp_tile<uint8_t> &a, const warp_tile<uint8_t> &b) {
 #pragma unroll
     for (int i = 0; i < 4; i += 2) {
-        const uint32_t mn_size[] = {a.at[i][0], a.at[i + 1][0], a.at[i][1], a.at[i + 1][1]};
+        const uint32_t rows[] = {a.at[i][0], a.at[i + 1][0], a.at[i][1], a.at[i + 1][1]};
 #pragma unroll
-        for (int j = 0; j < 4; j++) Mma(acc[i / 2][j], mn_size, b.at[j]);
+        for (int j = 0; j < 4; j++) Mma(acc[i / 2][j], rows, b.at[j]);
     }
 }
 
@@ -168,7 +168,7 @@ DEVICE void multiply_slice(const tm_product &p, const work &w, int slice, warp_a
     warp_tile_reader<T> b(w.cols_of<T>(p.b), 0, slice * side, Depth, w.col, p.n);
     int64_t k_left = opaque(w.k_count - slice * side);
     bool has_k_before = w.k_begin + slice > 0;
-    pdl_launch_dependents_and_wait();
+    pdl_wait_then_launch_dependents();
 #pragma unroll 1
     for (; k_left > 0; k_left -= Depth, has_k_before = true) {
         a.request(room_of(k_left), has_k_before);
@@ -205,7 +205,7 @@ template <class T> struct handed_warp_tile {
     }
 };
 
-// A square of warp tiles: each warp reads one warp tile of every `Depth` k for all, a round ahead, and accumulators one
+// A square of warp tiles: each warp reads one warp tile of every `Depth` k for all, a round ahead, and sums one
 // warp tile of D.
 template <class T, int TileMn, int Depth>
 DEVICE void multiply_together(const tm_product &p, const work &w, int warp, void *shared, warp_accumulators<T> &acc) {
@@ -218,7 +218,7 @@ DEVICE void multiply_together(const tm_product &p, const work &w, int warp, void
     const int64_t first_mn = reads_b ? w.col : w.row;
     warp_tile_reader<T> reader(w.tile_of<T>(reads_b ? p.b : p.a, first_mn, TileMn), mn, layer * side, Depth, first_mn,
                                reads_b ? p.n : p.m);
-    pdl_launch_dependents_and_wait();
+    pdl_wait_then_launch_dependents();
     reader.request(reads ? room_of(w.k_count - layer * side) : 0, w.k_begin + layer > 0);
     int turn = 0;
 #pragma unroll 1

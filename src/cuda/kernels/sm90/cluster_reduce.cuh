@@ -36,7 +36,7 @@ DEVICE void cluster_reduce(const Acc (&acc)[Count], const tm_product &p, fragmen
     }
     cluster_sync_memory();
 
-    const bool spare = must_spare_out_of_range(p);
+    const bool spare = must_spare_fix_ups(p);
     const uint32_t lower = thread % 2, vector_index = thread / 2 % vectors, col = at.col + 4 * vector_index;
 #pragma unroll 1
     for (place = thread / 2 / vectors; col < p.n; place += threads / 2 / vectors) {

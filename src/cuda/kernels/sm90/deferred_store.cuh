@@ -30,7 +30,7 @@ template <class Narrow, int Count> struct deferred_store {
     // The vote tells the compiler that all lanes take the same branch.
     DEVICE deferred_store(const tm_hopper_product &launch_, uint32_t buffers_)
         : launch(launch_), buffers(buffers_),
-          tma_cols(__any_sync(~0U, must_spare_out_of_range(product())) ? 0 : launch_.d_map_cols) {}
+          tma_cols(__any_sync(~0U, must_spare_fix_ups(product())) ? 0 : launch_.d_map_cols) {}
 
     DEVICE const tm_product &product() const { return launch.planes.product; }
     DEVICE bool is_narrow() const { return sizeof(Narrow) == 2 && product().out.d.type != TILEMM_F32; }
@@ -66,7 +66,7 @@ template <class Narrow, int Count> struct deferred_store {
         constexpr int per_lane = 4 / sizeof(Element);
         const tm_product &p = product();
         const int rows = min(16, int(p.m) - row), my_col = col + lane;
-        const bool spare = std::is_same_v<Narrow, float> && must_spare_out_of_range(p);
+        const bool spare = std::is_same_v<Narrow, float> && must_spare_fix_ups(p);
         Element *to = (Element *)p.out.d.data + index_of(p.out.d, batch, row, my_col);
 #pragma unroll 1
         for (int first = 0; first < rows; first += 4) {
@@ -82,7 +82,7 @@ template <class Narrow, int Count> struct deferred_store {
 #pragma unroll
                 for (int j = 0; j < per_lane; j++) {
                     const bool inside = first + i < rows && my_col + 32 * j < int(p.n);
-                    if (inside && !(spare && is_out_of_range(p.meta, batch, row + first + i, my_col)))
+                    if (inside && !(spare && needs_fix_up(p.meta, batch, row + first + i, my_col)))
                         to[32 * j * p.out.d.col_stride] = values[i][j];
                 }
         }

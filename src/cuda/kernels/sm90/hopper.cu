@@ -58,8 +58,8 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
         init_barriers(launch, r, warp);
         start_together(launch);
         if constexpr (S::consumers > 1) claim_registers<S::splits_itself ? 184 : 232>();
-        pdl_wait();
-        consumer<S>(launch, r, warp).consume();
+        pdl_wait_then_launch_dependents();
+        consume(launch, r, warp);
     }
 }
 

@@ -2,12 +2,22 @@
 // operand's rows are aligned only to four bytes, with copies of their own.
 #pragma once
 
-#include "cuda/kernels/sm90/ring.cuh"
+#include "cuda/kernels/sm90/tile_scheduler.cuh"
 
 // A block must outlive its partners' last arrivals, and their copies of its own multicasts.
 template <class S> DEVICE void await_partners(cluster c, ring<S> r) {
     if (c.blocks() > 1)
         for (int i = 0; i < S::stages; i++, r.advance()) barrier_wait(r.empty(), r.phase ^ 1);
+}
+
+// The verdict of the pack stage may widen the planes, or leave nothing to multiply. Reading it delays the first load,
+// so the host rules the latter out for small products. The votes tell the compiler that all lanes agree.
+template <class S> DEVICE int planes_to_fetch(const tm_meta &meta) {
+    if (S::planes == 1 || (!S::may_widen && meta.rules.most_fma_share == TM_NO_LIMIT)) return S::planes;
+    pdl_wait();
+    const uint32_t verdict = meta.summary->verdict;
+    if (__any_sync(~0U, verdict & TM_ALL_BY_FMA)) return 0;
+    return S::may_widen && __any_sync(~0U, verdict & TM_WIDENED) ? bf16x3_scheme::planes : S::planes;
 }
 
 // One warp feeds one operand. With small tiles its loop sets the pace, so the loop is kept short, without branches
@@ -26,11 +36,13 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_p
     const int multicast_width = Multicast ? how.multicast_width : 1;
     const int my_first_mn = Multicast ? (IsB ? c.my_row() : c.my_col()) * how.piece_mn : 0;
     const uint16_t receivers = how.first_receivers << (IsB ? c.my_col() * c.rows : c.my_row());
-    uint32_t index = first_work_tile(launch);
-    work<S> w(launch, index);
+    tile_scheduler<S> tiles{launch};
+    work<S> w = tiles.current();
     opaque(w.row), opaque(w.col), opaque(w.steps); // worked out while the barriers are set up
     start_together(launch);
-    if constexpr (S::is_integer) pdl_wait(); // the list of passes reads the scales and flags
+    if constexpr (S::is_integer) pdl_wait(); // the list of passes reads the summary
+    const int planes = planes_to_fetch<S>(p.meta);
+    if (!planes) return;
     for (;;) {
         const int inside = max(min(int(IsB ? p.n : p.m) - (IsB ? w.col : w.row), mn_size), 0),
                   mine = inside - my_first_mn;
@@ -43,22 +55,22 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_p
 #pragma unroll 1
             for (int k = w.k; k < w.k + w.steps * S::tile_k; k += S::tile_k)
 #pragma unroll
-                for (int plane = 0; plane < S::planes; plane++, r.advance()) {
+                for (int plane = 0; plane < planes; plane++, r.advance()) {
                     const uint32_t to = r.data() + (IsB ? S::b_offset : 0) + my_first_mn * 128;
                     barrier_wait(r.empty(), r.phase ^ 1);
                     __syncwarp();
                     barrier_expect_bytes(r.full(), bytes, is_leader);
                     pdl_wait(); // so late that only the request itself is left to do
 #pragma unroll
-                    for (int piece = 0; piece < most_pieces; piece++) { // only an operand that is MN-major has several
+                    for (int piece = 0; piece < most_pieces; piece++) { // only an MN-major operand has several
                         const int further = piece * multicast_width * box;
                         tma_load<Multicast>(to + further * 128, map, k_major ? k : mn + further, k_major ? mn : k,
                                             layer + plane, r.full(), receivers, is_leader && piece < my_pieces);
                     }
                 }
         }
-        if ((index += c.work_stride()) >= p.schedule.work_tiles) break;
-        w = work<S>(launch, index);
+        if (!tiles.next()) break;
+        w = tiles.current();
     }
     if (!IsB) await_partners(c, r);
 }
@@ -85,8 +97,9 @@ template <class S> DEVICE void load_by_cp_async(const tm_hopper_product &launch,
     const cluster c(launch);
     start_together(launch);
     pdl_wait();
-    for (uint32_t index = first_work_tile(launch); index < p.schedule.work_tiles; index += c.work_stride()) {
-        const work<S> w(launch, index);
+    tile_scheduler<S> tiles{launch};
+    do {
+        const work<S> w = tiles.current();
         const int mn = is_b ? w.col : w.row,
                   inside = is_b ? min(int(p.n) - mn, S::tile_n) : min(int(p.m) - mn, S::tile_m);
         const char *first = (const char *)operand.data + index_of(operand, w.tile.batch, mn, w.k) * element_bytes;
@@ -107,7 +120,7 @@ template <class S> DEVICE void load_by_cp_async(const tm_hopper_product &launch,
             first += k_major ? 128 : box * row_bytes;
             barrier_arrive_after_copies(r.full());
         }
-    }
+    } while (tiles.next());
     copies_commit();
     copies_wait<0>();
     if (!is_b) await_partners(c, r);

@@ -1,4 +1,4 @@
-// What all warps of the Hopper kernel share: the places in shared memory that hopper.cu maps, and the walk over tiles.
+// What all warps of the Hopper kernel share: the places in shared memory that hopper.cu maps.
 #pragma once
 
 #include "cuda/abi/variants.h"
@@ -16,7 +16,8 @@ template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme 
     static constexpr int barriers_offset = bias_offset + consumers * bias_bytes;
     static constexpr int reader_warps = Scheme::splits_itself ? 4 : 4 * consumers; // of a stage
     static constexpr int producer_warp = 4 * consumers + (Scheme::splits_itself ? 4 : 0);
-    static constexpr int copying_warps = consumers; // of an operand that TMA cannot read
+    static constexpr int copying_warps = consumers;             // of an operand that TMA cannot read
+    using widened = shape<bf16x3_scheme, TileM, TileN, Stages>; // has the same ring and barriers
     static_assert(barriers_offset + 16 * Stages <= TM_HOPPER_SHARED_BYTES(TileM, TileN, Stages));
     static_assert(Stages % Scheme::planes == 0);
     static_assert((TileM / 2 + TM_MAX_CLUSTER_SPLITS) * (8 * TileN + 64) <= buffers_offset,
@@ -57,7 +58,6 @@ struct cluster {
 DEVICE void start_together(const tm_hopper_product &launch) {
     sync_block();
     if (cluster(launch).blocks() > 1) cluster_sync();
-    pdl_launch_dependents();
 }
 
 // Tells the producers that this warp has read a stage: lane 0 this block's, and later lanes its partners'.
@@ -72,30 +72,5 @@ struct releaser {
     }
     DEVICE void release(uint32_t empty, bool wanted = true) const {
         barrier_arrive_in_cluster(empty + to_partner, has_partner && wanted);
-    }
-};
-
-// The blocks of a split-K cluster take the slices of one tile, and have no further work tiles.
-DEVICE uint32_t first_work_tile(const tm_hopper_product &launch) {
-    const tm_schedule &schedule = launch.planes.product.schedule;
-    return schedule.reduces_in_cluster ? tm_cluster_work_tile(&schedule, blockIdx.x) : cluster(launch).index();
-}
-
-// This block's share of one work tile, whose tiles are whole clusters.
-template <class S> struct work {
-    tm_work_tile tile;
-    int row, col, k, k_steps, steps; // a step is a stage, and the last may have less than four k-steps
-
-    DEVICE work(const tm_hopper_product &launch, uint32_t index)
-        : tile(tm_locate(&launch.planes.product.schedule, index)) {
-        const tm_product &p = launch.planes.product;
-        const cluster c(launch);
-        row = ((launch.rasters_along_n ? tile.tile_col : tile.tile_row) * c.rows + c.my_row()) * S::tile_m;
-        col = ((launch.rasters_along_n ? tile.tile_row : tile.tile_col) * c.cols + c.my_col()) *
-              (S::tile_n - launch.overlap_cols);
-        if (col && col + launch.overlap_cols >= int(p.n)) col += launch.overlap_cols; // it only fills up a cluster
-        k = tile.split * int(p.schedule.slice_k);
-        k_steps = uint32_t(min(int(p.schedule.slice_k), int(p.k) - k) + S::tile_k / 4 - 1) / (S::tile_k / 4);
-        steps = uint32_t(k_steps + 3) / 4;
     }
 };

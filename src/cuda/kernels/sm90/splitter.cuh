@@ -6,7 +6,7 @@
 #pragma once
 
 #include "cuda/kernels/common/split.cuh"
-#include "cuda/kernels/sm90/ring.cuh"
+#include "cuda/kernels/sm90/tile_scheduler.cuh"
 
 template <class S> struct plane_slots {
     uint32_t base, count = 0;
@@ -22,17 +22,51 @@ template <class S> struct plane_slots {
     }
 };
 
-// Notices any value that bf16x3 does not hold, and a few that it does, in fewer instructions than asking of each.
-struct range_watch {
-    float large = 0;      // overflows from 2^63 on
-    uint32_t small = ~0U; // the least magnitude's bits, doubled, less one; zero wraps to the top
+// The rows' ranges are not known here, so each operand has one shift (abi/range.h). It is the usual one unless a sample
+// of either is large. Every warp that needs the shifts works them out for itself, while the first stage is on its way.
+struct sampled_shifts {
+    int of[2];
 
-    DEVICE void see(float x) {
-        large = fmaf(fabsf(x), 0x1p127F / (bf16x3::too_large / 2), large);
-        small = min(small, 2 * __float_as_uint(x) - 1);
+    DEVICE explicit sampled_shifts(const tm_hopper_product &launch) {
+        constexpr int usual_headroom = 4, headroom = 16; // for the values that the sample missed
+        int room[2];
+#pragma unroll
+        for (int side = 0; side < 2; side++) {
+            const tm_sample &sample = launch.samples[side];
+            const float size = sample.first ? fabsf(sample.first[threadIdx.x % 32 * sample.step]) : 0;
+            room[side] = launch.planes.product.meta.rules.top -
+                         tm_exponent_above(__reduce_max_sync(~0U, size < INFINITY ? __float_as_uint(size) : 0));
+        }
+#pragma unroll
+        for (int side = 0; side < 2; side++) {
+            const int most = room[side] - headroom, to_offset_other = headroom - room[!side];
+            of[side] =
+                room[side] < TM_USUAL_SHIFT + usual_headroom ? most : max(TM_USUAL_SHIFT, min(to_offset_other, most));
+        }
     }
-    DEVICE bool is_alarmed() const { return !isfinite(large) || small < 2 * __float_as_uint(bf16x3::least) - 1; }
 };
+
+// An operand's factor, and the magnitudes that the planes hold after it.
+struct held_range {
+    float factor, least, too_large;
+
+    DEVICE held_range(const sampled_shifts &shifts, int side, int top)
+        : factor(tm_power_of_two(shifts.of[side])), least(shifts.of[0] + shifts.of[1] < 0    ? 0x1p-62F
+                                                          : shifts.of[side] < TM_USUAL_SHIFT ? 0x1p-110F
+                                                                                             : 0),
+          too_large(tm_power_of_two(top)) {}
+
+    DEVICE bool is_too_small(float x) const { return fabsf(x * factor) < least && x != 0; }
+    DEVICE bool holds(float x) const { return !isfinite(x) || (fabsf(x * factor) < too_large && !is_too_small(x)); }
+};
+
+DEVICE void mark_too_wide(const tm_meta &meta, bool is_b, int batch, int mn) {
+    uint32_t *kinds = &range_of(is_b ? meta.b : meta.a, batch, mn).kinds;
+    if (*kinds || atomicOr(kinds, TM_TOO_WIDE_FOR_BF16)) return;
+    constexpr int bit = TM_TOO_WIDE_FOR_BF16 / 2;
+    atomicAdd((unsigned long long *)&meta.summary->counts.of[is_b][bit], 1);
+    meta.summary->verdict = TM_TOO_WIDE_FOR_BF16;
+}
 
 // One operand's part of a tile. Whichever way it is stored, a stage is boxes of 32 rows by 32 k, in rows of 128 bytes;
 // a thread takes 8 neighbours from each box. Eight lanes take eight rows, and so meet no bank twice.
@@ -41,6 +75,7 @@ template <class S, bool IsB> struct tile_splitter {
 
     const tm_product &p;
     const work<S> &w;
+    const held_range &range;
     const bool k_major = (IsB ? p.b : p.a).flags & TM_K_MAJOR;
     const int first_mn = IsB ? w.col : w.row, inside = int(IsB ? p.n : p.m) - first_mn;
     const uint32_t row = threadIdx.x % 128 / 32 * 8 + threadIdx.x % 8, octet = threadIdx.x / 8 % 4;
@@ -49,22 +84,24 @@ template <class S, bool IsB> struct tile_splitter {
         return stage + offset + box * 4096 + swizzled(row, 32 * octet + 4 * value);
     }
 
-    DEVICE void flag_out_of_range(uint32_t stage) const {
-#pragma unroll 1
-        for (int i = 0; i < 8 * boxes; i++) {
-            const int mn = i / 8 * 32 + (k_major ? row : 8 * octet + i % 8);
-            if (mn < inside && !bf16x3::holds(load_shared<float>(source(stage, i / 8, i % 8))))
-                mark_out_of_range(p.meta.flags, word_of(IsB ? p.meta.b : p.meta.a, w.tile.batch, first_mn + mn));
-        }
+    // Rows past the operand's end were not fetched, and are taken as zeros.
+    DEVICE bool was_fetched(int box) const { return 32 * box + (k_major ? int(row) : 0) < inside; }
+
+    DEVICE void store(const plane_slots<S> &slots, int box, int plane, uint4 values) const {
+        const uint32_t to = k_major ? box * 4096 + swizzled(row, slots.half() * 64 + 16 * octet)
+                                    : box / 2 * 8192 + slots.half() * 4096 + swizzled(row, box % 2 * 64 + 16 * octet);
+        store_shared(slots.plane(plane) + offset + to, values);
     }
 
-    // Rows past the operand's end were not fetched, and are taken as zeros.
-    template <int Count>
-    DEVICE void split_boxes(int first, uint32_t stage, const plane_slots<S> &slots, range_watch &watch) const {
+    // The quick way. Returns whether all values were ordinary, or NaN.
+    template <int Count, bool WatchesSmall>
+    DEVICE bool split_boxes(int first, uint32_t stage, const plane_slots<S> &slots) const {
         vector<float, 4> values[2 * Count] = {};
+        float largest = 0;
+        bool has_small = false;
 #pragma unroll
         for (int i = 0; i < 2 * Count; i++)
-            if (Count > 1 || 32 * first + (k_major ? int(row) : 0) < inside)
+            if (Count > 1 || was_fetched(first))
                 values[i] = load_shared<vector<float, 4>>(source(stage, first + i / 2, i % 2 * 4));
 #pragma unroll
         for (int box = first; box < first + Count; box++) {
@@ -72,47 +109,73 @@ template <class S, bool IsB> struct tile_splitter {
 #pragma unroll
             for (int i = 0; i < 4; i++) {
                 const float *two = &values[2 * (box - first) + i / 2].at[i % 2 * 2];
-                bf16x3::split_pair(two[0], two[1], pairs[i]);
-                watch.see(two[0]), watch.see(two[1]);
+                const float x = times(two[0], range.factor), y = times(two[1], range.factor);
+                bf16x3::split_pair(x, y, pairs[i]);
+                largest = fmaxf(largest, fmaxf(fabsf(x), fabsf(y)));
+                if (WatchesSmall) has_small |= range.is_too_small(two[0]) | range.is_too_small(two[1]);
             }
-            const uint32_t to = k_major
-                                    ? box * 4096 + swizzled(row, slots.half() * 64 + 16 * octet)
-                                    : box / 2 * 8192 + slots.half() * 4096 + swizzled(row, box % 2 * 64 + 16 * octet);
 #pragma unroll
             for (int plane = 0; plane < 3; plane++)
-                store_shared(slots.plane(plane) + offset + to,
-                             uint4{pairs[0][plane], pairs[1][plane], pairs[2][plane], pairs[3][plane]});
+                store(slots, box, plane, {pairs[0][plane], pairs[1][plane], pairs[2][plane], pairs[3][plane]});
+        }
+        return largest < range.too_large && !has_small;
+    }
+
+    // Once more, for a thread that met an infinity, or a value whose row must be fixed up.
+    DEVICE void split_carefully(uint32_t stage, const plane_slots<S> &slots) const {
+#pragma unroll 1
+        for (int box = 0; box < boxes && was_fetched(box); box++) {
+            float values[8];
+            uint32_t unheld = 0;
+#pragma unroll
+            for (int i = 0; i < 8; i++) {
+                const float x = load_shared<float>(source(stage, box, i));
+                unheld |= !range.holds(x) << i;
+                values[i] = times(x, range.factor);
+            }
+            uint4 planes[3];
+            split_eight<bf16x3>(values, planes);
+#pragma unroll
+            for (int plane = 0; plane < 3; plane++) store(slots, box, plane, planes[plane]);
+#pragma unroll 1
+            for (unheld = k_major ? unheld != 0 : unheld; unheld; unheld &= unheld - 1) {
+                const int mn = 32 * box + (k_major ? row : 8 * octet + __ffs(unheld) - 1);
+                if (mn < inside) mark_too_wide(p.meta, IsB, w.tile.batch, first_mn + mn);
+            }
         }
     }
 
     DEVICE void split(uint32_t stage, const plane_slots<S> &slots) const {
-        range_watch watch;
-        if (inside >= 32 * boxes) {
-            split_boxes<boxes>(0, stage, slots, watch);
+        bool is_ordinary = true;
+        if (inside >= 32 * boxes && range.least == 0) {
+            is_ordinary = split_boxes<boxes, false>(0, stage, slots);
         } else {
 #pragma unroll 1
-            for (int box = 0; 32 * box < inside; box++) split_boxes<1>(box, stage, slots, watch);
+            for (int box = 0; 32 * box < min(inside, 32 * boxes); box++)
+                is_ordinary &= split_boxes<1, true>(box, stage, slots);
         }
-        if (watch.is_alarmed()) flag_out_of_range(stage);
+        if (!is_ordinary) split_carefully(stage, slots);
     }
 };
 
 template <class S> DEVICE void split_stages(const tm_hopper_product &launch, ring<S> r) {
     const tm_product &p = launch.planes.product;
-    const cluster c(launch);
+    const sampled_shifts shifts(launch);
+    const held_range a_range(shifts, 0, p.meta.rules.top), b_range(shifts, 1, p.meta.rules.top);
     plane_slots<S> slots{r.base};
-    for (uint32_t index = first_work_tile(launch); index < p.schedule.work_tiles; index += c.work_stride()) {
-        const work<S> w(launch, index);
+    tile_scheduler<S> tiles{launch};
+    do {
+        const work<S> w = tiles.current();
 #pragma unroll 1
         for (int step = 0; step < w.steps; step++, r.advance(), slots.count++) {
             barrier_wait(r.full(), r.phase);
             barrier_wait(slots.read(), slots.phase() ^ 1);
-            tile_splitter<S, false>{p, w}.split(r.data(), slots);
-            tile_splitter<S, true>{p, w}.split(r.data(), slots);
+            tile_splitter<S, false>{p, w, a_range}.split(r.data(), slots);
+            tile_splitter<S, true>{p, w, b_range}.split(r.data(), slots);
             publish_shared_writes();
             __syncwarp();
             barrier_arrive_in_cluster(slots.written(), threadIdx.x % 32 == 0);
             releaser(launch, r.base).release(r.empty());
         }
-    }
+    } while (tiles.next());
 }

@@ -1,0 +1,155 @@
+// Redoes, by plain multiply-adds, the elements of a product that split floats could not get right (abi/range.h).
+// On ordinary data each block reads one word and returns.
+//
+// The rows of A that cover some of them are gathered into thin tiles, and so are the rows of B that cover the rest, so
+// the cost follows their number. Where they are many, it walks all of D in full tiles. Every tile adds in the order of
+// k, so an element's bits do not depend on which takes it.
+//
+// Shared memory: pipeline.cuh's ring, and the rows of one thin tile.
+#include "cuda/kernels/simt/fma_core.cuh"
+
+// Calls finish(row, column, sum) for each element of the tile, whether it exists or not.
+template <class Core, class Finish>
+DEVICE void multiply_tile(const tm_product &p, const operand_tile<typename Core::Acc> &rows,
+                          const operand_tile<typename Core::Acc> &cols, Finish finish) {
+    constexpr int width = Core::width, vectors = Core::rows * Core::cols / Core::threads / width;
+    extern __shared__ uint4 shared[];
+    stage_copier<Core> copier(p, rows, cols, p.k);
+    Core core(p);
+    multiply_stages<TM_FIX_UP_STAGES, false>(core, copier, shared_address(shared), p.k);
+    __syncthreads();
+
+    typename Core::fragment_vector sums[vectors]; // indexed at run time, so that the epilogue's code stands once
+    uint16_t places[vectors];
+    int count = 0;
+    core.each_vector([&](int down, int across, auto acc) { places[count] = down << 8 | across, sums[count++] = acc; });
+#pragma unroll 1
+    for (int i = 0; i < vectors * width; i++)
+        finish(core.row + places[i / width] / 256, core.col + places[i / width] % 256 + i % width,
+               sums[i / width].at[i % width]);
+}
+
+template <class T>
+DEVICE operand_tile<T> tile_at(const tm_operand &x, int64_t batch, int64_t mn, int64_t mn_size, int tile_mn) {
+    return {(const T *)x.data + index_of(x, batch, mn, 0), x.mn_stride, x.k_stride,
+            int(lesser<int64_t>(mn_size - mn, tile_mn)),   x.type,      x.flags};
+}
+
+// Which elements to redo, and which rows cover them.
+struct task {
+    const tm_product &p;
+    bool redoes_all;
+    uint32_t kinds[2]; // ~0: every row
+
+    DEVICE bool covers(bool is_b, int64_t batch, int64_t mn) const {
+        const uint32_t wanted = is_b ? kinds[1] : kinds[0];
+        return wanted == ~0U || (wanted && range_of(is_b ? p.meta.b : p.meta.a, batch, mn).kinds & wanted);
+    }
+
+    template <class Acc> DEVICE void finish(int64_t batch, int64_t row, int64_t col, Acc sum) const {
+        if (row < p.m && col < p.n && (redoes_all || needs_fix_up(p.meta, batch, row, col)))
+            finish_element(p.out, batch, row, col, sum);
+    }
+};
+
+template <class Core> DEVICE void redo_full_tiles(const task &t) {
+    using Acc = typename Core::Acc;
+    const tm_product &p = t.p;
+    for (uint32_t index = blockIdx.x; index < p.schedule.work_tiles; index += gridDim.x) {
+        const work w(p, index, Core::rows, Core::cols);
+        multiply_tile<Core>(p, w.rows_of<Acc>(p.a), w.cols_of<Acc>(p.b),
+                            [&](int row, int col, Acc sum) { t.finish(w.batch, w.row + row, w.col + col, sum); });
+    }
+}
+
+// The covering rows among `Threads` x `run` neighbours, numbered in order. Each thread knows those of its own run.
+template <int Threads> struct segment {
+    static constexpr int run = 16, rows = Threads * run;
+    uint32_t mine = 0;
+    int before = 0, count = 0;
+
+    DEVICE segment(const task &t, bool is_b, int64_t batch, int64_t first) {
+        __shared__ int in_warp[Threads / 32];
+#pragma unroll
+        for (int i = 0; i < run; i++) {
+            const int64_t mn = first + threadIdx.x * run + i;
+            mine |= uint32_t(mn < (is_b ? t.p.n : t.p.m) && t.covers(is_b, batch, mn)) << i;
+        }
+        int up_to_me = __popc(mine);
+        for (int distance = 1; distance < 32; distance *= 2) {
+            const int more = __shfl_up_sync(~0U, up_to_me, distance);
+            up_to_me += threadIdx.x % 32 >= distance ? more : 0;
+        }
+        __syncthreads();
+        if (threadIdx.x % 32 == 31) in_warp[threadIdx.x / 32] = up_to_me;
+        __syncthreads();
+        for (int warp = 0; warp < Threads / 32; count += in_warp[warp++])
+            if (warp == threadIdx.x / 32) before = count + up_to_me - __popc(mine);
+    }
+
+    // Lists `Count` of them, from number `first` on, by their place in the segment.
+    template <int Count> DEVICE void list(int first, int (&places)[Count]) const {
+        __syncthreads();
+        uint32_t slot = before - first;
+        for (uint32_t left = mine; left; left &= left - 1, slot++)
+            if (slot < Count) places[slot] = threadIdx.x * run + __ffs(left) - 1;
+        __syncthreads();
+    }
+};
+
+// A thin tile has gathered rows of one operand, and neighbouring ones of the other. To the copier, a gathered operand
+// is MN-major, so that a thread keeps to one row; and each thread has that row as the tile's first.
+template <class Core, bool IsB> DEVICE void redo_thin_tiles(const task &t) {
+    using Acc = typename Core::Acc;
+    using segment = ::segment<Core::threads>;
+    constexpr int gathered = IsB ? Core::cols : Core::rows;
+    __shared__ int places[gathered];
+    const tm_product &p = t.p;
+    const int64_t other_size = IsB ? p.m : p.n;
+    const uint32_t segments = ((IsB ? p.n : p.m) - 1) / segment::rows + 1;
+    const uint32_t across = (other_size - 1) / TM_FIX_UP_LONG_SIDE + 1;
+    const uint32_t strips = p.schedule.batch.value * segments * across, turns = max(gridDim.x / strips, 1);
+    for (uint32_t index = blockIdx.x; index < strips * turns; index += gridDim.x) {
+        const int64_t other = int64_t(index % across) * TM_FIX_UP_LONG_SIDE;
+        const int64_t first = int64_t(index / across % segments) * segment::rows,
+                      batch = index % strips / across / segments;
+        const segment rows(t, IsB, batch, first);
+        for (int done = index / strips * gathered; done < rows.count; done += turns * gathered) {
+            const int count = min(rows.count - done, gathered);
+            rows.list(done, places);
+            const int64_t mine = first + places[min(threadIdx.x % gathered, count - 1)];
+            operand_tile<Acc> thin = tile_at<Acc>(IsB ? p.b : p.a, batch, mine, mine + count, gathered);
+            thin.mn_stride = 0, thin.flags &= ~(TM_K_MAJOR | TM_VECTORS);
+            const auto wide = tile_at<Acc>(IsB ? p.a : p.b, batch, other, other_size, TM_FIX_UP_LONG_SIDE);
+            multiply_tile<Core>(p, IsB ? wide : thin, IsB ? thin : wide, [&](int row, int col, Acc sum) {
+                if ((IsB ? col : row) >= count) return;
+                if (!IsB) return t.finish(batch, first + places[row], other + col, sum);
+                if (other + row < p.m && !t.covers(false, batch, other + row))
+                    t.finish(batch, other + row, first + places[col], sum);
+            });
+        }
+    }
+}
+
+template <class Acc, int Side, int Depth, int MyCols, int Gathered> DEVICE void fix_up(const tm_product &p) {
+    pdl_launch_dependents_and_wait();
+    const uint32_t verdict = p.meta.summary->verdict;
+    if (!(verdict & (TM_HAZARDS | TM_ALL_BY_FMA))) return;
+    const tm_cover cover = tm_cover_of(&p.meta.summary->counts, &p.meta.rules, verdict);
+    task t = {p, bool(verdict & TM_ALL_BY_FMA), {cover.kinds[0], cover.kinds[1]}};
+    if (t.redoes_all || cover.share > 0.5F) {
+        if (lesser(p.m, p.n) > Side / 2 && 3 * p.schedule.work_tiles > gridDim.x)
+            return redo_full_tiles<fma_core<Acc, Side, Side, Depth, 8, MyCols, 1>>(t);
+        t.kinds[0] = p.m <= p.n ? ~0U : 0, t.kinds[1] = ~t.kinds[0];
+    }
+    if (t.kinds[0]) redo_thin_tiles<fma_core<Acc, Gathered, TM_FIX_UP_LONG_SIDE, Depth, 4, 4, 1>, false>(t);
+    if (t.kinds[1]) redo_thin_tiles<fma_core<Acc, TM_FIX_UP_LONG_SIDE, Gathered, Depth, 4, 4, 1>, true>(t);
+}
+
+#define ENTRY(type, side, depth, my_cols, gathered, blocks)                                                            \
+    static_assert(TM_FMA_THREADS(side, side, 8, my_cols, 1) == TM_FIX_UP_THREADS(gathered));                           \
+    extern "C" __global__ void __launch_bounds__(TM_FIX_UP_THREADS(gathered), blocks)                                  \
+        fix_up_##type(const __grid_constant__ tm_product p) {                                                          \
+        fix_up<TM_ACC_##type, side, depth, my_cols, gathered>(p);                                                      \
+    }
+TM_FIX_UP_VARIANTS(ENTRY)

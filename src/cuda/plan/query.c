@@ -1,0 +1,37 @@
+#include "cuda/plan/query.h"
+
+#include "base/arithmetic.h"
+#include "base/types.h"
+#include "cuda/plan/operands.h"
+
+static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 2, "tm_query has padding");
+
+static tm_source source_of(tm_operand x, int64_t mn_size, int64_t k) {
+    const bool k_major = x.flags & TM_K_MAJOR, is_dense = (k_major ? x.k_stride : x.mn_stride) == 1;
+    const int64_t counts = (k_major ? x.mn_stride | k : x.k_stride | mn_size) | x.batch_stride;
+    const uint64_t bytes = (uintptr_t)x.data | (uint64_t)counts * (uint64_t)tm_types[x.type].bytes;
+    return (tm_source){k_major, is_dense, is_dense && bytes % 4 == 0, x.flags & TM_VECTORS, x.batch_stride == 0};
+}
+
+tm_query tm_query_of(const tm_job *job) {
+    const size_t limit = job->workspace ? job->workspace_bytes : job->scratch_limit_bytes;
+    const tm_epilogue out = tm_epilogue_of(job);
+    return (tm_query){.whole = {job->whole_m, job->whole_n, job->whole_batch},
+                      .part = tm_extent_of(job),
+                      .k = job->k,
+                      .limit_bytes = limit < INT64_MAX ? (int64_t)limit : INT64_MAX,
+                      .a = source_of(tm_operand_a(job), job->whole_m, job->k),
+                      .b = source_of(tm_operand_b(job), job->whole_n, job->k),
+                      .a_type = (uint8_t)job->a.type,
+                      .d_type = (uint8_t)job->d.type,
+                      .accuracy = (uint8_t)job->accuracy,
+                      .has_c = job->c.type,
+                      .is_plain = tm_is_plain(&out),
+                      .has_real_epilogue = tm_is_plain(&out) && job->alpha.imag == 0,
+                      .d_is_dense = job->d.col_stride == 1,
+                      .d_has_vectors = out.d.flags & TM_VECTORS,
+                      .batch_invariant = job->batch_invariant && !tm_is_integer(job->a.type),
+                      .sees_all_rows = !job->batch_invariant && !job->is_staged,
+                      .any_bits = job->any_bits,
+                      .has_workspace = job->workspace};
+}

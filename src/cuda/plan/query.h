@@ -1,0 +1,41 @@
+/* All that the planner knows of a job: no address, stride or scalar. A plan is a pure function of a query and a
+ * device's properties, so the query is the plan cache's key too. */
+#ifndef TM_CUDA_QUERY_H
+#define TM_CUDA_QUERY_H
+
+#include "job/job.h"
+
+typedef struct {
+    int64_t m, n, batch;
+} tm_extent;
+
+/* How the caller stores A or B. */
+typedef struct {
+    bool k_major;
+    bool is_dense;        /* the stride of its fast direction is 1 */
+    bool is_word_aligned; /* and its rows in memory are whole, aligned four-byte words */
+    bool has_vectors;     /* TM_VECTORS */
+    bool is_shared;       /* by the whole batch */
+} tm_source;
+
+/* It has no padding, so that it can be compared as bytes. */
+typedef struct {
+    tm_extent whole, part; /* the job may be a part of a larger one, which alone decides the bits */
+    int64_t k;
+    int64_t limit_bytes; /* of scratch */
+    tm_source a, b;
+    uint8_t a_type, d_type, accuracy;
+    bool has_c, is_plain;
+    bool has_real_epilogue; /* it treats the parts of a complex number alike */
+    bool d_is_dense, d_has_vectors;
+    bool batch_invariant; /* and the type is not an integer, whose results are exact anyway */
+    bool sees_all_rows;   /* so the data as a whole may decide the method; see abi/range.h */
+    bool any_bits, has_workspace;
+    uint8_t unused[2];
+} tm_query;
+
+tm_query tm_query_of(const tm_job *job);
+
+static inline tm_extent tm_extent_of(const tm_job *job) { return (tm_extent){job->m, job->n, job->batch}; }
+
+#endif

@@ -1,0 +1,103 @@
+#include "cuda/runtime/product.h"
+
+#include "base/error.h"
+#include "cuda/runtime/ladder.h"
+#include "cuda/runtime/pool.h"
+#include "job/operand.h"
+
+typedef struct {
+    tm_target to;
+    const tm_job *job;
+    tm_query query;
+    tm_plan plan;
+    char *memory;
+} product;
+
+tilemm_status tm_plan_job(const tm_context *context, const tm_job *job, const tm_query *query, tm_plan *plan) {
+    return job->kernel ? tm_force_plan(job, query, &context->properties, plan)
+                       : tm_cached_plan(context->device->plans, query, &context->properties, plan);
+}
+
+/* The panel from this batch, row and column on. `part` becomes its job. */
+static tm_panel panel_at(const product *p, int64_t batch, int64_t row, int64_t col, tm_job *part) {
+    *part = *p->job;
+    part->m = tm_min(p->plan.panel.m, part->m - row);
+    part->n = tm_min(p->plan.panel.n, part->n - col);
+    part->batch = tm_min(p->plan.panel.batch, part->batch - batch);
+    for (tm_role operand = TM_A; operand < TM_OPERANDS && (batch | row | col); operand++) {
+        tilemm_matrix *matrix = tm_editable_matrix_of(part, operand);
+        const int64_t elements = batch * matrix->batch_stride + (operand == TM_B ? 0 : row) * matrix->row_stride +
+                                 (operand == TM_A ? 0 : col) * matrix->col_stride;
+        if (matrix->data) matrix->data = (char *)matrix->data + elements * tm_element_bytes(matrix);
+    }
+    return (tm_panel){p->job,
+                      part,
+                      &p->query,
+                      &p->plan,
+                      &p->to.context->properties,
+                      p->memory,
+                      tm_lay_out_scratch(&p->query, &p->plan, tm_extent_of(part))};
+}
+
+/* Each row counts once: A's in the first panel across, and B's in the first down. */
+static tilemm_status count_rows(const product *p, const tm_panel *panel, int64_t batch, int64_t row, int64_t col) {
+    const bool of_a = col == 0 && !(batch && p->plan.a.is_shared), of_b = row == 0 && !(batch && p->plan.b.is_shared);
+    return of_a || of_b ? tm_count_rows(p->to, panel, of_a, of_b, (batch | row | col) == 0) : TILEMM_OK;
+}
+
+static tilemm_status each_panel(const product *p, bool only_counts) {
+    tm_job part;
+    for (int64_t batch = 0; batch < p->job->batch; batch += p->plan.panel.batch)
+        for (int64_t row = 0; row < p->job->m; row += p->plan.panel.m)
+            for (int64_t col = 0; col < p->job->n; col += p->plan.panel.n) {
+                const tm_panel panel = panel_at(p, batch, row, col, &part);
+                TM_TRY(only_counts ? count_rows(p, &panel, batch, row, col) : tm_launch_panel(p->to, &panel));
+            }
+    return TILEMM_OK;
+}
+
+/* Loading can fail for want of memory, which must happen before anything is written. */
+static tilemm_status load_kernels(tm_device *device, const tm_plan *plan) {
+    void *entry = NULL;
+    if (plan->writes_partials) TM_TRY(tm_find_entry(device, &tm_support_kernels[plan->recipe->splitk_reduce], &entry));
+    if (tm_splits_floats(plan->recipe))
+        TM_TRY(tm_find_entry(device, &tm_support_kernels[plan->recipe->fix_up], &entry));
+    return tm_find_entry(device, plan->kernel, &entry);
+}
+
+static tilemm_status run_in(product *p, char *memory) {
+    p->memory = memory ? memory + -(uintptr_t)memory % TM_SCRATCH_ALIGNMENT : NULL;
+    TM_TRY(load_kernels(p->to.context->device, &p->plan));
+    if (tm_counts_rows_ahead(&(tm_panel){.query = &p->query, .plan = &p->plan})) TM_TRY(each_panel(p, true));
+    return each_panel(p, false);
+}
+
+/* Short of memory, it plans again with less. That may end in a plan that needs none, and leaves `memory` NULL. */
+static tilemm_status take_scratch(product *p, void **memory) {
+    while (p->plan.scratch_bytes) {
+        const int64_t bytes = p->plan.scratch_bytes;
+        const tilemm_status status = tm_pool_take(p->to.context, p->to.stream, (size_t)bytes, memory);
+        if (status != TILEMM_ERROR_MEMORY) return status;
+        *memory = NULL;
+        p->query.limit_bytes = bytes - 1 - bytes / 8;
+        if (tm_plan_job(p->to.context, p->job, &p->query, &p->plan) != TILEMM_OK)
+            return tm_fail(
+                status,
+                "the device is out of memory: the smallest panel needs %lld bytes of scratch; give a workspace, "
+                "or the flag TILEMM_ANY_BITS",
+                (long long)p->plan.scratch_bytes);
+    }
+    return TILEMM_OK;
+}
+
+tilemm_status tm_run_job(tm_target to, const tm_job *job) {
+    product p = {.to = to, .job = job, .query = tm_query_of(job)};
+    void *memory = NULL;
+    TM_TRY(tm_plan_job(to.context, job, &p.query, &p.plan));
+    if (tm_is_rung(p.plan.kernel)) return tm_launch_rung(to.context->device, to.stream, job, p.plan.kernel);
+    if (job->workspace) return run_in(&p, job->workspace);
+    TM_TRY(take_scratch(&p, &memory));
+    const tilemm_status status = run_in(&p, memory);
+    const tilemm_status returned = memory ? tm_pool_return(to.context, to.stream, memory) : TILEMM_OK;
+    return status != TILEMM_OK ? status : returned;
+}

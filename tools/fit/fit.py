@@ -1,0 +1,79 @@
+"""Rebuilds the CUDA planner's cost model. docs/cost-model.md has the method.
+
+collect   times plans on the GPU, stores the timings, fits the model to them and writes src/cuda/plan/fitted.c
+refit     does the last two from stored timings, without a GPU
+check     times plans of other problems on the GPU, and reports how far the planner's choices are from the best
+"""
+
+import argparse
+import random
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from collect import collect
+from planner import Planner
+from problems import MODES, draw
+from solve import Fit
+from timings import Samples, Timings
+
+STORED = Path(__file__).resolve().parent / "timings"
+
+
+def refit(planner: Planner, timings: Timings) -> None:
+    samples = Samples(planner, [timings])
+    Fit(planner, samples).run()
+    untimed = [name for number, name in enumerate(planner.kernels) if number not in samples.kernel]
+    if untimed:
+        print("never timed, so priced by their family alone:", *untimed)
+    planner.write_fitted(f"From {len(samples.numbers)} plans of {len(samples.starts)} problems on an {timings.gpu}.")
+
+
+def report(planner: Planner, timings: Timings) -> None:
+    regrets = defaultdict(list)
+    for problem, plans in timings.problems:
+        regret = next(iter(plans.values())) / min(plans.values()) - 1
+        regrets[f"{problem.type} {problem.accuracy}"].append(regret)
+        regrets["all"].append(regret)
+    print(f"{timings.gpu}: the chosen plan's time beyond the best one timed")
+    for mode, values in sorted(regrets.items()):
+        print(
+            f"{mode:14}{len(values):6} problems, mean {np.mean(values):6.2%}, 9 in 10 under {np.quantile(values, 0.9):6.2%}"
+        )
+    rng = random.Random(0)
+    problems = list({draw(rng, mode) for mode in rng.choices(list(MODES), list(MODES.values()), k=11000)})[:10000]
+    new, known = planner.time_planning(problems, planner.properties(timings.properties))
+    print(f"planning {len(problems)} problems in turn: {1e6 * new:.2f} us when new, {1e6 * known:.3f} us when known")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("command", choices=["collect", "refit", "check"])
+    parser.add_argument("--build", type=Path, default=Path("build"), help="a configured build folder")
+    parser.add_argument("--no-build", action="store_true", help="use its libtilemm_fit.so as it is")
+    parser.add_argument("--no-fit", action="store_true", help="only store the timings, to refit elsewhere")
+    parser.add_argument(
+        "--timings", type=Path, help="the file of timings (default: timings/fit.txt.xz; none for check)"
+    )
+    parser.add_argument("--seconds", type=float, help="on the GPU (default: 200; 20 for check)")
+    parser.add_argument("--seed", type=int, help="of the problems (default: 1; 2 for check)")
+    options = parser.parse_args()
+    if not options.no_build:
+        subprocess.run(["cmake", "--build", options.build, "--target", "tilemm_fit"], check=True)
+    planner = Planner(options.build)
+    if options.command == "check":
+        timings = collect(planner, options.seconds or 20, options.seed or 2)
+        if options.timings:
+            timings.write(options.timings)
+        report(planner, timings)
+        return
+    path = options.timings or STORED / "fit.txt.xz"
+    if options.command == "collect":
+        collect(planner, options.seconds or 200, options.seed or 1).write(path)
+    if not options.no_fit:
+        refit(planner, Timings.read(path))
+
+
+if __name__ == "__main__":
+    main()
