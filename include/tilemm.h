@@ -232,6 +232,33 @@ TILEMM_API tilemm_status tilemm_wait(tilemm_queue *queue);
 /* Why this thread's last failed call failed. Never NULL; valid until the thread's next call. */
 TILEMM_API const char *tilemm_last_error(void);
 
+/* ---- The rest of level-3 BLAS, in F32, F64, C64 and C128 ---- */
+
+/* The problem always describes the product A B, with any transposing and conjugating done by its views. */
+typedef enum {
+    TILEMM_GEMMT = 1, /* one triangle of D = alpha A B + beta C */
+    TILEMM_SYRK = 2,  /* the same, where B is the transpose of A */
+    TILEMM_HERK = 3,  /* the same, where B is the conjugate transpose of A */
+    TILEMM_SYR2K = 4, /* one triangle of D = alpha A B + (alpha A B)^T + beta C */
+    TILEMM_HER2K = 5, /* one triangle of D = alpha A B + (alpha A B)^H + beta C */
+    TILEMM_SYMM = 6,  /* D = alpha A B + beta C, where one triangle gives the symmetric A */
+    TILEMM_HEMM = 7,  /* the same, where A is Hermitian */
+    TILEMM_TRMM = 8,  /* D = alpha A B, where A is triangular; D may be exactly B */
+    TILEMM_TRSM = 9   /* solves A D = alpha B, where A is triangular; D may be exactly B */
+} tilemm_routine;
+
+/* The options of tilemm_level3. One of the first two names the triangle, as the view shows it. */
+enum {
+    TILEMM_LOWER = 0x100,
+    TILEMM_UPPER = 0x200,
+    TILEMM_RIGHT = 0x400,        /* B is the symmetric or triangular factor; TRSM then solves D B = alpha A */
+    TILEMM_UNIT_DIAGONAL = 0x800 /* the triangular factor's diagonal is taken as ones */
+};
+
+/* Like tilemm_gemm, except that TRMM and TRSM always wait for the queue, and so does every routine on OpenCL. */
+TILEMM_API tilemm_status tilemm_level3(tilemm_queue *queue, tilemm_routine routine, uint32_t options,
+                                       const tilemm_problem *problem);
+
 /* ---- Device memory, for callers with none of their own ---- */
 
 typedef enum { TILEMM_TO_DEVICE = 1, TILEMM_TO_HOST = 2, TILEMM_WITHIN_DEVICE = 3 } tilemm_direction;

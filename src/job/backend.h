@@ -38,6 +38,9 @@ typedef struct {
     /* Queued like a product: host memory must stay untouched until `wait`. */
     tilemm_status (*copy)(void *state, tilemm_direction direction, void *to, size_t to_offset, const void *from,
                           size_t from_offset, size_t bytes);
+    /* Device memory that is taken and returned in the queue's order, without waiting. NULL if there is no such pool. */
+    tilemm_status (*take_scratch)(void *state, size_t bytes, void **memory);
+    tilemm_status (*return_scratch)(void *state, void *memory);
 } tm_backend;
 
 extern const tm_backend tm_cpu_backend;

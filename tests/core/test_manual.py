@@ -1,4 +1,4 @@
-"""The programs in docs/c-api.md and examples/multiply.c build, and print what they should."""
+"""The C programs in the manual and examples/multiply.c build, and print what they should."""
 
 import os
 import re
@@ -10,10 +10,14 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["TILEMM_BUILD"])
-FIRST, SECOND = re.findall(r"```c\n(.*?)```", (ROOT / "docs" / "c-api.md").read_text(), re.DOTALL)
+PROGRAMS = {
+    f"{page} {number}": source
+    for page in ("c-api.md", "level3.md")
+    for number, source in enumerate(re.findall(r"```c\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+}
 
 
-@pytest.mark.parametrize("source", [FIRST, SECOND], ids=["on the host", "on a device"])
+@pytest.mark.parametrize("source", PROGRAMS.values(), ids=list(PROGRAMS))
 def test_program_in_the_manual(source, tmp_path):
     flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", *shlex.split(os.environ.get("CFLAGS", ""))]
     paths = [f"-I{ROOT}/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]

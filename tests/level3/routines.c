@@ -1,0 +1,54 @@
+/* Every routine in every type, with random options, layouts and sizes. usage: level3_routines [DEVICE]
+ * Without a device it runs on the CPU and on both kinds of mock. */
+#include "check.h"
+#include "core/mock.h"
+#include "level3/trial.h"
+
+static uint32_t random_options(tilemm_routine routine) {
+    const long bits = lrand48();
+    return (bits & 1 ? TILEMM_UPPER : TILEMM_LOWER) | (bits & 2 && routine >= TILEMM_SYMM ? TILEMM_RIGHT : 0) |
+           (bits & 4 && routine >= TILEMM_TRMM ? TILEMM_UNIT_DIAGONAL : 0);
+}
+
+/* Most rounds are small. The last has several blocks and a ragged end on any device. */
+static void try_type(tilemm_queue *queue, tilemm_type type, int rounds, int64_t largest) {
+    for (tilemm_routine routine = TILEMM_GEMMT; routine <= TILEMM_TRSM; routine++)
+        for (int round = 1; round <= rounds; round++) {
+            const trial each = {queue,
+                                queue && lrand48() % 2,
+                                routine,
+                                random_options(routine),
+                                .type = type,
+                                .order = round == rounds ? largest : 1 + lrand48() % (round % 8 ? 20 : 140),
+                                .other = 1 + lrand48() % (round == rounds ? 3 : 40),
+                                .variety = (unsigned)lrand48() % 128};
+            CHECK_OK(run_trial(&each));
+        }
+}
+
+static void try_every_type(tilemm_queue *queue, int rounds, int64_t largest) {
+    const tilemm_type types[] = {TILEMM_F32, TILEMM_F64, TILEMM_C64, TILEMM_C128};
+    for (int i = 0; i < 4; i++) try_type(queue, types[i], rounds, largest);
+    tilemm_close(queue);
+}
+
+int main(int argc, char **argv) {
+    tilemm_queue *queue;
+    if (argc > 1) {
+        if (tilemm_open(argv[1], &queue) != TILEMM_OK) return check_skip(tilemm_last_error());
+        if (strncmp(argv[1], "opencl", 6) != 0) {
+            try_every_type(queue, 24, 1100);
+        } else { /* each type's programs take seconds to build */
+            try_type(queue, TILEMM_C64, 6, 300);
+            tilemm_close(queue);
+        }
+        return check_summary();
+    }
+    try_every_type(NULL, 40, 200);
+    for (int takes_pointers = 0; takes_pointers < 2; takes_pointers++) {
+        mock = (mock_device){.copies_are_late = takes_pointers};
+        try_every_type(mock_open(takes_pointers), 10, takes_pointers ? 530 : 290);
+        CHECK(mock.device_bytes == 0 && mock.products > 0);
+    }
+    return check_summary();
+}
