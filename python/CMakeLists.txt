@@ -22,17 +22,17 @@ if(NOT Python_FOUND OR NOT TILEMM_DLPACK_INCLUDE)
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/tilemm)
-add_library(tilemm_python MODULE native/module.c native/operand.c native/product.c native/queues.c native/tensors.c)
+add_library(tilemm_python MODULE native/kernel.c native/module.c native/operand.c native/product.c native/queues.c
+                                 native/tensors.c native/threads.c native/workspace.c native/xla.c)
 target_compile_definitions(tilemm_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(tilemm_python SYSTEM PRIVATE ${TILEMM_DLPACK_INCLUDE})
-target_link_libraries(tilemm_python PRIVATE tilemm Python::Module)
+target_link_libraries(tilemm_python PRIVATE tilemm Python::Module Threads::Threads ${CMAKE_DL_LIBS} m)
 set_target_properties(tilemm_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
                                                LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 
-file(GLOB modules CONFIGURE_DEPENDS tilemm/*.py tilemm/*.pyi tilemm/py.typed)
-file(MAKE_DIRECTORY ${package})
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tilemm/*.py tilemm/*.pyi tilemm/*.typed)
 foreach(module ${modules})
-    configure_file(${module} ${package} COPYONLY)
+    configure_file(${module} ${PROJECT_BINARY_DIR}/python/${module} COPYONLY)
 endforeach()
 
 # A wheel holds no links, so the library goes in once, under the name that the module and the program ask for.

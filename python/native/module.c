@@ -2,9 +2,9 @@
 #include "native.h"
 
 /* multiply's arguments after the operands. */
-enum { OPTIONS = OPERAND_COUNT, STREAM, WAIT, ARGUMENT_COUNT };
+enum { OPTIONS = OPERAND_COUNT, STREAM, ALLOCATE, ARGUMENT_COUNT };
 
-static PyObject *raise_status(tilemm_status status) {
+PyObject *raise_status(tilemm_status status) {
     PyObject *kind = status == TILEMM_ERROR_ARGUMENT ? PyExc_ValueError
                      : status == TILEMM_ERROR_MEMORY ? PyExc_MemoryError
                                                      : PyExc_RuntimeError;
@@ -70,21 +70,29 @@ static bool choose_queue(const operand *a, const char *device, PyObject *stream,
     return !PyErr_Occurred();
 }
 
-int multiply_operands(operand *operands, PyObject *options, PyObject *stream, bool wait) {
+int multiply_operands(operand *operands, PyObject *options, PyObject *stream, PyObject *allocate) {
+    const operand *a = &operands[OPERAND_A];
     product laid_out;
     queue_key key;
     const char *device = NULL;
     if (!read_options(options, &laid_out.problem, &device) || !check_one_device(operands) ||
-        !choose_queue(&operands[OPERAND_A], device, stream, &key) || !lay_out_product(operands, &laid_out))
+        !choose_queue(a, device, stream, &key))
         return -1;
+    const operand *misfit = lay_out_product(operands, &laid_out);
+    if (misfit) {
+        PyErr_Format(PyExc_ValueError, "the shape of %s does not fit the product", misfit->name);
+        return -1;
+    }
     if (!is_output_apart(operands)) return 0;
 
     tilemm_queue *queue = NULL;
-    tilemm_status status = strcmp(key.device, "cpu") != 0 ? take_queue(&key, &queue) : TILEMM_OK;
+    tilemm_status status = take_queue(&key, &queue);
     if (status == TILEMM_OK) {
+        array_allocator storage;
+        const bool of_torch = uses_torch_threads(a);
         PyThreadState *thread = PyEval_SaveThread();
-        status = run_product(queue, &laid_out);
-        if (status == TILEMM_OK && wait) status = tilemm_wait(queue);
+        status = a->device == HOST ? run_on_threads(queue, &laid_out, of_torch)
+                                   : run_product(queue, &laid_out, allocate_like(a, allocate, &storage));
         PyEval_RestoreThread(thread);
     }
     if (status != TILEMM_OK) raise_status(status);
@@ -101,13 +109,9 @@ static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *const *argument
     bool borrowed = true;
     for (; borrowed && held < OPERAND_COUNT; held++) borrowed = borrow_operand(arguments[held], held, &operands[held]);
     const int ran =
-        borrowed ? multiply_operands(operands, arguments[OPTIONS], arguments[STREAM], arguments[WAIT] == Py_True) : -1;
+        borrowed ? multiply_operands(operands, arguments[OPTIONS], arguments[STREAM], arguments[ALLOCATE]) : -1;
     while (held) release_operand(&operands[--held]);
     return ran < 0 ? NULL : PyBool_FromLong(ran);
-}
-
-static PyObject *can_exchange(PyObject *Py_UNUSED(module), PyObject *type) {
-    return PyBool_FromLong(find_exchange(type) != NULL);
 }
 
 static PyObject *get_device(PyObject *Py_UNUSED(module), PyObject *number) {
@@ -124,7 +128,7 @@ static PyObject *get_device(PyObject *Py_UNUSED(module), PyObject *number) {
 }
 
 static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
-    const tilemm_status status = trim_queues();
+    const tilemm_status status = trim_devices();
     return status == TILEMM_OK ? Py_NewRef(Py_None) : raise_status(status);
 }
 
@@ -135,8 +139,12 @@ static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothin
 static PyMethodDef functions[] = {
     {"multiply", (PyCFunction)(void (*)(void))multiply, METH_FASTCALL, NULL},
     {"multiply_tensors", (PyCFunction)(void (*)(void))multiply_tensors, METH_FASTCALL, NULL},
-    {"can_exchange", can_exchange, METH_O, NULL},
+    {"attach_torch", attach_torch, METH_O, NULL},
+    {"make_kernel", make_kernel, METH_O, NULL},
     {"get_device", get_device, METH_O, NULL},
+    {"get_xla_handlers", get_xla_handlers, METH_NOARGS, NULL},
+    {"set_num_threads", set_num_threads, METH_O, NULL},
+    {"get_num_threads", get_num_threads, METH_NOARGS, NULL},
     {"trim", trim, METH_NOARGS, NULL},
     {"version", version, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

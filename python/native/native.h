@@ -43,8 +43,34 @@ void release_operand(operand *borrowed);
 void begin_operand(int index, operand *borrowed);
 bool describe_tensor(const DLTensor *tensor, operand *borrowed);
 
+/* Swaps the last two axes, which the array must have. */
+void transpose_operand(operand *array);
+
 /* The C exchange table of an array type, or NULL. Sets no exception. */
 const DLPackExchangeAPI *find_exchange(PyObject *type);
+
+/* ---- workspace.c ---- */
+
+/* A framework's device memory, lent for one product. Memory that is given back may still be in use on the product's
+ * stream, as the frameworks' allocators allow. Neither function needs the GIL or leaves an exception. */
+typedef struct allocator {
+    void *(*take)(struct allocator *self, size_t bytes); /* NULL if there is not that much */
+    void (*give_back)(struct allocator *self);
+} allocator;
+
+/* Memory from the exchange table of an array's type, or else from a Python function that returns a DLPack capsule. */
+typedef struct {
+    allocator base;
+    const operand *like;
+    PyObject *function;
+    void *held;
+} array_allocator;
+
+/* NULL, with no exception, if there is no way to allocate on the device of `like`. `function` may be None. */
+allocator *allocate_like(const operand *like, PyObject *function, array_allocator *storage);
+
+/* tilemm_gemm with scratch from `memory`, which may be NULL. Needs no GIL. */
+tilemm_status multiply_in_workspace(tilemm_queue *queue, const tilemm_problem *problem, allocator *memory);
 
 /* ---- product.c ---- */
 
@@ -55,21 +81,50 @@ typedef struct {
     int64_t counts[MOST_DIMENSIONS], steps[MOST_DIMENSIONS][OPERAND_COUNT];
 } product;
 
-/* Broadcasts the operands to the output, changing their shapes, and fills the problem's sizes and matrices. */
-bool lay_out_product(operand *operands, product *laid_out);
+/* Broadcasts the operands to the output, changing their shapes, and fills the problem's sizes and matrices.
+ * Returns an operand whose shape does not fit, or NULL. Needs no GIL. */
+const operand *lay_out_product(operand *operands, product *laid_out);
 
 /* Whether the output is sure to overlap neither itself nor an input, other than by being C. Sets no exception. */
 bool is_output_apart(const operand *operands);
 
 /* Needs no GIL. */
-tilemm_status run_product(tilemm_queue *queue, product *laid_out);
+tilemm_status run_product(tilemm_queue *queue, product *laid_out, allocator *memory);
 
-/* ---- module.c, tensors.c ---- */
+/* ---- module.c ---- */
 
 /* Returns 1 when done, 0 if the output is not apart and nothing was done, and -1 with an exception. */
-int multiply_operands(operand *operands, PyObject *options, PyObject *stream, bool wait);
+int multiply_operands(operand *operands, PyObject *options, PyObject *stream, PyObject *allocate);
+PyObject *raise_status(tilemm_status status);
 
+/* ---- tensors.c, kernel.c ---- */
+
+/* The exchange table of PyTorch's tensors. NULL, with no exception, until attach_torch finds one. */
+const DLPackExchangeAPI *torch_exchange(void);
+PyObject *attach_torch(PyObject *module, PyObject *tensor_type);
+
+/* `tensors` has a tensor or None for each operand. Gives None if the call is not a plain one. */
+PyObject *multiply_plain(PyObject *const *tensors, PyObject *options, bool transposes_b, PyObject *create,
+                         PyObject *dtype);
 PyObject *multiply_tensors(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
+
+PyObject *make_kernel(PyObject *module, PyObject *settings);
+
+/* ---- threads.c ---- */
+
+PyObject *set_num_threads(PyObject *module, PyObject *number);
+PyObject *get_num_threads(PyObject *module, PyObject *nothing);
+void find_torch_threads(void);
+
+/* Whether products of this array run on PyTorch's threads. Sets no exception. */
+bool uses_torch_threads(const operand *array);
+
+/* run_product for host arrays, on PyTorch's threads or the library's. Needs no GIL. */
+tilemm_status run_on_threads(tilemm_queue *queue, product *laid_out, bool of_torch);
+
+/* ---- xla.c ---- */
+
+PyObject *get_xla_handlers(PyObject *module, PyObject *nothing);
 
 /* ---- queues.c ---- */
 
@@ -79,10 +134,12 @@ typedef struct {
     bool wraps_stream;
 } queue_key;
 
-/* A queue serves one thread at a time, so it leaves the cache while in use. All three need the GIL, and set no
- * exception. */
+/* A queue serves one thread at a time, so it leaves the cache while in use. These need the GIL, and set no exception.
+ */
 tilemm_status take_queue(const queue_key *key, tilemm_queue **queue);
 void return_queue(const queue_key *key, tilemm_queue *queue);
-tilemm_status trim_queues(void);
+
+/* Closes the idle queues, and trims the CPU and each CUDA device that a queue was ever opened on. */
+tilemm_status trim_devices(void);
 
 #endif

@@ -96,6 +96,17 @@ bool borrow_operand(PyObject *pair, int index, operand *borrowed) {
            describe_tensor(&tensor, borrowed);
 }
 
+static void swap_pair(int64_t *pair) {
+    const int64_t first = pair[0];
+    pair[0] = pair[1];
+    pair[1] = first;
+}
+
+void transpose_operand(operand *array) {
+    swap_pair(&array->shape[array->dimensions - 2]);
+    swap_pair(&array->strides[array->dimensions - 2]);
+}
+
 void release_operand(operand *borrowed) {
     if (borrowed->has_buffer) PyBuffer_Release(&borrowed->buffer);
 }

@@ -12,39 +12,36 @@ static void insert_axis(operand *array, int from_end) {
     array->strides[axis] = 0;
 }
 
-static bool refuse_shape(const operand *array) {
-    PyErr_Format(PyExc_ValueError, "the shape of %s does not fit the product", array->name);
-    return false;
-}
-
 /* Gives the array the output's number of axes, and its sizes in all but the last `own` of them. */
 static bool broadcast(operand *array, const operand *out, int own) {
-    if (array->dimensions > out->dimensions) return refuse_shape(array);
+    if (array->dimensions > out->dimensions) return false;
     while (array->dimensions < out->dimensions) insert_axis(array, array->dimensions);
     for (int axis = 0; axis < out->dimensions - own; axis++) {
-        if (array->shape[axis] != 1 && array->shape[axis] != out->shape[axis]) return refuse_shape(array);
+        if (array->shape[axis] != 1 && array->shape[axis] != out->shape[axis]) return false;
         if (array->shape[axis] == 1) array->strides[axis] = 0;
         array->shape[axis] = out->shape[axis];
     }
     return true;
 }
 
-static bool align_axes(operand *operands) {
+/* Returns an operand that does not fit, or NULL. */
+static const operand *align_axes(operand *operands) {
     operand *a = &operands[OPERAND_A], *b = &operands[OPERAND_B], *out = &operands[OPERAND_OUT];
     const bool row = a->dimensions == 1, column = b->dimensions == 1;
-    if (!a->dimensions || !b->dimensions || out->dimensions + row + column < 2) return refuse_shape(out);
+    if (!a->dimensions || !b->dimensions || out->dimensions + row + column < 2) return out;
     for (operand *array = &operands[OPERAND_C]; array <= out; array++) {
         if (!array->type) continue;
-        if (!broadcast(array, out, 0)) return false;
+        if (!broadcast(array, out, 0)) return array;
         if (column) insert_axis(array, 0);
         if (row) insert_axis(array, 1);
     }
     if (row) insert_axis(a, 1);
     if (column) insert_axis(b, 0);
-    if (!broadcast(a, out, 2) || !broadcast(b, out, 2)) return false;
+    if (!broadcast(a, out, 2)) return a;
+    if (!broadcast(b, out, 2)) return b;
     const int rows = out->dimensions - 2, cols = rows + 1;
     const bool fit = a->shape[rows] == out->shape[rows] && b->shape[cols] == out->shape[cols];
-    return (fit && a->shape[cols] == b->shape[rows]) || refuse_shape(out);
+    return fit && a->shape[cols] == b->shape[rows] ? NULL : out;
 }
 
 /* Makes a loop of each batch axis, merging one into the last where every operand runs on evenly. */
@@ -80,8 +77,9 @@ static void hand_over_longest_loop(product *laid_out) {
         matrix_of(&laid_out->problem, i)->batch_stride = laid_out->steps[longest][i];
 }
 
-bool lay_out_product(operand *operands, product *laid_out) {
-    if (!align_axes(operands)) return false;
+const operand *lay_out_product(operand *operands, product *laid_out) {
+    const operand *misfit = align_axes(operands);
+    if (misfit) return misfit;
     tilemm_problem *problem = &laid_out->problem;
     const int rows = operands[OPERAND_OUT].dimensions - 2, cols = rows + 1;
     problem->m = operands[OPERAND_A].shape[rows];
@@ -99,7 +97,7 @@ bool lay_out_product(operand *operands, product *laid_out) {
     }
     fold_batches(operands, laid_out);
     if (laid_out->loops) hand_over_longest_loop(laid_out);
-    return true;
+    return NULL;
 }
 
 typedef struct {
@@ -146,11 +144,11 @@ bool is_output_apart(const operand *operands) {
     return !may_overlap_itself(out);
 }
 
-static tilemm_status run_loops(tilemm_queue *queue, product *laid_out, int loop) {
-    if (loop == laid_out->loops) return tilemm_gemm(queue, &laid_out->problem);
+static tilemm_status run_loops(tilemm_queue *queue, product *laid_out, allocator *memory, int loop) {
+    if (loop == laid_out->loops) return multiply_in_workspace(queue, &laid_out->problem, memory);
     const int64_t count = laid_out->counts[loop];
     for (int64_t index = 1; index <= count; index++) {
-        const tilemm_status status = run_loops(queue, laid_out, loop + 1);
+        const tilemm_status status = run_loops(queue, laid_out, memory, loop + 1);
         if (status != TILEMM_OK) return status;
         for (int i = 0; i < OPERAND_COUNT; i++)
             matrix_of(&laid_out->problem, i)->offset += laid_out->steps[loop][i] * (index < count ? 1 : 1 - count);
@@ -158,7 +156,7 @@ static tilemm_status run_loops(tilemm_queue *queue, product *laid_out, int loop)
     return TILEMM_OK;
 }
 
-tilemm_status run_product(tilemm_queue *queue, product *laid_out) {
+tilemm_status run_product(tilemm_queue *queue, product *laid_out, allocator *memory) {
     if (!laid_out->problem.m || !laid_out->problem.n) laid_out->loops = 0;
-    return run_loops(queue, laid_out, 0);
+    return run_loops(queue, laid_out, memory, 0);
 }

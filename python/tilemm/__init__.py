@@ -6,12 +6,13 @@ from types import ModuleType
 from . import _native
 from ._devices import Device, devices, trim
 from ._matmul import matmul
+from ._threads import get_num_threads, set_num_threads
 
-__all__ = ["Device", "devices", "matmul", "trim"]
+__all__ = ["Device", "devices", "get_num_threads", "matmul", "set_num_threads", "trim"]
 __version__: str = _native.version()
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name == "torch":  # on first use, since it imports PyTorch
-        return importlib.import_module("tilemm.torch")
+    if name in ("torch", "jax"):  # on first use, since each imports its framework
+        return importlib.import_module(f"tilemm.{name}")
     raise AttributeError(f"module 'tilemm' has no attribute {name!r}")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from . import _native
+from ._frameworks import LOADED
 
 
 class Device(NamedTuple):
@@ -24,5 +25,10 @@ def devices() -> list[Device]:
 
 
 def trim() -> None:
-    """Gives the scratch and staging memory that finished products used back to the system."""
+    """Gives scratch and staging memory back to the system, on every device that was used.
+
+    Scratch for the arrays of PyTorch and CuPy returns to their caches after each product, so those are emptied too.
+    """
     _native.trim()
+    for framework in list(LOADED.values()):
+        framework.trim()

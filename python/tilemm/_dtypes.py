@@ -91,3 +91,10 @@ def addend_type(role: str, name: str, route: Route) -> str:
     if route.a in HALVES:
         return name if name == route.a else "float32"
     return route.written
+
+
+def is_narrowed(name: str, read: str) -> bool:
+    """Whether reading an addend in another type drops bits of its integers, or digits of its fractions."""
+    if TRAITS[name].kind >= FLOATING:
+        return _floating_bits(name) > _floating_bits(read)
+    return TRAITS[read].kind == INTEGER and TRAITS[name].bits > TRAITS[read].bits

@@ -1,31 +1,30 @@
 """tilemm.matmul: checks the arguments, settles types and shapes, and calls the library."""
 
 import numbers
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from . import _native
-from ._dtypes import INTEGER, TRAITS, Route, addend_type
+from ._dtypes import INTEGER, TRAITS, Route, addend_type, is_narrowed
 from ._frameworks import BY_TYPE, Framework, NumPy, Operand, common_framework
+from ._options import ACCURACIES, ACTIVATIONS, Accuracy, Activation, Options, check_fusion, choice, plain_options, warn
 from ._shapes import Shape, check_addend, product_shape
 
 Array = TypeVar("Array")
-Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
-Accuracy = Literal["default", "strict", "fast", "tf32"]
-
-ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")
-ACCURACIES = ("default", "strict", "fast", "tf32")
-_ZERO, _ONE = 0, 1  # the defaults of beta and alpha; `is` spots them without comparing whatever else was passed
 
 
-def choice(role: str, value: object, choices: tuple[str | None, ...]) -> int:
-    if value not in choices:
-        raise ValueError(f"{role} is {value!r}; the choices are {', '.join(map(repr, choices))}")
-    return choices.index(value)
+class _Unset(int):
+    """A default that the same number from the caller can be told from."""
+
+
+NO_BETA = _Unset(0)
+_ZERO, _ONE = 0, 1  # `is` spots them without comparing whatever else was passed
 
 
 def _scalar(role: str, value: Any, route: Route) -> complex:
     if type(value) is float or value is _ZERO or value is _ONE:
         return value  # type: ignore[no-any-return]
+    if value is NO_BETA:
+        return 0
     if getattr(value, "shape", None) == ():
         value = value.item()
     if not isinstance(value, numbers.Complex):
@@ -38,10 +37,17 @@ def _scalar(role: str, value: Any, route: Route) -> complex:
     return (int(value) + half) % (2 * half) - half
 
 
-def _addend(framework: Framework, role: str, array: Any, shape: Shape, route: Route) -> Operand:
+def _check_addend(framework: Framework, role: str, array: Any, shape: Shape, route: Route) -> None:
     check_addend(role, array.shape, shape)
-    name = addend_type(role, framework.name(role, array.dtype), route)
-    return framework.read(array, framework.element(name))
+    name = framework.name(role, array.dtype)
+    if is_narrowed(name, read := addend_type(role, name, route)):
+        warn(f"{role} is {name}, but the sum is {read}, so it is narrowed; a wider out_dtype would keep it whole")
+
+
+def _read_addend(framework: Framework, role: str, array: Any, route: Route) -> Operand | None:
+    if array is None:
+        return None
+    return framework.read(array, framework.element(addend_type(role, framework.name(role, array.dtype), route)))
 
 
 def _wraps_later(route: Route) -> bool:
@@ -53,16 +59,16 @@ def _wraps_later(route: Route) -> bool:
 class Call(NamedTuple):
     """The arguments of `matmul` beyond the two factors."""
 
-    out: Any
-    out_dtype: Any
-    alpha: Any
-    beta: Any
-    c: Any
-    bias: Any
-    activation: Activation | None
-    accuracy: Accuracy
-    batch_invariant: bool
-    device: str | None
+    out: Any = None
+    out_dtype: Any = None
+    alpha: Any = 1
+    beta: Any = NO_BETA
+    c: Any = None
+    bias: Any = None
+    activation: Activation | None = None
+    accuracy: Accuracy = "default"
+    batch_invariant: bool = False
+    device: str | None = None
 
 
 def _requested_dtype(framework: Framework, call: Call, shape: Shape) -> Any:
@@ -75,30 +81,38 @@ def _requested_dtype(framework: Framework, call: Call, shape: Shape) -> Any:
     return call.out.dtype
 
 
-def _run(framework: Framework, a: Any, b: Any, call: Call) -> Any:
+def _options(call: Call, route: Route, activation: Activation | None) -> Options:
+    alpha, beta = _scalar("alpha", call.alpha, route), _scalar("beta", call.beta, route)
+    if beta and call.c is None:
+        raise ValueError(f"beta is {call.beta}, but there is no c")
+    if call.beta is NO_BETA and call.c is not None:
+        warn("c is given without beta, which is 0 by default, so c is not added")
+    codes = choice("activation", activation, ACTIVATIONS), choice("accuracy", call.accuracy, ACCURACIES)
+    return alpha, beta, *codes, bool(call.batch_invariant), None if call.device is None else str(call.device)
+
+
+def run(framework: Framework, a: Any, b: Any, call: Call, *, recorded: bool) -> Any:
+    """The product of adopted arrays: as an operation of the framework if `recorded`, else straight from memory."""
     shape = product_shape(a.shape, b.shape)
     route, a_element, b_element, written = framework.route(a.dtype, b.dtype, _requested_dtype(framework, call, shape))
     late_relu = call.activation == "relu" and _wraps_later(route)
-    alpha, beta = _scalar("alpha", call.alpha, route), _scalar("beta", call.beta, route)
-    activation = 0 if late_relu else choice("activation", call.activation, ACTIVATIONS)
-    device = None if call.device is None else str(call.device)
-    options = alpha, beta, activation, choice("accuracy", call.accuracy, ACCURACIES), call.batch_invariant, device
-    if beta and call.c is None:
-        raise ValueError(f"beta is {call.beta}, but there is no c")
-    c = None if call.c is None else _addend(framework, "c", call.c, shape, route)
-    bias = None if call.bias is None else _addend(framework, "bias", call.bias, shape, route)
-    if framework.needs_gradient(a, b, call.c, call.bias):
-        from .torch import _differentiable
+    options = _options(call, route, None if late_relu else call.activation)
+    if call.c is not None:
+        _check_addend(framework, "c", call.c, shape, route)
+    if call.bias is not None:
+        _check_addend(framework, "bias", call.bias, shape, route)
 
-        return _differentiable(a, b, call, route)
-
-    inputs = framework.read(a, a_element), framework.read(b, b_element), c, bias
-    stream = framework.stream(a)
-    target = None if call.out is None else framework.write(call.out, written)
-    if target and _native.multiply(*inputs, target, options, stream, framework.blocks):
-        return call.out
-    result, target = framework.create(a, shape, written)
-    _native.multiply(*inputs, target, options, stream, framework.blocks)
+    if recorded:
+        result = framework.record(a, b, call.c, call.bias, call.out, route, check_fusion(options, route.written))
+    else:
+        addends = _read_addend(framework, "c", call.c, route), _read_addend(framework, "bias", call.bias, route)
+        inputs = framework.read(a, a_element), framework.read(b, b_element), *addends
+        settings = options, framework.stream(a), framework.allocator(a)
+        target = None if call.out is None else framework.write(call.out, written)
+        if target and _native.multiply(*inputs, target, *settings):
+            return call.out
+        result, target = framework.create(a, shape, written)
+        _native.multiply(*inputs, target, *settings)
     if route.result != route.written:
         result = framework.cast(result, framework.element(route.result).dtype)
     if late_relu and route.result.startswith("int"):
@@ -117,7 +131,10 @@ def _multiply(a: Any, b: Any, call: Call) -> Any:
     if call.c is not None or call.bias is not None:
         c = None if call.c is None else adopt("c", call.c)
         call = call._replace(c=c, bias=None if call.bias is None else adopt("bias", call.bias))
-    return _run(framework, adopt("a", a), adopt("b", b), call)
+    a, b = adopt("a", a), adopt("b", b)
+    framework.check_scalar("alpha", call.alpha)
+    framework.check_scalar("beta", call.beta)
+    return run(framework, a, b, call, recorded=framework.must_record(a, b, call.c, call.bias, call.out))
 
 
 def matmul(
@@ -127,7 +144,7 @@ def matmul(
     out: Array | None = None,
     out_dtype: Any = None,
     alpha: complex = 1,
-    beta: complex = 0,
+    beta: complex = NO_BETA,
     c: Array | None = None,
     bias: Array | None = None,
     activation: Activation | None = None,
@@ -138,7 +155,7 @@ def matmul(
     """Returns activation(alpha * a @ b + beta * c + bias), as the same kind of array as `a` and `b`.
 
     Shapes and types follow numpy.matmul, except that 8-bit integers give int32. Arrays on a GPU are multiplied there,
-    on their framework's current stream.
+    on their framework's current stream, with scratch from its allocator.
 
     Args:
         out: Receives the result, and may overlap the inputs.
@@ -154,11 +171,8 @@ def matmul(
         RuntimeError: The device is missing, or failed.
     """
     result: Array
-    if out_dtype is c is device is None and alpha is _ONE and beta is _ZERO and type(a) in BY_TYPE:
-        options = None
-        if activation is not None or accuracy != "default" or batch_invariant:
-            codes = choice("activation", activation, ACTIVATIONS), choice("accuracy", accuracy, ACCURACIES)
-            options = 1, 0, *codes, batch_invariant, None
+    if out_dtype is c is device is None and alpha is _ONE and (beta is NO_BETA or beta is _ZERO) and type(a) in BY_TYPE:
+        options = plain_options(activation, accuracy, batch_invariant)
         result = BY_TYPE[type(a)].multiply_quickly(a, b, bias, out, options)
         if result is not None:
             return result

@@ -11,26 +11,44 @@ def multiply(
     out: tuple[object, int],
     options: _Options | None,
     stream: int | None,
-    wait: bool,
+    allocate: Callable[[int], object] | None,
     /,
 ) -> bool:
     """Runs a product, or returns False and does nothing if `out` may overlap itself or an input.
 
     An operand is an array or DLPack capsule, and its tilemm_type, plus 256 to conjugate it. The options are alpha,
-    beta, activation, accuracy, batch_invariant and device. Without a stream, the type of `a` is asked for one.
+    beta, activation, accuracy, batch_invariant and device. Without a stream, the type of `a` is asked for one,
+    and without `allocate`, which gives a capsule of so many bytes on the GPU or raises MemoryError, for scratch too.
     """
+
+def attach_torch(tensor_type: type, /) -> bool:
+    """Finds PyTorch's threads, and says whether its tensors can be passed as they are, through DLPack's C table."""
 
 def multiply_tensors(
-    a: Any, b: Any, bias: Any, out: Any, options: _Options | None, create: Callable[..., Any], dtype: Any, /
+    a: Any,
+    b: Any,
+    c: Any,
+    bias: Any,
+    out: Any,
+    options: _Options | None,
+    transposes_b: bool,
+    create: Callable[..., Any] | None,
+    dtype: Any,
+    /,
 ) -> Any:
-    """Gives the product of tensors that share an exchange table, or None if it is not a plain one.
+    """Gives the product of PyTorch tensors, or None if it is not a plain one.
 
-    Without `out`, it calls create(shape, strides, dtype).
+    Without `out`, it calls create(shape, strides, dtype), or else a.new_empty(shape).
     """
 
-def can_exchange(array_type: type, /) -> bool:
-    """Whether arrays of this type can be passed as they are, through DLPack's C exchange table."""
+def make_kernel(settings: tuple[Any, ...], /) -> Callable[..., Any]:
+    """A kernel for one of PyTorch's products; see tilemm.torch._kernels."""
 
+def get_xla_handlers() -> dict[str, object]:
+    """A capsule for jax.ffi.register_ffi_target, for each platform."""
+
+def set_num_threads(threads: int, /) -> None: ...
+def get_num_threads() -> int: ...
 def get_device(index: int, /) -> tuple[str, str, str, bool, int] | None: ...
 def trim() -> None: ...
 def version() -> str: ...

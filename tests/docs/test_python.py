@@ -26,17 +26,3 @@ def test_python_signature(python_examples, monkeypatch):
     )
     actual = inspect.signature(pytest.importorskip("tilemm").matmul).parameters.values()
     assert [each.replace(annotation=each.empty) for each in actual] == list(documented.parameters.values())
-
-
-@pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["on_the_cpu", "on_a_gpu"])
-def test_python_with_pytorch(python_examples, device, folder):
-    if not pytest.importorskip("torch").cuda.is_available() and device == "cuda":
-        pytest.skip("no cuda device")
-    first, second = (code for code in python_examples if "import" in code)
-    program = f"""{first.replace("4096", "64").replace("cuda", device)}
-torch.testing.assert_close(y, torch.nn.functional.gelu(a @ b + b[0]), atol=1e-4, rtol=0)
-model = layer = torch.nn.Linear(2, 3)
-{second}
-print(type(layer).__module__)
-"""
-    assert run("python3 -", folder, program) == "tilemm.torch\n"

@@ -3,8 +3,10 @@ import pytest
 import tilemm
 from numpy.testing import assert_array_equal
 
-cupy = pytest.importorskip("cupy")
-pytestmark = pytest.mark.skipif(not cupy.cuda.is_available(), reason="no CUDA device")
+HAS_GPU = any(device.id.startswith("cuda") for device in tilemm.devices())
+pytestmark = pytest.mark.skipif(not HAS_GPU, reason="no CUDA device")
+if HAS_GPU:
+    cupy = pytest.importorskip("cupy")  # each CUDA release has a package of its own, so no list names one
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i4", "u4", "i8", "c8", "c16", "i2", "?"])
@@ -53,3 +55,15 @@ def test_streams_may_come_and_go():
             with streams.pop():
                 assert_array_equal(tilemm.matmul(a, a).get(), 301)
     tilemm.trim()
+
+
+def test_scratch_comes_from_cupy_and_trim_frees_it():
+    a, pool = cupy.ones((2048, 2048), "f4"), cupy.get_default_memory_pool()
+    out = cupy.empty_like(a)
+    pool.free_all_blocks()
+    before = pool.total_bytes()
+    tilemm.matmul(a, a, out=out)
+    assert pool.total_bytes() > before
+    tilemm.trim()
+    assert pool.total_bytes() == before
+    assert_array_equal(out.get(), 2048)

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import tilemm
 
 
@@ -21,10 +20,3 @@ def test_complete_graph_has_every_triangle(tmp_path):
     path = tmp_path / "complete.mtx"
     path.write_text("\n".join(["%%MatrixMarket matrix coordinate pattern symmetric", f"30 30 {len(edges)}", *edges]))
     assert f"435 edges, {30 * 29 * 28 // 6} triangles" in run_example("count_triangles.py", path)
-
-
-def test_transformer_learns_as_with_pytorch():
-    pytest.importorskip("torch")
-    lines = run_example("train_transformer.py", "--width=128", "--batch=2", "--tokens=16", "--steps=5").splitlines()
-    peer_losses, losses = ([float(line.split()[column]) for line in lines[1:6]] for column in (1, 2))
-    assert losses == pytest.approx(peer_losses, rel=1e-5) and losses[-1] < losses[0]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 import tilemm
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -58,7 +59,32 @@ def test_scalars_of_any_kind():
 
 
 def test_c_is_not_read_when_beta_is_zero():
-    assert_array_equal(tilemm.matmul(ONES, ONES, c=ONES * np.nan), 2 * ONES)
+    assert_array_equal(tilemm.matmul(ONES, ONES, c=ONES * np.nan, beta=0), 2 * ONES)
+
+
+class Flagged(np.ma.MaskedArray):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"c": ONES}, "c is given without beta"),
+        ({"a": ONES.astype("i4"), "b": ONES.astype("i4"), "bias": np.full(2, 2**40)}, "bias is int64.* narrowed"),
+        ({"a": Flagged(ONES, mask=np.eye(2))}, "mask is ignored"),
+    ],
+)
+def test_ignored_argument_warns_at_the_call(arguments, words):
+    with pytest.warns(UserWarning, match=words) as caught:
+        assert_array_equal(tilemm.matmul(**{"a": ONES, "b": ONES, **arguments}), 2)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.coo_array])
+@pytest.mark.parametrize("role", ["a", "b", "bias"])
+def test_sparse_input_is_named(kind, role):
+    with pytest.raises(TypeError, match=f"{role} is a sparse matrix"):
+        tilemm.matmul(**{"a": ONES, "b": ONES, role: kind(ONES)})
 
 
 def test_lists_count_as_arrays():

@@ -1,23 +1,12 @@
-import copy
+"""tilemm.matmul on PyTorch's tensors."""
 
 import numpy as np
 import pytest
 import tilemm
+import torch
+from common import same
 
-torch = pytest.importorskip("torch")
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 SHAPES = [((3,), (3,)), ((3,), (2, 3, 4)), ((2, 4, 3), (3,)), ((2, 4, 3), (3, 2)), ((2, 1, 2, 3), (3, 3, 2))]
-
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
-def device(request):
-    torch.manual_seed(0)
-    return request.param
-
-
-def same(result, expected):
-    torch.testing.assert_close(result, expected, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -44,8 +33,6 @@ def test_mixed_types_views_and_options(device, whole):
 def test_short_cut_for_common_calls(device, whole, monkeypatch, private_allocators):
     a, b, bias = (torch.tensor(whole(*shape), device=device) for shape in [(2, 3, 4), (2, 4, 5), (5,)])
     framework = tilemm._frameworks.framework_of(a)
-    if not framework.direct:
-        pytest.skip("this PyTorch has no DLPack exchange table")
     if not private_allocators:
         monkeypatch.setattr(framework, "create_on_cpu", None)
         monkeypatch.setattr(framework, "create_on_gpu", None)
@@ -142,44 +129,12 @@ def test_operator_is_registered_properly(device):
     assert set(results.values()) == {"SUCCESS"}
 
 
-def make_models(device):
-    theirs = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.ReLU(True), torch.nn.Linear(16, 4, False)).to(device)
-    return tilemm.torch.replace_linear(copy.deepcopy(theirs)), theirs
-
-
-def outputs_and_gradients(model, x):
-    y = model(x)
-    return y, torch.autograd.grad(y.square().sum(), list(model.parameters()))
-
-
-def test_replace_linear(device):
-    ours, theirs = make_models(device)
-    assert type(ours[0]) is type(ours[2]) is tilemm.torch.Linear
-    same(ours.state_dict(), theirs.state_dict())
-    x = torch.randn(2, 5, 8, device=device)
-    torch.testing.assert_close(outputs_and_gradients(ours, x), outputs_and_gradients(theirs, x))
-    with torch.autocast(device, torch.bfloat16):
-        y, gradients = outputs_and_gradients(ours, x)
-    assert y.dtype == torch.bfloat16 and gradients[0].dtype == torch.float32
-    torch.testing.assert_close(y.float(), theirs(x), rtol=0, atol=0.02)
-
-
-def test_compiles_to_one_graph(device):
-    ours, theirs = make_models(device)
-    compiled = torch.compile(
-        ours, fullgraph=True, dynamic=True, backend="inductor" if device == "cuda" else "aot_eager"
-    )
-    for rows in (5, 7):
-        x = torch.randn(2, rows, 8, device=device)
-        torch.testing.assert_close(outputs_and_gradients(compiled, x), outputs_and_gradients(theirs, x))
-
-
 def test_plain_call_works_in_compiled_code(device, whole):
     a = torch.tensor(whole(4, 4), device=device)
     same(torch.compile(lambda x: tilemm.matmul(x + 1, x) * 2, backend="aot_eager")(a), (a + 1) @ a * 2)
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_devices_must_agree():
     a = torch.ones(2, 2, device="cuda")
     with pytest.raises(ValueError, match="a is on cuda:0, but b is on cpu"):
@@ -189,7 +144,7 @@ def test_devices_must_agree():
     same(tilemm.matmul(a.cpu().pin_memory(), a.cpu(), device="cuda"), 2 * a.cpu())
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_runs_on_the_current_stream_without_waiting():
     a = torch.zeros(256, 256, device="cuda")
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -201,7 +156,7 @@ def test_runs_on_the_current_stream_without_waiting():
         same(result, torch.full_like(a, 256))
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int32])
 def test_graph_replays_on_new_data(whole, dtype):
     a, graph = torch.zeros(1001, 1001, dtype=dtype, device="cuda"), torch.cuda.CUDAGraph()
@@ -211,3 +166,21 @@ def test_graph_replays_on_new_data(whole, dtype):
         a.copy_(torch.tensor(whole(1001, 1001)))
         graph.replay()
         same(result, (a.double() @ a.double()).to(dtype))
+
+
+def test_unaligned_tensors(whole):
+    """Weights that are mapped from a file may start on any byte."""
+    a = torch.tensor(whole(5, 5))
+    odd = torch.frombuffer(bytearray(101), dtype=torch.float32, offset=1).view(5, 5).copy_(a)
+    assert odd.data_ptr() % 4
+    same(tilemm.matmul(odd, a, bias=odd[0]), a @ a + a[0])
+    same(tilemm.torch.linear(a, odd, odd[0]), a @ a.T + a[0])
+    same(tilemm.matmul(a, a, out=odd), a @ a)
+
+
+def test_lazy_zeros(device):
+    """Forward derivatives make these, and they have no memory."""
+    a, zeros = torch.ones(2, 2, device=device), torch._efficientzerotensor(2, 2, device=device)
+    same(tilemm.matmul(zeros, a, bias=a), a)
+    with tilemm.torch.enable(always=True):
+        same(torch.addmm(zeros, a, a), 2 * a)

@@ -1,0 +1,56 @@
+#!/usr/bin/env python3
+"""Times tilemm inside PyTorch and JAX beside the framework's own products, taking turns in one process.
+
+Each section prints a table, and every timed result is checked against the framework's. The sections that start with
+cpu- need no GPU, and cpu-models downloads its models.
+"""
+
+import argparse
+import importlib
+import os
+
+import tilemm
+import torch
+
+# The module and its function. Transformers takes seconds to import, so a module waits until it is needed.
+SECTIONS = {
+    "rows": ("framework_products", "changing_rows"),
+    "memory": ("framework_products", "full_memory"),
+    "routing": ("framework_products", "routing_on_gpu"),
+    "training": ("framework_models", "training_steps"),
+    "short": ("framework_models", "short_inputs"),
+    "jax": ("framework_products", "under_jit"),
+    "cpu-routing": ("framework_products", "routing_on_cpu"),
+    "cpu-models": ("framework_models", "on_cpu"),
+}
+
+
+def run_section(name: str) -> None:
+    on_cpu = name.startswith("cpu-")
+    device = (
+        f"{tilemm.devices()[0].name}, {torch.get_num_threads()} threads" if on_cpu else torch.cuda.get_device_name()
+    )
+    print(f"== {name}: the framework's time, and tilemm's speed over it; {device}, PyTorch {torch.__version__}")
+    torch.manual_seed(0)
+    module, function = SECTIONS[name]
+    for row in getattr(importlib.import_module(module), function)():
+        ratios = ", ".join(f"{way} {ratio:.2f}x" for way, ratio in row["ratios"].items())
+        print(f"{row['work']:56} {row['peer_ms']:9.4g} ms   {ratios}   {row.get('note', '')}".rstrip(), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; by default, all that need a GPU")
+    sections = parser.parse_args().sections or [name for name in SECTIONS if not name.startswith("cpu-")]
+    for name in sections:
+        if name not in SECTIONS:
+            parser.error(f"there is no section {name}")
+        if not name.startswith("cpu-") and not torch.cuda.is_available():
+            parser.error(f"the section {name} needs a CUDA device")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    for name in sections:
+        run_section(name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""tilemm in JAX: a product that works under jit, grad, jvp and vmap, on XLA's own stream."""
+
+from typing import Any
+
+import jax
+from jax.typing import ArrayLike
+
+from .. import _matmul
+from .._frameworks import refuse_sparse
+from .._options import Accuracy, Activation
+
+__all__ = ["matmul"]
+
+
+def _adopt(role: str, array: Any) -> Any:
+    refuse_sparse(role, array)
+    return array if array is None or isinstance(array, jax.Array) else jax.numpy.asarray(array)
+
+
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    out_dtype: Any = None,
+    alpha: complex = 1,
+    beta: complex = _matmul.NO_BETA,
+    c: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    activation: Activation | None = None,
+    accuracy: Accuracy = "default",
+    batch_invariant: bool = False,
+) -> jax.Array:
+    """Returns activation(alpha * a @ b + beta * c + bias), as tilemm.matmul does, for JAX's array-likes."""
+    return _matmul.matmul(
+        _adopt("a", a),
+        _adopt("b", b),
+        out_dtype=out_dtype,
+        alpha=alpha,
+        beta=beta,
+        c=_adopt("c", c),
+        bias=_adopt("bias", bias),
+        activation=activation,
+        accuracy=accuracy,
+        batch_invariant=batch_invariant,
+    )

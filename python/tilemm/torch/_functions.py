@@ -1,0 +1,111 @@
+"""matmul and linear: PyTorch's rules for vectors, autocast and special tensors, around the operator."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._dtypes import TRAITS, Route, addend_type
+from .._options import ACCURACIES, ACTIVATIONS, Accuracy, Activation, Options
+from ._operator import ACTIVATION_FUNCTIONS, TENSORS, product
+from ._special import multiply_special
+
+
+def _autocast(tensor: Any) -> Any:
+    if tensor is None or not tensor.is_floating_point() or tensor.dtype == torch.float64:
+        return tensor
+    place = tensor.device.type
+    eligible = place in ("cpu", "cuda") and torch.is_autocast_enabled(place)
+    return tensor.to(torch.get_autocast_dtype(place)) if eligible else tensor
+
+
+def _multiply_vectors(a: Tensor, b: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
+    """A vector is a matrix of one row on the left, or of one column on the right, which the result then loses."""
+    if a.ndim == 0 or b.ndim == 0:
+        raise ValueError(f"cannot multiply shapes {tuple(a.shape)} and {tuple(b.shape)}")
+    if bias is not None and bias.ndim > 0:
+        bias = bias.unsqueeze(-1) if b.ndim == 1 else bias
+        bias = bias.unsqueeze(-2) if a.ndim == 1 else bias
+    result = product(a.unsqueeze(0) if a.ndim == 1 else a, b.unsqueeze(1) if b.ndim == 1 else b, bias, *options)
+    result = result.squeeze(-2) if a.ndim == 1 else result
+    return result.squeeze(-1) if b.ndim == 1 else result
+
+
+def _multiply(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None,
+    accuracy: str,
+    batch_invariant: bool,
+    activation: str | None,
+    transposes_b: bool,
+) -> Tensor:
+    if torch._C._is_any_autocast_enabled():
+        a, b, bias = _autocast(a), _autocast(b), _autocast(bias)
+    if a.dtype is not b.dtype:
+        raise TypeError(f"a is {a.dtype} and b is {b.dtype}; they must have one type")
+    if bias is not None and bias.dtype is not a.dtype and a.is_complex():
+        bias = bias.to(torch.promote_types(bias.dtype, a.dtype))
+    if a.ndim > 1 and b.ndim > 1:
+        return product(a, b, bias, accuracy, batch_invariant, activation, transposes_b)
+    return _multiply_vectors(a, b.t() if transposes_b else b, bias, accuracy, batch_invariant, activation)
+
+
+def _is_ordinary(a: Any, b: Any) -> bool:
+    plain = TENSORS.plain_types
+    if type(a) not in plain or type(b) not in plain or a.is_nested or b.is_nested:
+        return False
+    return not ((TENSORS.is_compiling() or torch._C._is_tracing()) and torch.onnx.is_in_onnx_export())
+
+
+def matmul(
+    a: Tensor,
+    b: Tensor,
+    *,
+    bias: Tensor | None = None,
+    activation: Activation | None = None,
+    accuracy: Accuracy = "default",
+    batch_invariant: bool = False,
+) -> Tensor:
+    """Returns activation(a @ b + bias). Like torch.matmul, it takes factors of one type, and follows autocast."""
+    if _is_ordinary(a, b):
+        return _multiply(a, b, bias, accuracy, batch_invariant, activation, False)
+    return multiply_special(matmul, _multiply, a, b, bias, accuracy, batch_invariant, activation, False)
+
+
+def linear(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    activation: Activation | None = None,
+    accuracy: Accuracy = "default",
+    batch_invariant: bool = False,
+) -> Tensor:
+    """torch.nn.functional.linear and then the activation, through tilemm."""
+    if _is_ordinary(input, weight):
+        return _multiply(input, weight, bias, accuracy, batch_invariant, activation, True)
+    return multiply_special(linear, _multiply, input, weight, bias, accuracy, batch_invariant, activation, True)
+
+
+def record(a: Tensor, b: Tensor, c: Tensor | None, bias: Tensor | None, route: Route, options: Options) -> Tensor:
+    """tilemm.matmul for tensors that are tracked or traced. PyTorch does what the operator does not fuse."""
+    alpha, beta, activation_code, accuracy_code, batch_invariant, device = options
+    if device not in (None, a.device.type, str(a.device)):
+        raise ValueError("device cannot be used with tensors that are traced or require a gradient")
+    activation: Any = ACTIVATIONS[activation_code]
+    exactness: Any = {"accuracy": ACCURACIES[accuracy_code], "batch_invariant": batch_invariant}
+
+    # The operator widens factors of one 8-bit type itself, and nothing else.
+    widens = route.a == route.b and TRAITS[route.a].bits == 8
+    read = TENSORS.dtype(route.a.replace("bool", "uint8") if widens else route.written)
+    written = TENSORS.dtype(route.written)
+    if bias is not None:
+        bias = bias.to(TENSORS.dtype(addend_type("bias", TENSORS.spell(bias.dtype), route)))
+    with torch.autocast(a.device.type, enabled=False):
+        if alpha == 1 and not beta:
+            return matmul(a.to(read), b.to(read), bias=bias, activation=activation, **exactness)
+        result = matmul(a.to(read), b.to(read), **exactness) * alpha
+        if beta and c is not None:
+            result = result + beta * c.to(written)
+        return ACTIVATION_FUNCTIONS[activation](result if bias is None else result + bias).to(written)
