@@ -8,7 +8,7 @@ PYTHON := $(CURDIR)/.venv/bin/python3
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo install test test-gpu test-address test-thread lint clean build-tools test-tools
+.PHONY: all demo install test test-gpu test-frameworks test-address test-thread lint clean build-tools test-tools
 
 all: build-tools
 	$(CONFIGURE) -DTILEMM_TESTS=OFF
@@ -32,6 +32,13 @@ test-gpu: build-tools
 	$(COMPILE)
 	$(BUILD)/bin/tilemm_conformance --device cuda --case odd_strides
 	cd $(BUILD) && ctest --output-on-failure --label-regex gpu
+
+# PyTorch, Transformers and JAX are large, so they get an environment and a target of their own.
+test-frameworks: test-tools
+	@scripts/install-frameworks.sh
+	$(CONFIGURE) -DTILEMM_TESTS=ON -DTILEMM_TEST_PYTHON=$(PYTHON) -DTILEMM_PYTHON=AUTO -DPython_EXECUTABLE=$(PYTHON)
+	$(COMPILE) --target tilemm_python
+	$(PYTHON) scripts/run_tests.py $(BUILD) --build-config frameworks --tests-regex '^frameworks$$'
 
 # The C tests once more under ASan and UBSan, and those with threads under TSan, in builds without nvcc or OpenCL.
 test-address: test-tools
