@@ -20,6 +20,7 @@ enum {
     STREAM_ROWS = 24,
     STREAM_LEAST_BYTES = 256 << 10,
     STREAM_STEPS = 64,
+    PREFETCHED_STEPS = 16, /* the rows of B that the processor's prefetcher follows at once */
 
     IN_PLACE_BYTES = 512 << 10, /* the most that an unpacked block may cover */
     FIRST_CACHE_BYTES = 32 << 10,
@@ -85,9 +86,15 @@ static bool streams_b(const tm_job *job, const tm_cpu_plan *plan) {
            job->b.row_stride != 1 && row_bytes > 1024 && job->k > STREAM_LEAST_BYTES / row_bytes;
 }
 
+/* A single narrow tile reads one cache line from each row of an unpacked B, and has no other work to do meanwhile. */
+static bool waits_for_rows(const tm_job *job, const tm_cpu_plan *plan) {
+    return job->whole_m <= tm_tile_rows(plan->cell) && plan->kernel->routines->vector_bytes == 32 &&
+           tm_cell_elements(plan->cell) == 1 && plan->b_conversion == TM_KEEP;
+}
+
 static int64_t choose_depth(const tm_job *job, const tm_cpu_plan *plan) {
     const int64_t elements = tm_cell_elements(plan->cell), unit = 16 * elements;
-    if (plan->streams_b) return tm_min(job->k, STREAM_STEPS * elements);
+    if (plan->streams_b) return tm_min(job->k, waits_for_rows(job, plan) ? PREFETCHED_STEPS : STREAM_STEPS * elements);
     if (!plan->dot) return even_block(job->k, OUTER_STEPS * elements, unit);
     const int64_t bytes =
         job->batch_invariant ? 0 : tm_min(DOT_A_BYTES / tm_min(job->whole_m, job->whole_n), DOT_MOST_BYTES);

@@ -63,6 +63,15 @@ static void leaves_small_and_skinny_products_unpacked(void) {
     }
 }
 
+static void follows_few_rows_of_b_for_a_narrow_tile(void) {
+#if defined(__x86_64__)
+    const tm_machine narrow = {TM_CPU_AVX2, 512 << 10};
+    const tm_cpu_plan vector = plan_of(job_of(TILEMM_F32, 1, 4096, 4096, "NN"), &narrow, 1);
+    const tm_cpu_plan tiles = plan_of(job_of(TILEMM_F32, 16, 4096, 4096, "NN"), &narrow, 1);
+    CHECK(vector.streams_b && tiles.streams_b && vector.depth < tiles.depth);
+#endif
+}
+
 static void uses_threads_where_they_help(void) {
     CHECK_EQUAL(plan_of(job_of(TILEMM_F32, 32, 32, 32, "NN"), &best, 64).threads, 1);
     CHECK_EQUAL(plan_of(job_of(TILEMM_F64, 1, 100, 100, "NT"), &best, 64).threads, 1);
@@ -107,6 +116,7 @@ int main(void) {
     chooses_the_widest_instructions();
     explains_refusals();
     leaves_small_and_skinny_products_unpacked();
+    follows_few_rows_of_b_for_a_narrow_tile();
     uses_threads_where_they_help();
     holds_for_any_size();
     return check_summary();
