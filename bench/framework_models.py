@@ -26,11 +26,11 @@ CASES = (
     ("BERT base", torch.bfloat16, 32, 512),
     ("Llama 3 8B, 4 layers", torch.bfloat16, 2, 2048),
 )
-CPU_ROUNDS = 21
+CPU_ROUNDS = 9
 CPU_CASES = (
     ("sentence-transformers/all-MiniLM-L6-v2", 1, 8),
     ("sentence-transformers/all-MiniLM-L6-v2", 1, 128),
-    ("sentence-transformers/all-MiniLM-L6-v2", 32, 64),
+    ("sentence-transformers/all-MiniLM-L6-v2", 8, 64),
     ("distilbert/distilgpt2", 1, 1),
     ("distilbert/distilgpt2", 1, 128),
 )
@@ -89,7 +89,7 @@ def short_inputs() -> Iterator[Row]:
         for tracks in (False, True):
             work = label(name, dtype, tokens) + (", with autograd" if tracks else "")
             ways = three_ways(model, partial(infer, tokens, tracks))
-            yield take_turns(work, ways, rounds=9, calls=2, pause=0, check=check_norm)
+            yield take_turns(work, ways, rounds=21, pause=0, check=check_norm)
 
 
 def on_cpu() -> Iterator[Row]:

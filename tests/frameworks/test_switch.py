@@ -104,7 +104,7 @@ def test_report():
         same(a @ a @ a, 100 * a)
         same(a.short() @ a.short(), 10 * a.short())
     taken, left = switch.report()
-    assert taken == tilemm.torch.Tally("mm", "cpu", torch.int64, True, "faster", 2, 4000)
+    assert taken == tilemm.torch.Tally("mm", "cpu", torch.int64, True, "too small to pass on", 2, 4000)
     assert (left.dtype, left.taken, left.calls) == (torch.int16, False, 1)
     assert str(switch.report()).startswith("tilemm took 2 of 3 products, 67% of the arithmetic\n")
 
@@ -183,7 +183,10 @@ def test_captured_in_a_graph():
         (Product(torch.float32, 0, 1, 4096, 4096, 4096), True),
         (Product(torch.float32, 0, 1, 4096, 4096, 4096, may_round=True), False),
         (Product(torch.float64, 0, 1, 4096, 4096, 4096), False),
-        (Product(torch.bfloat16, 0, 1, 1024, 1024, 4096), False),
+        (Product(torch.bfloat16, 0, 1, 1024, 1024, 4096), True),
+        (Product(torch.bfloat16, 0, 10000, 240, 32, 16), False),
+        (Product(torch.complex64, 0, 1, 512, 512, 512), False),
+        (Product(torch.complex64, 0, 1, 2048, 2048, 2048), True),
         (Product(torch.bfloat16, 0, 1, 1023, 1025, 4095, rows_are_aligned=False), True),
         (Product(torch.bfloat16, 0, 1, 8, 768, 768), True),
     ],
@@ -194,7 +197,11 @@ def test_rules_for_a_gpu(product, taken):
 
 
 def test_rules_for_the_cpu():
-    product, zen_5 = Product(torch.float32, -1, 1, 512, 512, 512), frozenset({"AuthenticAMD", "avx2", "avx512f"})
-    assert judge_on_cpu(product, zen_5).taken
-    assert not judge_on_cpu(product._replace(elements_are_aligned=False), zen_5).taken
-    assert not judge_on_cpu(product, frozenset({"asimd"})).taken
+    zen_3, arm = frozenset({"AuthenticAMD", "avx2"}), frozenset({"asimd"})
+    product = Product(torch.float32, -1, 1, 512, 512, 512)
+    assert judge_on_cpu(product, zen_3).taken and not judge_on_cpu(product, arm).taken
+    assert judge_on_cpu(product._replace(m=1), arm).taken
+    assert not judge_on_cpu(product._replace(elements_are_aligned=False), zen_3).taken
+    assert not judge_on_cpu(product._replace(batch=1000, m=4, n=4, k=4), zen_3).taken
+    halves = product._replace(dtype=torch.bfloat16)
+    assert judge_on_cpu(halves, zen_3).taken and not judge_on_cpu(halves, zen_3 | {"avx512_bf16"}).taken

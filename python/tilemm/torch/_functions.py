@@ -1,5 +1,6 @@
 """matmul and linear: PyTorch's rules for vectors, autocast and special tensors, around the operator."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from .._dtypes import TRAITS, Route, addend_type
 from .._options import ACCURACIES, ACTIVATIONS, Accuracy, Activation, Options
-from ._operator import ACTIVATION_FUNCTIONS, TENSORS, product
+from ._operator import ACTIVATION_FUNCTIONS, TENSORS, multiply_eagerly, product
 from ._special import multiply_special
 
 
@@ -58,6 +59,14 @@ def _is_ordinary(a: Any, b: Any) -> bool:
     return not ((TENSORS.is_compiling() or torch._C._is_tracing()) and torch.onnx.is_in_onnx_export())
 
 
+def _dispatch(public: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """The arguments are those of _multiply."""
+    result = None if torch._C._is_any_autocast_enabled() else multiply_eagerly(*arguments)
+    if result is not None:
+        return result
+    return _multiply(*arguments) if _is_ordinary(*arguments[:2]) else multiply_special(public, _multiply, *arguments)
+
+
 def matmul(
     a: Tensor,
     b: Tensor,
@@ -68,9 +77,7 @@ def matmul(
     batch_invariant: bool = False,
 ) -> Tensor:
     """Returns activation(a @ b + bias). Like torch.matmul, it takes factors of one type, and follows autocast."""
-    if _is_ordinary(a, b):
-        return _multiply(a, b, bias, accuracy, batch_invariant, activation, False)
-    return multiply_special(matmul, _multiply, a, b, bias, accuracy, batch_invariant, activation, False)
+    return _dispatch(matmul, a, b, bias, accuracy, batch_invariant, activation, False)
 
 
 def linear(
@@ -83,9 +90,7 @@ def linear(
     batch_invariant: bool = False,
 ) -> Tensor:
     """torch.nn.functional.linear and then the activation, through tilemm."""
-    if _is_ordinary(input, weight):
-        return _multiply(input, weight, bias, accuracy, batch_invariant, activation, True)
-    return multiply_special(linear, _multiply, input, weight, bias, accuracy, batch_invariant, activation, True)
+    return _dispatch(linear, input, weight, bias, accuracy, batch_invariant, activation, True)
 
 
 def record(a: Tensor, b: Tensor, c: Tensor | None, bias: Tensor | None, route: Route, options: Options) -> Tensor:

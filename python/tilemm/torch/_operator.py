@@ -32,6 +32,8 @@ ACTIVATION_FUNCTIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
     "gelu_tanh": partial(functional.gelu, approximate="tanh"),
     "silu": functional.silu,
 }
+# Their derivatives need their input, and keeping that is quicker than a second product.
+NEED_INPUT = ("gelu", "gelu_tanh", "silu")
 
 # activation(a @ b + bias), for factors of one type with at least two dimensions each.
 _library = torch.library.Library("tilemm", "FRAGMENT")
@@ -40,6 +42,27 @@ _library.define(
     tags=(torch.Tag.pt2_compliant_tag,),
 )
 OPERATOR = torch.ops.tilemm.matmul.default
+
+
+def multiply_eagerly(
+    a: Any, b: Any, bias: Any, accuracy: str, batch_invariant: bool, activation: str | None, transposes_b: bool
+) -> Tensor | None:
+    """The operator's result without the dispatcher, or None if the call is not a plain one.
+
+    A small model waits for the host, so this path is kept short. With `transposes_b`, b is read across, which saves
+    a layer the cost of a view and of its node in the graph.
+    """
+    if not TENSORS.are_plain(a, b, bias):
+        return None
+    is_tracked = TENSORS.is_tracked(a, b, bias)
+    fused = None if is_tracked and activation in NEED_INPUT else activation
+    result = TENSORS.multiply_plain(
+        a, b, None, bias, None, plain_options(fused, accuracy, batch_invariant), transposes_b
+    )
+    if result is None or not is_tracked:
+        return result
+    result = TilemmMatmul.apply(a, b, bias, (result, (accuracy, batch_invariant), fused, transposes_b))
+    return result if fused is activation else ACTIVATION_FUNCTIONS[activation](result)
 
 
 def product(
@@ -51,15 +74,10 @@ def product(
     activation: str | None = None,
     transposes_b: bool = False,
 ) -> Tensor:
-    """The operator's result. The dispatcher is skipped where it would only cost time."""
-    if TENSORS.are_plain(a, b, bias):
-        if TENSORS.is_tracked(a, b, bias):
-            return _differentiate(a, b, bias, (accuracy, batch_invariant), activation, transposes_b, True)
-        options = plain_options(activation, accuracy, batch_invariant)
-        result: Tensor | None = TENSORS.multiply_plain(a, b, None, bias, None, options, transposes_b)
-        if result is not None:
-            return result
-    return OPERATOR(a, b.t() if transposes_b else b, bias, accuracy, batch_invariant, activation)
+    result = multiply_eagerly(a, b, bias, accuracy, batch_invariant, activation, transposes_b)
+    if result is None:
+        return OPERATOR(a, b.t() if transposes_b else b, bias, accuracy, batch_invariant, activation)
+    return result
 
 
 def hide_from_dynamo(kernel: Callable[..., Any]) -> Callable[..., Any]:
@@ -128,60 +146,50 @@ def _beneath_autograd(*arguments: Any) -> Tensor:
         return OPERATOR(*arguments)
 
 
-def _gradient_of_b(a: Tensor, grad: Tensor, b_shape: Shape, by_columns: bool, options: Exactness) -> Tensor:
+def _gradient_of_b(a: Tensor, grad: Tensor, b_strides: Shape, transposes_b: bool, options: Exactness) -> Tensor:
     """In the layout of b, which spares a Linear layer's weight gradient a transposing copy."""
-    if len(b_shape) == 2 and a.ndim > 2:  # one tall product, and not a sum of many
+    if len(b_strides) == 2 and a.ndim > 2:  # one tall product, and not a sum of many
         rows = a.shape[:-1].numel()
         a, grad = a.reshape(rows, a.shape[-1]), grad.reshape(rows, grad.shape[-1])
-    result = product(grad.mT, a.conj(), None, *options).mT if by_columns else product(a.mH, grad, None, *options)
-    return result.sum_to_size(b_shape)
+    by_columns = bool(b_strides[-1 if transposes_b else -2] == 1)
+    result = product(grad.mT, a.conj(), None, *options) if by_columns else product(a.mH, grad, None, *options)
+    return result if by_columns == transposes_b else result.mT
 
 
 class TilemmMatmul(torch.autograd.function._SingleLevelFunction):
     """The product with ReLU or no activation, whose derivatives need nothing that the fused kernel drops.
 
-    With `transposes_b`, b is a matrix that is read across, which saves a layer the cost of a view and its node.
+    The settings open with the result, if multiply_eagerly has made it. Autograd sums a gradient over broadcast axes.
     """
 
     @staticmethod
     def forward(
-        ctx: Any, a: Tensor, b: Tensor, bias: Any, settings: tuple[Exactness, str | None, bool, bool]
+        ctx: Any, a: Tensor, b: Tensor, bias: Any, settings: tuple[Tensor | None, Exactness, str | None, bool]
     ) -> Tensor:
-        options, activation, transposes_b, are_plain = settings
-        result = None
-        if are_plain:
-            result = TENSORS.multiply_plain(a, b, None, bias, None, plain_options(activation, *options), transposes_b)
+        result, options, activation, transposes_b = settings
         if result is None:
-            right = b.t() if transposes_b else b
             with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):  # for the outer levels of torch.func
-                result = _beneath_autograd(a, right, bias, *options, activation)
-        rectified = result if activation else None
-        ctx.save_for_backward(a if b.requires_grad else None, b if a.requires_grad else None, rectified)
-        if not are_plain:
-            ctx.save_for_forward(a, b, rectified)
+                result = _beneath_autograd(a, b, bias, *options, activation)
+            ctx.save_for_forward(a, b, result if activation else None)
             ctx.set_materialize_grads(False)
             ctx.result_shape = result.shape
-        b_by_columns = b.stride()[-1 if transposes_b else -2] == 1
-        ctx.layout = options, transposes_b, b_by_columns, a.shape, b.shape, None if bias is None else bias.shape
+        rectified = result if activation else None
+        ctx.save_for_backward(a if b.requires_grad else None, b if a.requires_grad else None, rectified)
+        ctx.layout = options, transposes_b, b.stride()
         return result
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
-        grads: list[Tensor | None] = [None] * 4
         if grad is None:
-            return tuple(grads)
+            return None, None, None, None
         a, b, rectified = ctx.saved_tensors
-        options, transposes_b, b_by_columns, a_shape, b_shape, bias_shape = ctx.layout
+        options, transposes_b, b_strides = ctx.layout
+        wants_a, wants_b, wants_bias = ctx.needs_input_grad[:3]
         if rectified is not None:
             grad = torch.ops.aten.threshold_backward(grad, rectified, 0)
-        if ctx.needs_input_grad[0]:
-            grads[0] = product(grad, b.conj() if transposes_b else b.mH, None, *options).sum_to_size(a_shape)
-        if ctx.needs_input_grad[1]:
-            of_b = _gradient_of_b(a, grad, b_shape[::-1] if transposes_b else b_shape, b_by_columns, options)
-            grads[1] = of_b.t() if transposes_b else of_b
-        if ctx.needs_input_grad[2]:
-            grads[2] = grad.sum_to_size(bias_shape)
-        return tuple(grads)
+        of_a = product(grad, b.conj() if transposes_b else b.mH, None, *options) if wants_a else None
+        of_b = _gradient_of_b(a, grad, b_strides, transposes_b, options) if wants_b else None
+        return of_a, of_b, grad if wants_bias else None, None
 
     @staticmethod
     def jvp(ctx: Any, a_tangent: Any, b_tangent: Any, bias_tangent: Any, _: None) -> Tensor:
@@ -198,29 +206,15 @@ class TilemmMatmul(torch.autograd.function._SingleLevelFunction):
             return tangent if rectified is None else torch.ops.aten.threshold_backward(tangent, rectified, 0)
 
 
-def _differentiate(
-    a: Tensor,
-    b: Tensor,
-    bias: Tensor | None,
-    options: Exactness,
-    activation: str | None,
-    transposes_b: bool = False,
-    are_plain: bool = False,
-) -> Tensor:
-    if activation is None or activation == "relu":
-        return TilemmMatmul.apply(a, b, bias, (options, activation, transposes_b, are_plain))
-    # The derivative needs the activation's input, and keeping that is quicker than a second product.
-    choice("activation", activation, ACTIVATIONS)
-    return ACTIVATION_FUNCTIONS[activation](TilemmMatmul.apply(a, b, bias, (options, None, transposes_b, are_plain)))
-
-
 def _track(
     a: Tensor, b: Tensor, bias: Tensor | None, accuracy: str, batch_invariant: bool, activation: str | None = None
 ) -> Tensor:
     if not (TENSORS.is_tracked(a, b, bias) or TENSORS.has_transform()):
         return _beneath_autograd(a, b, bias, accuracy, batch_invariant, activation)
+    fused = None if activation in NEED_INPUT else activation
     with enable_single_level_autograd_function():
-        return _differentiate(a, b, bias, (accuracy, batch_invariant), activation)
+        result = TilemmMatmul.apply(a, b, bias, (None, (accuracy, batch_invariant), fused, False))
+    return result if fused is activation else ACTIVATION_FUNCTIONS[activation](result)
 
 
 _library.impl("matmul", hide_from_dynamo(_track), "Autograd")

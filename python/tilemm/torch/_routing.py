@@ -1,4 +1,4 @@
-"""Which products enable() takes from PyTorch. docs/pytorch.md has the measurements behind each rule."""
+"""Which products enable() takes from PyTorch. bench/frameworks.py times both libraries beside each rule."""
 
 import functools
 from pathlib import Path
@@ -17,8 +17,12 @@ TYPES = (*INTEGERS, *HALVES, *SINGLES, torch.float64, torch.complex128)
 TENSOR_CORE_OPERATIONS_PER_SECOND = 700e12
 OTHER_OPERATIONS_PER_SECOND = 50e12
 BYTES_PER_SECOND = 2.8e12
-LAUNCH_SECONDS = 5e-6  # a shorter product waits for the host, where tilemm's call is cheaper
-SEVERAL_WAVES_SECONDS = 100e-6  # in a longer one, a partly filled last wave of tiles no longer matters
+HOST_SECONDS = 15e-6  # a shorter product waits for the host, where passing it on costs more than making it
+SEVERAL_WAVES_SECONDS = 100e-6  # in a longer one, the passes that split complex factors no longer matter
+TENSOR_CORE_DEPTH = 32  # a shallower k fills only part of any tile
+
+SMALL_CPU_OPERATIONS = 2e6  # passing a smaller product on costs more than any library could gain
+TINY_CPU_OPERATIONS = 1024  # for one matrix of a long batch: tilemm's work before each then outweighs the arithmetic
 
 
 class Policy(NamedTuple):
@@ -57,29 +61,28 @@ class Verdict(NamedTuple):
 
 
 FASTER, NO_FASTER = Verdict(True, "faster"), Verdict(False, "no faster")
+SMALL = Verdict(True, "too small to pass on")
 
 
 def judge_on_gpu(product: Product, capability: tuple[int, int], accuracy: str) -> Verdict:
     if capability != (9, 0):
         return Verdict(False, "not measured on this GPU")
     single = product.dtype in SINGLES
-    memory_seconds = product.bytes / BYTES_PER_SECOND
     speed = TENSOR_CORE_OPERATIONS_PER_SECOND if product.dtype in HALVES else OTHER_OPERATIONS_PER_SECOND
     arithmetic_seconds = product.operations * (4 if product.dtype.is_complex else 1) / speed
     if product.dtype.is_complex:
         is_broad = min(product.m, product.n, product.k) >= 256 and arithmetic_seconds > SEVERAL_WAVES_SECONDS
         return FASTER if single and is_broad and accuracy != "strict" and not product.may_round else NO_FASTER
-    if max(arithmetic_seconds, memory_seconds) < LAUNCH_SECONDS:
-        return Verdict(True, "cheaper to launch")
+
+    if max(arithmetic_seconds, product.bytes / BYTES_PER_SECOND) < HOST_SECONDS:
+        return SMALL._replace(rounds=product.may_round and accuracy != "strict")
     if single and accuracy == "strict":
         return NO_FASTER
     if single and not product.may_round:
         return FASTER
     if not product.rows_are_aligned:
         return Verdict(True, "faster on unaligned rows", rounds=single)
-    if product.dtype in HALVES and (memory_seconds > arithmetic_seconds or arithmetic_seconds > SEVERAL_WAVES_SECONDS):
-        return FASTER
-    return NO_FASTER
+    return FASTER if product.dtype in HALVES and product.k >= TENSOR_CORE_DEPTH else NO_FASTER
 
 
 @functools.cache
@@ -91,11 +94,17 @@ def processor_words() -> frozenset[str]:
 def judge_on_cpu(product: Product, processor: frozenset[str]) -> Verdict:
     if not product.elements_are_aligned:
         return Verdict(False, "would need an aligned copy")
-    if product.dtype in (torch.int32, torch.int64):
+    is_tiny_batch = product.batch > 100 and product.operations < product.batch * TINY_CPU_OPERATIONS
+    if is_tiny_batch or product.dtype.is_complex or product.dtype in (torch.int8, torch.uint8, torch.int16):
+        return NO_FASTER
+    if product.operations < SMALL_CPU_OPERATIONS:
+        return SMALL
+    if product.dtype in INTEGERS:
         return FASTER
-    if not {"AuthenticAMD", "avx512f"} <= processor:
+    if not {"AuthenticAMD", "avx2"} <= processor:
         return Verdict(False, "not measured on this processor")
-    return FASTER
+    # With these instructions PyTorch has oneDNN's kernels, and without them a plain loop.
+    return NO_FASTER if product.dtype == torch.bfloat16 and "avx512_bf16" in processor else FASTER
 
 
 def judge(product: Product, policy: Policy) -> Verdict:
