@@ -8,15 +8,15 @@ typedef struct {
     double value;
 } contents;
 
-/* Each pair also runs the other way round. */
+/* Each pair also runs the other way round. No sum overflows. */
 static const contents pairs[][2] = {
     {{DATA_DECAYING, 1}, {DATA_NORMAL, 0}},      {{DATA_TIMES, 1e20}, {DATA_NORMAL, 0}},
     {{DATA_SPANNING, 29}, {DATA_NORMAL, 0}},     {{DATA_SPANNING, 1}, {DATA_NORMAL, 0}},
-    {{DATA_STRIPED, INFINITY}, {DATA_SMALL, 0}}, {{DATA_DECAYING, 1e30}, {DATA_OUTLIERS, 0}},
+    {{DATA_STRIPED, INFINITY}, {DATA_SMALL, 0}}, {{DATA_DECAYING, 1e26}, {DATA_OUTLIERS, 0}},
     {{DATA_TIMES, 1e35}, {DATA_TIMES, 1e-40}},   {{DATA_TIMES, 1e17}, {DATA_TIMES, 1e17}},
     {{DATA_STRIPED, 1e36}, {DATA_HOLED, 1e-30}}, {{DATA_STRIPED, NAN}, {DATA_NORMAL, 0}},
     {{DATA_SPANNING, 3}, {DATA_TIMES, 1e-25}},   {{DATA_STRIPED, 1e-12}, {DATA_TIMES, 1e30}},
-    {{DATA_TIMES, 1e30}, {DATA_NON_FINITE, 0}},  {{DATA_SPANNING, 17}, {DATA_OUTLIERS, 0}},
+    {{DATA_TIMES, 1e30}, {DATA_NON_FINITE, 0}},  {{DATA_SPANNING, 17}, {DATA_DECAYING, 1}},
     {{DATA_STRIPED, 1e20}, {DATA_DECAYING, 1}},
 };
 

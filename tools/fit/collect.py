@@ -19,6 +19,7 @@ ROTATED_BYTES, MOST_SETS, WORKSPACE_BYTES = 150e6, 256, 2_000_000_000
 STRETCH_SECONDS, MOST_CALLS = 100e-6, 16  # of one plan
 USUAL_SECONDS, LONGEST_SECONDS = 150e-6, 12e-3  # of one call; longer ones are rarer
 MOST_PLANS, FEWEST_PLANS, PROBLEM_SECONDS = 24, 6, 20e-3
+RETIMED_PLANS = 5
 PROBLEMS_IN_A_ROW = 8  # of one mode
 TO_DEVICE, WITHIN_DEVICE, RELAXED_CAPTURE, EXTERNAL_EVENT = 1, 3, 2, 1
 
@@ -150,7 +151,8 @@ def candidates(rng: random.Random, plans: dict[str, float]) -> Iterator[str]:
         yield own[int(len(own) * rng.random() ** 2)]
 
 
-def collect(planner: Planner, seconds: float, seed: int) -> Timings:
+def collect(planner: Planner, seconds: float, seed: int, retimes: bool = False) -> Timings:
+    """The least of many noisy times is too low. `retimes` takes the choice's and the best few afresh, twice."""
     gpu, rng = Gpu(planner), random.Random(seed)
     timings = Timings(gpu.name, gpu.properties.numbers(), [])
     deadline = time.monotonic() + seconds
@@ -171,5 +173,11 @@ def collect(planner: Planner, seconds: float, seed: int) -> Timings:
                     break
             order = rng.sample(list(picked), len(picked))
             measured = gpu.time_plans(problem, {name: picked[name] for name in order})
+            if retimes:
+                best = {
+                    name: picked[name] for name in {choice, *sorted(order, key=measured.__getitem__)[:RETIMED_PLANS]}
+                }
+                forth, back = gpu.time_plans(problem, best), gpu.time_plans(problem, dict(reversed(best.items())))
+                measured |= {name: (forth[name] + back[name]) / 2 for name in best}
             timings.problems.append((problem, {name: measured[name] for name in [choice, *sorted(picked)]}))
     return timings

@@ -56,21 +56,21 @@ def main() -> None:
     parser.add_argument(
         "--timings", type=Path, help="the file of timings (default: timings/fit.txt.xz; none for check)"
     )
-    parser.add_argument("--seconds", type=float, help="on the GPU (default: 200; 20 for check)")
+    parser.add_argument("--seconds", type=float, help="on the GPU (default: 120; 20 for check)")
     parser.add_argument("--seed", type=int, help="of the problems (default: 1; 2 for check)")
     options = parser.parse_args()
     if not options.no_build:
         subprocess.run(["cmake", "--build", options.build, "--target", "tilemm_fit"], check=True)
     planner = Planner(options.build)
     if options.command == "check":
-        timings = collect(planner, options.seconds or 20, options.seed or 2)
+        timings = collect(planner, options.seconds or 20, options.seed or 2, retimes=True)
         if options.timings:
             timings.write(options.timings)
         report(planner, timings)
         return
     path = options.timings or STORED / "fit.txt.xz"
     if options.command == "collect":
-        collect(planner, options.seconds or 200, options.seed or 1).write(path)
+        collect(planner, options.seconds or 120, options.seed or 1).write(path)
     if not options.no_fit:
         refit(planner, Timings.read(path))
 

@@ -8,10 +8,11 @@ import numpy as np
 from planner import Planner
 from timings import Samples
 
-ROUNDS = 24
+ROUNDS = 10
 NEARNESS = 0.12  # a plan that is this much slower than the best has 1 / e of its weight
 LEAST_WEIGHT = 0.03
 TYPICAL_ERROR = 0.02  # larger errors count by their size, not by its square
+LENGTH_POWER = 0.25  # long problems are rare among the timings, and count more by this power of their time
 MEAN_WEIGHT = 0.1  # of a problem's mean error
 KERNEL_STIFFNESS = 0.1  # holds each kernel's factors near 1
 TERM_STIFFNESS = 0.003  # holds the other terms where they started, if the timings say little of them
@@ -40,6 +41,8 @@ class Fit:
         self.rest = np.where(is_factor, 0, self.x)
         self.stiffness = np.where(is_factor, KERNEL_STIFFNESS, TERM_STIFFNESS)
         self.weights = np.ones(len(samples.numbers))
+        best = samples.log_time - samples.above_least(samples.log_time)
+        self.importance = np.exp(LENGTH_POWER * (best - best.mean()))
 
     def modelled(self, x: np.ndarray) -> np.ndarray:
         self.planner.values[:] = np.exp(x)
@@ -62,6 +65,7 @@ class Fit:
         behind = np.minimum(self.samples.above_least(modelled), self.samples.above_least(self.samples.log_time))
         self.weights = np.exp(-behind / NEARNESS) + LEAST_WEIGHT
         self.weights /= np.sqrt(self.sums(self.weights))[self.samples.problem]
+        self.weights *= self.importance
         self.weights /= np.hypot(1, self.errors(modelled) / TYPICAL_ERROR)
 
     def normal_equations(self, modelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@
     X(f64, 32, 32, 16, 2, 2, 4, 3, 5) \
     X(f64, 16, 64, 16, 1, 4, 4, 4, 4) \
     X(f64, 64, 16, 16, 4, 1, 4, 4, 4) \
-    X(f64, 16, 16, 16, 1, 1, 4, 3, 12) \
+    X(f64, 16, 16, 16, 1, 1, 4, 3, 14) \
     X(c128, 64, 64, 8, 2, 2, 4, 4, 2) \
     X(c128, 32, 32, 8, 2, 2, 4, 4, 4) \
     X(c128, 16, 32, 16, 1, 4, 4, 3, 4)
@@ -27,13 +27,13 @@
 /* X(type, tile_m, tile_n, tile_k, rows and columns of a thread, slices of k, stages, blocks) */
 #define TM_FMA_VARIANTS_f32(X) \
     X(f32, 128, 128, 16, 8, 8, 1, 3, 2) \
-    X(f32, 128, 64, 16, 8, 8, 1, 3, 3) \
-    X(f32, 64, 128, 8, 8, 8, 1, 4, 4) \
+    X(f32, 128, 64, 16, 8, 8, 1, 3, 4) \
+    X(f32, 64, 128, 16, 8, 8, 1, 3, 4) \
     X(f32, 128, 32, 16, 8, 4, 1, 4, 5) \
     X(f32, 32, 128, 16, 8, 4, 1, 4, 5) \
-    X(f32, 64, 32, 32, 8, 4, 2, 3, 4) \
+    X(f32, 64, 32, 32, 8, 4, 2, 3, 5) \
     X(f32, 32, 64, 32, 8, 4, 2, 3, 5) \
-    X(f32, 64, 64, 16, 8, 4, 1, 4, 4) \
+    X(f32, 64, 64, 16, 8, 4, 1, 4, 5) \
     X(f32, 32, 32, 8, 4, 4, 1, 4, 12) \
     X(f32, 32, 32, 16, 4, 4, 1, 3, 12) \
     X(f32, 32, 32, 64, 4, 4, 4, 4, 2) \
@@ -64,7 +64,7 @@
 #define TM_GEMV_VARIANTS(X) \
     X(gemv_k, 8bit, 1, 8, 24) X(gemv_mn, 8bit, 1, 128, 20) \
     X(gemv_k, 16bit, 1, 8, 16) X(gemv_mn, 16bit, 1, 64, 20) X(gemv_mn, 16bit, 1, 8, 20) \
-    X(gemv_k, f32, 1, 8, 24) X(gemv_mn, f32, 1, 32, 20) X(gemv_mn, f32, 1, 8, 20) \
+    X(gemv_k, f32, 1, 8, 24) X(gemv_mn, f32, 1, 32, 20) \
     X(gemv_k, f32, 4, 8, 16) X(gemv_mn, f32, 4, 32, 16) \
     X(gemv_k, f32, 8, 4, 16) X(gemv_mn, f32, 32, 4, 16) \
     X(gemv_k, i32, 1, 8, 24) X(gemv_mn, i32, 1, 32, 20) \
@@ -74,7 +74,9 @@
     X(gemv_k, c128, 1, 8, 16) X(gemv_mn, c128, 1, 16, 16)
 
 /* One GEMV entry point serves blocks of several sizes: X(the row above, warps) */
-#define TM_GEMV_BLOCKS(X, ...) X(__VA_ARGS__, 1) X(__VA_ARGS__, 4) X(__VA_ARGS__, 16)
+#define TM_GEMV_BLOCKS(X, form, ...) TM_BLOCKS_OF_##form(X, form, __VA_ARGS__)
+#define TM_BLOCKS_OF_gemv_mn(X, ...) X(__VA_ARGS__, 4) X(__VA_ARGS__, 16)
+#define TM_BLOCKS_OF_gemv_k(X, ...) X(__VA_ARGS__, 1) TM_BLOCKS_OF_gemv_mn(X, __VA_ARGS__)
 
 /* clang-format on */
 

@@ -49,14 +49,14 @@ typedef struct {
 /* Whether the epilogue is alpha alone. Kernels have short ways for that, so whatever is added above is tested here. */
 TM_SHARED bool tm_is_plain(const tm_epilogue *out) { return !(out->bias.type | out->c.type | out->activation); }
 
-enum { TM_REPACK_PHASES = 3 };
-
 /* What the pack stage saw, left on the device for the kernels after it, so that the host never waits. */
 typedef struct {
+    uint64_t notes[2][2];  /* on A and on B, from a hopeful `pack` to `repack` */
     tm_row_counts counts;  /* of the whole job, if its verdict may change the method; else of the panel */
     uint32_t top_digit[2]; /* the highest that A, and B, uses */
     uint32_t verdict;      /* see range.h */
-    uint32_t claimed[TM_REPACK_PHASES], finished[TM_REPACK_PHASES], unused[3];
+    uint32_t claimed, scanned, classified; /* counts of blocks */
+    uint32_t unused[2];
 } tm_summary;
 
 typedef struct {
@@ -151,9 +151,8 @@ typedef struct {
 typedef struct {
     tm_pack_operand operands[2];
     tm_meta meta;
-    uint8_t *notes;      /* a byte from each block of a hopeful `pack`, for `repack`; padded to 16 */
     int64_t meta_words;  /* of the summary and the rows, which follow it */
-    uint32_t first_word; /* that is zeroed: past the counts, to keep them */
+    uint32_t first_word; /* that is zeroed: past the notes, and past the counts to keep them */
     uint32_t counts_rows;
 } tm_pack;
 
@@ -173,10 +172,10 @@ typedef struct {
     tm_divisor row_vectors, rows;
 } tm_reduce;
 
-static_assert(sizeof(tm_summary) == 176, "tm_summary");
+static_assert(sizeof(tm_summary) == 192, "tm_summary");
 static_assert(sizeof(tm_product) == 424, "tm_product");
 static_assert(sizeof(tm_hopper_product) == 1344, "tm_hopper_product");
-static_assert(sizeof(tm_pack) == 440, "tm_pack");
+static_assert(sizeof(tm_pack) == 432, "tm_pack");
 static_assert(sizeof(tm_reduce) == 320, "tm_reduce");
 
 #endif

@@ -52,6 +52,9 @@ typedef struct {
     };
 } tm_row_range;
 
+/* A batch has ranges for a multiple of eight rows, so that they can be loaded in vectors. */
+TM_SHARED int64_t tm_ranges_for(int64_t rows) { return (rows + 7) & -8; }
+
 /* The rows of each kind, in A and in B. */
 typedef struct {
     uint64_t of[2][TM_KIND_BITS];
@@ -128,13 +131,10 @@ TM_SHARED tm_cover tm_cover_of(const tm_row_counts *counts, const tm_range_rules
     return cover;
 }
 
-TM_SHARED bool tm_widens(const tm_row_counts *counts, const tm_range_rules *rules) {
-    return tm_cover_of(counts, rules, TM_TOO_WIDE_FOR_F16).share > rules->most_wide_share;
-}
-
 /* For a product whose rows were all classified. */
 TM_SHARED uint32_t tm_verdict_of(const tm_row_counts *counts, const tm_range_rules *rules, bool planned_in_f16) {
-    const bool widens = planned_in_f16 && tm_widens(counts, rules);
+    const bool widens =
+        planned_in_f16 && tm_cover_of(counts, rules, TM_TOO_WIDE_FOR_F16).share > rules->most_wide_share;
     const tm_cover cover =
         tm_cover_of(counts, rules, planned_in_f16 && !widens ? TM_TOO_WIDE_FOR_F16 : TM_BF16_HAZARDS);
     if (cover.share > rules->most_fma_share) return TM_ALL_BY_FMA;

@@ -33,15 +33,12 @@
     X(scheme, 128, 224, , 4, 1) \
     X(scheme, 128, 176, , 4, 1) \
     X(scheme, 128, 160, , 4, 1) \
-    X(scheme, 128, 144, , 4, 1) \
     X(scheme, 128, 112, , 6, 1) \
     X(scheme, 128, 96, , 6, 1) \
-    X(scheme, 64, 192, , 6, 1) \
     X(scheme, 64, 96, , 8, 1)
 #define TM_HOPPER_SPLIT(X, scheme) \
     X(scheme, 128, 128, , 6, 1) \
-    X(scheme, 128, 64, , 6, 1) \
-    X(scheme, 64, 64, , 12, 1)
+    X(scheme, 128, 64, , 6, 1)
 #define TM_HOPPER_VARIANTS_bf16(X) TM_HOPPER_16_BIT(X, bf16)
 #define TM_HOPPER_VARIANTS_f16(X) TM_HOPPER_16_BIT(X, f16)
 #define TM_HOPPER_VARIANTS_int8(X) TM_HOPPER_ONE_PLANE(X, int8)
@@ -49,9 +46,8 @@
 #define TM_HOPPER_VARIANTS_f32(X) \
     X(f32, 128, 128, , 6, 1) \
     X(f32, 128, 64, , 8, 1) \
-    X(f32, 64, 128, , 8, 1) \
-    X(f32, 64, 64, , 12, 1)
-#define TM_HOPPER_VARIANTS_bf16x3(X) TM_HOPPER_SPLIT(X, bf16x3)
+    X(f32, 64, 128, , 8, 1)
+#define TM_HOPPER_VARIANTS_bf16x3(X) TM_HOPPER_SPLIT(X, bf16x3) X(bf16x3, 64, 64, , 12, 1)
 #define TM_HOPPER_VARIANTS_f16x2(X) TM_HOPPER_SPLIT(X, f16x2)
 
 /* X(scheme, tile_m, tile_n, tile_k, warps down, warps across, stages, blocks on each multiprocessor).

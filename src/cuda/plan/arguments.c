@@ -46,10 +46,10 @@ static tm_meta meta_of(const tm_panel *panel) {
     const tm_plan *plan = panel->plan;
     tm_meta meta = {.summary = panel->scratch.meta_bytes ? (tm_summary *)panel->memory : NULL};
     if (!tm_splits_floats(plan->recipe)) return meta;
-    const int64_t m = panel->job->m;
+    const int64_t m = tm_ranges_for(panel->job->m);
     meta.a = (tm_operand_meta){(tm_row_range *)(meta.summary + 1), plan->a.is_shared ? 0 : m};
     meta.b = (tm_operand_meta){meta.a.rows + m * (plan->a.is_shared ? 1 : panel->job->batch),
-                               plan->b.is_shared ? 0 : panel->job->n};
+                               plan->b.is_shared ? 0 : tm_ranges_for(panel->job->n)};
     meta.rules = rules_of(panel);
     return meta;
 }
@@ -83,20 +83,21 @@ static tm_pieces pieces_to_pack(const tm_pack_operand *job, int parts) {
     return pieces_of(job, k_major, 8 * width, TM_TRANSPOSE_WIDTH(tm_types[job->from.type].bytes), 1);
 }
 
-/* A piece is a warp's; see kernels/pack/ranges.cuh. */
+/* A piece is a warp's if the operand is K-major, or else a block's; see kernels/pack/ranges.cuh. */
 static tm_pieces pieces_to_scan(const tm_pack_operand *job) {
-    const bool k_major = job->from.flags & TM_K_MAJOR;
-    return pieces_of(job, k_major, k_major ? 32 * TM_AMAX_RUN : 32, k_major ? 1 : TM_AMAX_RUN, TM_SUPPORT_THREADS / 32);
+    const int warps = TM_SUPPORT_THREADS / 32;
+    return job->from.flags & TM_K_MAJOR ? pieces_of(job, true, 32 * (int64_t)TM_AMAX_RUN, 1, warps)
+                                        : pieces_of(job, false, 32, (int64_t)warps * TM_AMAX_RUN, 1);
 }
 
 void tm_pack_arguments(const tm_panel *panel, tm_pack *arguments) {
     const tm_job *job = panel->job;
     const bool were_counted = tm_counts_rows_ahead(panel);
-    *arguments = (tm_pack){.meta = meta_of(panel),
-                           .notes = (uint8_t *)panel->memory + panel->scratch.notes_offset_bytes,
-                           .meta_words = panel->scratch.meta_bytes / 4,
-                           .first_word = were_counted ? sizeof(tm_row_counts) / 4 : 0,
-                           .counts_rows = !were_counted};
+    *arguments =
+        (tm_pack){.meta = meta_of(panel),
+                  .meta_words = panel->scratch.meta_bytes / 4,
+                  .first_word = (were_counted ? offsetof(tm_summary, top_digit) : offsetof(tm_summary, counts)) / 4,
+                  .counts_rows = !were_counted};
     for (int is_b = 0; is_b < 2; is_b++) {
         const tm_route route = is_b ? panel->plan->b : panel->plan->a;
         const tm_region region = is_b ? panel->scratch.b : panel->scratch.a;

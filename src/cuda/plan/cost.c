@@ -26,8 +26,9 @@ void tm_size_up_job(tm_sizes *s, const tm_query *query, const tm_device_properti
     s->seconds_per_byte = terms->memory_slowness / properties->memory_bytes_per_second;
     s->seconds_per_clock = 1 / properties->clock_hz;
     s->per_multiprocessor = 1.0 / properties->multiprocessors;
-    const double fair_bytes = 2 * ((m * s->a_batch + n * s->b_batch) * row_bytes + d_bytes);
-    s->roomy_bytes = smaller(larger(fair_bytes, TM_SMALL_JOB_SCRATCH_BYTES), (double)deciding_limit(query));
+    const double input_bytes = (m * s->a_batch + n * s->b_batch) * row_bytes;
+    s->roomy_bytes =
+        smaller(larger(2 * (input_bytes + d_bytes), TM_SMALL_JOB_SCRATCH_BYTES), (double)deciding_limit(query));
     s->recipe = NULL;
 }
 
@@ -104,10 +105,6 @@ void tm_size_up_kernel(tm_sizes *s, const tm_plan *plan) {
     s->across = whole(s->n / kernel->tile_n);
 }
 
-static double rounded_up(double count, int power_of_two) {
-    return power_of_two == 1 ? count : (double)(((int64_t)count + power_of_two - 1) & -power_of_two);
-}
-
 /* Each operand is read from memory once, and each result written once. Returns the bytes of the partial sums. */
 static double size_up_plan(tm_sizes *s, const tm_plan *plan) {
     const tm_shared_terms *terms = &s->model->shared;
@@ -172,13 +169,26 @@ double tm_price(tm_sizes *s, tm_plan *plan) {
     return tm_seconds_in_panels(s->query, s->properties, plan, s->extent, deciding_limit(s->query));
 }
 
-/* Its tiles' arithmetic, shared evenly among the multiprocessors. */
+/* The launches, and the tiles' own work shared evenly among the multiprocessors. A first load and a last store make
+ * any kernel take well over its start. */
 double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
+    const tm_model *model = s->model;
     const tm_recipe *recipe = tm_find_recipe(kernel->scheme, s->query->a_type);
-    const double m = larger((double)s->extent.m, kernel->tile_m);
-    const double n = larger((double)s->extent.n * recipe->parts, kernel->tile_n);
-    const double multiply_adds = m * n * (double)s->query->k * recipe->parts * s->batch;
-    const double clocks =
-        multiply_adds * s->per_multiprocessor / tm_multiply_adds_per_clock(s->properties, kernel, recipe);
-    return clocks * s->seconds_per_clock + 1e-6 * launches_us(&s->model->shared, recipe);
+    const tm_kernel_terms *factors = &model->kernels[kernel - tm_kernels];
+    const double tiles = whole((double)s->extent.m / kernel->tile_m) *
+                         whole((double)s->extent.n * recipe->parts / kernel->tile_n) * s->batch;
+    const double at_peak = (double)s->query->k * (recipe->parts * kernel->tile_m * kernel->tile_n) /
+                           tm_multiply_adds_per_clock(s->properties, kernel, recipe);
+    double start_us = model->hopper.start_us, slowness = 1, tile_clocks = model->hopper.tile_clocks;
+    if (kernel->family == TM_FAMILY_mma) {
+        start_us = model->mma.start_us, slowness = model->mma.slowness, tile_clocks = 0;
+    } else if (kernel->family != TM_FAMILY_hopper) {
+        const tm_family_terms *terms = &model->families[kernel->family];
+        start_us = terms->start_us, slowness = terms->slowness;
+        tile_clocks = kernel->tiles_per_block ? 0 : factors->moving * terms->warp_clocks * kernel->threads / 32;
+    }
+    const double clocks = tiles * s->per_multiprocessor * (factors->arithmetic * slowness * at_peak + tile_clocks);
+    const double packing_us = recipe->plane_type ? model->shared.pack_us : 0;
+    return 1e-6 * (1.6 * factors->start * start_us + launches_us(&model->shared, recipe) + packing_us) +
+           clocks * s->seconds_per_clock;
 }

@@ -55,11 +55,18 @@ double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel);
 
 static inline double larger(double a, double b) { return a > b ? a : b; }
 static inline double smaller(double a, double b) { return a < b ? a : b; }
-static inline double whole(double x) { return x < 1e15 ? (double)(int64_t)(x + 0.999999) : x; } /* rounds up */
+
+/* Rounds up. A sum that large has no fraction; ceil() is a call on plain x86-64. */
+static inline double whole(double x) { return x + 0.499999 + 0x1.8p52 - 0x1.8p52; }
+
+static inline double rounded_up(double count, int power_of_two) {
+    return (double)(((int64_t)count + power_of_two - 1) & -power_of_two);
+}
 
 /* Times that overlap, but not perfectly: loosely, and closely. */
 static inline double overlapped(double a, double b) { return sqrt(a * a + b * b); }
-static inline double closely_overlapped(double a, double b) { return sqrt(overlapped(a * a, b * b)); }
+static inline double fourth(double x) { return x * x * (x * x); }
+static inline double closely_overlapped(double a, double b) { return sqrt(sqrt(fourth(a) + fourth(b))); }
 
 /* The peak of a kernel's pipe for the recipe's type, in one multiprocessor. */
 double tm_multiply_adds_per_clock(const tm_device_properties *properties, const tm_kernel *kernel,

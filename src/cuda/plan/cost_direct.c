@@ -49,9 +49,11 @@ static double work_seconds(const tm_sizes *s, const tm_plan *plan) {
     const double stores =
         s->rows * s->cols *
         (s->out_bytes * terms->byte_store_clocks + (s->d_alignment < 16 ? terms->lone_store_clocks : 0));
-    /* Arithmetic that hides behind loads on an H100 is the limit on a chip with less of it. */
+    /* Arithmetic that hides behind loads on an H100 is the limit on a chip with less of it. There a kernel gets no
+     * nearer to mma.sync's peak than the one that is tuned for that. */
+    const double least = at_peak * (kernel->pipe == TM_PIPE_MMA ? s->model->mma.slowness : 1);
     const double per_tile =
-        larger(s->factors->arithmetic * terms->slowness * at_peak + s->factors->moving * (loads + stores), at_peak);
+        larger(s->factors->arithmetic * terms->slowness * at_peak + s->factors->moving * (loads + stores), least);
     const double per_block = s->factors->moving * (terms->block_clocks + busy_warps(s, kernel) * terms->warp_clocks);
     return (tiles_of_block(kernel) * per_tile + per_block) * s->seconds_per_clock;
 }
@@ -84,22 +86,29 @@ static double busy_seconds(const tm_sizes *s, const tm_plan *plan, double grid) 
     const double blocks = larger(share, smaller(1 + terms_of(s, plan)->crowding * grid, resident));
     const double work = work_seconds(s, plan), alone = smaller(waves, blocks);
     const double reduced_bytes = plan->reduces_in_cluster ? blocks * s->rows * s->cols * s->out_bytes : 0;
-    return alone * work + reduced_bytes * s->model->direct.reduction_byte_clocks * s->seconds_per_clock +
+    const double per_round = 128.0 / plan->kernel->threads; /* blocks that give each of four schedulers a warp */
+    const double idle = per_round > 1 && share > per_round ? whole(share / per_round) * per_round - share : 0;
+    return (alone + s->model->direct.uneven_schedulers * idle) * work +
+           reduced_bytes * s->model->direct.reduction_byte_clocks * s->seconds_per_clock +
            overlapped((blocks - alone) * work, waves * wait_seconds(s, plan, work));
 }
 
 static double traffic_seconds(const tm_sizes *s, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
     const tm_family_terms *terms = terms_of(s, plan);
-    const double loaded_bytes =
-        s->work_tiles * smaller((double)plan->slice_k, s->k) * s->plane_bytes * (s->rows + s->cols);
-    const double from_l2 = loaded_bytes * s->per_multiprocessor * terms->l2_byte_clocks * s->seconds_per_clock;
+    const double pieces = (!plan->a.k_major && s->down > 1) + (!plan->b.k_major && s->across > 1);
+    const double clocks_per_k =
+        s->plane_bytes * (s->rows + s->cols) * terms->l2_byte_clocks + pieces * terms->l2_piece_clocks;
+    const double from_l2 = s->work_tiles * s->per_multiprocessor * smaller((double)plan->slice_k, s->k) * clocks_per_k *
+                           s->seconds_per_clock;
+    const bool has_vectors = (s->m > s->n ? s->query->a : s->query->b).has_vectors;
+    const double streaming = terms->streaming + (has_vectors ? 0 : terms->unaligned_streaming);
     const double width = larger(kernel->tile_m, kernel->tile_n);
     const bool is_narrow =
         kernel->family == TM_FAMILY_gemv_mn && width * s->plane_bytes < 64 && larger(s->m, s->n) > width;
     const double waste =
         (is_narrow ? s->model->direct.narrow_waste : 1) * (plan->splits > 1 ? 1 + s->model->direct.split_waste : 1);
-    return s->factors->traffic * closely_overlapped(from_l2, waste * terms->streaming * s->traffic_seconds);
+    return s->factors->traffic * closely_overlapped(from_l2, waste * streaming * s->traffic_seconds);
 }
 
 double tm_direct_seconds(const tm_sizes *s, const tm_plan *plan) {

@@ -45,7 +45,8 @@ static double requests_of(const tm_sizes *s, const tm_plan *plan, const occupanc
     const double saving = width == 1   ? terms->lone_saving + terms->lone_merging * readers
                           : width == 2 ? terms->pair_saving + terms->pair_merging * readers
                                        : terms->quad_saving + terms->quad_merging * readers;
-    return rows.rows * (1 + terms->straddling_requests * rows.straddling) / saving;
+    const double further = terms->straddling_requests + (width == 1 ? terms->lone_straddling_requests : 0);
+    return rows.rows * (1 + further * rows.straddling) / saving;
 }
 
 static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupancy *fill, fetch a, fetch b) {
@@ -59,8 +60,9 @@ static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupanc
     const double b_rows = b.rows * (1 + terms->straddling_delivery * b.straddling);
     const double a_copied = plan->a.by_cp_async ? a_rows : 0, b_copied = plan->b.by_cp_async ? b_rows : 0;
     const double copying =
-        resident * (terms->copy_warp_clocks * larger(a_copied, b_copied) * (kernel->tile_m > 64 ? 0.5 : 1) +
-                    terms->copy_row_clocks * (a_copied + b_copied));
+        resident *
+        (terms->copy_warp_clocks * larger(a_copied, b_copied) * (kernel->tile_m > 64 ? 0.5 : 1) +
+         terms->copy_row_clocks * (larger(a_copied, b_copied) + terms->second_copy * smaller(a_copied, b_copied)));
     const double arithmetic = s->factors->arithmetic * resident * recipe->products *
                               (1 + terms->throttle * load * load) *
                               (kernel->tile_m * kernel->tile_n / 32.0 + terms->wgmma_gap_clocks);
@@ -68,27 +70,29 @@ static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupanc
                                 (terms->tile_row_clocks * (kernel->tile_m + kernel->tile_n) +
                                  terms->fetched_row_clocks * (a_rows + b_rows)) +
                             copying;
+    const fetch shared = s->down > s->across ? b : a;
     const double requests = requests_of(s, plan, fill, a, false) + requests_of(s, plan, fill, b, true);
-    const double from_l2 = loads * (resident * requests * (terms->request_clocks + terms->busy_request_clocks * load) +
-                                    terms->reader_clocks * fill->most_readers);
+    const double from_l2 =
+        loads * (resident * requests * (terms->request_clocks + terms->busy_request_clocks * load) +
+                 (terms->reader_clocks + terms->straddling_reader_clocks * shared.rows * shared.straddling) *
+                     fill->most_readers);
     if (recipe->method == TM_METHOD_SPLIT_IN_KERNEL) {
         const double boxes = whole(s->rows / 32) + whole(s->cols / 32);
         const double multiplying = terms->splitter_arithmetic * arithmetic + terms->splitter_conflict_clocks * boxes;
         const double splitting = terms->splitter_step_clocks + terms->splitter_row_clocks * kernel->tile_m +
                                  terms->splitter_box_clocks * boxes + terms->splitter_copying * copying;
-        return closely_overlapped(closely_overlapped(multiplying, s->factors->waiting * splitting),
-                                  closely_overlapped(delivery, from_l2));
+        return sqrt(
+            sqrt(fourth(multiplying) + fourth(s->factors->waiting * splitting) + fourth(delivery) + fourth(from_l2)));
     }
     const int in_flight = kernel->shared_bytes / TM_HOPPER_STAGE_BYTES(kernel->tile_m, kernel->tile_n) - 1;
     const double latency =
         s->factors->waiting * stages / in_flight *
         (terms->latency_clocks + terms->cold_latency_clocks * s->cold + terms->busy_latency_clocks * load);
-    const double throughput_squared = closely_overlapped(arithmetic * arithmetic, from_l2 * from_l2);
+    const double fourth_powers = overlapped(fourth(arithmetic), fourth(from_l2)) + fourth(delivery) + fourth(latency);
     const double coupling = shares_loads(plan) ? terms->cluster_step_clocks +
                                                      terms->cluster_block_clocks * plan->cluster_m * plan->cluster_n
                                                : 0;
-    return sqrt(overlapped(throughput_squared, overlapped(delivery * delivery, latency * latency))) + loads * coupling +
-           terms->copy_exposure * copying;
+    return sqrt(sqrt(fourth_powers)) + loads * coupling + terms->copy_exposure * copying + terms->l2_exposure * from_l2;
 }
 
 static double store_clocks(const tm_sizes *s, const tm_plan *plan, double resident) {
@@ -112,7 +116,8 @@ static double rereading_seconds(const tm_sizes *s, const tm_plan *plan, double w
     const tm_recipe *recipe = plan->recipe;
     const double row_bytes = s->k * s->plane_bytes * recipe->planes, l2_bytes = (double)s->properties->l2_bytes;
     const double bytes = (s->m + s->n) * s->batch * row_bytes;
-    double times = smaller(s->m, s->n) * row_bytes > l2_bytes / 2 ? terms->wave_rereading * (waves - 1) / waves : 0;
+    double times =
+        smaller(s->m, s->n) * row_bytes > l2_bytes / 2 ? terms->wave_rereading * larger(waves - 1, 0) / waves : 0;
     if (recipe->has_digits && bytes > l2_bytes * whole(waves / plan->splits))
         times += terms->digit_rereading * ((double)recipe->products / recipe->planes - 1);
     return times * bytes * s->seconds_per_byte;
@@ -124,7 +129,8 @@ static double traffic_waste(const tm_sizes *s, const tm_plan *plan, double load,
     const bool k_major = (s->m > s->n ? plan->a : plan->b).k_major;
     const int tile_mn = s->m > s->n ? plan->kernel->tile_m : plan->kernel->tile_n;
     const double pieces = k_major ? 0 : (terms->piece_rows + terms->straddling_piece_rows * straddling) / tile_mn;
-    return s->factors->traffic * terms->streaming + pieces + (shares_loads(plan) ? 0 : terms->unshared_streaming) +
+    return s->factors->traffic * terms->streaming + pieces +
+           (shares_loads(plan) ? 0 : terms->unshared_streaming + terms->unshared_straddling * straddling) +
            terms->sparse_streaming * larger(1 - load, 0);
 }
 
@@ -134,7 +140,8 @@ static double start_us(const tm_sizes *s, const tm_plan *plan, const occupancy *
     const double clusters = plan->reduces_in_cluster
                                 ? load * (terms->split_cluster_wave_us * (fill->waves - 1) +
                                           terms->split_cluster_block_us * load * load * plan->splits)
-                                : directions * (terms->cluster_start_us + terms->busy_cluster_start_us * load);
+                                : directions * (terms->cluster_start_us + terms->busy_cluster_start_us * load) +
+                                      terms->cluster_block_us * load * (plan->cluster_m * plan->cluster_n - 1);
     return s->factors->start * terms->start_us + clusters +
            s->cold * (terms->cold_start_us + terms->cold_reader_us * fill->most_readers);
 }
@@ -142,7 +149,8 @@ static double start_us(const tm_sizes *s, const tm_plan *plan, const occupancy *
 static occupancy occupancy_of(const tm_sizes *s, const tm_plan *plan) {
     const tm_hopper_terms *terms = &s->model->hopper;
     const int blocks = plan->reduces_in_cluster ? plan->splits : plan->cluster_m * plan->cluster_n;
-    const double turns = whole(s->work_tiles / (larger(tm_clusters_held(s->properties, blocks, 1), 1) * blocks));
+    const double chips = s->work_tiles / (larger(tm_clusters_held(s->properties, blocks, 1), 1) * blocks);
+    const double turns = plan->recipe->groups > 1 ? smaller(whole(chips), chips + terms->longest_group) : whole(chips);
     const double tiles = s->down * s->across * s->batch * plan->splits;
     const double busy = (tiles + terms->filler_load * (s->work_tiles - tiles)) / turns;
     occupancy fill = {.waves = turns, .resident = 1, .load = busy * s->per_multiprocessor};

@@ -47,6 +47,7 @@
     X(fetched_row_clocks)       /* more for one that does */ \
     X(straddling_delivery)      /* more for one that touches a second cache line */ \
     X(straddling_requests)      /* the further requests to L2 for such a row */ \
+    X(lone_straddling_requests) /* more without a multicast */ \
     X(short_ragged_row)         /* a row under 128 bytes, in straddling rows: not of whole sectors, */ \
     X(short_row)                /* or of whole ones */ \
     X(sector_straddling)        /* the share of rows that straddle, if they are aligned to 32 bytes */ \
@@ -64,6 +65,8 @@
     X(request_clocks)           /* a request to an idle L2 */ \
     X(busy_request_clocks)      /* more, when the whole chip is asking */ \
     X(reader_clocks)            /* waiting for another cluster that asks for the same rows */ \
+    X(straddling_reader_clocks) /* more for each of those rows that straddles */ \
+    X(l2_exposure)              /* the share of all that which nothing hides */ \
     X(latency_clocks)           /* of a stage */ \
     X(cold_latency_clocks)      /* more from memory */ \
     X(busy_latency_clocks)      /* more on a busy chip */ \
@@ -72,6 +75,7 @@
     X(copy_warp_clocks)         /* a row by cp.async, in the warp that copies it */ \
     X(copy_row_clocks)          /* and in the units that all warps share */ \
     X(copy_exposure)            /* the share of that which nothing hides */ \
+    X(second_copy)              /* the cost of the smaller operand's rows, where both take that path */ \
     X(splitter_arithmetic)      /* a step behind splitters has half the k, and they compete for shared memory */ \
     X(splitter_conflict_clocks) /* for each box of 32 x 32 */ \
     X(splitter_step_clocks)     /* the splitters' own time: for a step, */ \
@@ -94,11 +98,13 @@
     X(reduction_send_clocks)    /* for each element of the tile's width in each row, */ \
     X(reduction_store_clocks)   /* and for each that exists */ \
     X(filler_load)              /* the load of a block that only fills up a cluster */ \
+    X(longest_group)            /* its share of a tile's passes, where groups of them run side by side */ \
     X(second_block_crowding)    /* the blocks that share a multiprocessor at least, where two fit */ \
     X(wave_rereading)           /* the share of operands beyond L2 that later waves read again */ \
     X(digit_rereading)          /* the same for passes over digits */ \
     X(streaming)                /* the time of its traffic, over that of streaming */ \
     X(unshared_streaming)       /* more for blocks that are out of step */ \
+    X(unshared_straddling)      /* and more again for rows that straddle */ \
     X(sparse_streaming)         /* more for a chip that is partly idle */ \
     X(piece_rows)               /* rows' worth of waste in each piece of an MN-major operand */ \
     X(straddling_piece_rows) \
@@ -107,6 +113,7 @@
     X(cold_reader_us)           /* more for each cluster that is served before */ \
     X(cluster_start_us)         /* for each direction in which a cluster shares loads */ \
     X(busy_cluster_start_us) \
+    X(cluster_block_us)         /* more on a busy chip, for each of its blocks */ \
     X(split_cluster_wave_us)    /* each further wave of split-K clusters */ \
     X(split_cluster_block_us)   /* placing one of their blocks on a busy chip */
 
@@ -144,7 +151,9 @@
     X(cluster_reduction_us) \
     X(crowding)             /* the share of a small grid that lands on one multiprocessor */ \
     X(l2_byte_clocks) \
+    X(l2_piece_clocks)      /* more for each k of an MN-major tile that is cut out of longer rows */ \
     X(streaming)            /* the time of its traffic, over that of streaming */ \
+    X(unaligned_streaming)  /* more if the larger operand's rows are not aligned to 16 bytes */ \
     X(start_us) \
     X(cold_start_us) \
     X(unaligned_start_us)   /* more if D is unaligned */ \
@@ -154,6 +163,7 @@
 #define TM_DIRECT_TERMS(X) \
     X(idle_warp_saving)        /* the share of a warp's cost that one outside D saves */ \
     X(idle_scheduler)          /* the cost of each scheduler's worth that a small block leaves idle */ \
+    X(uneven_schedulers)       /* the share of that which is paid where several blocks load them unevenly */ \
     X(cold_round)              /* the longer wait for loads from memory */ \
     X(cold_reader_us)          /* blocks that ask for the same rows, before they are in L2, are served in turn */ \
     X(most_cold_readers)       /* for each multiprocessor */ \

@@ -28,11 +28,6 @@ static tm_region reserve_planes(tm_scratch *scratch, const tm_recipe *recipe, tm
                    route.k_major ? mn_size : k, recipe->room, route.is_shared ? 1 : batch);
 }
 
-/* No block of `pack` takes less than 32 rows by 32 k, on the whole. */
-static int64_t most_pack_blocks(int64_t mn_size, int64_t k, int64_t batch) {
-    return capped(capped(tm_divide_up(mn_size, 32), tm_divide_up(k, 32)), batch);
-}
-
 tm_scratch tm_lay_out_scratch(const tm_query *query, const tm_plan *plan, tm_extent panel) {
     const tm_recipe *recipe = plan->recipe;
     const int64_t a_batch = plan->a.is_shared ? 1 : panel.batch, b_batch = plan->b.is_shared ? 1 : panel.batch;
@@ -40,11 +35,9 @@ tm_scratch tm_lay_out_scratch(const tm_query *query, const tm_plan *plan, tm_ext
     tm_scratch scratch = {0};
     if (recipe->has_digits || tm_splits_floats(recipe)) scratch.meta_bytes = sizeof(tm_summary);
     if (tm_splits_floats(recipe))
-        scratch.meta_bytes += (capped(panel.m, a_batch) + capped(panel.n, b_batch)) * (int64_t)sizeof(tm_row_range);
-    scratch.bytes = scratch.notes_offset_bytes = tm_round_up(scratch.meta_bytes, 16);
-    if (recipe->method == TM_METHOD_SPLIT)
-        scratch.bytes += most_pack_blocks(panel.m, query->k, a_batch) + most_pack_blocks(panel.n, query->k, b_batch);
-    scratch.bytes = tm_round_up(scratch.bytes, TM_SCRATCH_ALIGNMENT);
+        scratch.meta_bytes += (capped(tm_ranges_for(panel.m), a_batch) + capped(tm_ranges_for(panel.n), b_batch)) *
+                              (int64_t)sizeof(tm_row_range);
+    scratch.bytes = tm_round_up(scratch.meta_bytes, TM_SCRATCH_ALIGNMENT);
     scratch.a = reserve_planes(&scratch, recipe, plan->a, panel.m, k, panel.batch);
     scratch.b = reserve_planes(&scratch, recipe, plan->b, panel.n * recipe->parts, k, panel.batch);
     if (plan->writes_partials)

@@ -11,7 +11,6 @@ typedef struct {
 
 typedef struct {
     int64_t meta_bytes; /* at offset 0: the summary, A's rows, B's rows */
-    int64_t notes_offset_bytes;
     tm_region a, b, partials;
     int64_t bytes;
 } tm_scratch;

@@ -1,14 +1,16 @@
-/* A query has up to a thousand plausible plans, and there is time to price some sixty. So the search has two rounds.
- * The first prices one likely plan of each kernel that a lower bound does not rule out. The second takes the few best
- * kernels, and varies their splits and clusters. */
+/* A query has up to a thousand plausible plans, and there is time to price some thirty. So the search has two rounds.
+ * The first prices one likely plan of each kernel, in the order of their lower bounds, until those rule out the rest.
+ * The second takes the few best kernels, and varies their splits and clusters. */
 #include "cuda/plan/search.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "cuda/plan/cost.h"
 
 enum { FINALISTS = 3 };
-static const double finalist_margin = 1.2; /* over the best of the first round */
+static const double finalist_margin = 1.15; /* over the best of the first round */
+static const double rise = 1.1;             /* in price, that ends a series of plans */
 
 typedef struct {
     const tm_query *query;
@@ -41,29 +43,35 @@ static void try_splits(search *s, const tm_forcing *forced, tm_plan plan, int64_
 
 /* How many times the plan's blocks, with k in one piece, fit into one wave of a block on each multiprocessor. */
 static double copies_in_wave(const search *s, const tm_plan *plan) {
-    const int cluster_blocks = plan->cluster_m * plan->cluster_n;
-    const double clusters = whole(s->sizes.down / plan->cluster_m) * whole(s->sizes.across / plan->cluster_n) *
-                            s->sizes.batch / larger(plan->kernel->tiles_per_block, 1);
-    return tm_clusters_held(s->properties, cluster_blocks, 1) / clusters;
+    const double tiles =
+        rounded_up(s->sizes.down, plan->cluster_m) * rounded_up(s->sizes.across, plan->cluster_n) * s->sizes.batch;
+    const int blocks = plan->cluster_m * plan->cluster_n, per_block = plan->kernel->tiles_per_block;
+    return tm_clusters_held(s->properties, blocks, 1) * blocks * (per_block ? per_block : 1) / tiles;
 }
 
 /* Splitting k can pay when there are too few tiles for a wave of blocks, or a few waves of which the last is thin. */
+static const double split_waves[] = {0.5, 1, 2, 3, 4, 6, 8};
+
+/* Clusters fit into the chip in steps of their own, so each size up to this one is plausible. */
+static int64_t most_cluster_splits(const search *s, const tm_plan *plan, double per_wave) {
+    if (!(plan->kernel->flags & TM_CLUSTER_REDUCES) || plan->cluster_m * plan->cluster_n > 1) return 1;
+    return tm_min(tm_min(tm_most_splits(s->query, plan), TM_MAX_CLUSTER_SPLITS), (int64_t)(4 * per_wave));
+}
+
 static void try_more_splits(search *s, const tm_forcing *forced, const tm_plan *plan) {
-    static const double waves[] = {0.5, 1, 2, 3, 4, 6, 8};
     const int64_t most = tm_most_splits(s->query, plan);
     const double per_wave = copies_in_wave(s, plan);
     int64_t tried = 1;
-    /* Clusters fit into the chip in steps of their own, so each size is tried. */
-    if (plan->kernel->flags & TM_CLUSTER_REDUCES && plan->cluster_m * plan->cluster_n == 1)
-        while (tried < tm_min(tm_min(most, TM_MAX_CLUSTER_SPLITS), (int64_t)(4 * per_wave)))
-            try_splits(s, forced, *plan, ++tried);
-    for (int i = 0; i < TM_COUNT(waves); i++) {
-        const int64_t splits = tm_min((int64_t)(waves[i] * per_wave), most);
+    while (tried < most_cluster_splits(s, plan, per_wave)) try_splits(s, forced, *plan, ++tried);
+    for (int i = 0; i < TM_COUNT(split_waves); i++) {
+        const int64_t splits = tm_min((int64_t)(split_waves[i] * per_wave), most);
         if (splits > tried) try_splits(s, forced, *plan, tried = splits);
     }
 }
 
 static const struct { int down, across; } clusters[] = {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}};
+
+enum { FIRST_OF_EIGHT = 6 };
 
 /* Gives the plan one of those, unless it is not possible or would be half empty. */
 static bool take_cluster(const search *s, tm_plan *plan, int index) {
@@ -115,20 +123,86 @@ tm_plan tm_search_kernel(const tm_query *query, const tm_device_properties *prop
 
 /* ---- The two rounds ---- */
 
-/* With few tiles: k split to fill the chip once, within a cluster if that can be. Otherwise: pairs that share loads. */
-static void try_likely_plans(search *s, tm_plan plan) {
-    const int filling = plan.kernel->family == TM_FAMILY_hopper ? 1 : plan.kernel->resident_blocks;
-    const int64_t splits = tm_min((int64_t)(copies_in_wave(s, &plan) * filling), tm_most_splits(s->query, &plan));
-    if (splits > 1) {
-        tm_plan split = plan;
-        tm_set_splits(s->query, &split, splits);
-        tm_reduce_in_cluster(s->query, s->properties, &split);
-        consider(s, &split);
-    } else if (!take_cluster(s, &plan, 1)) {
-        take_cluster(s, &plan, 2);
+/* Rules of thumb, for the first round alone. */
+enum {
+    LAUNCH_STEPS = 8, /* of a main loop, that take about as long as a further launch */
+    LONG_STEPS = 24,  /* from which sharing loads pays */
+    OVERLAP_WAVES = 5 /* from which overlapping tiles do */
+};
+
+static double waves_of(const search *s, const tm_plan *plan) { return whole(1 / copies_in_wave(s, plan)); }
+
+/* A pair, unless it makes another wave. */
+static void take_likely_cluster(const search *s, tm_plan *plan) {
+    if (plan->slice_k < LONG_STEPS * (int64_t)plan->kernel->tile_k) return;
+    const double waves = waves_of(s, plan);
+    for (int i = 1; i <= 2; i++)
+        if (take_cluster(s, plan, i) && waves_of(s, plan) == waves) return;
+    tm_set_cluster(s->query, plan, 1, 1);
+}
+
+/* Splits k to fill the chip once, within clusters if they fit. */
+static bool take_likely_splits(const search *s, tm_plan *plan) {
+    const int filling = plan->kernel->family == TM_FAMILY_hopper ? 1 : plan->kernel->resident_blocks;
+    const int64_t splits = tm_min((int64_t)(copies_in_wave(s, plan) * filling), tm_most_splits(s->query, plan));
+    if (splits < 2) return false;
+    const double tiles = s->sizes.down * s->sizes.across * s->sizes.batch;
+    int blocks = (int)tm_min(splits, TM_MAX_CLUSTER_SPLITS);
+    while (blocks > 1 && tm_clusters_held(s->properties, blocks, (int)tm_min(filling, 8)) < tiles) blocks--;
+    const double more_steps = s->sizes.k / plan->kernel->tile_k * (1.0 / blocks - 1.0 / (double)splits);
+    if (plan->kernel->flags & TM_CLUSTER_REDUCES && blocks > 1 && more_steps < LAUNCH_STEPS) {
+        tm_set_splits(s->query, plan, blocks);
+        if (tm_reduce_in_cluster(s->query, s->properties, plan)) return true;
     }
-    plan.overlap_cols = tm_useful_overlap(s->query, &plan);
-    consider(s, &plan);
+    tm_set_splits(s->query, plan, splits);
+    return true;
+}
+
+static void try_likely_plans(search *s, tm_plan *plan) {
+    tm_plan split = *plan;
+    if (take_likely_splits(s, &split)) {
+        consider(s, &split);
+        if (split.seconds < DBL_MAX && plan->slice_k > 2 * LAUNCH_STEPS * (int64_t)plan->kernel->tile_k) return;
+    } else if (plan->kernel->family == TM_FAMILY_hopper) {
+        take_likely_cluster(s, plan);
+    }
+    if (copies_in_wave(s, plan) * OVERLAP_WAVES < 1) plan->overlap_cols = tm_useful_overlap(s->query, plan);
+    consider(s, plan);
+}
+
+static void vary_splits(search *s, const tm_plan *whole_k) {
+    const int64_t most = tm_most_splits(s->query, whole_k);
+    const double per_wave = copies_in_wave(s, whole_k);
+    tm_plan plan = *whole_k;
+    double least = INFINITY;
+    for (int64_t splits = most_cluster_splits(s, whole_k, per_wave); splits > 1; splits = plan.splits - 1) {
+        tm_set_splits(s->query, &plan, splits);
+        if (!tm_reduce_in_cluster(s->query, s->properties, &plan)) break;
+        consider(s, &plan);
+        if (plan.seconds > rise * least) break;
+        least = smaller(least, plan.seconds);
+    }
+    least = INFINITY;
+    for (int64_t i = 0, tried = 1; i < TM_COUNT(split_waves); i++) {
+        const int64_t splits = tm_min((int64_t)(split_waves[i] * per_wave), most);
+        if (splits <= tried) continue;
+        tm_set_splits(s->query, &plan, tried = splits);
+        consider(s, &plan);
+        if (plan.seconds > rise * least) break;
+        least = smaller(least, plan.seconds);
+    }
+}
+
+/* Large clusters leave some multiprocessors idle, so fewer splits may fill the same waves. */
+static void vary_clusters(search *s, const tm_forcing *free, tm_plan plan) {
+    const int splits = s->best.splits;
+    const double waves = whole(splits / copies_in_wave(s, &plan));
+    for (int i = 1; i < TM_COUNT(clusters); i++) {
+        if (i == FIRST_OF_EIGHT && s->best.cluster_m * s->best.cluster_n == 1) return;
+        if (!take_cluster(s, &plan, i)) continue;
+        try_splits(s, free, plan,
+                   splits > 1 ? tm_max(tm_min(splits, (int64_t)(waves * copies_in_wave(s, &plan))), 1) : 1);
+    }
 }
 
 static void vary(search *s, tm_plan plan) {
@@ -136,10 +210,11 @@ static void vary(search *s, tm_plan plan) {
     tm_size_up_kernel(&s->sizes, &plan);
     s->best = plan;
     tm_set_cluster(s->query, &plan, 1, 1);
-    try_all_splits(s, &free, &plan);
-    const int splits = s->best.splits;
-    for (int i = 1; i < TM_COUNT(clusters) && plan.kernel->family == TM_FAMILY_hopper; i++)
-        if (take_cluster(s, &plan, i)) try_splits(s, &free, plan, splits);
+    const bool is_hopper = plan.kernel->family == TM_FAMILY_hopper;
+    if (is_hopper || plan.splits > 1) try_splits(s, &free, plan, 1);
+    plan.overlap_cols = 0;
+    vary_splits(s, &plan);
+    if (is_hopper) vary_clusters(s, &free, plan);
 }
 
 typedef struct {
@@ -156,42 +231,66 @@ static void rank(ranking *ranked, const tm_plan *plan) {
 }
 
 static void try_kernel(search *s, const tm_kernel *kernel, ranking *ranked) {
-    const double to_beat = ranked->count ? ranked->plans[0].seconds : INFINITY;
-    if (tm_least_seconds(&s->sizes, kernel) > to_beat) return;
     const tm_plan simplest = tm_simplest_plan(s->query, kernel);
     const int possible = tm_cp_async_choices(s->query, &simplest);
     s->best.kernel = NULL;
     for (int operands = 0; operands <= possible; operands++) {
         if (operands & ~possible) continue;
         tm_plan plan = simplest;
-        tm_set_cp_async(&plan, operands);
+        if (operands) tm_set_cp_async(&plan, operands);
         tm_size_up_kernel(&s->sizes, &plan);
-        try_likely_plans(s, plan);
+        try_likely_plans(s, &plan);
     }
-    rank(ranked, &s->best);
+    if (ranked->count < FINALISTS || s->best.seconds < ranked->plans[FINALISTS - 1].seconds) rank(ranked, &s->best);
 }
 
-bool tm_is_candidate(const tm_query *query, const tm_device_properties *properties, const tm_kernel *kernel) {
+static bool is_candidate(const tm_query *query, const tm_device_properties *properties, const tm_kernel *kernel) {
     /* Where there is wgmma, mma.sync has one advantage: it reads tf32 that is not K-major. */
     const bool saves_transposing = kernel->scheme == TM_SCHEME_tf32 && !(query->a.k_major && query->b.k_major);
     if (kernel->family == TM_FAMILY_mma && properties->has_wgmma && !saves_transposing) return false;
+    /* Its narrowest tiles are 64 wide. */
+    if (kernel->family == TM_FAMILY_hopper && kernel->tile_n - 64 >= query->whole.n << tm_is_complex(query->a_type))
+        return false;
     /* Two f16 hold too little of ordinary data to be used where they cannot be widened. */
     if (tm_schemes[kernel->scheme].method == TM_METHOD_ROUNDED_SPLIT && !query->sees_all_rows) return false;
     return !tm_objection(query, properties, kernel);
+}
+
+/* Kernels, with what none of their plans is likely to beat. */
+typedef struct {
+    const tm_kernel *kernels[TM_PRICED_KERNEL_COUNT];
+    double bounds[TM_PRICED_KERNEL_COUNT];
+    int count;
+} candidates;
+
+/* Takes out the one with the least bound; NULL if that is above `seconds`, or none is left. */
+static const tm_kernel *take_below(candidates *left, double seconds) {
+    int least = 0;
+    for (int i = 1; i < left->count; i++) least = left->bounds[i] < left->bounds[least] ? i : least;
+    if (!left->count || left->bounds[least] > seconds) return NULL;
+    const tm_kernel *kernel = left->kernels[least];
+    left->count--;
+    left->kernels[least] = left->kernels[left->count], left->bounds[least] = left->bounds[left->count];
+    return kernel;
 }
 
 /* With `like`, only among the kernels that give its bits. With `is_typical`, among those that take any operands. */
 static tm_plan search_kernels(const tm_query *query, const tm_device_properties *properties, const tm_kernel *like,
                               bool is_typical) {
     search s = {.query = query, .properties = properties};
-    ranking ranked;
-    ranked.count = 0;
+    candidates left;
+    left.count = 0;
     tm_size_up_job(&s.sizes, query, properties, query->whole);
     for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + TM_PRICED_KERNEL_COUNT; kernel++) {
         if (!tm_takes_type(kernel, query->a_type) || (is_typical && kernel->takes)) continue;
         if (like && (kernel->scheme != like->scheme || kernel->pipe != like->pipe)) continue;
-        if (tm_is_candidate(query, properties, kernel)) try_kernel(&s, kernel, &ranked);
+        if (!is_candidate(query, properties, kernel)) continue;
+        left.kernels[left.count] = kernel;
+        left.bounds[left.count++] = tm_least_seconds(&s.sizes, kernel);
     }
+    ranking ranked = {.plans[0].seconds = INFINITY};
+    for (const tm_kernel *kernel; (kernel = take_below(&left, ranked.plans[0].seconds));)
+        try_kernel(&s, kernel, &ranked);
     tm_plan best = ranked.plans[0];
     for (int i = 0; i < ranked.count && ranked.plans[i].seconds <= finalist_margin * ranked.plans[0].seconds; i++) {
         vary(&s, ranked.plans[i]);

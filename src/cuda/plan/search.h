@@ -7,9 +7,6 @@
 /* Among all kernels, in a few microseconds. k is not 0. */
 tm_plan tm_search(const tm_query *query, const tm_device_properties *properties);
 
-/* Whether tm_search considers the kernel. */
-bool tm_is_candidate(const tm_query *query, const tm_device_properties *properties, const tm_kernel *kernel);
-
 typedef struct {
     void (*see)(void *context, const tm_plan *plan);
     void *context;

@@ -57,7 +57,7 @@ tilemm_status tm_count_rows(tm_target to, const tm_panel *panel, bool of_a, bool
     tm_pack_arguments(panel, &arguments);
     if (!of_a) arguments.operands[0] = (tm_pack_operand){0};
     if (!of_b) arguments.operands[1] = (tm_pack_operand){0};
-    if (is_first) arguments.first_word = 0;
+    if (is_first) arguments.first_word = offsetof(tm_summary, counts) / 4;
     arguments.counts_rows = true;
     return classify_rows(to, &arguments);
 }

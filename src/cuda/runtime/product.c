@@ -14,8 +14,17 @@ typedef struct {
 } product;
 
 tilemm_status tm_plan_job(const tm_context *context, const tm_job *job, const tm_query *query, tm_plan *plan) {
-    return job->kernel ? tm_force_plan(job, query, &context->properties, plan)
-                       : tm_cached_plan(context->device->plans, query, &context->properties, plan);
+    if (job->kernel) return tm_force_plan(job, query, &context->properties, plan);
+    /* A caller that sizes its workspace by tilemm_describe has had this plan made already. */
+    if (query->has_workspace && query->limit_bytes <= TM_DEFAULT_SCRATCH_BYTES) {
+        tm_query usual = *query;
+        usual.has_workspace = false;
+        usual.limit_bytes = TM_DEFAULT_SCRATCH_BYTES;
+        if (tm_cached_plan(context->device->plans, &usual, &context->properties, plan) == TILEMM_OK &&
+            plan->scratch_bytes <= query->limit_bytes)
+            return TILEMM_OK;
+    }
+    return tm_cached_plan(context->device->plans, query, &context->properties, plan);
 }
 
 /* The panel from this batch, row and column on. `part` becomes its job. */

@@ -279,7 +279,7 @@ static void count_rows(const char *kernel, const tm_pack *p, bool classifies, bo
     device_bytes(kernel, (uintptr_t)p->meta.summary, 4 * (uint64_t)p->meta_words);
     for (int is_b = 0; is_b < 2; is_b++) {
         const tm_pack_operand *x = &p->operands[is_b];
-        if (!classifies && !gives_verdict && p->first_word == 0) counted[is_b] = 0;
+        if (!classifies && !gives_verdict && p->first_word == offsetof(tm_summary, counts) / 4) counted[is_b] = 0;
         if (classifies && x->mn_size) of_operand(kernel, x->from, 0, x->batch, x->mn_size, x->k);
         if (classifies && p->counts_rows) counted[is_b] += x->mn_size * x->batch;
         if (gives_verdict && 1 / (float)counted[is_b] != p->meta.rules.row_shares[is_b])
@@ -290,14 +290,7 @@ static void count_rows(const char *kernel, const tm_pack *p, bool classifies, bo
 
 static void play_pack(const char *kernel, const tm_pack *p) {
     if (strstr(kernel, "f16x2")) count_rows(kernel, p, false, true);
-    if (strstr(kernel, "bf16x3")) {
-        const int64_t notes = round_up((int64_t)p->operands[0].to_pack.blocks + p->operands[1].to_pack.blocks, 16);
-        count_rows(kernel, p, false, false);
-        if ((uintptr_t)p->notes % 16 ||
-            (uintptr_t)p->notes < (uintptr_t)p->meta.summary + 4 * (uint64_t)p->meta_words ||
-            (uintptr_t)p->notes + (uint64_t)notes > (uintptr_t)p->operands[0].to.data)
-            violation(kernel, "the notes are misplaced");
-    }
+    if (strstr(kernel, "bf16x3")) count_rows(kernel, p, false, false);
     pack(kernel, p, false);
     pack(kernel, p, true);
 }

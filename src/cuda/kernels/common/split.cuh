@@ -68,14 +68,6 @@ template <class Split> DEVICE void split_eight(const float (&values)[8], uint4 (
         planes[plane] = {pairs[0][plane], pairs[1][plane], pairs[2][plane], pairs[3][plane]};
 }
 
-// Undoes the shift of a row or a column; in two halves, since the factor of both together may be out of range.
-struct unshifter {
-    float first, second;
-
-    DEVICE explicit unshifter(int shift)
-        : first(tm_power_of_two(-shift >> 1)), second(tm_power_of_two(-shift - (-shift >> 1))) {}
-};
-
-DEVICE float unshifted(float sum, unshifter row, unshifter col) {
-    return times(times(sum, row.first * col.first), row.second * col.second);
-}
+// A row's and a column's shift together may be beyond the range of an f32. So each is undone in two parts: first any
+// that is beyond 63 either way, and then the rest.
+DEVICE int near_part_of(int shift) { return min(max(shift, -63), 63); }

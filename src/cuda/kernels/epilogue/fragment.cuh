@@ -56,37 +56,57 @@ template <class Narrow, class Acc, int Count> struct fragment_places {
     }
 };
 
-// Takes the sums of split floats back to the operands' scale, where each operand has one shift.
-template <int Count> DEVICE void unshift_fragment(float (&acc)[Count], int a_shift, int b_shift) {
-#pragma unroll
-    for (int i = 0; i < Count; i++) acc[i] = unshifted(acc[i], unshifter(a_shift), unshifter(b_shift));
-}
+// The shifts (abi/range.h) that `pack` gave a fragment's rows and columns. They are loaded early, and undone later.
+template <int Planes, int Count> class fragment_shifts {
+    const tm_product &p;
+    bool are_usual;
+    uint32_t largest[2 + Count / 16] = {}; // in this lane's two rows, and in its share of the columns
 
-// The same for planes from `pack`, where each row and column may have its own. The lanes share the columns' loads.
-template <int Planes, int Count>
-DEVICE void unshift_fragment(float (&acc)[Count], const tm_planes_product &planes, fragment_place at,
-                             uint32_t verdict) {
-    if (Planes == 3 && !(verdict & TM_HAS_SHIFTS)) return unshift_fragment(acc, TM_USUAL_SHIFT, TM_USUAL_SHIFT);
-    const tm_product &p = planes.product;
-    const auto shift_of = [&](const tm_operand_meta &meta, int mn) {
-        return split_of<Planes>::shift_of(range_of(meta, at.batch, mn).largest, p.meta.rules);
-    };
-    const lane_place mine(p, at);
-    const int lane = int(thread_index() % 32);
-    int col_shifts[Count / 16];
+  public:
+    DEVICE fragment_shifts(const tm_planes_product &planes, fragment_place at, uint32_t verdict)
+        : p(planes.product), are_usual(Planes == 3 && !(verdict & TM_HAS_SHIFTS)) {
+        if (are_usual) return;
+        const lane_place mine(p, at);
 #pragma unroll
-    for (int j = 0; j < Count / 16; j++)
-        col_shifts[j] = shift_of(p.meta.b, min(at.col + 32 * j + lane, int(p.n) - 1) >> planes.complex_columns);
-    const unshifter rows[] = {unshifter(shift_of(p.meta.a, mine.rows[0])), unshifter(shift_of(p.meta.a, mine.rows[1]))};
+        for (int h = 0; h < 2; h++) largest[h] = range_of(p.meta.a, at.batch, mine.rows[h]).largest;
 #pragma unroll
-    for (int i = 0; i < Count; i += 4)
-#pragma unroll
-        for (int e = 0; e < 2; e++) {
-            const unshifter col(__shfl_sync(~0U, col_shifts[i / 16], 2 * i % 32 + lane % 4 * 2 + e));
-            acc[i + e] = unshifted(acc[i + e], rows[0], col);
-            acc[i + 2 + e] = unshifted(acc[i + 2 + e], rows[1], col);
+        for (int j = 0; j < Count / 16; j++) {
+            const int col = min(at.col + 32 * j + int(thread_index() % 32), int(p.n) - 1);
+            largest[2 + j] = range_of(p.meta.b, at.batch, col >> planes.complex_columns).largest;
         }
-}
+    }
+
+    DEVICE void undo(float (&acc)[Count]) const {
+        if (are_usual) {
+#pragma unroll
+            for (int i = 0; i < Count; i++) acc[i] = times(acc[i], tm_power_of_two(-2 * TM_USUAL_SHIFT));
+            return;
+        }
+        int shifts[2 + Count / 16];
+        bool has_far = false;
+#pragma unroll
+        for (int j = 0; j < 2 + Count / 16; j++) {
+            shifts[j] = split_of<Planes>::shift_of(largest[j], p.meta.rules);
+            has_far |= shifts[j] != near_part_of(shifts[j]);
+        }
+#pragma unroll 1
+        for (int is_far = __any_sync(~0U, has_far); is_far >= 0; is_far--) {
+            float factors[2 + Count / 16];
+#pragma unroll
+            for (int j = 0; j < 2 + Count / 16; j++)
+                factors[j] = tm_power_of_two(is_far ? near_part_of(shifts[j]) - shifts[j] : -near_part_of(shifts[j]));
+            const int first_lane = int(thread_index() % 4 * 2);
+#pragma unroll
+            for (int i = 0; i < Count; i += 4)
+#pragma unroll
+                for (int e = 0; e < 2; e++) {
+                    const float of_col = __shfl_sync(~0U, factors[2 + i / 16], 2 * i % 32 + first_lane + e);
+                    acc[i + e] = times(acc[i + e], factors[0] * of_col);
+                    acc[i + 2 + e] = times(acc[i + 2 + e], factors[1] * of_col);
+                }
+        }
+    }
+};
 
 // The fix-up kernel will read the C of its elements; where that is D, they must not be stored.
 DEVICE bool must_spare_fix_ups(const tm_product &p) {

@@ -11,10 +11,7 @@ struct place {
     bool is_b;
     int64_t batch, mn, k;
 
-    DEVICE uint32_t largest_in_row(int value) const {
-        const int64_t row = job.to.flags & TM_K_MAJOR ? mn : lesser(mn + value, job.mn_size - 1);
-        return range_of(is_b ? meta.b : meta.a, batch, row).largest;
-    }
+    DEVICE const tm_row_range *ranges() const { return &range_of(is_b ? meta.b : meta.a, batch, mn); }
 
     template <class Element, int Count>
     DEVICE void store(int plane, int64_t to_mn, int64_t to_k, const vector<Element, Count> &values) const {
@@ -80,23 +77,39 @@ template <class Split> DEVICE void store_split(const float (&shifted)[8], const 
     }
 }
 
-// Shifts each value as its row's range asks. With `OnlyUnusual`, it leaves alone what `hopeful_shifter` got right.
-template <class Split, bool OnlyUnusual = false> struct measured_shifter {
+// Shifts each value as its row's range asks.
+template <class Split> struct measured_shifter {
     DEVICE static int store(float (&values)[8], const place &at, int64_t mn, int64_t k) {
-        bool is_wanted = !OnlyUnusual;
+        const auto factor_of = [&](uint32_t largest) {
+            return tm_power_of_two(Split::shift_of(largest, at.meta.rules));
+        };
+        if (at.job.to.flags & TM_K_MAJOR) {
+            const float factor = factor_of(at.ranges()->largest);
 #pragma unroll
-        for (int i = 0; i < 8; i++) {
-            const int shift = Split::shift_of(at.largest_in_row(i), at.meta.rules);
-            values[i] = times(values[i], tm_power_of_two(shift));
-            is_wanted |= shift != TM_USUAL_SHIFT;
+            for (float &x : values) x = times(x, factor);
+        } else {
+#pragma unroll
+            for (int i = 0; i < 8; i += 2) {
+                const uint4 two = *(const uint4 *)(at.ranges() + i);
+                values[i] = times(values[i], factor_of(two.x));
+                values[i + 1] = times(values[i + 1], factor_of(two.z));
+            }
         }
-        if (is_wanted) store_split<Split>(values, at, mn, k);
+        store_split<Split>(values, at, mn, k);
         return 0;
     }
 };
 
-// The notes of `hopeful_shifter`; B's are `note_bits` higher.
-enum { saw_large = 1, saw_small = 2, note_bits = 2 };
+// Makes two f16, or three bf16 if the verdict says so. It asks here, so that the values are already on their way.
+struct widening_shifter {
+    DEVICE static int store(float (&values)[8], const place &at, int64_t mn, int64_t k) {
+        return at.meta.summary->verdict & TM_WIDENED ? measured_shifter<bf16x3>::store(values, at, mn, k)
+                                                     : measured_shifter<f16x2>::store(values, at, mn, k);
+    }
+};
+
+// The notes of `hopeful_shifter`.
+enum { saw_large = 1, saw_small = 2 };
 
 // Takes the usual shift without a look at the rows, which saves ordinary data a pass over memory. It notes a value
 // that is too large for that, and one that could make its row the partner of a hazard.

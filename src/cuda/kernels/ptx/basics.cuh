@@ -25,7 +25,11 @@ DEVICE void pdl_launch_dependents() {
 
 // For the kernel that multiplies. A caller's kernel that starts early may take all that came before this product as
 // finished, so one kernel of each product must not let it start before that is so.
+// The event only orders instructions: ptxas would hoist the wait above the set-up that it is meant to overlap.
 DEVICE void pdl_wait_then_launch_dependents() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("pmevent 0;" ::: "memory");
+#endif
     pdl_wait();
     pdl_launch_dependents();
 }

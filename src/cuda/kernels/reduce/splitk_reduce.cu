@@ -18,7 +18,6 @@ template <class Acc, class Partial> DEVICE void splitk_reduce(const tm_reduce &p
     uint32_t batch = blockIdx.x * TM_SUPPORT_THREADS + threadIdx.x;
     const int64_t col = int64_t(tm_peel(&batch, p.row_vectors)) * count, row = tm_peel(&batch, p.rows);
     if (batch >= p.batch) return;
-    const uint32_t verdict = verdict_of(p.meta);
     const Partial *first = (const Partial *)p.partials.data + index_of(p.partials, batch, row, col);
     const int64_t slice_stride = p.batch * p.partials.batch_stride;
 
@@ -40,11 +39,12 @@ template <class Acc, class Partial> DEVICE void splitk_reduce(const tm_reduce &p
                 acc[e] = plus(acc[e], weighted<Acc>(partials[i / groups][i % groups].at[e], i % groups));
     }
 
+    const uint32_t verdict = std::is_integral_v<Acc> ? 0 : verdict_of(p.meta);
     if (!(verdict & TM_ALL_BY_FMA)) neighbours_epilogue(p.out, p.meta, verdict & TM_HAZARDS, batch, row, col, p.n, acc);
 }
 
 #define ENTRY(name, Acc, Partial)                                                                                      \
-    extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS) name(const __grid_constant__ tm_reduce p) {       \
+    extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS, 4) name(const __grid_constant__ tm_reduce p) {    \
         splitk_reduce<Acc, Partial>(p);                                                                                \
     }
 ENTRY(splitk_reduce_f32, float, float)

@@ -12,21 +12,26 @@
 template <class Core, class Finish>
 DEVICE void multiply_tile(const tm_product &p, const operand_tile<typename Core::Acc> &rows,
                           const operand_tile<typename Core::Acc> &cols, Finish finish) {
-    constexpr int width = Core::width, vectors = Core::rows * Core::cols / Core::threads / width;
     extern __shared__ uint4 shared[];
     stage_copier<Core> copier(p, rows, cols, p.k);
     Core core(p);
     multiply_stages<TM_FIX_UP_STAGES, false>(core, copier, shared_address(shared), p.k);
     __syncthreads();
 
-    typename Core::fragment_vector sums[vectors]; // indexed at run time, so that the epilogue's code stands once
-    uint16_t places[vectors];
-    int count = 0;
-    core.each_vector([&](int down, int across, auto acc) { places[count] = down << 8 | across, sums[count++] = acc; });
+    // Registers take no run-time index, so the sums move up in a queue, and the epilogue's code stands once.
+    constexpr int count = Core::my_rows * Core::my_cols;
+    typename Core::Acc sums[count];
+    int filled = 0;
+    core.each_vector([&](int, int, auto acc) {
+#pragma unroll
+        for (int e = 0; e < Core::width; e++) sums[filled++] = acc.at[e];
+    });
 #pragma unroll 1
-    for (int i = 0; i < vectors * width; i++)
-        finish(core.row + places[i / width] / 256, core.col + places[i / width] % 256 + i % width,
-               sums[i / width].at[i % width]);
+    for (int i = 0; i < count; i++) {
+        finish(core.row + Core::rows_down(i / Core::my_cols), core.col + Core::cols_across(i % Core::my_cols), sums[0]);
+#pragma unroll
+        for (int j = 1; j < count; j++) sums[j - 1] = sums[j];
+    }
 }
 
 template <class T>

@@ -11,7 +11,7 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
     using Acc = T;
     static constexpr int rows = Rows, cols = Cols, depth = Depth, slices = Slices, steps = Depth / Slices;
     static constexpr int width = 16 / sizeof(Acc), down = Rows / MyRows, across = Cols / MyCols;
-    static constexpr int threads = down * across * Slices;
+    static constexpr int my_rows = MyRows, my_cols = MyCols, threads = down * across * Slices;
     static constexpr int a_pitch = Rows * sizeof(Acc) + 16, b_pitch = Cols * sizeof(Acc) + 16;
     static constexpr int a_bytes = Depth * a_pitch, b_bytes = Depth * b_pitch;
     static constexpr int copy_parts = steps / 8;
@@ -64,7 +64,11 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
             }
     }
 
-    // Calls use(rows down, columns across, accumulators), counted from `row` and `col`. Adding zero makes a copy:
+    // Where acc[i][j] lies, counted from `row` and `col`.
+    DEVICE static int rows_down(int i) { return i / width * down * width + i % width; }
+    DEVICE static int cols_across(int j) { return j / width * across * width + j % width; }
+
+    // Calls use(rows down, columns across, accumulators). Adding zero makes a copy:
     // without it the stores would dictate the accumulators' registers, and so their banks.
     template <class Use> DEVICE void each_vector(Use use) const {
 #pragma unroll
@@ -74,7 +78,7 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
                 fragment_vector copy;
 #pragma unroll
                 for (int e = 0; e < width; e++) copy.at[e] = plus(as_flagged(acc[i][j + e], acc_flags), Acc{});
-                use(i / width * down * width + i % width, j * across, copy);
+                use(rows_down(i), cols_across(j), copy);
             }
     }
 };

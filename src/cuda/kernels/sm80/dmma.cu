@@ -21,10 +21,11 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
         Acc a[warp_rows / 8][StepK / 4], b[warp_cols / 8][StepK / 4];
     };
 
-    double acc[warp_rows / 16][warp_cols / 8][parts][4] = {};
+    double acc[warp_rows * parts / 16][warp_cols / 8][4] = {};
     int row = first_row() + threadIdx.x % 32 / 4, col = first_col() + threadIdx.x % 4 * 2; // of the first accumulator
     pitches a_pitches, b_pitches;
-    uint32_t a_offset, b_offset, a_flags, b_flags;
+    uint32_t a_offset, b_offset;
+    uint32_t acc_flags, b_flags; // conj(a) b is conj(a conj(b))
 
     DEVICE static pitches pitches_of(const tm_operand &operand, int) {
         if (operand.flags & TM_K_MAJOR) return {(Depth + 4) * sizeof(Acc), sizeof(Acc)};
@@ -35,7 +36,8 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
     DEVICE static int first_col() { return threadIdx.x / 32 % WarpsAcross * warp_cols; }
 
     DEVICE explicit dmma_core(const tm_product &p)
-        : a_pitches(pitches_of(p.a, Rows)), b_pitches(pitches_of(p.b, Cols)), a_flags(p.a.flags), b_flags(p.b.flags) {
+        : a_pitches(pitches_of(p.a, Rows)), b_pitches(pitches_of(p.b, Cols)), acc_flags(p.a.flags),
+          b_flags(p.a.flags ^ p.b.flags) {
         const int mn = threadIdx.x % 32 / 4, k = threadIdx.x % 4;
         a_offset = opaque(a_pitches.offset(first_row() + mn, k));
         b_offset = opaque(b_pitches.offset(first_col() + mn, k) + a_bytes);
@@ -54,34 +56,28 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
         load(f.b, stage + b_offset, b_pitches, step);
     }
 
-    // Adds a_of(A) b_of(B) to one part of the accumulators.
-    template <class A, class B> DEVICE void multiply(const fragments &f, int part, A a_of, B b_of) {
-#pragma unroll
-        for (int i = 0; i < warp_rows / 16; i++)
-#pragma unroll
-            for (int j = 0; j < warp_cols / 8; j++) {
-                const auto &upper = f.a[2 * i], &lower = f.a[2 * i + 1];
-                if constexpr (StepK == 4) {
-                    mma_f64(acc[i][j][part], a_of(upper[0]), a_of(lower[0]), b_of(f.b[j][0]));
-                } else {
-                    mma_f64(acc[i][j][part], a_of(upper[0]), a_of(lower[0]), a_of(upper[1]), a_of(lower[1]),
-                            b_of(f.b[j][0]), b_of(f.b[j][1]));
-                }
-            }
-    }
-
+    // Of a complex product, an instruction's upper eight rows are real parts and its lower eight imaginary ones. So an
+    // element of A is a fragment as it was loaded, for B's real parts; and once multiplied by i, for the others.
     DEVICE void multiply(const fragments &f) {
-        if constexpr (is_complex<Acc>) {
-            const auto real = [](Acc x) { return x.x; };
-            const auto imaginary = [](uint32_t flags) { return [flags](Acc x) { return as_flagged(x, flags).y; }; };
-            multiply(f, 0, real, real);
-            multiply(f, 1, real, imaginary(b_flags));
-            multiply(f, 0, imaginary(a_flags ^ TILEMM_CONJUGATE), imaginary(b_flags));
-            multiply(f, 1, imaginary(a_flags), real);
-        } else {
-            const auto itself = [](double x) { return x; };
-            multiply(f, 0, itself, itself);
-        }
+#pragma unroll
+        for (int part = 0; part < parts; part++)
+#pragma unroll
+            for (int i = 0; i < warp_rows * parts / 16; i++)
+#pragma unroll
+                for (int j = 0; j < warp_cols / 8; j++) {
+                    if constexpr (is_complex<Acc>) {
+                        static_assert(StepK == 4);
+                        const Acc a = f.a[i][0], b = f.b[j][0];
+                        const uint32_t sign = b_flags & TILEMM_CONJUGATE ? 0x80000000U : 0;
+                        const Acc turned = {with_sign_flipped(a.y, sign ^ 0x80000000U), with_sign_flipped(a.x, sign)};
+                        part ? mma_f64(acc[i][j], turned.x, turned.y, b.y) : mma_f64(acc[i][j], a.x, a.y, b.x);
+                    } else if constexpr (StepK == 4) {
+                        mma_f64(acc[i][j], f.a[2 * i][0], f.a[2 * i + 1][0], f.b[j][0]);
+                    } else {
+                        const auto &upper = f.a[2 * i], &lower = f.a[2 * i + 1];
+                        mma_f64(acc[i][j], upper[0], lower[0], upper[1], lower[1], f.b[j][0], f.b[j][1]);
+                    }
+                }
     }
 
     // Calls use(rows down, columns across, accumulators), counted from `row` and `col`.
@@ -93,11 +89,10 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
                 vector<Acc, 2> pair;
 #pragma unroll
                 for (int e = 0; e < 2; e++) {
-                    const auto &tile = acc[i / 2][j];
-                    if constexpr (is_complex<Acc>) {
-                        pair.at[e] = {tile[0][i % 2 * 2 + e], tile[1][i % 2 * 2 + e]};
+                    if constexpr (is_complex<Acc>) { // adding zero mends the sign of a conjugated zero
+                        pair.at[e] = plus(as_flagged(Acc{acc[i][j][e], acc[i][j][2 + e]}, acc_flags), Acc{});
                     } else {
-                        pair.at[e] = tile[0][i % 2 * 2 + e];
+                        pair.at[e] = acc[i / 2][j][i % 2 * 2 + e];
                     }
                 }
                 use(8 * i, 8 * j, pair);

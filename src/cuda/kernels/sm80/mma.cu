@@ -219,7 +219,7 @@ DEVICE void tile_epilogue(typename S::acc_array &acc, const tm_planes_product &p
 #pragma unroll 1
     for (int row = first_row; row < end_row; row += 16) {
         const fragment_place at = {int(w.tile.batch), row, afresh(col)};
-        if constexpr (S::planes > 1) unshift_fragment<S::planes>(acc[0], planes, at, verdict);
+        if constexpr (S::planes > 1) fragment_shifts<S::planes, S::warp_n / 2>(planes, at, verdict).undo(acc[0]);
         apply_epilogue(p.out, acc[0], fragment_places<typename S::narrow, typename S::acc_type, S::warp_n / 2>{p, at});
         store_fragment<typename S::narrow, (S::planes > 1)>(acc[0], p, at, w.tile.out_batch, buffer);
 #pragma unroll

@@ -59,7 +59,6 @@ template <class S> struct consumer {
         if constexpr (defers_stores) out.flush();
 
         fragment_place at = {int(w.tile.batch), w.row + int(warp) * 16, w.col};
-        loop.unshift(acc, at);
         if (TM_HOPPER_CLUSTER_REDUCES(S::tile_n) && p.schedule.reduces_in_cluster) {
             cluster_reduce<S::tile_m>(acc, p, {at.batch, w.row, w.col}, loop.r.base);
             return false;

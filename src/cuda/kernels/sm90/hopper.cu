@@ -49,6 +49,7 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     } else if (S::splits_itself && warp >= 4 * S::consumers) {
         if constexpr (S::splits_itself) {
             if constexpr (S::consumers > 1) give_up_registers<104>();
+            sampled_shifts::prefetch(launch.samples[warp % 2]);
             start_together(launch);
             pdl_wait();
             split_stages(launch, r);

@@ -60,6 +60,4 @@ template <class S> struct native_loop : stage_reader<S> {
         producers.release(previous);
         pin(acc);
     }
-
-    DEVICE void unshift(acc_array_of<S> &, fragment_place) const {}
 };

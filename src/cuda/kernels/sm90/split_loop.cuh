@@ -50,14 +50,13 @@ template <class S> struct split_loop : stage_reader<S> {
             for (int i = 0; i < S::acc_count; i++) acc[i] += leading[i];
             r.advance(S::planes);
         } while (++step < w.steps);
+        const fragment_place at = {int(w.tile.batch), w.row + int(thread_index() / 32) * 16, w.col};
+        const fragment_shifts<S::planes, S::acc_count> shifts(launch.planes, at, verdict);
         wgmma_wait<0>();
         release_previous();
         pin(small);
 #pragma unroll
         for (int i = 0; i < S::acc_count; i++) acc[i] = fmaf(small[i], small_weight<S::planes>, acc[i]);
-    }
-
-    DEVICE void unshift(acc_array_of<S> &acc, fragment_place at) const {
-        unshift_fragment<S::planes>(acc, launch.planes, at, verdict);
+        shifts.undo(acc);
     }
 };

@@ -27,6 +27,11 @@ template <class S> struct plane_slots {
 struct sampled_shifts {
     int of[2];
 
+    // Otherwise the samples would queue for memory behind the first stages. It may precede pdl_wait.
+    DEVICE static void prefetch(const tm_sample &sample) {
+        if (sample.first) prefetch_l2(sample.first + threadIdx.x % 32 * sample.step);
+    }
+
     DEVICE explicit sampled_shifts(const tm_hopper_product &launch) {
         constexpr int usual_headroom = 4, headroom = 16; // for the values that the sample missed
         int room[2];
@@ -145,16 +150,13 @@ template <class S, bool IsB> struct tile_splitter {
         }
     }
 
-    DEVICE void split(uint32_t stage, const plane_slots<S> &slots) const {
+    DEVICE bool split_quickly(uint32_t stage, const plane_slots<S> &slots) const {
+        if (inside >= 32 * boxes && range.least == 0) return split_boxes<boxes, false>(0, stage, slots);
         bool is_ordinary = true;
-        if (inside >= 32 * boxes && range.least == 0) {
-            is_ordinary = split_boxes<boxes, false>(0, stage, slots);
-        } else {
 #pragma unroll 1
-            for (int box = 0; 32 * box < min(inside, 32 * boxes); box++)
-                is_ordinary &= split_boxes<1, true>(box, stage, slots);
-        }
-        if (!is_ordinary) split_carefully(stage, slots);
+        for (int box = 0; 32 * box < min(inside, 32 * boxes); box++)
+            is_ordinary &= split_boxes<1, true>(box, stage, slots);
+        return is_ordinary;
     }
 };
 
@@ -170,8 +172,12 @@ template <class S> DEVICE void split_stages(const tm_hopper_product &launch, rin
         for (int step = 0; step < w.steps; step++, r.advance(), slots.count++) {
             barrier_wait(r.full(), r.phase);
             barrier_wait(slots.read(), slots.phase() ^ 1);
-            tile_splitter<S, false>{p, w, a_range}.split(r.data(), slots);
-            tile_splitter<S, true>{p, w, b_range}.split(r.data(), slots);
+            const tile_splitter<S, false> a{p, w, a_range};
+            const tile_splitter<S, true> b{p, w, b_range};
+            if (__builtin_expect(!(a.split_quickly(r.data(), slots) & b.split_quickly(r.data(), slots)), false)) {
+                a.split_carefully(r.data(), slots);
+                b.split_carefully(r.data(), slots);
+            }
             publish_shared_writes();
             __syncwarp();
             barrier_arrive_in_cluster(slots.written(), threadIdx.x % 32 == 0);

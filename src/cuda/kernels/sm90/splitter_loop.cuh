@@ -1,7 +1,7 @@
 // The Hopper kernel's main loop for f32 that the kernel splits itself.
 //
 // Planes that the splitters make, 32 k at a time. The small products go first, and each step is added with
-// rounding.
+// rounding. That addition undoes the operands' shifts too, as far as an f32 can hold their factor.
 #pragma once
 
 #include "cuda/kernels/sm90/splitter.cuh"
@@ -16,6 +16,7 @@ template <class S> struct splitter_loop : stage_reader<S> {
 
     template <int Variant, class Store> DEVICE void run(acc_array_of<S> &acc, const work<S> &w, Store &) {
         acc_array_of<S> part;
+        const int shift = shifts.of[0] + shifts.of[1], near_shift = min(max(shift, -126), 126);
         const auto multiply_planes = [&](int a_plane, int b_plane, bool add) {
             const uint32_t a = slots.plane(a_plane) + warpgroup * 8192, b = slots.plane(b_plane) + S::b_offset;
 #pragma unroll
@@ -41,11 +42,10 @@ template <class S> struct splitter_loop : stage_reader<S> {
             barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
             pin(part);
 #pragma unroll
-            for (int i = 0; i < S::acc_count; i++) acc[i] += part[i];
+            for (int i = 0; i < S::acc_count; i++) acc[i] = fmaf(part[i], tm_power_of_two(-near_shift), acc[i]);
         }
-    }
-
-    DEVICE void unshift(acc_array_of<S> &acc, fragment_place) const {
-        unshift_fragment(acc, shifts.of[0], shifts.of[1]);
+        if (shift == near_shift) return;
+#pragma unroll
+        for (int i = 0; i < S::acc_count; i++) acc[i] = times(acc[i], tm_power_of_two(near_shift - shift));
     }
 };
