@@ -169,9 +169,10 @@ double tm_price(tm_sizes *s, tm_plan *plan) {
     return tm_seconds_in_panels(s->query, s->properties, plan, s->extent, deciding_limit(s->query));
 }
 
-/* The launches, and the tiles' own work shared evenly among the multiprocessors. A first load and a last store make
- * any kernel take well over its start. */
+/* The launches, and the tiles' own work: in whole waves, or shared evenly by splitting k. The three bare numbers only
+ * trade the search's time for its reach; tests/cuda_host/test_regret.py holds it to a full search. */
 double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
+    const double starts = 1.6, splitting_clocks = 5000, ramp_row_clocks = kernel->family == TM_FAMILY_hopper ? 10 : 0;
     const tm_model *model = s->model;
     const tm_recipe *recipe = tm_find_recipe(kernel->scheme, s->query->a_type);
     const tm_kernel_terms *factors = &model->kernels[kernel - tm_kernels];
@@ -187,8 +188,10 @@ double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
         start_us = terms->start_us, slowness = terms->slowness;
         tile_clocks = kernel->tiles_per_block ? 0 : factors->moving * terms->warp_clocks * kernel->threads / 32;
     }
-    const double clocks = tiles * s->per_multiprocessor * (factors->arithmetic * slowness * at_peak + tile_clocks);
+    const double each = factors->arithmetic * slowness * at_peak + tile_clocks, waves = tiles * s->per_multiprocessor;
+    const double clocks = smaller(whole(waves) * each, waves * each + splitting_clocks) +
+                          ramp_row_clocks * (kernel->tile_m + kernel->tile_n);
     const double packing_us = recipe->plane_type ? model->shared.pack_us : 0;
-    return 1e-6 * (1.6 * factors->start * start_us + launches_us(&model->shared, recipe) + packing_us) +
+    return 1e-6 * (starts * factors->start * start_us + launches_us(&model->shared, recipe) + packing_us) +
            clocks * s->seconds_per_clock;
 }

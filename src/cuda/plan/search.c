@@ -1,6 +1,6 @@
-/* A query has up to a thousand plausible plans, and there is time to price some thirty. So the search has two rounds.
- * The first prices one likely plan of each kernel, in the order of their lower bounds, until those rule out the rest.
- * The second takes the few best kernels, and varies their splits and clusters. */
+/* A query has up to a thousand plausible plans, and there is time to price some twenty-five. So the search has two
+ * rounds. The first prices one likely plan of each kernel, unless a lower bound rules it out. The second takes the few
+ * best kernels, and varies their splits and clusters. */
 #include "cuda/plan/search.h"
 
 #include <float.h>
@@ -70,8 +70,6 @@ static void try_more_splits(search *s, const tm_forcing *forced, const tm_plan *
 }
 
 static const struct { int down, across; } clusters[] = {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}};
-
-enum { FIRST_OF_EIGHT = 6 };
 
 /* Gives the plan one of those, unless it is not possible or would be half empty. */
 static bool take_cluster(const search *s, tm_plan *plan, int index) {
@@ -193,12 +191,15 @@ static void vary_splits(search *s, const tm_plan *whole_k) {
     }
 }
 
-/* Large clusters leave some multiprocessors idle, so fewer splits may fill the same waves. */
+/* Tries both pairs, and then what doubles the best. Large clusters leave some multiprocessors idle, so fewer splits may
+ * fill the same waves. */
 static void vary_clusters(search *s, const tm_forcing *free, tm_plan plan) {
     const int splits = s->best.splits;
     const double waves = whole(splits / copies_in_wave(s, &plan));
     for (int i = 1; i < TM_COUNT(clusters); i++) {
-        if (i == FIRST_OF_EIGHT && s->best.cluster_m * s->best.cluster_n == 1) return;
+        const int down = s->best.cluster_m, across = s->best.cluster_n, blocks = clusters[i].down * clusters[i].across;
+        if (blocks > 2 && (blocks > 2 * down * across || clusters[i].down < down || clusters[i].across < across))
+            continue;
         if (!take_cluster(s, &plan, i)) continue;
         try_splits(s, free, plan,
                    splits > 1 ? tm_max(tm_min(splits, (int64_t)(waves * copies_in_wave(s, &plan))), 1) : 1);
@@ -244,6 +245,24 @@ static void try_kernel(search *s, const tm_kernel *kernel, ranking *ranked) {
     if (ranked->count < FINALISTS || s->best.seconds < ranked->plans[FINALISTS - 1].seconds) rank(ranked, &s->best);
 }
 
+typedef struct {
+    const tm_kernel *kernel;
+    double bound; /* that none of its plans is likely to beat */
+} candidate;
+
+/* Those with low bounds go first, so that their prices rule out the others. Sorting would take longer than it saves. */
+static ranking first_round(search *s, const candidate *candidates, int count) {
+    ranking ranked = {.plans[0].seconds = INFINITY};
+    double least = INFINITY;
+    for (int i = 0; i < count; i++) least = smaller(least, candidates[i].bound);
+    const double limits[] = {0, least, 1.5 * least, INFINITY};
+    for (int pass = 1; pass < TM_COUNT(limits); pass++)
+        for (const candidate *each = candidates; each < candidates + count; each++)
+            if (each->bound > limits[pass - 1] && each->bound <= smaller(limits[pass], ranked.plans[0].seconds))
+                try_kernel(s, each->kernel, &ranked);
+    return ranked;
+}
+
 static bool is_candidate(const tm_query *query, const tm_device_properties *properties, const tm_kernel *kernel) {
     /* Where there is wgmma, mma.sync has one advantage: it reads tf32 that is not K-major. */
     const bool saves_transposing = kernel->scheme == TM_SCHEME_tf32 && !(query->a.k_major && query->b.k_major);
@@ -256,41 +275,20 @@ static bool is_candidate(const tm_query *query, const tm_device_properties *prop
     return !tm_objection(query, properties, kernel);
 }
 
-/* Kernels, with what none of their plans is likely to beat. */
-typedef struct {
-    const tm_kernel *kernels[TM_PRICED_KERNEL_COUNT];
-    double bounds[TM_PRICED_KERNEL_COUNT];
-    int count;
-} candidates;
-
-/* Takes out the one with the least bound; NULL if that is above `seconds`, or none is left. */
-static const tm_kernel *take_below(candidates *left, double seconds) {
-    int least = 0;
-    for (int i = 1; i < left->count; i++) least = left->bounds[i] < left->bounds[least] ? i : least;
-    if (!left->count || left->bounds[least] > seconds) return NULL;
-    const tm_kernel *kernel = left->kernels[least];
-    left->count--;
-    left->kernels[least] = left->kernels[left->count], left->bounds[least] = left->bounds[left->count];
-    return kernel;
-}
-
 /* With `like`, only among the kernels that give its bits. With `is_typical`, among those that take any operands. */
 static tm_plan search_kernels(const tm_query *query, const tm_device_properties *properties, const tm_kernel *like,
                               bool is_typical) {
     search s = {.query = query, .properties = properties};
-    candidates left;
-    left.count = 0;
+    candidate candidates[TM_PRICED_KERNEL_COUNT];
+    int count = 0;
     tm_size_up_job(&s.sizes, query, properties, query->whole);
     for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + TM_PRICED_KERNEL_COUNT; kernel++) {
         if (!tm_takes_type(kernel, query->a_type) || (is_typical && kernel->takes)) continue;
         if (like && (kernel->scheme != like->scheme || kernel->pipe != like->pipe)) continue;
         if (!is_candidate(query, properties, kernel)) continue;
-        left.kernels[left.count] = kernel;
-        left.bounds[left.count++] = tm_least_seconds(&s.sizes, kernel);
+        candidates[count++] = (candidate){kernel, tm_least_seconds(&s.sizes, kernel)};
     }
-    ranking ranked = {.plans[0].seconds = INFINITY};
-    for (const tm_kernel *kernel; (kernel = take_below(&left, ranked.plans[0].seconds));)
-        try_kernel(&s, kernel, &ranked);
+    const ranking ranked = first_round(&s, candidates, count);
     tm_plan best = ranked.plans[0];
     for (int i = 0; i < ranked.count && ranked.plans[i].seconds <= finalist_margin * ranked.plans[0].seconds; i++) {
         vary(&s, ranked.plans[i]);
