@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(tilemm VERSION 1.0.0 DESCRIPTION "Fast dense matrix multiplication on GPUs and CPUs" LANGUAGES C)
+project(tilemm VERSION 1.1.0 DESCRIPTION "Fast dense matrix multiplication on GPUs and CPUs" LANGUAGES C)
 
 option(TILEMM_CUDA "Build the CUDA back end if nvcc is there" ON)
 option(TILEMM_OPENCL "Build the OpenCL back end" ON)

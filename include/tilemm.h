@@ -14,7 +14,7 @@
 #include <string.h>
 
 #define TILEMM_VERSION_MAJOR 1
-#define TILEMM_VERSION_MINOR 0
+#define TILEMM_VERSION_MINOR 1
 #define TILEMM_VERSION_PATCH 0
 
 #if defined(__GNUC__)
@@ -355,7 +355,7 @@ TILEMM_API tilemm_status tilemm_estimate(const tilemm_problem *problem, tilemm_e
 TILEMM_API const char *tilemm_type_name(int32_t type); /* "f32"; NULL if there is no such type */
 TILEMM_API size_t tilemm_type_size(int32_t type);      /* bytes; 0 if there is no such type */
 
-TILEMM_API const char *tilemm_version(void); /* "1.0.0" */
+TILEMM_API const char *tilemm_version(void); /* "1.1.0" */
 
 #ifdef __cplusplus
 }
