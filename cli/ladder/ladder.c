@@ -1,4 +1,6 @@
 /* `tilemm ladder`: checks and times the teaching kernels of src/ladder/, then the library's own choice and the peer. */
+#include <dlfcn.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,6 +10,7 @@
 #include "common/options.h"
 #include "common/output.h"
 #include "common/report.h"
+#include "ladder/bf16_rungs.h"
 #include "plot/chart.h"
 
 enum { MOST_RUNGS = 16, MOST_ROWS = MOST_RUNGS + 1 + BENCH_MAX_PEERS };
@@ -19,28 +22,56 @@ typedef struct {
     bench_peer peers[BENCH_MAX_PEERS];
     bool has_no_peer;
     int rung_count, row_count;
-    tilemm_kernel_info rungs[MOST_RUNGS];
+    char names[MOST_RUNGS][sizeof((tilemm_kernel_info){0}).name];
     bench_contender rows[MOST_ROWS];
 } ladder;
 
 static const char prefix[] = "ladder_";
 
+static tilemm_status run_bf16_rung(bench_device *device, bench_contender *contender, const tilemm_problem *problem) {
+    const ladder_rung *rung = contender->state;
+    const char *why = "";
+    const tilemm_status status = rung->start(problem, bench_info(device)->native, &why);
+    if (status != TILEMM_OK) snprintf(contender->note, sizeof contender->note, "%s", why);
+    return status;
+}
+
+/* The module lies beside the library, and finds the driver's functions only if they are global. */
+static int find_bf16_rungs(tilemm_queue *queue, ladder *all) {
+    tilemm_device_info device = {.size = sizeof device};
+    Dl_info library;
+    if (tilemm_get_queue(queue, &device) != TILEMM_OK || strncmp(device.id, "cuda", 4) != 0) return 0;
+    if (!dladdr(tilemm_version(), &library) || !strrchr(library.dli_fname, '/')) return 0;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/tilemm_ladder.so", (int)(strrchr(library.dli_fname, '/') - library.dli_fname),
+             library.dli_fname);
+    void *module = dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL) ? dlopen(path, RTLD_LAZY) : NULL;
+    ladder_rung *rung = module ? dlsym(module, "ladder_bf16_rungs") : NULL;
+    if (!rung) cli_note("%s", dlerror());
+    for (; rung && rung->name && all->rung_count < MOST_RUNGS; rung++) {
+        all->rows[all->rung_count] = (bench_contender){.run = run_bf16_rung, .state = rung};
+        snprintf(all->names[all->rung_count++], sizeof *all->names, "%s", rung->name);
+    }
+    return all->rung_count;
+}
+
 static int find_rungs(tilemm_queue *queue, ladder *all) {
+    if (all->shape.type == TILEMM_BF16) return find_bf16_rungs(queue, all);
     tilemm_kernel_info kernel = {.size = sizeof kernel};
-    all->rung_count = 0;
-    for (int index = 0; all->rung_count < MOST_RUNGS && tilemm_get_kernel(queue, index, &kernel) == TILEMM_OK; index++)
-        if (!strncmp(kernel.name, prefix, strlen(prefix)) && kernel.types >> all->shape.type & 1)
-            all->rungs[all->rung_count++] = kernel;
+    for (int index = 0; all->rung_count < MOST_RUNGS && tilemm_get_kernel(queue, index, &kernel) == TILEMM_OK;
+         index++) {
+        if (strncmp(kernel.name, prefix, strlen(prefix)) != 0 || !(kernel.types >> all->shape.type & 1)) continue;
+        all->rows[all->rung_count].kernel = memcpy(all->names[all->rung_count], kernel.name, sizeof kernel.name);
+        all->rung_count++;
+    }
     return all->rung_count;
 }
 
 /* A rung's name is ladder_NN_idea_type. */
-static int rung_number(const ladder *all, int row) {
-    return (int)strtol(all->rungs[row].name + strlen(prefix), NULL, 10);
-}
+static int rung_number(const ladder *all, int row) { return (int)strtol(all->names[row] + strlen(prefix), NULL, 10); }
 
 static const char *name_of(const ladder *all, int row) {
-    if (row < all->rung_count) return all->rungs[row].name;
+    if (row < all->rung_count) return all->names[row];
     return row == all->rung_count ? "tilemm" : all->peers[row - all->rung_count - 1].name;
 }
 
@@ -50,7 +81,7 @@ static void write_label(const ladder *all, int row, char *label, size_t size) {
         return;
     }
     const char *idea = name_of(all, row) + strlen("ladder_NN_");
-    snprintf(label, size, "%2d %.*s", rung_number(all, row), (int)(strlen(idea) - strlen("_f32")), idea);
+    snprintf(label, size, "%2d %.*s", rung_number(all, row), (int)(strrchr(idea, '_') - idea), idea);
     for (char *gap = label; (gap = strchr(gap, '_'));) *gap = ' ';
 }
 
@@ -118,7 +149,9 @@ static void print_json_row(const ladder *all, int row) {
     fputs(", \"name\": ", stdout);
     cli_json_string(stdout, name_of(all, row));
     fputs(", \"kernel\": ", stdout);
-    cli_json_string(stdout, was_timed && !result->run ? result->plan.kernel : NULL);
+    cli_json_string(stdout, !was_timed || row > all->rung_count ? NULL
+                            : result->run                       ? name_of(all, row)
+                                                                : result->plan.kernel);
     printf(", \"status\": \"%s\", \"note\": ", bench_status_name(result));
     cli_json_string(stdout, was_timed ? NULL : result->note);
     fputs(", \"seconds\": ", stdout);
@@ -159,18 +192,17 @@ static void write_plot(const ladder *all, FILE *to) {
 }
 
 static int race(bench_device *device, ladder *all) {
-    for (; all->row_count < all->rung_count; all->row_count++)
-        all->rows[all->row_count].kernel = all->rungs[all->row_count].name;
-    all->row_count++; /* a zeroed contender is the library's own choice */
+    all->row_count = all->rung_count + 1; /* a zeroed contender is the library's own choice */
     for (const bench_peer *peer = all->peers; peer < all->peers + all->context.peer_count; peer++)
         all->rows[all->row_count++] = (bench_contender){.run = peer->run, .state = peer->state};
     const tilemm_status status = bench_race(device, &all->shape, &all->context.method, all->rows, all->row_count);
     return status == TILEMM_OK ? CLI_DONE : cli_fail("%s", bench_last_error());
 }
 
+/* A bf16 rung refuses only a GPU that lacks its instructions. */
 static int verdict(const ladder *all) {
     for (int row = 0; row <= all->rung_count; row++)
-        if (all->rows[row].outcome != BENCH_PASSED)
+        if (all->rows[row].outcome != BENCH_PASSED && !(all->rows[row].run && all->rows[row].outcome == BENCH_REFUSED))
             return cli_fail("%s %s", name_of(all, row),
                             all->rows[row].outcome == BENCH_WRONG ? "is wrong" : "did not run");
     return CLI_DONE;
@@ -204,8 +236,8 @@ static int open_with_rungs(const char *device, ladder *all, tilemm_queue **queue
     *queue = NULL;
     if (!strcmp(device, "auto") && tilemm_open("opencl", queue) == TILEMM_OK && find_rungs(*queue, all))
         return CLI_DONE;
-    return cli_fail("device '%s' has no ladder in %s: the rungs run on CUDA and OpenCL devices (see `tilemm devices`)",
-                    device, tilemm_type_name(all->shape.type));
+    return cli_fail("device '%s' has no ladder in %s: those rungs run on CUDA%s devices (see `tilemm devices`)", device,
+                    tilemm_type_name(all->shape.type), all->shape.type == TILEMM_BF16 ? "" : " and OpenCL");
 }
 
 int cli_ladder(int argc, char **argv) {
@@ -214,7 +246,7 @@ int cli_ladder(int argc, char **argv) {
     bool json = false;
     const cli_option options[] = {
         {"device", 0, "D", "cuda[:N], opencl[:N] or auto (the default: the best there is)", .value = &device},
-        {"type", 0, "T", "f32 (the default), f64 or i32", .value = &type},
+        {"type", 0, "T", "f32 (the default), f64 or i32; or bf16, for the rungs on tensor cores", .value = &type},
         {"shape", 0, "MxNxK", "default: 2048 cubed on a GPU, else 256 cubed", .value = &shape},
         {"no-peer", .help = "leave the peer out", .flag = &all.has_no_peer},
         {"json", .help = "print JSON", .flag = &json},
@@ -229,10 +261,15 @@ int cli_ladder(int argc, char **argv) {
         .options = options};
     CLI_TRY(cli_parse(&syntax, argc, argv, NULL));
     CLI_TRY(cli_parse_type(type, &all.shape.type));
-    if (all.shape.type != TILEMM_F32 && all.shape.type != TILEMM_F64 && all.shape.type != TILEMM_I32)
-        return cli_usage_error("the ladder is written for f32, f64 and i32, not %s", type);
+    all.shape.b_by_columns = all.shape.type == TILEMM_BF16;
+    if (all.shape.type != TILEMM_BF16 && all.shape.type != TILEMM_F32 && all.shape.type != TILEMM_F64 &&
+        all.shape.type != TILEMM_I32)
+        return cli_usage_error("the ladder is written for f32, f64, i32 and bf16, not %s", type);
     all.shape.out_type = all.shape.type;
     if (shape) CLI_TRY(cli_parse_shape(shape, &all.shape.m, &all.shape.n, &all.shape.k));
+    if (all.shape.type == TILEMM_BF16 &&
+        ((all.shape.n | all.shape.k) % 8 || (all.shape.m | all.shape.n | all.shape.k) >> 22))
+        return cli_usage_error("the bf16 rungs need n and k to be multiples of 8, and sizes below 2^22, not %s", shape);
     CLI_TRY(cli_check_plot_path(plot_path));
 
     tilemm_queue *queue = NULL;

@@ -9,10 +9,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-LADDER = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 STYLE = "".join(
     line.removeprefix("svg ")
-    for line in (LADDER.parent / "cli/explain/report/page.css").read_text().splitlines()
+    for line in (ROOT / "cli/explain/report/page.css").read_text().splitlines()
     if re.match(r"svg [^{]", line)
 )
 
@@ -21,7 +21,7 @@ Picture = tuple[int, int, str]  # width, height and elements
 
 def explained(tilemm: str, rung: int, index: int) -> Picture:
     """The picture number `index` of a rung's page."""
-    (source,) = LADDER.glob(f"{rung:02}_*.cu")
+    (source,) = ROOT.glob(f"src/ladder/{rung:02}_*.cu")
     launch = "--grid 8,5 --block 16,16 --args A,B,C,m,n,k --shape 80x128x96".split()
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "page.html"

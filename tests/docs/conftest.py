@@ -17,6 +17,7 @@ def folder(tmp_path):
     (tmp_path / "README.md").write_text(PAGES["README.md"])
     for name in "bench", "docs":
         shutil.copytree(ROOT / name, tmp_path / name)
-    for name, target in ("build", BUILD), ("examples", ROOT / "examples"), ("src", ROOT / "src"):
-        (tmp_path / name).symlink_to(target)
+    for name in "examples", "ladder", "src":
+        (tmp_path / name).symlink_to(ROOT / name)
+    (tmp_path / "build").symlink_to(BUILD)
     return tmp_path

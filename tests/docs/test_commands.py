@@ -199,7 +199,7 @@ def test_pictures(folder):
         picture.unlink()
     run(command, folder)
     drawn = {picture.name for picture in folder.glob("docs/pictures/*.svg")}
-    assert drawn == {picture.name for picture in ROOT.glob("docs/pictures/*.svg")} - {"ladder-f32.svg"}
+    assert drawn == {picture.name for picture in ROOT.glob("docs/pictures/*.svg") if "ladder-" not in picture.name}
 
 
 def test_call_cost_on_a_gpu(folder):

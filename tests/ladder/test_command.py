@@ -44,6 +44,13 @@ def test_every_rung_is_checked_and_timed(backend, count, type_name, shape):
     assert [row["step"] is None for row in rungs] == [True] + [False] * (count - 1)
 
 
+def test_cuda_rungs_in_bf16():
+    rows = json.loads(climb("cuda", "--type", "bf16", "--shape", "1003x1032x200", "--json"))["results"][:8]
+    assert [row["rung"] for row in rows] == list(range(12, 20))
+    assert all(row["status"] == "passed" for row in rows[:4])
+    assert all(row["status"] == "passed" or "capability 9.0" in row["note"] for row in rows[4:])
+
+
 def test_table_and_plot(tmp_path):
     table = climb("opencl", "--shape", "20x24x28", "--plot", tmp_path / "ladder.svg")
     picture = "".join(ElementTree.parse(tmp_path / "ladder.svg").getroot().itertext())
@@ -56,7 +63,9 @@ def test_table_and_plot(tmp_path):
     ("options", "status", "words"),
     [
         (["--device", "cpu"], 1, "has no ladder"),
-        (["--type", "bf16"], 2, "f32, f64 and i32"),
+        (["--type", "f16"], 2, "f32, f64, i32 and bf16"),
+        (["--type", "bf16", "--shape", "8x8x12"], 2, "multiples of 8"),
+        (["--type", "bf16", "--device", "opencl"], 1, "CUDA"),
         (["--shape", "4x4"], 2, "4x4"),
     ],
 )
