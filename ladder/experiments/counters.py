@@ -1,7 +1,7 @@
 """Compares the counts of `tilemm explain` for rungs 1 to 7 with those of Nsight Compute.
 
 Usage: counters.py BIN, where BIN holds tilemm and the programs of the target ladder_experiments.
-Exits with 1 if they differ for the kernels whose accesses the compiler left as they are written.
+Each is compared twice: with its accesses as they are written, and optimised. Exits with 1 if any count differs.
 """
 
 import csv
@@ -31,19 +31,20 @@ def profile(program: Path) -> dict[tuple[str, str], int]:
 
 
 def main(folder: Path) -> int:
-    as_written, optimised = profile(folder / "ladder_counters_as_written"), profile(folder / "ladder_counters")
-    launch = f"--grid {SIZE // 16},{SIZE // 16} --block 16,16 --args A,B,C,m,n,k --shape {SIZE}x{SIZE}x{SIZE} --json"
+    launch = f"--grid {SIZE // 16},{SIZE // 16} --block 16,16 --shape {SIZE}x{SIZE}x{SIZE} --json".split()
     differences = 0
-    print(f"{'':34}{'explain':>10}{'ncu, as written':>17}{'ncu, optimised':>16}")
-    for source in sorted(Path(__file__).resolve().parents[1].glob("0[1-7]_*.cu")):
-        report = json.loads(output_of(folder / "tilemm", "explain", source, *launch.split()))
-        for (space, op), metric in METRICS.items():
-            count = sum(
-                item["transactions"] for item in report["accesses"] if (item["space"], item["op"]) == (space, op)
-            )
-            key = (report["kernel"], metric)
-            differences += count != as_written[key]
-            print(f"{source.stem:20}{space:7}{op:7}{count:10}{as_written[key]:17}{optimised[key]:16}")
+    for program, options in ("ladder_counters_as_written", ["--as-written"]), ("ladder_counters", []):
+        measured = profile(folder / program)
+        print(f"{program:34}{'explain':>10}{'ncu':>10}")
+        for rung in range(1, 8):
+            (source,) = Path(__file__).resolve().parents[2].glob(f"src/ladder/{rung:02}_*.cu")
+            report = json.loads(output_of(folder / "tilemm", "explain", source, *launch, *options))
+            for (space, op), metric in METRICS.items():
+                count = sum(
+                    item["transactions"] for item in report["accesses"] if (item["space"], item["op"]) == (space, op)
+                )
+                differences += count != measured[report["kernel"], metric]
+                print(f"{source.stem:20}{space:7}{op:7}{count:10}{measured[report['kernel'], metric]:10}")
     print(f"{differences} counts differ.")
     return 1 if differences else 0
 

@@ -1,3 +1,12 @@
-foreach(topic counts faults library rungs styles)
+foreach(topic counts faults inference library ptx remedies rungs styles tensor_cores verdicts)
     tilemm_add_pytest(explain_${topic} test_${topic}.py)
 endforeach()
+tilemm_add_pytest(explain_cuda test_timing.py)
+set_tests_properties(explain_cuda PROPERTIES LABELS gpu RUN_SERIAL ON)
+
+if(TILEMM_WITH_CUDA)
+    add_library(explain_planned MODULE planned.c)
+    target_include_directories(explain_planned PRIVATE $<TARGET_PROPERTY:tilemm_objects,INCLUDE_DIRECTORIES>)
+    target_link_libraries(explain_planned PRIVATE tilemm_static)
+    target_link_options(explain_planned PRIVATE -Wl,--wrap=tm_find_entry)
+endif()

@@ -3,10 +3,12 @@
 import csv
 import random
 
+import patterns as modern
 import pytest
-from explaining import HERE, KERNELS, arrays, explain, mark, only
+from explaining import HERE, KERNELS, arrays, explain, explain_ptx, mark, needs_nvcc, only
 
 TYPES = {1: "char", 2: "short", 4: "float", 8: "double", 16: "float4"}
+KNOWN_MISS = {("cp.async.ca.4", "t%4*36+t/4", "t/4*77+t%4")}  # conflicts at both ends, as docs/explain.md says
 
 
 def count(folder, block, patterns, *options):
@@ -34,6 +36,33 @@ def test_every_measured_row(tmp_path, block):
     measured = [(int(row["load"]), int(row["store"])) for row in rows]
     assert len(rows) > 10
     assert dict(zip(patterns, count(tmp_path, block, patterns))) == dict(zip(patterns, measured))
+
+
+def assert_counted_as_measured(report, rows, first_line):
+    measured, counted = {}, {}
+    for line, row in enumerate(rows, first_line):
+        name = row["instruction"], row["index"], row["source"]
+        measured[name] = [int(row["wavefronts"]), int(row["sectors"])]
+        counted[name] = [
+            sum(item["transactions"] for item in arrays(report, line=line, space=space))
+            for space in ("shared", "global")
+        ]
+    assert len(measured) == len(rows) > 30
+    assert {name for name in measured if counted[name] != measured[name]} == KNOWN_MISS & set(measured)
+
+
+@needs_nvcc
+def test_every_measured_row_of_the_newer_instructions(tmp_path):
+    rows = modern.read_rows()
+    (tmp_path / "rows.cu").write_text(modern.HEAD + modern.kernel("rows", rows))
+    options = ["--grid", "1", "--block", "32", "--shared", "32768", "--args", "[65536],0"]
+    assert_counted_as_measured(explain_ptx(tmp_path / "rows.cu", *options), rows, 3 + modern.HEAD.count("\n"))
+
+
+def test_the_source_engine_merges_as_measured(tmp_path):
+    rows = [row for row in modern.read_rows() if row["instruction"].startswith(("load", "store"))]
+    (tmp_path / "rows.cu").write_text(modern.kernel("rows", rows))
+    assert_counted_as_measured(explain(tmp_path / "rows.cu", "--shared", "32768", args="[65536],0"), rows, 3)
 
 
 def wavefronts(indices, size, is_load):

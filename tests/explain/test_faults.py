@@ -1,10 +1,9 @@
 """Faults in the kernel, mistakes on the command line, and the page."""
 
-import os
 from html.parser import HTMLParser
 
 import pytest
-from explaining import KERNELS, LADDER, explain, mark, run
+from explaining import KERNELS, LADDER, NO_TOOLKIT, explain, mark, run
 
 FAULTS = KERNELS / "faults.cu"
 
@@ -16,6 +15,11 @@ FAULTS = KERNELS / "faults.cu"
         ("before_global", "out-of-bounds", "out[-1]"),
         ("wrapped_index", "out-of-bounds", "out[4294967295]"),
         ("past_private", "out-of-bounds", "index 4"),
+        ("past_private_by_pointer", "out-of-bounds", "sums[4]"),
+        ("past_private_struct", "out-of-bounds", "sums"),
+        ("past_private_vector", "out-of-bounds", "pair"),
+        ("past_its_bounds", "bad-launch", "__launch_bounds__ allows 16"),
+        ("too_much_shared", "bad-launch", "49156 bytes"),
         ("no_dynamic_memory", "out-of-bounds", "--shared"),
         ("null_pointer", "out-of-bounds", "no buffer"),
         ("misaligned", "misaligned", "8 bytes past"),
@@ -42,7 +46,9 @@ def test_empty_loop():
     assert mark(FAULTS, "empty_loop") - fault["line"] in (0, 1)  # g++ gives an empty loop no line of its own
 
 
-@pytest.mark.parametrize("kernel", ["same_value", "neighbouring_bytes"])
+@pytest.mark.parametrize(
+    "kernel", ["same_value", "neighbouring_bytes", "helper_of_the_same_name", "pointers_to_privates"]
+)
 def test_no_fault(kernel):
     report = explain(FAULTS, "--kernel", kernel, args="[32]")
     assert report["accesses"]
@@ -52,7 +58,7 @@ def test_no_fault(kernel):
 @pytest.mark.parametrize(
     ("kernel", "name", "words"), [("with_ptx", "ptx", "PTX"), ("with_tensor_cores", "wmma", "tensor")]
 )
-def test_what_it_cannot_run(kernel, name, words):
+def test_what_it_cannot_run_without_a_toolkit(kernel, name, words):
     path = KERNELS / "program.cu"
     result = run(path, "-I", KERNELS / "include", "--kernel", kernel, args="[32]")
     assert (result.returncode, result.stdout) == (1, "")
@@ -65,6 +71,7 @@ def test_what_it_cannot_run(kernel, name, words):
     [
         ("__global__ void f(float *x) {\n x[0] = missing;\n}", "bad.cu:2:"),
         ("__global__ void f(float *x) {\n x[0 = 1;\n}", "bad.cu:2:"),
+        ("__global__ void f(float *x) {\n __shared__ float s[SIZE];\n x[0] = s[0];\n}", "'SIZE'"),
         ('#include "absent.h"\n__global__ void f(float *x) {}', "absent.h"),
         ("int main() {}", "no __global__ function"),
         ("template <int N> __global__ void f(float *x) {}", "--kernel 'name<16>'"),
@@ -72,10 +79,11 @@ def test_what_it_cannot_run(kernel, name, words):
 )
 def test_bad_source_leaves_nothing_behind(tmp_path, source, words):
     (tmp_path / "bad.cu").write_text(source)
-    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    environment = {**NO_TOOLKIT, "TMPDIR": str(tmp_path)}
     result = run(tmp_path / "bad.cu", "--plot", tmp_path / "page.html", args="[1]", env=environment)
     assert (result.returncode, result.stdout) == (1, "")
     assert words in result.stderr
+    assert "_explain" not in result.stderr.replace(str(tmp_path), "")
     assert [path.name for path in tmp_path.iterdir()] == ["bad.cu"]
 
 
@@ -109,7 +117,7 @@ def test_kernel_must_be_named_and_exist():
 
 
 def test_missing_compiler():
-    result = run(FAULTS, args="[1]", env={**os.environ, "TILEMM_CXX": "no-such-compiler"})
+    result = run(FAULTS, args="[1]", env={**NO_TOOLKIT, "TILEMM_CXX": "no-such-compiler"})
     assert result.returncode == 1
     assert "needs g++" in result.stderr
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from explaining import KERNELS, LADDER, arrays, assert_right, explain, kinds, line_of, only, per_request
+from explaining import KERNELS, LADDER, arrays, assert_right, explain, kinds, line_of, only
 
 
 def rung(number):
@@ -38,29 +38,27 @@ def test_vector_rungs_move_16_bytes(number):
     assert {access["bytes"] for access in report["accesses"]} == {16}
 
 
-def mean(report, space, op):
-    items = arrays(report, space=space, op=op)
-    return sum(item["transactions"] for item in items) / max(1, sum(item["requests"] for item in items))
+def total(report, space, op):
+    return sum(item["transactions"] for item in arrays(report, space=space, op=op))
 
 
-# For each request: sectors loaded and stored, wavefronts loaded and stored. docs/ladder.md has the same as totals,
-# beside those of Nsight Compute.
+# Nsight Compute's totals, from docs/ladder.md: sectors loaded and stored, and wavefronts stored and loaded.
 COSTS = {
-    1: (8.5, 16, 0, 0),
-    2: (2, 4, 0, 0),
-    3: (16, 16, 4.5, 8),
-    4: (4, 4, 1, 1),
-    5: (4, 4, 4.5, 8),
-    6: (4, 4, 1, 2),
-    7: (4, 4, 1, 1),
+    1: (139264, 2048, 0, 0),
+    2: (32768, 512, 0, 0),
+    3: (16384, 2048, 8192, 40960),
+    4: (4096, 512, 1024, 12288),
+    5: (4096, 512, 8192, 40960),
+    6: (4096, 512, 2048, 16384),
+    7: (4096, 512, 1024, 16384),
 }
 
 
 @pytest.mark.parametrize("number", COSTS)
 def test_rung_costs(number):
-    report = tiled(rung(number), 32, 32, 32)
-    found = tuple(mean(report, space, op) for space in ("global", "shared") for op in ("load", "store"))
-    assert found == COSTS[number]
+    report = tiled(rung(number), 64, 64, 64)
+    columns = [("global", "load"), ("global", "store"), ("shared", "store"), ("shared", "load")]
+    assert tuple(total(report, *column) for column in columns) == COSTS[number]
     swaps = [item for item in arrays(report) if "swap threadIdx.x and threadIdx.y" in (item["remedy"] or "")]
     assert bool(swaps) == (number in (1, 3))
 
@@ -78,7 +76,7 @@ def test_the_padding_that_it_prescribes_works(tmp_path):
     width = re.search(r"pad the rows of b_tile from 16 to (\d+)", remedy)[1]
     report = tiled(edited(tmp_path, 5, "[TILE][TILE]", f"[TILE][{width}]"), 16, 16, 16)
     assert_right(report)
-    assert [per_request(item) for item in arrays(report, space="shared")] == [1, 1, 1, 1]
+    assert [item["transactions"] / item["ideal"] for item in arrays(report, space="shared")] == [1, 1, 1, 1]
 
 
 def test_a_large_launch_is_sampled_with_its_corners():

@@ -33,7 +33,7 @@ def test_dynamic_shared_memory():
     assert_right(report)
     store = only(report, line=mark(CUDA, "flat"), op="store")
     assert per_request(store) == 8
-    assert "pad the rows of memory from 16 to" in store["remedy"]
+    assert "pad memory (as 4-byte elements) by 2 elements after every 16" in store["remedy"]
 
 
 @pytest.mark.parametrize(
@@ -63,9 +63,17 @@ def test_a_long_block_is_cut_short_and_not_called_endless():
     assert per_request(only(report, name="A")) == 32
 
 
-def test_column_major_kernel_gets_a_hint_that_works():
-    (fault,) = explain(CUDA, "--kernel", "by_columns", grid="5", block="7", shape="7x5x9")["faults"]
-    assert "swap A with B and m with n" in fault["message"]
+def test_a_persistent_block_is_cut_short_once_some_tiles_are_right():
+    report = explain(CUDA, "--kernel", "persistent", grid="2", block="256", shape="4096x256x1024")
+    assert_right(report)
+    assert report["blocks"]["stopped_early"]
+    assert "not whether the other blocks cover the rest" in report["product"]["note"]
+
+
+def test_column_major_kernel():
+    report = explain(CUDA, "--kernel", "by_columns", grid="5", block="7", shape="7x5x9")
+    assert_right(report)
+    assert "A, B and C stored by columns" in report["product"]["note"]
     assert_right(explain(CUDA, "--kernel", "by_columns", grid="5", block="7", args="B,A,C,n,m,k", shape="5x7x9"))
 
 

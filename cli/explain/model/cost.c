@@ -1,5 +1,7 @@
 #include "explain/model/cost.h"
 
+enum { LINE_BYTES = EXPLAIN_WARP * EXPLAIN_BANK_BYTES };
+
 /* A set of at most 64 numbers. Lanes mostly ascend, and then nothing is searched. */
 typedef struct {
     int count;
@@ -39,8 +41,9 @@ static bool pairs_agree(const int64_t *offsets, int flip) {
 
 int explain_group_lanes(explain_request request, const int64_t *offsets) {
     if (request.bytes <= EXPLAIN_BANK_BYTES) return request.banks;
+    const bool is_plain_load = !request.is_store && request.instruction == EXPLAIN_PLAIN;
     const bool doubles =
-        !request.is_store && request.banks == EXPLAIN_WARP && (pairs_agree(offsets, 1) || pairs_agree(offsets, 2));
+        is_plain_load && request.banks == EXPLAIN_WARP && (pairs_agree(offsets, 1) || pairs_agree(offsets, 2));
     return request.banks * EXPLAIN_BANK_BYTES / request.bytes * (doubles ? 2 : 1);
 }
 
@@ -67,6 +70,76 @@ static explain_cost count_wavefronts(explain_request request, const int64_t *off
     return cost;
 }
 
+/* ---- cp.async. `to` is in shared memory and `from` in global; a lane that only writes zeros has no `from`. ---- */
+
+/* Of `lanes`, the last or the first that wants each bank. Lanes do not share a word here. */
+static unsigned arbitrate(unsigned lanes, const int64_t *offsets, int bytes, bool prefers_last) {
+    unsigned taken_banks = 0, winners = 0;
+    while (lanes) {
+        const int lane = prefers_last ? 31 - __builtin_clz(lanes) : __builtin_ctz(lanes);
+        const unsigned bank =
+            offsets[lane] == EXPLAIN_IDLE ? 0 : 1u << (offsets[lane] & (LINE_BYTES - bytes)) / EXPLAIN_BANK_BYTES;
+        lanes &= ~(1u << lane);
+        if (!(taken_banks & bank)) winners |= 1u << lane;
+        taken_banks |= bank;
+    }
+    return winners;
+}
+
+/* cp.async.ca reads the L1 cache, which has the same banks as shared memory. A lane needs its bank at both ends.
+ * The order of precedence is the one that fits Nsight Compute best; it matters only with conflicts at both ends. */
+static int count_cached_wavefronts(int bytes, const int64_t *to, const int64_t *from) {
+    int wavefronts = 0;
+    for (int first = 0, count = LINE_BYTES / bytes; first < EXPLAIN_WARP; first += count) {
+        unsigned waiting = 0;
+        for (int lane = first; lane < first + count; lane++) waiting |= (unsigned)(to[lane] != EXPLAIN_IDLE) << lane;
+        for (; waiting; wavefronts++) waiting &= ~arbitrate(arbitrate(waiting, to, bytes, false), from, bytes, true);
+    }
+    return wavefronts;
+}
+
+/* cp.async.cg fetches a sector once for each sector of shared memory that it goes to. A wavefront takes sectors from
+ * one line to one line, if they use the same halves and their addresses differ alike in bits 4 and 5. */
+static int count_bypassing(int space, const int64_t *to, const int64_t *from) {
+    struct {
+        int64_t to, from; /* the sector */
+        int twist, halves;
+    } fetches[EXPLAIN_WARP];
+    int count = 0, wavefronts = 0;
+    for (int lane = 0; lane < EXPLAIN_WARP; lane++) {
+        if ((space == EXPLAIN_SHARED ? to : from)[lane] == EXPLAIN_IDLE) continue;
+        const int64_t source = from[lane] == EXPLAIN_IDLE ? to[lane] : from[lane];
+        int i = 0;
+        fetches[count].to = to[lane] & -EXPLAIN_SECTOR_BYTES;
+        fetches[count].from = source & -EXPLAIN_SECTOR_BYTES;
+        fetches[count].twist = (int)(to[lane] ^ source) & 0x30;
+        fetches[count].halves = 0;
+        while (fetches[i].to != fetches[count].to || fetches[i].from != fetches[count].from ||
+               fetches[i].twist != fetches[count].twist)
+            i++;
+        fetches[i].halves |= source & 0x10 ? 2 : 1;
+        count += i == count;
+    }
+    if (space == EXPLAIN_GLOBAL) return count;
+    for (int i = 0; i < count; i++) {
+        int j = 0;
+        while (((fetches[j].to ^ fetches[i].to) | (fetches[j].from ^ fetches[i].from)) & -LINE_BYTES ||
+               fetches[j].twist != fetches[i].twist || fetches[j].halves != fetches[i].halves)
+            j++;
+        wavefronts += j == i;
+    }
+    return wavefronts;
+}
+
 explain_cost explain_count(explain_request request, const int64_t *offsets) {
-    return request.space == EXPLAIN_SHARED ? count_wavefronts(request, offsets) : count_sectors(request.bytes, offsets);
+    const bool is_shared = request.space == EXPLAIN_SHARED;
+    explain_cost cost = is_shared ? count_wavefronts(request, offsets) : count_sectors(request.bytes, offsets);
+    if (!request.partners || request.banks < EXPLAIN_WARP) return cost;
+    const int64_t *to = is_shared ? offsets : request.partners, *from = is_shared ? request.partners : offsets;
+    if (request.bypasses_l1)
+        cost.transactions = count_bypassing(request.space, to, from);
+    else if (is_shared)
+        cost.transactions = count_cached_wavefronts(request.bytes, to, from);
+    if (cost.transactions < cost.ideal) cost.ideal = cost.transactions;
+    return cost;
 }

@@ -14,6 +14,9 @@ typedef struct {
 typedef struct {
     int space, bytes, banks;
     bool is_store;
+    explain_instruction instruction;
+    bool bypasses_l1;
+    const int64_t *partners; /* of cp.async: each lane's offset at the other end of its copy. Else NULL */
 } explain_request;
 
 /* `offsets` has each lane's byte offset from a 128-byte boundary, or EXPLAIN_IDLE. */

@@ -12,12 +12,15 @@ enum {
     EXPLAIN_MOST_PHASES = 1024,
     EXPLAIN_MOST_WALKS = 3,
     EXPLAIN_MOST_SAMPLES = 32,
-    EXPLAIN_CALLERS = 8
+    EXPLAIN_CALLERS = 8,
+    EXPLAIN_ROUNDS = 16,
+    EXPLAIN_POOL_OFFSETS = 8 << 20
 };
 
 #define EXPLAIN_IDLE INT64_MIN /* in place of the offset of a lane that takes no part */
 
-/* Return addresses in the kernel's object, innermost first and ended by 0, and the user's line that they come to. */
+/* Return addresses in the kernel's object, innermost first and ended by 0, and the user's line that they come to. In
+ * PTX there is only one, which counts instructions. */
 typedef struct {
     uint32_t pcs[EXPLAIN_CALLERS];
     int file, line;
@@ -29,19 +32,45 @@ typedef struct {
     int space;
     explain_role role;
     bool is_dynamic;
+    bool is_flat;    /* indexed by one number, though it may have rows */
+    bool is_untyped; /* PTX declares only bytes */
     int element_bytes;
     int64_t bytes;
-    int64_t columns; /* the last dimension; 0 if there is only one */
+    int64_t columns; /* the length of its rows; 0 if that is not known */
 } explain_region;
 
-/* One load or store of the compiled kernel, reached by one chain of calls, into one region. */
+typedef enum {
+    EXPLAIN_PLAIN,
+    EXPLAIN_LDMATRIX,
+    EXPLAIN_STMATRIX,
+    EXPLAIN_CP_ASYNC,
+    EXPLAIN_WMMA,
+    EXPLAIN_TMA, /* these two have no lanes */
+    EXPLAIN_WGMMA
+} explain_instruction;
+
+/* One load or store of the compiled kernel, reached by one chain of calls, into one region.
+ *
+ * How far the compiler can merge an access with its neighbours is known only once every warp has made it. So it is
+ * reckoned for each width that it may reach, in sites of their own, and explain_site_counts chooses among them. */
 typedef struct {
     explain_where where;
     int region, bytes;
     bool is_store;
+    explain_instruction instruction;
+    int written;        /* the site of the access as it is written, which may be this one */
+    int merge_bytes;    /* the widest vector that this reckoning allows */
+    int provable_bytes; /* in the site as written: the widest that its addresses allow */
+    bool bypasses_l1;
+    int row_bytes, element_bytes; /* of the matrix, if the instruction tells them; else 0 */
     uint64_t requests, transactions, ideal;
-    int64_t worst[EXPLAIN_WARP];         /* each lane's byte offset in the request furthest above its ideal */
-    int64_t first[EXPLAIN_MOST_THREADS]; /* each thread's in its warp's first request, in the first block to make one */
+    int64_t lowest, highest;     /* byte offsets */
+    int64_t worst[EXPLAIN_WARP]; /* each lane's byte offset in the request furthest above its ideal */
+    int worst_excess;            /* 1 + how far that is */
+
+    /* Round r has each thread's offset in its warp's r-th request, in the first block to make one. For cp.async,
+     * as many offsets follow for the other ends of the copies. */
+    int round_count, rounds[EXPLAIN_ROUNDS]; /* where each starts in the trace's pool */
 } explain_site;
 
 typedef enum {
@@ -51,12 +80,15 @@ typedef enum {
     EXPLAIN_MISALIGNED,
     EXPLAIN_WRONG_RESULT,
     EXPLAIN_ENDLESS_LOOP,
-    EXPLAIN_TRAP
+    EXPLAIN_TRAP,
+    EXPLAIN_BAD_LAUNCH,
+    EXPLAIN_DEADLOCK
 } explain_fault_kind;
 
 typedef struct {
     explain_fault_kind kind;
     explain_where where, other;
+    bool may_be_unset_variable;
     char message[512]; /* an @ stands for the line of `other` */
 } explain_fault;
 
@@ -84,22 +116,36 @@ typedef struct {
         EXPLAIN_FINISHED,
         EXPLAIN_CUT_SHORT,
         EXPLAIN_STOPPED,
+        EXPLAIN_AGAIN, /* the matrices have another layout, which the launch now holds */
         EXPLAIN_REFUSED,
         EXPLAIN_MISUSED
     } state;
     char refusal[512];
+    explain_where refused_at;
     enum { EXPLAIN_UNCHECKED, EXPLAIN_PASSED, EXPLAIN_WRONG } product_status;
-    char product[256]; /* how far the product was checked; empty without a C */
+    char product[448];     /* how far the product was checked; empty without a C */
+    bool uses_whole_warps; /* in shuffles or tensor cores, so that it matters which threads form a warp */
+    char entry[16384];     /* the kernel's name in PTX */
+    bool has_other_launches, has_guessed_shared, reads_c, uses_tf32;
+    int64_t static_shared_bytes;
+    explain_type types[3]; /* of A, B and C */
 
-    uint64_t block_count; /* traced */
-    int sample_count;     /* 0 if that was all of them */
-    uint64_t samples[EXPLAIN_MOST_SAMPLES];
+    uint64_t block_count;                   /* traced */
+    int sample_count;                       /* 0 if that was all of them */
+    uint64_t samples[EXPLAIN_MOST_SAMPLES]; /* ranks of clusters */
 
     int region_count, site_count, fault_count, walk_count;
     explain_region regions[EXPLAIN_MOST_REGIONS];
     explain_fault faults[EXPLAIN_MOST_FAULTS];
     explain_walk walks[EXPLAIN_MOST_WALKS];
     explain_site sites[EXPLAIN_MOST_SITES];
+    int pool_count;
+    int64_t pool[EXPLAIN_POOL_OFFSETS];
 } explain_trace;
+
+/* Whether the site is one of the reckoning that holds for its access. */
+static inline bool explain_site_counts(const explain_trace *trace, const explain_site *site) {
+    return site->requests && site->merge_bytes == trace->sites[site->written].provable_bytes;
+}
 
 #endif

@@ -9,7 +9,7 @@ static void print_escaped_part(const char *text, size_t length, FILE *to) {
     for (const char *c = text; c < text + length; c++) {
         if (strchr("<>&\"'", *c))
             fputs(*c == '<' ? "&lt;" : *c == '>' ? "&gt;" : *c == '&' ? "&amp;" : *c == '"' ? "&quot;" : "&#39;", to);
-        else if ((unsigned char)*c >= ' ' || *c == '\t')
+        else if ((unsigned char)*c >= ' ' || *c == '\t' || *c == '\n')
             fputc(*c, to);
     }
 }
@@ -28,12 +28,14 @@ static void print_fault(const explain_finding *fault, FILE *to) {
     print_between("", fault->message, "</div>\n", to);
 }
 
+static bool has_lanes(const explain_access *access) { return access->worst->round_count; }
+
 static void print_access(const explain_findings *findings, int index, bool links, FILE *to) {
     const explain_access *access = &findings->accesses[index];
     char text[256];
     explain_describe_access(findings, access, text, sizeof text);
     print_between(access->remedy[0] ? "<div class=slow>" : "<div class=good>", text, "", to);
-    if (links && index < MOST_PICTURES) fprintf(to, " <a href=\"#lanes-%d\">lanes</a>", index);
+    if (links && index < MOST_PICTURES && has_lanes(access)) fprintf(to, " <a href=\"#lanes-%d\">lanes</a>", index);
     if (access->remedy[0]) print_between("<br><b>Remedy:</b> ", access->remedy, "", to);
     fputs("</div>\n", to);
 }
@@ -162,10 +164,12 @@ static void print_sectors(const explain_access *access, FILE *to) {
 static void print_lanes(const explain_findings *findings, FILE *to) {
     fputs("<h2>Lanes against banks and sectors</h2>\n<p class=quiet>The worst request of each access. A number is a "
           "lane; + means that others use the same bytes. A bank serves one word in each wavefront. A sector's 32 bytes "
-          "move whole, the white ones unused.</p>\n",
+          "move whole, the white ones unused. The two ends of a cp.async are drawn apart, and may cost more "
+          "together.</p>\n",
           to);
     for (int i = 0; i < findings->access_count && i < MOST_PICTURES; i++) {
         const explain_access *access = &findings->accesses[i];
+        if (!has_lanes(access)) continue;
         fprintf(to, "<h3 id=\"lanes-%d\"><a href=\"#line-%d-%d\">Line %d</a></h3>\n", i, access->file, access->line,
                 access->line);
         print_access(findings, i, false, to);
@@ -182,8 +186,8 @@ static int recorded_phases(const explain_walk *walk) {
 
 static void print_matrix(const explain_launch *launch, const explain_walk *walk, int role, double scale, FILE *to) {
     enum { PITCH = 340, TOP = 26 };
-    const long long rows = role == EXPLAIN_B ? launch->k : launch->m,
-                    columns = role == EXPLAIN_A ? launch->k : launch->n;
+    const explain_extent stored = explain_stored_extent(launch, (explain_role)role);
+    const long long rows = stored.rows, columns = stored.columns;
     const int left = 1 + role * PITCH;
     fprintf(to,
             "<text class=\"left title\" x=%d y=16>%c: %lld x %lld</text><rect x=%d y=%d width=%.2f height=%.2f />\n",
@@ -213,7 +217,7 @@ static void print_steps(const explain_launch *launch, const explain_walk *walk, 
                 (unsigned long long)walk->phases[step].barriers);
         for (int role = EXPLAIN_A; role <= EXPLAIN_C; role++) {
             const explain_box *box = &walk->phases[step].boxes[role];
-            const long long columns = role == EXPLAIN_A ? launch->k : launch->n, first = box->first;
+            const long long columns = explain_stored_extent(launch, (explain_role)role).columns, first = box->first;
             fputs("<td>", to);
             if (box->is_touched)
                 fprintf(to, "rows %lld&ndash;%lld, columns %lld&ndash;%lld<br>offset %lld = %lld &times; %lld + %lld",
@@ -238,8 +242,10 @@ static void print_tiles(const explain_findings *findings, FILE *to) {
     for (const explain_walk *walk = trace->walks; walk < trace->walks + trace->walk_count; walk++) {
         if (!walk->phase_count) continue;
         const double scale = SIDE / (double)longest;
-        fprintf(to, "<h3>Block %s</h3>\n", explain_place_label(walk->block, launch->grid).text);
-        open_picture(1000, 30 + (int)(scale * (double)tallest), "tiles of A, B and C", to);
+        fprintf(to, "<h3>Block %s</h3>\n",
+                explain_place_label(explain_block_place(launch, walk->block, 0), launch->geometry.grid).text);
+        open_picture(1000, 30 + (int)(scale * (double)(launch->by_columns ? longest : tallest)), "tiles of A, B and C",
+                     to);
         for (int role = EXPLAIN_A; role <= EXPLAIN_C; role++) print_matrix(launch, walk, role, scale, to);
         fputs("</svg>\n", to);
         print_steps(launch, walk, to);
@@ -247,7 +253,7 @@ static void print_tiles(const explain_findings *findings, FILE *to) {
 }
 
 void explain_print_page(const explain_findings *findings, FILE *to) {
-    char text[PATH_MAX + 512];
+    char text[PATH_MAX + 2048];
     print_between("<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport "
                   "content=\"width=device-width, initial-scale=1\">\n<title>tilemm explain: ",
                   findings->launch->kernel, "</title>\n", to);
@@ -255,12 +261,25 @@ void explain_print_page(const explain_findings *findings, FILE *to) {
     print_between("<h1>", findings->launch->kernel, "</h1>\n", to);
     explain_describe_launch(findings, text, sizeof text);
     print_between("<p>", text, "</p>\n", to);
-    explain_describe_blocks(findings, text, sizeof text);
-    print_between("<p class=quiet>", text, "</p>\n", to);
-    print_between("<p class=quiet>", explain_caveat, "</p>\n", to);
     if (findings->trace->product[0]) print_between("<p>Product: ", findings->trace->product, ".</p>\n", to);
     if (!findings->fault_count) fputs("<div class=good>No faults.</div>\n", to);
     for (int i = 0; i < findings->fault_count; i++) print_fault(&findings->faults[i], to);
+    if (findings->ranked_count) fputs("<h2>The lines that cost most</h2>\n", to);
+    for (int i = 0; i < findings->ranked_count; i++) {
+        const explain_access *access = findings->ranked[i];
+        fprintf(to, "<div class=slow><b>%d. <a href=\"#line-%d-%d\">line %d</a>:</b> ", i + 1, access->file,
+                access->line, access->line);
+        explain_describe_rank(findings, access, text, sizeof text);
+        print_between("", text, "", to);
+        print_between("<br><b>Remedy:</b> ", access->remedy, "</div>\n", to);
+    }
+    explain_describe_resources(findings, text, sizeof text);
+    if (text[0]) print_between("<p>", text, "</p>\n", to);
+    explain_describe_timing(findings, text, sizeof text);
+    if (text[0]) print_between("<pre>", text, "</pre>\n", to);
+    explain_describe_blocks(findings, text, sizeof text);
+    print_between("<p class=quiet>", text, "</p>\n", to);
+    print_between("<p class=quiet>", explain_caveat(findings), "</p>\n", to);
     fputs("<h2>Source</h2>\n", to);
     for (int file = 0; file < findings->files->count; file++)
         if (findings->sources[file] && print_notes(findings, file, 0, NULL)) print_source(findings, file, to);

@@ -1,4 +1,4 @@
-// What the CUDA and OpenCL run-times share: 16-bit floats, atomics, shared arrays, and binding the kernel's arguments.
+// What the CUDA and OpenCL run-times share: 16-bit floats, atomics, and shared and private arrays.
 // All of it is instrumented like the kernel; an access made here is charged to the kernel's line that led to it.
 #include <assert.h>
 #include <float.h>
@@ -7,9 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <type_traits>
 
-#include "port.h"
+#include "start.hpp"
 
 extern "C" void __tsan_read_range(void *, long);
 extern "C" void __tsan_write_range(void *, long);
@@ -73,61 +72,26 @@ template <class T, class Change> T atomic(volatile T *pointer, Change change) {
         return explain::atomic(pointer, [&](T old) -> T { return result; });                                           \
     }
 
-template <class T> T &declare(const void *tag, const char *name, int space) {
+template <class T> T &declare(const void *tag, const char *name, int space, long flat_columns) {
     using element = std::remove_all_extents_t<T>;
     constexpr int rank = std::rank_v<T>;
     size_t bytes = 0, columns = 0;
     if constexpr (rank == 0 || std::extent_v < T >> 0) bytes = sizeof(T);
-    if constexpr (rank > 1) columns = std::extent_v<T, rank - 1>;
+    if constexpr (rank > 0) columns = rank > 1 ? std::extent_v<T, rank - 1> : flat_columns;
     return *(T *)EXPLAIN_PORT->declare(tag, name, __PRETTY_FUNCTION__, space, bytes, sizeof(element), columns);
 }
 
-// Vector types name their scalar as `explain_scalar`.
-template <class T, class = void> struct scalar_of { using type = T; };
-template <class T> struct scalar_of<T, std::void_t<typename T::explain_scalar>> {
-    using type = typename T::explain_scalar;
-};
-
-template <class Parameter> explain_type describe() {
-    using target = std::remove_cv_t<std::remove_all_extents_t<std::remove_pointer_t<Parameter>>>;
-    using value = std::conditional_t<std::is_void_v<target>, char, target>;
-    using scalar = typename scalar_of<value>::type;
-    const bool is_whole = std::is_integral_v<scalar> || std::is_enum_v<scalar>;
-    const int kind = std::is_void_v<target>                    ? EXPLAIN_OPAQUE
-                     : std::is_same_v<scalar, small_float<7>>  ? EXPLAIN_BFLOAT
-                     : std::is_same_v<scalar, small_float<10>> ? EXPLAIN_FLOAT
-                     : std::is_floating_point_v<scalar>        ? EXPLAIN_FLOAT
-                     : std::is_unsigned_v<scalar>              ? EXPLAIN_UNSIGNED
-                     : is_whole                                ? EXPLAIN_SIGNED
-                                                               : EXPLAIN_OPAQUE;
-    return {std::is_pointer_v<Parameter>, kind, sizeof(scalar), sizeof(value)};
+template <class T> T &guard(T &array, const char *name) {
+    if (!std::is_trivially_copyable_v<T>) return array;
+    return *(T *)EXPLAIN_PORT->guard((void *)&array, sizeof(T), sizeof(std::remove_all_extents_t<T>), name);
 }
 
-// One item of --args, and a list of them in braces, which fills a struct.
-template <int Index> struct argument {
-    template <class T> static T as() {
-        alignas(T) char value[sizeof(T)] = {};
-        EXPLAIN_PORT->bind(Index, describe<T>(), value);
-        return *(T *)value;
-    }
-    template <class T> operator T() const { return as<T>(); }
-};
-template <int... Index> struct fields {
-    template <class T> static T as() { return T{argument<Index>()...}; }
-};
+inline void bound_threads(unsigned most, unsigned = 0, unsigned = 0) { EXPLAIN_PORT->bound_block(most, {}); }
+inline void require_block(unsigned x, unsigned y, unsigned z) { EXPLAIN_PORT->bound_block(0, {x, y, z}); }
+inline void refuse(const char *why) { EXPLAIN_PORT->refuse(why); }
 
-template <class... Arguments, class... Parameters> void start(void (*kernel)(Parameters...)) {
-    EXPLAIN_PORT->expect_arguments(sizeof...(Parameters));
-    if constexpr (sizeof...(Arguments) == sizeof...(Parameters)) {
-        struct launcher {
-            launcher(void (*function)(Parameters...), Parameters... values) {
-                auto call = [=] { function(values...); };
-                EXPLAIN_PORT->launch([](void *bound) { (*(decltype(call) *)bound)(); }, &call);
-            }
-        };
-        launcher{kernel, Arguments::template as<Parameters>()...}; // braces bind them in order
-    }
-}
+EXPLAIN_KIND(small_float<10>, EXPLAIN_FLOAT)
+EXPLAIN_KIND(small_float<7>, EXPLAIN_BFLOAT)
 
 } // namespace explain
 

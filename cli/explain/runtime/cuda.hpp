@@ -4,8 +4,9 @@
 
 #define __CUDACC__ 1
 #define __CUDA_ARCH__ 900
+#define __CUDA_RUNTIME_H__ // as under nvcc, for headers that test them
+#define __DRIVER_TYPES_H__
 #define __forceinline__ inline
-#define __launch_bounds__(...)
 #define __maxnreg__(...)
 #define __grid_constant__
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -54,7 +55,7 @@ struct dim3 {
 };
 
 static const uint3 &threadIdx = (uint3 &)EXPLAIN_PORT->thread, &blockIdx = (uint3 &)EXPLAIN_PORT->block;
-static const dim3 &blockDim = (dim3 &)EXPLAIN_PORT->block_size, &gridDim = (dim3 &)EXPLAIN_PORT->grid_size;
+static const dim3 &blockDim = (dim3 &)EXPLAIN_PORT->geometry.block, &gridDim = (dim3 &)EXPLAIN_PORT->geometry.grid;
 constexpr int warpSize = EXPLAIN_WARP;
 
 // ---- Barriers and warp-wide functions ----

@@ -20,7 +20,11 @@ static void touch_range(const char *pointer, size_t bytes, int flags, uintptr_t 
 
 #define WIDTH(bytes)                                                                                                   \
     void __tsan_read##bytes(void *pointer) { touch(pointer, bytes, EXPLAIN_LOAD, CALLER); }                            \
-    void __tsan_write##bytes(void *pointer) { touch(pointer, bytes, EXPLAIN_STORE, CALLER); }
+    void __tsan_write##bytes(void *pointer) { touch(pointer, bytes, EXPLAIN_STORE, CALLER); }                          \
+    void __tsan_volatile_read##bytes(void *pointer) { touch(pointer, bytes, EXPLAIN_VOLATILE, CALLER); }               \
+    void __tsan_volatile_write##bytes(void *pointer) {                                                                 \
+        touch(pointer, bytes, EXPLAIN_STORE | EXPLAIN_VOLATILE, CALLER);                                               \
+    }
 WIDTH(1)
 WIDTH(2)
 WIDTH(4)
@@ -55,7 +59,7 @@ void __sanitizer_cov_trace_pc(void) {
     if (CALLER <= from) port->loop(from);
 }
 
-/* From -fsanitize=bounds, which is the only guard that a thread's private arrays have. */
+/* From -fsanitize=bounds, which guards a private array where it is indexed by name. */
 typedef struct {
     const char *file;
     uint32_t line, column;

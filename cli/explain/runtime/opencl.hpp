@@ -16,8 +16,8 @@ typedef explain::small_float<10> half;
     inline size_t name(uint axis) { return axis < 3 ? (&EXPLAIN_PORT->member.x)[axis] : beyond; }
 EXPLAIN_DIMENSION(get_local_id, thread, 0)
 EXPLAIN_DIMENSION(get_group_id, block, 0)
-EXPLAIN_DIMENSION(get_local_size, block_size, 1)
-EXPLAIN_DIMENSION(get_num_groups, grid_size, 1)
+EXPLAIN_DIMENSION(get_local_size, geometry.block, 1)
+EXPLAIN_DIMENSION(get_num_groups, geometry.grid, 1)
 inline size_t get_global_id(uint axis) { return get_group_id(axis) * get_local_size(axis) + get_local_id(axis); }
 inline size_t get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
 inline size_t get_global_offset(uint) { return 0; }

@@ -1,35 +1,38 @@
-/* Builds the user's kernel into a shared object that reports each access, in a temporary folder. */
+/* Builds the user's kernel into kernel.so in the build's folder: by g++, so that it reports each access, or by nvcc. */
 #ifndef EXPLAIN_COMPILE_H
 #define EXPLAIN_COMPILE_H
 
-#include <limits.h>
-#include <signal.h>
+#include "explain/model/trace.h"
+#include "explain/source/build.h"
+#include "explain/source/select.h"
 
-#include "explain/model/launch.h"
-#include "explain/source/tokens.h"
+/* ---- compile.c ---- */
 
-typedef struct {
-    char folder[PATH_MAX - 256];
-    char object[PATH_MAX];
-    explain_files files; /* the first is the launch's own */
-    sigset_t signals;    /* the mask to restore; Ctrl-C is held back while the folder exists */
-} explain_build;
+/* Preprocesses the file, and finds the kernel in it. `unit` starts zeroed, and is freed even after a failure. */
+int explain_read_unit(explain_build *build, explain_launch *launch, explain_unit *unit);
+void explain_free_unit(explain_unit *unit);
 
-/* `port` is where the kernel will find the machine. Sets what `launch` learns from the source. */
-int explain_compile(explain_launch *launch, const explain_port *port, explain_build *build);
+/* For the source engine. If the kernel is beyond g++ and nvcc may take over, `*gave_up` is set and nothing is said. */
+int explain_compile_source(const explain_build *build, explain_launch *launch, explain_unit *unit, bool *gave_up);
 
-/* Removes the folder; `files` stays. For a zeroed or failed build too. */
-void explain_remove_build(explain_build *build);
+/* ---- lines.c ---- */
 
-/* Runs a program of the tool chain, and returns its exit status, or -1 after saying why it did not run. Its input is
- * the file `input` in the build's folder, or nothing. All that it printed comes back in `*output`, to be freed. */
-int explain_run_tool(const explain_build *build, const char *const *command, const char *input, char **output);
+/* Turns the source engine's code addresses into lines, and names a variable that a wrong result may come from. */
+int explain_find_lines(const explain_build *build, explain_trace *trace);
 
-/* Each makes a file in the build's folder. */
-FILE *explain_create(const explain_build *build, const char *name);
-int explain_write_file(const explain_build *build, const char *name, const char *text);
+/* ---- toolkit.c ---- */
 
-/* A whole file and a zero, to be freed; NULL with errno set on failure. */
-char *explain_read_file(const char *path);
+/* For the PTX engine. The PTX goes to unit.ptx, and ptxas's report to `*log`, to be freed. */
+int explain_compile_ptx(const explain_build *build, explain_launch *launch, explain_unit *unit, char **log);
+
+/* Only ptxas's report, after explain_compile_source; NULL if nvcc fails. */
+char *explain_ask_ptxas(const explain_build *build, const explain_launch *launch, const explain_unit *unit);
+
+/* The same for a file of PTX. */
+char *explain_assemble(const explain_build *build, const explain_launch *launch);
+
+/* Builds gpu.so, which launches on a real GPU, after either compilation. */
+int explain_compile_for_gpu(const explain_build *build, const explain_launch *launch, const explain_unit *unit,
+                            int capability);
 
 #endif

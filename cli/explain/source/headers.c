@@ -7,13 +7,13 @@
 // clang-format off
 static const char *const cuda_headers[] = {
     "cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h", "cuda_fp16.h", "cuda_bf16.h",
-    "vector_types.h", "cublas_v2.h", "cooperative_groups.h", "mma.h"};
+    "vector_types.h", "cuda_pipeline.h", "cuda_pipeline_primitives.h", "cublas_v2.h", "cooperative_groups.h", "mma.h"};
 
 static const char *const host_prefixes[] = {
     "cuda", "cublas", "curand", "cudnn", "cusparse", "cusolver", "cufft", "cuComplex.h", "cub/", "thrust/", "nvtx",
     "nvToolsExt", "nvml", "nvrtc", "nccl", "device_", "vector_", "driver_", "sm_", "math_constants.h",
     "math_functions.h", "cooperative_groups/", "helper_", "torch/", "ATen/", "c10/", "pybind11/", "Python.h", "mpi.h",
-    "cblas.h", "windows.h"};
+    "cblas.h", "windows.h", "cute/", "cutlass/"};
 // clang-format on
 
 static int hide(const explain_build *build, const char *name, size_t length) {
@@ -25,6 +25,16 @@ static int hide(const explain_build *build, const char *name, size_t length) {
 int explain_hide_cuda_headers(const explain_build *build) {
     for (size_t i = 0; i < CLI_COUNT(cuda_headers); i++) CLI_TRY(hide(build, cuda_headers[i], strlen(cuda_headers[i])));
     return CLI_DONE;
+}
+
+bool explain_is_library_folder(const char *folder) {
+    static const char *const witnesses[] = {"cuda_runtime.h", "cutlass/cutlass.h", "cutlass/util/host_tensor.h"};
+    for (size_t i = 0; i < CLI_COUNT(witnesses); i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s", folder, witnesses[i]);
+        if (access(path, F_OK) == 0) return true;
+    }
+    return false;
 }
 
 static bool is_host_header(const char *name) {

@@ -3,10 +3,13 @@
 #ifndef EXPLAIN_HEADERS_H
 #define EXPLAIN_HEADERS_H
 
-#include "explain/source/compile.h"
+#include "explain/source/build.h"
 
 /* The ones that nearly every file includes. */
 int explain_hide_cuda_headers(const explain_build *build);
+
+/* Whether a folder holds the toolkit's or CUTLASS's headers, which only nvcc can compile. */
+bool explain_is_library_folder(const char *folder);
 
 /* Looks in the output of `g++ -E -H` for one more. If it finds and hides one, the file must be preprocessed again. */
 bool explain_hide_host_header(const explain_build *build, const char *output);

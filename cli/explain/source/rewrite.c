@@ -3,14 +3,15 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "common/report.h"
+#include "explain/source/select.h"
 
 static const struct {
     const char *words, *what;
 } unsupported[] = {
-    {"asm __asm __asm__", "inline PTX"},
     {"wmma mma_sync load_matrix_sync", "tensor cores"},
-    {"memcpy_async __pipeline_memcpy_async async_work_group_copy async_work_group_strided_copy", "asynchronous copies"},
+    {"cute cutlass", "CuTe or CUTLASS"},
+    {"CUtensorMap memcpy_async __pipeline_memcpy_async async_work_group_copy async_work_group_strided_copy",
+     "asynchronous copies"},
     {"tex1Dfetch tex1D tex2D tex3D cudaTextureObject_t image1d_t image2d_t image3d_t", "textures or images"},
     {"this_grid this_cluster __cluster_dims__", "clusters or grid-wide barriers"},
     {"get_sub_group_id get_sub_group_local_id sub_group_barrier sub_group_broadcast", "sub-group functions"},
@@ -23,12 +24,76 @@ static bool is_empty_assembly(const explain_token *token) {
     return explain_is(token, "(") && explain_is(token + 1, "\"\"") && explain_is(token + 2, ": )");
 }
 
-static int check_supported(const explain_token *token, const explain_files *files) {
-    for (size_t i = 0; i < CLI_COUNT(unsupported); i++)
-        if (explain_is(token, unsupported[i].words) && !is_empty_assembly(token))
-            return cli_fail("%s:%d: cannot run %s (%.*s): the kernel is run as plain C++ on the host",
-                            files->paths[token->file], token->line, unsupported[i].what, token->length, token->text);
-    return CLI_DONE;
+static explain_words refusal(const explain_outline *file, const explain_files *files, const explain_token *token,
+                             const char *what) {
+    explain_words words = {""};
+    explain_append(words.text, sizeof words.text, "%s:%d: cannot run %s (%.*s) as plain C++ on the host%s",
+                   files->paths[token->file], token->line, what, token->length, token->text,
+                   file->is_opencl ? "" : "; the PTX engine needs nvcc");
+    return words;
+}
+
+explain_words explain_find_unsupported(const explain_outline *file, const explain_files *files, bool is_strict) {
+    EACH_DECLARATION(item, file) {
+        for (const explain_token *token = &file->tokens.at[item->from];
+             item->is_needed && token < &file->tokens.at[item->to]; token++) {
+            if (is_strict && explain_is(token, "asm __asm __asm__") && !is_empty_assembly(token))
+                return refusal(file, files, token, "inline PTX");
+            for (size_t i = 0; token->is_word && i < CLI_COUNT(unsupported); i++)
+                if (explain_is(token, unsupported[i].words)) return refusal(file, files, token, unsupported[i].what);
+        }
+    }
+    return (explain_words){""};
+}
+
+static void drop(explain_tokens *tokens, int from, int to) {
+    while (from < to) tokens->at[from++].is_dropped = true;
+}
+
+static void refuse_if_reached(explain_outline *file, const explain_files *files, int keyword) {
+    explain_tokens *tokens = &file->tokens;
+    const int open = explain_find(tokens, keyword, tokens->count, "(");
+    explain_replace(&tokens->at[keyword], "explain::refuse(R\"why(%s)why\")",
+                    refusal(file, files, &tokens->at[keyword], "inline PTX").text);
+    drop(tokens, keyword + 1, explain_closer(tokens, open) + 1);
+}
+
+/* A kernel's limits on its block become checks at the start of its body. */
+static void check_block_limits(explain_tokens *tokens, const explain_declaration *item) {
+    const int end = item->body ? item->body : item->to;
+    const int limit = explain_find(tokens, item->from, end, "__launch_bounds__ reqd_work_group_size");
+    if (!limit) return;
+    const bool is_exact = explain_is(&tokens->at[limit], "reqd_work_group_size");
+    const int after = explain_skip(tokens, limit + 1);
+    char arguments[1024] = "";
+    explain_spell(tokens, limit + 1, after, arguments, sizeof arguments);
+    drop(tokens, limit, after);
+    if (item->body)
+        explain_replace(&tokens->at[item->body], "{ explain::%s%s;", is_exact ? "require_block" : "bound_threads",
+                        arguments);
+}
+
+/* For a flat array that is declared as a[X * Y], the factor by which its subscripts multiply: its rows' length. */
+static void spell_row_length(const explain_tokens *tokens, int name, char *text, size_t size) {
+    const explain_token *at = tokens->at;
+    const int first = name + 2, second = explain_skip(tokens, first) + 1;
+    if (!explain_is(&at[name + 1], "[") || !explain_is(&at[second - 1], "*") ||
+        !explain_is(&at[explain_skip(tokens, second)], "]"))
+        return;
+    char factors[2][128] = {"", ""};
+    explain_spell(tokens, first, second - 1, factors[0], sizeof *factors);
+    explain_spell(tokens, second, explain_skip(tokens, second), factors[1], sizeof *factors);
+    for (int use = second; use < tokens->count; use++) {
+        if (at[use].is_dropped || !explain_same(&at[use], &at[name]) || !explain_is(&at[use + 1], "[")) continue;
+        for (int i = use + 2, end = explain_closer(tokens, use + 1); i < end; i = explain_skip(tokens, i)) {
+            char factor[sizeof *factors] = "";
+            explain_spell(tokens, i, explain_skip(tokens, i), factor, sizeof factor);
+            if (!explain_is(&at[i - 1], "*") && !explain_is(&at[explain_skip(tokens, i)], "*")) continue;
+            if (strcmp(factor, factors[0]) != 0 && strcmp(factor, factors[1]) != 0) continue;
+            snprintf(text, size, "%s", factor);
+            return;
+        }
+    }
 }
 
 /* The ; of the declaration that goes on at `from`, or 0 if this is a parameter, a cast, a function or has a value. */
@@ -41,14 +106,17 @@ static int end_of_variables(const explain_tokens *tokens, int from) {
 }
 
 /* Makes `name` a typedef's, and adds a reference by the old name after the declaration's `end`. */
-static void declare_reference(explain_token *name, explain_token *end, const char *space) {
+static void declare_reference(const explain_tokens *tokens, explain_token *name, explain_token *end,
+                              const char *space) {
+    char row_length[128] = "0";
+    spell_row_length(tokens, (int)(name - tokens->at), row_length, sizeof row_length);
     char *word = strndup(name->text, (size_t)name->length);
     if (!word) return;
     explain_replace(name, "%s_explain_type", word);
     explain_replace(end,
                     "%s static char %s_explain_tag; static %s_explain_type &%s = "
-                    "explain::declare<%s_explain_type>(&%s_explain_tag, \"%s\", %s);",
-                    end->replacement ? end->replacement : ";", word, word, word, word, word, word, space);
+                    "explain::declare<%s_explain_type>(&%s_explain_tag, \"%s\", %s, %s);",
+                    end->replacement ? end->replacement : ";", word, word, word, word, word, word, space, row_length);
     free(word);
 }
 
@@ -66,7 +134,7 @@ static void move_to_machine(explain_tokens *tokens, int keyword, int end, const 
     explain_replace(&at[keyword], "typedef");
     for (int i = keyword + 1; i <= end; i = explain_skip(tokens, i)) {
         if (at[i].is_word && !explain_is_attribute(&at[i])) name = &at[i];
-        if (name && explain_is(&at[i], ", ;")) declare_reference(name, &at[end], space);
+        if (name && explain_is(&at[i], ", ;")) declare_reference(tokens, name, &at[end], space);
     }
 }
 
@@ -151,27 +219,19 @@ static void rewrite_opencl(explain_tokens *tokens, int i) {
     }
 }
 
-int explain_rewrite(explain_tokens *tokens, const explain_files *files, bool is_opencl) {
+void explain_rewrite(explain_outline *file, const explain_files *files) {
+    explain_tokens *tokens = &file->tokens;
+    drop(tokens, explain_find(tokens, 1, tokens->count, EXPLAIN_KERNEL_MARK), tokens->count);
+    EACH_DECLARATION(item, file) {
+        if (!item->is_needed) drop(tokens, item->from, item->to);
+        if (item->is_needed && item->name) check_block_limits(tokens, item);
+        if (item->is_needed && item->body) explain_guard_arrays(tokens, item);
+    }
     for (int i = 1; i < tokens->count; i++) {
         explain_token *token = &tokens->at[i];
         if (!token->is_word || token->is_dropped || token->replacement) continue;
-        CLI_TRY(check_supported(token, files));
+        if (explain_is(token, "asm __asm __asm__") && !is_empty_assembly(token)) refuse_if_reached(file, files, i);
         if (explain_is(token, "memcpy memset")) explain_replace(token, "explain_%.*s", token->length, token->text);
-        (is_opencl ? rewrite_opencl : rewrite_cuda)(tokens, i);
+        (file->is_opencl ? rewrite_opencl : rewrite_cuda)(tokens, i);
     }
-    return CLI_DONE;
-}
-
-void explain_write_start(const explain_launch *launch, FILE *to) {
-    fputs("\n# 1 \"<launch>\"\nextern \"C\" __attribute__((visibility(\"default\"))) void explain_start() { "
-          "explain::start<",
-          to);
-    for (int i = 0; i < launch->argument_count; i++) {
-        const explain_argument *item = &launch->arguments[i];
-        const bool opens = i == 0 || item[-1].parameter != item->parameter;
-        const bool closes = i + 1 == launch->argument_count || item[1].parameter != item->parameter;
-        const char *opening = item->is_field ? "explain::fields<" : "explain::argument<";
-        fprintf(to, "%s%s%d%s", i ? ", " : "", opens ? opening : "", i, closes ? ">" : "");
-    }
-    fprintf(to, ">(&::%s); }\n", launch->kernel);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/report.h"
+#include "explain/model/launch.h"
 
 static bool is_word_character(char c) { return isalnum((unsigned char)c) || c == '_' || c == '$' || (c & 0x80); }
 
@@ -32,18 +33,22 @@ static const char *end_of_token(const char *text) {
     return next + (next == text);
 }
 
-/* The number of the file whose quoted name starts at `quote`, or -1 if there is no room for it. */
-static int file_number(const char *quote, explain_files *files) {
-    char path[4096];
-    size_t length = 0;
-    if (!strncmp(quote, "\"./", 3)) quote += 2;
-    for (const char *c = quote + 1; *c && *c != '"' && length < sizeof path - 1; c++)
-        path[length++] = *(c += c[0] == '\\' && c[1]);
-    path[length] = 0;
+int explain_add_file(explain_files *files, const char *path) {
+    if (!strncmp(path, "./", 2)) path += 2;
     for (int file = 0; file < files->count; file++)
         if (!strcmp(files->paths[file], path)) return file;
     if (files->count == EXPLAIN_MOST_FILES || !(files->paths[files->count] = strdup(path))) return -1;
     return files->count++;
+}
+
+/* The number of the file whose quoted name starts at `quote`, or -1 if there is no room for it. */
+static int file_number(const char *quote, explain_files *files) {
+    char path[4096];
+    size_t length = 0;
+    for (const char *c = quote + 1; *c && *c != '"' && length < sizeof path - 1; c++)
+        path[length++] = *(c += c[0] == '\\' && c[1]);
+    path[length] = 0;
+    return explain_add_file(files, path);
 }
 
 typedef struct {
@@ -72,7 +77,7 @@ static bool append(explain_tokens *tokens, int *capacity, explain_token token) {
     return true;
 }
 
-int explain_tokenise(const char *text, explain_tokens *tokens, explain_files *files) {
+int explain_tokenise(char *text, explain_tokens *tokens, explain_files *files) {
     int capacity = 0;
     position at = {.in_system_header = true};
     *tokens = (explain_tokens){.text = text};
@@ -80,6 +85,7 @@ int explain_tokenise(const char *text, explain_tokens *tokens, explain_files *fi
     for (const char *next = text; *next && has_room;) {
         if (*next == '#' && (next == text || next[-1] == '\n')) {
             read_marker(next, &at);
+            if (!at.in_system_header && at.quoted_name[1] != '<') at.file = file_number(at.quoted_name, files);
             next += strcspn(next, "\n");
         } else if (isspace((unsigned char)*next)) {
             at.line += *next++ == '\n';
@@ -128,6 +134,7 @@ void explain_write_tokens(const explain_tokens *tokens, FILE *to) {
 void explain_free_tokens(explain_tokens *tokens) {
     for (int i = 0; i < tokens->count; i++) free(tokens->at[i].replacement);
     free(tokens->at);
+    free(tokens->text);
 }
 
 bool explain_is(const explain_token *token, const char *choices) {
@@ -163,7 +170,12 @@ int explain_closer(const explain_tokens *tokens, int open) {
 }
 
 bool explain_is_attribute(const explain_token *token) {
-    return explain_is(token, "__attribute__ __attribute alignas __declspec __cluster_dims__ decltype __typeof__");
+    return explain_is(
+        token, "__attribute__ __attribute alignas __declspec __cluster_dims__ __launch_bounds__ decltype __typeof__");
+}
+
+bool explain_opens_block(const explain_token *token) {
+    return explain_is(token, "{") && explain_is(token - 1, ") ; { } : else do try");
 }
 
 int explain_skip(const explain_tokens *tokens, int at) {
@@ -173,6 +185,27 @@ int explain_skip(const explain_tokens *tokens, int at) {
     if (explain_is(token, "( [ {") || (explain_is(token, "<") && token[-1].is_word))
         closer = explain_closer(tokens, at);
     return (closer ? closer : at) + 1;
+}
+
+int explain_end_of_item(const explain_tokens *tokens, int from) {
+    while (from < tokens->count && !explain_is(&tokens->at[from], ", ) ;")) from = explain_skip(tokens, from);
+    return from;
+}
+
+int explain_list_item(const explain_tokens *tokens, int open, int index) {
+    int first = open + 1;
+    for (; index > 0; index--) {
+        first = explain_end_of_item(tokens, first) + 1;
+        if (!explain_is(&tokens->at[first - 1], ",")) return 0;
+    }
+    return explain_is(&tokens->at[first], ")") ? 0 : first;
+}
+
+void explain_spell(const explain_tokens *tokens, int from, int to, char *text, size_t size) {
+    for (const explain_token *token = &tokens->at[from]; token < &tokens->at[to]; token++) {
+        const bool has_gap = token > &tokens->at[from] && token[-1].text + token[-1].length != token->text;
+        explain_append(text, size, "%s%.*s", has_gap ? " " : "", token->length, token->text);
+    }
 }
 
 void explain_replace(explain_token *token, const char *format, ...) {

@@ -94,3 +94,60 @@ __global__ void takes_turns(float *out) {
         if (threadIdx.x / 16 == turn % 2) sum += out[threadIdx.x]; // MARK takes_turns
     out[threadIdx.x] = sum;                                        // MARK together
 }
+
+__device__ void clear(float *values, int count) {
+    for (int i = 0; i < count; i++) values[i] = 0; // MARK past_private_by_pointer
+}
+
+__global__ void past_private_by_pointer(float *out) {
+    float sums[4];
+    clear(sums, 5);
+    out[threadIdx.x] = sums[0];
+}
+
+struct Sums {
+    float values[4];
+};
+
+__global__ void past_private_struct(float *out) {
+    Sums sums;
+    float *values = sums.values;
+    for (int i = 0; i <= 4; i++) values[i] = 0; // MARK past_private_struct
+}
+
+__global__ void past_private_vector(float *out) {
+    float2 pair = make_float2(1, 2);
+    out[threadIdx.x] = ((float *)&pair)[threadIdx.x % 3]; // MARK past_private_vector
+}
+
+__global__ void pointers_to_privates(float *out) {
+    const int count = 2, mask = 1;
+    float first[count] = {1, 2}, *alias = first, last = 3 > first[0];
+    clear(first, count);
+    clear(&last, (count)&mask ? 0 : 1);
+    float second[count * mask] = {};
+    out[threadIdx.x] = alias[1] + last + second[0];
+}
+
+__global__ void __launch_bounds__(16) past_its_bounds(float *out) { // MARK past_its_bounds
+    out[threadIdx.x] = 1;
+}
+
+__global__ void too_much_shared(float *out) {
+    __shared__ float line[12289]; // MARK too_much_shared
+    out[threadIdx.x] = line[threadIdx.x] = 1;
+}
+
+namespace plain {
+__device__ float one() { return 1; }
+} // namespace plain
+
+namespace assembled {
+__device__ float one() {
+    float value;
+    asm("mov.f32 %0, 1.0;" : "=f"(value));
+    return value;
+}
+} // namespace assembled
+
+__global__ void helper_of_the_same_name(float *out) { out[threadIdx.x] = plain::one(); }

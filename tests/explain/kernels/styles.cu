@@ -90,6 +90,14 @@ __global__ void whole_rows(const float *a, const float *b, float *c, int m, int 
         for (int i = 0; i < k; i++) c[row * n + column] += a[row * k + i] * b[i * n + column];
 }
 
+__global__ void persistent(const float *a, const float *b, float *c, int m, int n, int k) {
+    for (int row = blockIdx.x; row < m; row += gridDim.x) {
+        float sum = 0;
+        for (int i = 0; i < k; i++) sum += a[row * k + i] * b[i * n + threadIdx.x];
+        c[row * n + threadIdx.x] = sum;
+    }
+}
+
 __global__ void by_columns(const float *a, const float *b, float *c, int m, int n, int k) {
     for (int i = 0; i < k; i++) c[blockIdx.x * m + threadIdx.x] += a[i * m + threadIdx.x] * b[blockIdx.x * k + i];
 }

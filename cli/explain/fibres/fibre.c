@@ -1,4 +1,4 @@
-#include "explain/machine/fibre.h"
+#include "explain/fibres/fibre.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -6,12 +6,14 @@
  * code. A lane that skips a guarded load thus waits at the loop's end, and does not join with its next iteration's. */
 #include <sys/mman.h>
 
-#include "explain/machine/machine.h"
+#include "explain/fibres/threads.h"
 
 enum { STACK_BYTES = 1 << 20, STACK_GUARD_BYTES = 1 << 16 };
 enum { WORK_OF_STOP = 6, WORK_OF_STEP = 2, WORK_OF_THREAD = 20 };
-static const uint64_t most_work_of_block = 800000000;
 
+explain_thread *explain_current;
+
+static void (*kernel)(void *), *kernel_arguments;
 static explain_thread *threads;
 static char *stacks;
 static int thread_count;
@@ -24,21 +26,17 @@ static uint64_t exchanged[EXPLAIN_WARP];
 static unsigned exchanging_lanes;
 static int votes;
 
-static uint64_t watch_from, outermost_loop;
-static explain_where outermost_loop_where;
-
-/* Repeats a statement with `lane` set to each bit of `lanes` in turn. */
-#define EACH_LANE(lanes)                                                                                               \
-    for (unsigned rest = (lanes), lane = 0; rest && (lane = (unsigned)__builtin_ctz(rest), true); rest &= rest - 1)
+static explain_clock barrier_clock;
+static const explain_thread *counted; /* the first lane of the request that is being counted */
 
 /* ---- In a fibre ---- */
 
 /* Lanes hand over to each other directly, which keeps the processor's return predictions right. */
 static void switch_onward(explain_fibre *from) {
     explain_fibre *to = &scheduler;
-    machine.current = NULL;
+    explain_current = NULL;
     if (lanes_to_run) {
-        explain_thread *next = machine.current = &running_warp[__builtin_ctz(lanes_to_run)];
+        explain_thread *next = explain_current = &running_warp[__builtin_ctz(lanes_to_run)];
         lanes_to_run &= lanes_to_run - 1;
         next->path_next = next->path_length = 0;
         next->path_hash = 0;
@@ -51,7 +49,7 @@ static void switch_onward(explain_fibre *from) {
 
 /* The smallest step of all the lanes goes first. */
 static inline uint64_t step_at(const explain_thread *thread, uintptr_t pc) {
-    return (uint64_t)(EXPLAIN_DEEPEST_CALL - thread->depth) << 32 | (uint32_t)(pc - machine.object_start);
+    return (uint64_t)(EXPLAIN_DEEPEST_CALL - thread->depth) << 32 | (uint32_t)(pc - explain_object_start);
 }
 
 static inline void note_step(explain_thread *thread, uint64_t step) {
@@ -60,14 +58,15 @@ static inline void note_step(explain_thread *thread, uint64_t step) {
 }
 
 static void stop_at(explain_thread *thread, explain_stop stop, uint64_t step) {
-    if (thread->suspect.stops_left) explain_settle_suspect(thread);
+    if (thread->suspect.stops_left) explain_settle_suspect(&thread->suspect);
     thread->stop = stop;
     thread->last_block = explain_the_port.last_block;
     note_step(thread, step);
     machine.work += WORK_OF_STOP;
     switch_onward(&thread->fibre);
     if (thread->suspect.stops_left)
-        memcpy(thread->suspect.before, (void *)thread->suspect.address, (size_t)thread->suspect.bytes);
+        memcpy(thread->suspect.before, machine.memories[thread->suspect.region].data + thread->suspect.offset,
+               (size_t)thread->suspect.bytes);
 }
 
 static inline void pass(explain_thread *thread, uintptr_t pc) {
@@ -76,30 +75,16 @@ static inline void pass(explain_thread *thread, uintptr_t pc) {
     if (thread->path_length == EXPLAIN_PATH_STEPS) stop_at(thread, EXPLAIN_AT_NOTHING, 0);
 }
 
-/* Of the loops that still turn in the last tenth of a block's allowance, the outermost is the one that does not end.
- * A block that is still reaching new memory is not stuck, only long. */
-static void watch_loop(explain_thread *thread, uintptr_t pc) {
-    if (step_at(thread, pc) > outermost_loop) {
-        outermost_loop = step_at(thread, pc);
-        outermost_loop_where = explain_where_is(thread, pc);
-    }
-    if (machine.work < watch_from + most_work_of_block / 10) return;
-    if (machine.work - machine.work_at_new_word < most_work_of_block / 4) explain_cut_short();
-    explain_add_fault(EXPLAIN_ENDLESS_LOOP, outermost_loop_where, NULL,
-                      "%s does not finish this loop: it is endless, or waits for another warp or block with no barrier",
-                      explain_thread_words(thread->rank).text);
-    explain_stop_early();
-}
-
 static void on_loop(uintptr_t pc) {
-    explain_thread *thread = machine.current;
+    explain_thread *thread = explain_current;
     if (!thread) return;
-    if (machine.work > watch_from) watch_loop(thread, pc);
+    thread->pc = pc;
+    if (machine.work > machine.watch_from) explain_watch_loop(thread->rank, step_at(thread, pc));
     pass(thread, pc);
 }
 
 static void on_enter(uintptr_t caller) {
-    explain_thread *thread = machine.current;
+    explain_thread *thread = explain_current;
     if (!thread) return;
     if (thread->depth + 1 == EXPLAIN_DEEPEST_CALL) {
         explain_add_fault(EXPLAIN_ENDLESS_LOOP, explain_where_is(thread, caller), NULL,
@@ -114,23 +99,39 @@ static void on_enter(uintptr_t caller) {
 }
 
 static void on_leave(void) {
-    explain_thread *thread = machine.current;
+    explain_thread *thread = explain_current;
     if (thread) explain_the_port.last_block = thread->frames[thread->depth--].last_block;
 }
 
 static void on_access(uintptr_t address, int bytes, int flags, uintptr_t pc) {
-    explain_thread *thread = machine.current;
+    explain_thread *thread = explain_current;
     if (!thread || address - explain_the_port.arena >= explain_the_port.arena_bytes) return;
     thread->pc = pc;
     thread->address = address;
     thread->bytes = bytes;
     thread->flags = flags;
+    const int region = (int)explain_slot_of(address);
+    if (region == EXPLAIN_MOST_REGIONS) {
+        explain_check_private(thread);
+        return;
+    }
+    if (region >= machine.trace->region_count) {
+        explain_add_fault(EXPLAIN_OUT_OF_BOUNDS, explain_where_is(thread, pc), NULL,
+                          "%s touches an address far from any buffer or array",
+                          explain_thread_words(thread->rank).text);
+        explain_stop_early();
+    }
     stop_at(thread, EXPLAIN_AT_ACCESS, step_at(thread, pc));
-    if (thread->site >= 0) explain_check_race(thread);
+    if (thread->site < 0)
+        explain_let_stray(address);
+    else
+        explain_check_race(&(explain_touch){thread->rank, thread->site, region, bytes, flags,
+                                            (char *)address - machine.memories[region].data,
+                                            .suspect = &thread->suspect});
 }
 
 static int on_barrier(bool vote) {
-    explain_thread *thread = machine.current;
+    explain_thread *thread = explain_current;
     thread->pc = (uintptr_t)__builtin_return_address(0);
     thread->value = vote;
     stop_at(thread, EXPLAIN_AT_BARRIER, step_at(thread, thread->pc));
@@ -138,8 +139,9 @@ static int on_barrier(bool vote) {
 }
 
 static unsigned on_exchange(unsigned mask, uint64_t value, uint64_t *values, bool orders_memory) {
-    explain_thread *thread = machine.current;
+    explain_thread *thread = explain_current;
     thread->pc = (uintptr_t)__builtin_return_address(0);
+    machine.trace->uses_whole_warps = true;
     thread->mask = mask;
     thread->value = value;
     thread->flags = orders_memory;
@@ -150,9 +152,19 @@ static unsigned on_exchange(unsigned mask, uint64_t value, uint64_t *values, boo
 
 static void on_fence(void) { machine.is_fenced = true; }
 
+static void on_bound_block(unsigned most_threads, explain_dim required) {
+    explain_current->pc = (uintptr_t)__builtin_return_address(0);
+    explain_bound_block(most_threads, required);
+}
+
+static explain_where locate(void) {
+    const explain_thread *thread = explain_current ? explain_current : counted;
+    return thread ? explain_where_is(thread, thread->pc) : (explain_where){0};
+}
+
 static void run_thread(void) {
-    machine.kernel(machine.arguments);
-    stop_at(machine.current, EXPLAIN_AT_END, UINT64_MAX);
+    kernel(kernel_arguments);
+    stop_at(explain_current, EXPLAIN_AT_END, UINT64_MAX);
 }
 
 /* ---- In the scheduler ---- */
@@ -192,9 +204,31 @@ static unsigned next_group(explain_thread *warp, unsigned ready) {
     }
 }
 
+/* The compiler knows where a shared array lies. Of a buffer it knows only what its type promises. */
+static void count_request(explain_thread *warp, unsigned lanes) {
+    explain_warp_access access;
+    counted = &warp[__builtin_ctz(lanes)];
+    const int first = (int)explain_slot_of(counted->address), promised = machine.memories[first].type.alignment;
+    access.key = counted->frames[counted->depth].chain + counted->pc;
+    access.instruction = EXPLAIN_PLAIN;
+    access.first_rank = warp->rank;
+    access.bytes = counted->bytes;
+    access.flags = counted->flags;
+    access.alignment = machine.trace->regions[first].space == EXPLAIN_SHARED ? 16 : promised ? promised : 1;
+    access.lanes = lanes;
+    access.partners = NULL;
+    EACH_LANE(lanes) {
+        access.regions[lane] = (int)explain_slot_of(warp[lane].address);
+        access.offsets[lane] = (char *)warp[lane].address - machine.memories[access.regions[lane]].data;
+    }
+    explain_count_access(&access);
+    EACH_LANE(lanes) { warp[lane].site = access.sites[lane]; }
+}
+
 static void exchange(explain_thread *warp, unsigned lanes) {
     EACH_LANE(lanes) { exchanged[lane] = warp[lane].value; }
     exchanging_lanes = lanes;
+    if (warp[__builtin_ctz(lanes)].flags) explain_end_merging();
     if (warp[__builtin_ctz(lanes)].flags) explain_order_lanes(warp->rank / EXPLAIN_WARP, lanes);
     advance(warp, lanes);
 }
@@ -227,7 +261,7 @@ static void run_warp(explain_thread *warp, unsigned ready) {
         }
         group = next_group(warp, ready);
         const explain_thread *first = &warp[__builtin_ctz(group)];
-        if (first->stop == EXPLAIN_AT_ACCESS) explain_count_request(warp, group);
+        if (first->stop == EXPLAIN_AT_ACCESS) count_request(warp, group);
         if (first->stop <= EXPLAIN_AT_ACCESS) {
             advance(warp, group);
         } else if (first->stop == EXPLAIN_AT_EXCHANGE && !first->mask) {
@@ -238,6 +272,7 @@ static void run_warp(explain_thread *warp, unsigned ready) {
             if (first->stop == EXPLAIN_AT_BARRIER) at_barrier |= group;
         }
     }
+    explain_end_merging();
 }
 
 static void report_divergence(const explain_thread *waiter, const explain_thread *other) {
@@ -247,7 +282,7 @@ static void report_divergence(const explain_thread *waiter, const explain_thread
         EXPLAIN_DIVERGENT_BARRIER, here, has_ended ? NULL : &there,
         "%s waits at this barrier, but thread %s %s; every thread of a block must reach the same barrier, "
         "so guard the accesses and not the barrier",
-        explain_thread_words(waiter->rank).text, explain_place_label((uint64_t)other->rank, machine.launch->block).text,
+        explain_thread_words(waiter->rank).text, explain_place_label(other->place, machine.launch->geometry.block).text,
         has_ended ? "has returned without it" : "waits at another, on @");
 }
 
@@ -265,17 +300,13 @@ static bool pass_barrier(void) {
             stray = thread;
     }
     if (stray) report_divergence(waiter, stray);
-    explain_order_block();
+    for (int warp = 0; warp * EXPLAIN_WARP < thread_count; warp++) explain_release(barrier_clock, warp);
+    for (int warp = 0; warp * EXPLAIN_WARP < thread_count; warp++) explain_acquire(warp, barrier_clock);
     return true;
 }
 
-void explain_run_block(uint64_t block) {
-    machine.block = block;
-    explain_the_port.block = explain_place(block, machine.launch->grid);
-    watch_from = machine.work + most_work_of_block / 10 * 9;
-    outermost_loop = 0;
-    explain_start_block_time();
-    explain_clear_shared();
+static void run_block(void) {
+    explain_the_port.block = explain_block_place(machine.launch, machine.cluster, 0);
     for (explain_thread *thread = threads; thread < threads + thread_count; thread++) {
         const size_t stagger = (size_t)(thread->rank % 64) * 320; /* or all stacks would share a few cache sets */
         explain_fibre_prepare(&thread->fibre, stacks + (size_t)thread->rank * STACK_BYTES,
@@ -295,15 +326,28 @@ void explain_run_block(uint64_t block) {
     } while (pass_barrier());
 }
 
-void explain_connect_warps(explain_port *port) {
-    thread_count = (int)explain_volume(machine.launch->block);
+static void on_start(void (*call)(void *), void *arguments) {
+    kernel = call;
+    kernel_arguments = arguments;
+    explain_fill_buffers();
+    explain_set_geometry(machine.launch->geometry);
+    barrier_clock = explain_new_clock();
+    thread_count = (int)explain_volume(machine.launch->geometry.block);
     threads = explain_reserve((size_t)thread_count * sizeof *threads);
     stacks = explain_reserve((size_t)thread_count * STACK_BYTES);
     for (int rank = 0; rank < thread_count; rank++) {
         threads[rank].rank = rank;
-        threads[rank].place = explain_place((uint64_t)rank, machine.launch->block);
+        threads[rank].place = explain_place((uint64_t)rank, machine.launch->geometry.block);
         mprotect(stacks + (size_t)(rank + 1) * STACK_BYTES - STACK_GUARD_BYTES, STACK_GUARD_BYTES, PROT_NONE);
     }
+    explain_run_grid();
+}
+
+void explain_connect_warps(explain_port *port) {
+    machine.locate = locate;
+    machine.run_cluster = run_block;
+    port->start = on_start;
+    port->bound_block = on_bound_block;
     port->access = on_access;
     port->loop = on_loop;
     port->enter = on_enter;
