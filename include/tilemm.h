@@ -82,7 +82,8 @@ typedef enum {
 /* tilemm_matrix.flags */
 enum {
     TILEMM_CONJUGATE = 1, /* read this input conjugated; no effect on real types */
-    TILEMM_HOST = 2       /* `data` is a host pointer, though the queue is a GPU's; the call then blocks */
+    TILEMM_HOST = 2,      /* `data` is a host pointer, though the queue is a GPU's; the call then blocks */
+    TILEMM_POINTERS = 8   /* `data` is an array of pointers, and batch b is behind the one at b batch_stride */
 };
 
 /* Element (i, j) of batch b lies at data[offset + b batch_stride + i row_stride + j col_stride]. All four count
@@ -130,6 +131,9 @@ typedef struct {
     const char *kernel; /* NULL: choose; else a name from tilemm_get_kernel */
     void *workspace;    /* device memory for scratch; NULL: the queue's pool */
     size_t workspace_bytes;
+    /* If not NULL, these replace alpha and beta. Each points to the queue's memory, at one number of the type in which
+     * the product is summed, and is read when the product runs. */
+    const void *alpha_pointer, *beta_pointer;
 } tilemm_problem;
 
 static inline tilemm_scalar tilemm_real(double value) {
@@ -189,6 +193,13 @@ static inline tilemm_matrix tilemm_conjugated(tilemm_matrix matrix) {
 /* A matrix in host memory, for any queue. */
 static inline tilemm_matrix tilemm_on_host(tilemm_matrix matrix) {
     matrix.flags |= TILEMM_HOST;
+    return matrix;
+}
+
+/* A batch whose matrices lie anywhere: `data` is an array of their addresses, itself in the queue's memory. */
+static inline tilemm_matrix tilemm_through_pointers(tilemm_matrix matrix) {
+    matrix.flags |= TILEMM_POINTERS;
+    matrix.batch_stride = 1;
     return matrix;
 }
 

@@ -4,4 +4,4 @@ target_sources(tilemm_objects PRIVATE
     job/canonical.c job/overlap.c job/span.c job/validate.c
     staging/lanes.c staging/pack.c staging/plan.c staging/staging.c
     level3/inverse.c level3/level3.c level3/steps.c level3/symmetric.c level3/triangular.c
-    api/devices.c api/estimate.c api/gemm.c api/memory.c api/queue.c)
+    api/devices.c api/estimate.c api/gemm.c api/indirect.c api/memory.c api/queue.c)

@@ -1,5 +1,6 @@
 /* The way of every product: validate, see whether there is anything to do, canonicalise, and hand the job to the
  * queue's back end, which plans and runs it. Host operands on a GPU queue go through staging.c on their way there. */
+#include "api/indirect.h"
 #include "base/error.h"
 #include "base/sized.h"
 #include "job/canonical.h"
@@ -44,6 +45,7 @@ tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
     TM_TRY(tm_read_problem(problem, &job));
     if (!is_empty(&job)) TM_TRY(tm_check_data(&job));
     if (job.finish_on_cpu && !tm_is_cpu(queue)) TM_TRY(tm_check_cpu_can_finish(&job));
+    if (tm_is_indirect(&job) && !is_empty(&job)) return tm_run_indirect(queue, &job, problem->flags);
     TM_TRY(prepare(target, &job, &way));
     if (way == DIRECT) return target->backend->gemm(target->state, &job);
     if (way == STAGED) return tm_run_staged(queue, &job, job.finish_on_cpu);
@@ -57,6 +59,7 @@ tilemm_status tilemm_describe(tilemm_queue *queue, const tilemm_problem *problem
     route way;
     TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_plan_info, description)));
     TM_TRY(tm_read_problem(problem, &job));
+    tm_make_direct(&job);
     TM_TRY(prepare(target, &job, &way));
     if (way == DIRECT) TM_TRY(target->backend->describe(target->state, &job, &plan));
     if (way == STAGED) TM_TRY(tm_describe_staged(target, &job, &plan));

@@ -41,6 +41,9 @@ typedef struct {
     /* Device memory that is taken and returned in the queue's order, without waiting. NULL if there is no such pool. */
     tilemm_status (*take_scratch)(void *state, size_t bytes, void **memory);
     tilemm_status (*return_scratch)(void *state, void *memory);
+    /* D = activation(alpha A + beta C + bias), where A is m x n or absent and D's type may be any. The job is as it was
+     * read, offsets included. A scalar that turns out to be 0 hides its matrix. NULL if there is no such kernel. */
+    tilemm_status (*combine)(void *state, const tm_job *job);
 } tm_backend;
 
 extern const tm_backend tm_cpu_backend;

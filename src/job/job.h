@@ -7,7 +7,8 @@
  * - A batch that shares B and continues the rows of the other operands is folded into m.
  * - The stride of a dimension of size 1 is 0, except that D's col_stride is then 1. A panel goes by the whole job's
  *   sizes here, so that its operands run the same way, and are shared and aligned alike, however small it is.
- * - TILEMM_CONJUGATE is set on complex inputs only. TILEMM_HOST never reaches a back end.
+ * - TILEMM_CONJUGATE is set on complex inputs only. TILEMM_HOST never reaches a back end, and TILEMM_POINTERS,
+ *   alpha_pointer and beta_pointer reach only its `combine`.
  * - Where `data` is a pointer (not a cl_mem), `offset` is 0: it has been added in. */
 #ifndef TM_JOB_H
 #define TM_JOB_H
@@ -28,6 +29,7 @@ typedef struct {
     int64_t m, n, k, batch;
     tilemm_matrix a, b, c, d, bias;
     tm_scalar alpha, beta;
+    const void *alpha_pointer, *beta_pointer; /* where one is set, its scalar is 1 */
     tilemm_activation activation;
     tilemm_accuracy accuracy;
     bool batch_invariant, any_bits, finish_on_cpu; /* the problem's flags */

@@ -54,6 +54,17 @@ static inline void tm_clear_host_flags(tm_job *job) {
         tm_editable_matrix_of(job, operand)->flags &= ~(uint32_t)TILEMM_HOST;
 }
 
+static inline bool tm_has_pointers(const tilemm_matrix *matrix) { return matrix->flags & TILEMM_POINTERS; }
+
+static inline bool tm_has_pointer_array(const tm_job *job) {
+    return (job->a.flags | job->b.flags | job->c.flags | job->bias.flags | job->d.flags) & TILEMM_POINTERS;
+}
+
+/* Whether some of the job is known only by reading the queue's memory. */
+static inline bool tm_is_indirect(const tm_job *job) {
+    return job->alpha_pointer || job->beta_pointer || tm_has_pointer_array(job);
+}
+
 /* Whether `data` is an address. Otherwise it is a handle to an opaque buffer. */
 static inline bool tm_is_pointer(const tilemm_matrix *matrix, bool takes_pointers) {
     return takes_pointers || tm_is_on_host(matrix);

@@ -44,7 +44,7 @@ static tilemm_status check_matrix(const tilemm_matrix *matrix, tm_role operand) 
         return TILEMM_OK;
     }
     if (!tm_is_type(matrix->type)) return refuse("%s.type is %d, which is not a tilemm_type", name, matrix->type);
-    if (matrix->flags & ~(uint32_t)(TILEMM_CONJUGATE | TILEMM_HOST))
+    if (matrix->flags & ~(uint32_t)(TILEMM_CONJUGATE | TILEMM_HOST | TILEMM_POINTERS))
         return refuse("%s.flags is 0x%x, which has a bit that is not a matrix's flag", name, matrix->flags);
     if (operand == TM_D && (matrix->flags & TILEMM_CONJUGATE) && tm_is_complex(matrix->type))
         return refuse("d.flags has TILEMM_CONJUGATE, which is for inputs only");
@@ -132,10 +132,13 @@ static tilemm_status read_scalar(const char *name, const tilemm_scalar *scalar, 
 static bool is_zero(tm_scalar value) { return value.real == 0 && value.imag == 0; }
 
 static tilemm_status read_scalars(const tilemm_problem *problem, tm_job *job) {
-    if (problem->alpha.kind == TILEMM_SCALAR_UNSET)
+    static const tilemm_scalar one = {TILEMM_SCALAR_INTEGER, .integer = 1};
+    if (problem->alpha.kind == TILEMM_SCALAR_UNSET && !job->alpha_pointer)
         return refuse("alpha.kind is 0 (unset); start from tilemm_product, or set alpha with tilemm_real");
-    TM_TRY(read_scalar("alpha", &problem->alpha, job->a.type, &job->alpha));
-    TM_TRY(read_scalar("beta", &problem->beta, job->a.type, &job->beta));
+    TM_TRY(read_scalar("alpha", job->alpha_pointer ? &one : &problem->alpha, job->a.type, &job->alpha));
+    TM_TRY(read_scalar("beta", job->beta_pointer ? &one : &problem->beta, job->a.type, &job->beta));
+    if (job->beta_pointer && job->c.type == TILEMM_ABSENT)
+        return refuse("c.type is 0 (absent), but beta_pointer is set");
     if (!is_zero(job->beta) && job->c.type == TILEMM_ABSENT)
         return refuse("c.type is 0 (absent), but beta is %g, not 0", job->beta.real ? job->beta.real : job->beta.imag);
     return TILEMM_OK;
@@ -153,6 +156,8 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->c = problem->c;
     job->d = problem->d;
     job->bias = problem->bias;
+    job->alpha_pointer = problem->alpha_pointer;
+    job->beta_pointer = problem->beta_pointer;
     job->activation = (tilemm_activation)problem->activation;
     job->accuracy = (tilemm_accuracy)problem->accuracy;
     job->batch_invariant = problem->flags & TILEMM_BATCH_INVARIANT;
@@ -170,6 +175,7 @@ static void drop_unread_operands(tm_job *job) {
     if (job->k == 0 || is_zero(job->alpha)) {
         job->k = 0;
         job->alpha = (tm_scalar){0, 0, 0};
+        job->alpha_pointer = NULL;
         job->a = (tilemm_matrix){.type = job->a.type};
         job->b = (tilemm_matrix){.type = job->b.type};
     }

@@ -75,6 +75,7 @@ static tilemm_status check_problem(const call *checked, const tilemm_problem *pr
         return refuse("a.type is %s, but %s takes f32, f64, c64 or c128", tilemm_type_name(type), name);
     if (job->bias.type || job->activation || job->kernel || job->workspace || job->batch_invariant)
         return refuse("%s takes no bias, activation, kernel, workspace or TILEMM_BATCH_INVARIANT", name);
+    if (tm_is_indirect(job)) return refuse("%s takes no TILEMM_POINTERS, alpha_pointer or beta_pointer", name);
     const bool is_update = checked->family == TRIANGLE_OF_D;
     const int64_t rows = checked->is_right ? problem->k : job->m,
                   cols = is_update || checked->is_right ? job->n : problem->k;

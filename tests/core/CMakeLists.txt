@@ -12,4 +12,9 @@ foreach(test canonical overlap queue staging validate)
     target_link_libraries(core_${test} PRIVATE core_samples)
 endforeach()
 
+tilemm_add_test(core_indirect indirect.c ../conformance/numbers.c)
+target_link_libraries(core_indirect PRIVATE mock_backend)
+tilemm_add_command_test(core_indirect_cuda core_indirect cuda)
+set_tests_properties(core_indirect_cuda PROPERTIES LABELS gpu)
+
 tilemm_add_pytest(core_manual test_manual.py)

@@ -85,6 +85,7 @@ static bool each_element(visit kind, const tilemm_matrix *matrix, int64_t batch,
 }
 
 static bool can_run(const tilemm_problem *p) {
+    if ((p->a.flags | p->b.flags | p->c.flags | p->d.flags | p->bias.flags) & TILEMM_POINTERS) return false;
     const int64_t sizes[] = {p->m, p->n, p->k, p->batch};
     int64_t product = 1;
     for (int index = 0; index < 4; index++) {

@@ -172,6 +172,20 @@ typedef struct {
     tm_divisor row_vectors, rows;
 } tm_reduce;
 
+enum { TM_COMBINE_ELEMENTS = 8 };
+
+/* Applies the epilogue to `sums`. Its views may have TILEMM_POINTERS. */
+typedef struct {
+    int64_t m, n;
+    tm_view sums;
+    tm_epilogue out;
+    int64_t offset_bytes[4];  /* of the sums, C, the bias and D */
+    const void *alpha, *beta; /* if not NULL, they replace those of `out` */
+    tm_divisor matrix_blocks;
+    uint32_t unused;
+} tm_combine;
+
+static_assert(sizeof(tm_combine) == 280, "tm_combine");
 static_assert(sizeof(tm_summary) == 192, "tm_summary");
 static_assert(sizeof(tm_product) == 424, "tm_product");
 static_assert(sizeof(tm_hopper_product) == 1344, "tm_hopper_product");

@@ -59,3 +59,15 @@ tm_epilogue tm_epilogue_of(const tm_job *job) {
                          .beta = tm_factor_of(job->beta, job->d.type),
                          .activation = (int32_t)job->activation};
 }
+
+static int64_t offset_bytes(const tilemm_matrix *matrix) { return matrix->offset * tm_element_bytes(matrix); }
+
+tm_combine tm_combine_of(const tm_job *job) {
+    return (tm_combine){job->m,
+                        job->n,
+                        view_of(job, &job->a),
+                        tm_epilogue_of(job),
+                        {offset_bytes(&job->a), offset_bytes(&job->c), offset_bytes(&job->bias), offset_bytes(&job->d)},
+                        job->alpha_pointer,
+                        .beta = job->beta_pointer};
+}

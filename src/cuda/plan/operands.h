@@ -9,6 +9,9 @@ tm_operand tm_operand_a(const tm_job *job);
 tm_operand tm_operand_b(const tm_job *job);
 tm_epilogue tm_epilogue_of(const tm_job *job);
 
+/* For the back end's `combine`, but for the blocks. */
+tm_combine tm_combine_of(const tm_job *job);
+
 tm_factor tm_factor_of(tm_scalar scalar, int32_t type);
 
 #endif

@@ -126,7 +126,9 @@ extern const int tm_kernel_count;
     X(splitk_reduce_f64, splitk_reduce) X(splitk_reduce_f32, splitk_reduce) \
     X(splitk_reduce_i32, splitk_reduce) X(splitk_reduce_i64, splitk_reduce) \
     X(splitk_reduce_i64_digits, splitk_reduce) \
-    X(splitk_reduce_c64, splitk_reduce) X(splitk_reduce_c128, splitk_reduce)
+    X(splitk_reduce_c64, splitk_reduce) X(splitk_reduce_c128, splitk_reduce) \
+    X(combine_f64, combine) X(combine_f32, combine) X(combine_i32, combine) \
+    X(combine_i64, combine) X(combine_c64, combine) X(combine_c128, combine)
 /* clang-format on */
 
 typedef enum {

@@ -3,6 +3,8 @@
 #include "cuda/runtime/launch.h"
 
 #include "base/error.h"
+#include "base/types.h"
+#include "cuda/plan/operands.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/tensor_maps.h"
 
@@ -113,4 +115,18 @@ tilemm_status tm_launch_panel(tm_target to, const tm_panel *panel) {
     TM_TRY(multiply(to, panel));
     if (plan->writes_partials) TM_TRY(splitk_reduce(to, panel));
     return tm_splits_floats(plan->recipe) ? fix_up(to, panel) : TILEMM_OK;
+}
+
+tilemm_status tm_launch_combine(tm_target to, const tm_job *job) {
+    static const tm_support kernels[TM_TYPE_END] = {
+        [TILEMM_F64] = TM_SUPPORT_combine_f64, [TILEMM_F32] = TM_SUPPORT_combine_f32,
+        [TILEMM_I32] = TM_SUPPORT_combine_i32, [TILEMM_I64] = TM_SUPPORT_combine_i64,
+        [TILEMM_C64] = TM_SUPPORT_combine_c64, [TILEMM_C128] = TM_SUPPORT_combine_c128};
+    const int64_t spread = tm_divide_up(job->n, TM_COMBINE_ELEMENTS);
+    const int64_t blocks = tm_divide_up(job->m * spread, TM_SUPPORT_THREADS);
+    if (job->n > INT32_MAX || blocks > INT32_MAX / job->batch)
+        return tm_fail(TILEMM_ERROR_UNSUPPORTED, "the batch is too large to be reached through pointers");
+    tm_combine arguments = tm_combine_of(job);
+    arguments.matrix_blocks = tm_make_divisor((uint32_t)blocks);
+    return launch_support(to, kernels[tm_accumulator_of(job->d.type)], blocks * job->batch, &arguments);
 }

@@ -15,4 +15,6 @@ tilemm_status tm_launch_panel(tm_target to, const tm_panel *panel);
 /* For tm_counts_rows_ahead: adds the panel's rows of A, of B or of both to the counts, which `is_first` starts. */
 tilemm_status tm_count_rows(tm_target to, const tm_panel *panel, bool of_a, bool of_b, bool is_first);
 
+tilemm_status tm_launch_combine(tm_target to, const tm_job *job);
+
 #endif

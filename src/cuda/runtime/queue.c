@@ -128,9 +128,11 @@ static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *
 
 /* A host pointer would fault, and take the context with it. Memory that a graph will allocate is not yet known. */
 static tilemm_status check_pointers(const cuda_queue *queue, const tm_job *job) {
-    const void *const pointers[] = {job->a.data, job->b.data, job->c.data, job->bias.data, job->d.data, job->workspace};
-    static const char *const names[] = {"a.data", "b.data", "c.data", "bias.data", "d.data", "workspace"};
-    for (int i = 0; i < 6 && !queue->device->reads_pageable_memory; i++) {
+    const void *const pointers[] = {job->a.data, job->b.data,    job->c.data,        job->bias.data,
+                                    job->d.data, job->workspace, job->alpha_pointer, job->beta_pointer};
+    static const char *const names[] = {"a.data", "b.data",    "c.data",        "bias.data",
+                                        "d.data", "workspace", "alpha_pointer", "beta_pointer"};
+    for (int i = 0; i < TM_COUNT(names) && !queue->device->reads_pageable_memory; i++) {
         unsigned type = 0;
         if (!pointers[i] || tm_cu.PointerGetAttribute(&type, CU_POINTER_MEMORY_TYPE, pointers[i]) != CU_INVALID_VALUE)
             continue;
@@ -148,6 +150,15 @@ static tilemm_status gemm(void *state, const tm_job *job) {
     TM_TRY(enter(queue->context, &pushed));
     const tilemm_status status = check_pointers(queue, job);
     return leave(pushed, status == TILEMM_OK ? tm_run_job((tm_target){queue->shared, queue->stream}, job) : status);
+}
+
+static tilemm_status combine(void *state, const tm_job *job) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    const tilemm_status status = check_pointers(queue, job);
+    return leave(pushed,
+                 status == TILEMM_OK ? tm_launch_combine((tm_target){queue->shared, queue->stream}, job) : status);
 }
 
 static tilemm_status wait_for(void *state) {
@@ -220,6 +231,22 @@ static tilemm_status copy(void *state, tilemm_direction direction, void *to, siz
     return leave(pushed, TM_CU(MemcpyDtoDAsync, to, from, bytes, queue->stream));
 }
 
+static tilemm_status take_scratch(void *state, size_t bytes, void **memory) {
+    const cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    const tilemm_status status = tm_pool_take(queue->shared, queue->stream, bytes, memory);
+    leave(pushed, status); /* the caller must get the memory even if this fails */
+    return status;
+}
+
+static tilemm_status return_scratch(void *state, void *memory) {
+    const cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, tm_pool_return(queue->shared, queue->stream, memory));
+}
+
 const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .takes_pointers = true,
                                     .get_device = get_device,
@@ -234,4 +261,7 @@ const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .preload = preload,
                                     .alloc = alloc,
                                     .release = release,
-                                    .copy = copy};
+                                    .copy = copy,
+                                    .take_scratch = take_scratch,
+                                    .return_scratch = return_scratch,
+                                    .combine = combine};
