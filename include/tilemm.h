@@ -266,7 +266,7 @@ enum {
     TILEMM_UNIT_DIAGONAL = 0x800 /* the triangular factor's diagonal is taken as ones */
 };
 
-/* Like tilemm_gemm, except that TRMM and TRSM always wait for the queue, and so does every routine on OpenCL. */
+/* Like tilemm_gemm, except that on OpenCL it waits for the queue. */
 TILEMM_API tilemm_status tilemm_level3(tilemm_queue *queue, tilemm_routine routine, uint32_t options,
                                        const tilemm_problem *problem);
 

@@ -78,6 +78,7 @@ tilemm_cuda_image(fix_up kernels/simt/fix_up.cu)
 tilemm_cuda_image(pack kernels/pack/pack.cu)
 tilemm_cuda_image(splitk_reduce kernels/reduce/splitk_reduce.cu)
 tilemm_cuda_image(combine kernels/reduce/combine.cu)
+tilemm_cuda_image(substitute kernels/simt/substitute.cu)
 
 foreach(type f32 f64 i32)
     string(TOUPPER LADDER_${type} macro)

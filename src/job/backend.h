@@ -15,6 +15,13 @@ typedef enum {
     TM_MEMORY_PINNED /* host memory that `copy` moves quickly and without blocking */
 } tm_memory_kind;
 
+/* X becomes the lower triangle times X, or if `solves`, its inverse times X. Both are on the device. */
+typedef struct {
+    int64_t rows, cols;
+    tilemm_matrix triangle, x;
+    bool solves, has_unit_diagonal;
+} tm_substitution;
+
 /* `state` is the back end's own queue. Info structs arrive zeroed and at their full size. The CPU back end keeps no
  * state, and fills only `trim` and the slots down to `gemm`; the core does the rest for it. */
 typedef struct {
@@ -44,6 +51,9 @@ typedef struct {
     /* D = activation(alpha A + beta C + bias), where A is m x n or absent and D's type may be any. The job is as it was
      * read, offsets included. A scalar that turns out to be 0 hides its matrix. NULL if there is no such kernel. */
     tilemm_status (*combine)(void *state, const tm_job *job);
+    /* The leaves of trmm and trsm, of at most a power of two of rows. NULL if products are to make them. */
+    int64_t (*most_substituted_rows)(int32_t type);
+    tilemm_status (*substitute)(void *state, const tm_substitution *leaf);
 } tm_backend;
 
 extern const tm_backend tm_cpu_backend;

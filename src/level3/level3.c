@@ -211,7 +211,8 @@ tilemm_status tilemm_level3(tilemm_queue *queue, tilemm_routine routine, uint32_
         !(job->c.flags & TILEMM_CONJUGATE))
         return TILEMM_OK;
     /* These will use the host. Under graph capture the wait refuses, before a step can join the graph. */
-    const bool uses_host = asked.family == TRIANGULAR_FACTOR || tm_has_host_operand(job);
+    const bool uses_host =
+        (asked.family == TRIANGULAR_FACTOR && !tm_queue_or_cpu(queue)->backend->substitute) || tm_has_host_operand(job);
     const tilemm_status idle = uses_host ? tilemm_wait(queue) : TILEMM_OK;
     if (idle != TILEMM_OK && (!finishes_on_cpu || idle == TILEMM_ERROR_UNSUPPORTED)) return idle;
 

@@ -1,10 +1,12 @@
 /* trmm and trsm. Both halve the triangle again and again, and work in place on a copy X of alpha B. The square between
- * two halves is a product. A leaf of the recursion is a product with its diagonal block, or with that block's inverse.
+ * two halves is a product. A leaf of the recursion goes to the back end's kernel for substitution, if it has one.
+ * Otherwise it is a product with its diagonal block, or with that block's inverse.
  */
 #include <stdlib.h>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "job/queue.h"
 #include "level3/inverse.h"
 
 enum { LEAST_BLOCK = 16, MOST_CPU_BLOCK = 32, MOST_GPU_BLOCK = 128 };
@@ -12,11 +14,30 @@ enum { LEAST_BLOCK = 16, MOST_CPU_BLOCK = 32, MOST_GPU_BLOCK = 128 };
 typedef struct {
     tm_steps *steps;
     tm_diagonal diagonal;
+    bool substitutes;
     int64_t cols;
     tilemm_matrix a, x;
     tilemm_matrix blocks, inverses; /* where the products run */
     tilemm_matrix guess, residual;  /* a leaf's rows */
 } recursion;
+
+/* An upper triangle is a lower one with its rows and columns reversed. */
+static void substitute(const recursion *run, int64_t first, int64_t rows) {
+    const tm_form form = run->diagonal.form;
+    const int64_t start = form.is_upper ? first + rows - 1 : first, direction = form.is_upper ? -1 : 1;
+    tm_substitution leaf = {rows,
+                            run->cols,
+                            tm_block_at(run->blocks, start, start),
+                            tm_block_at(run->x, start, 0),
+                            form.solves,
+                            form.has_unit_diagonal};
+    leaf.triangle.row_stride *= direction;
+    leaf.triangle.col_stride *= direction;
+    leaf.x.row_stride *= direction;
+    tm_steps *steps = run->steps;
+    steps->status = steps->queue->backend->substitute(steps->queue->state, &leaf);
+    steps->has_written_result |= steps->status == TILEMM_OK && leaf.x.data == steps->result;
+}
 
 /* With one row there is nothing to refine, and trying would turn an Inf into a NaN. */
 static void do_leaf(const recursion *run, int64_t first, int64_t rows) {
@@ -43,7 +64,11 @@ static void recurse(const recursion *run, range whole) {
     const tm_diagonal *diagonal = &run->diagonal;
     const bool solves = diagonal->form.solves;
     if (run->steps->status != TILEMM_OK) return;
-    if (whole.rows <= (solves ? diagonal->leaf_rows[whole.first] : diagonal->block)) {
+    if (run->substitutes && whole.rows <= diagonal->block) {
+        substitute(run, whole.first, whole.rows);
+        return;
+    }
+    if (!run->substitutes && whole.rows <= (solves ? diagonal->leaf_rows[whole.first] : diagonal->block)) {
         const tilemm_accuracy asked = run->steps->accuracy; /* the leaves were chosen for inputs that keep every bit */
         if (solves && asked != TILEMM_ACCURACY_STRICT) run->steps->accuracy = TILEMM_ACCURACY_DEFAULT;
         do_leaf(run, whole.first, whole.rows);
@@ -91,9 +116,21 @@ static tilemm_matrix resident_band(tm_steps *steps, const tm_diagonal *diagonal,
     return band;
 }
 
+/* False if the back end has no kernel, or the device no room for X and the diagonal blocks. */
+static bool prepare_substitution(recursion *run) {
+    tm_steps *steps = run->steps;
+    if (!steps->is_gpu || !steps->queue->backend->substitute || tm_in_host_memory(&run->x)) return false;
+    run->diagonal.block = steps->queue->backend->most_substituted_rows(steps->type);
+    run->blocks = tm_in_host_memory(&run->a) ? resident_band(steps, &run->diagonal, run->a) : run->a;
+    return !tm_in_host_memory(&run->blocks);
+}
+
 static void prepare_blocks(recursion *run) {
     tm_steps *steps = run->steps;
     tm_diagonal *diagonal = &run->diagonal;
+    diagonal->block = choose_block(steps, diagonal->n, run->cols, run->x);
+    if (!(diagonal->leaf_rows = calloc((size_t)diagonal->n, sizeof(int32_t))))
+        steps->status = tm_fail(TILEMM_ERROR_MEMORY, "out of host memory for a list of the triangle's rows");
     diagonal->blocks = tm_temporary_band(steps, diagonal->n, diagonal->block, &run->a, true);
     if (diagonal->form.solves)
         diagonal->inverses = tm_temporary_band(steps, diagonal->n, diagonal->block, &run->a, true);
@@ -109,17 +146,12 @@ static void prepare_blocks(recursion *run) {
 
 /* Each square of A is used once, so a host A is left where it is. */
 void tm_apply_triangle(tm_steps *steps, int64_t m, int64_t n, tm_form form, tm_terms terms) {
-    recursion run = {
-        steps, {.n = m, .form = form, .leaf_rows = calloc((size_t)m, sizeof(int32_t))}, n, .a = terms.a, .x = terms.d};
-    if (!run.diagonal.leaf_rows) {
-        steps->status = tm_fail(TILEMM_ERROR_MEMORY, "out of host memory for a list of the triangle's rows");
-        return;
-    }
+    recursion run = {steps, {.n = m, .form = form}, .cols = n, .a = terms.a, .x = terms.d};
     const bool works_on_copy = steps->is_gpu && tm_in_host_memory(&terms.d);
     if (works_on_copy) run.x = tm_temporary(steps, m, n, &terms.d, false);
     tm_step(steps, (tm_sizes){m, n, 0, 1}, (tm_terms){run.x, .beta = terms.alpha, .c = terms.b});
-    run.diagonal.block = choose_block(steps, m, n, run.x);
-    prepare_blocks(&run);
+    run.substitutes = prepare_substitution(&run);
+    if (!run.substitutes) prepare_blocks(&run);
     recurse(&run, (range){0, m});
     if (works_on_copy) tm_copy_step(steps, m, n, terms.d, run.x);
     free(run.diagonal.leaf_rows);

@@ -221,14 +221,20 @@ static void device_operands_are_queued(tilemm_routine routine) {
     CHECK_EQUAL(mock.device_bytes, 0);
 }
 
-int main(void) {
-    for (int is_gpu = 0; is_gpu < 2; is_gpu++) {
-        tilemm_queue *queue = is_gpu ? mock_open(true) : NULL;
-        solves_are_backward_stable(queue);
-        an_inf_reaches_only_the_rows_that_depend_on_it(queue, TILEMM_TRMM);
-        an_inf_reaches_only_the_rows_that_depend_on_it(queue, TILEMM_TRSM);
-        tilemm_close(queue);
-    }
+static void try_hard_triangles(tilemm_queue *queue) {
+    solves_are_backward_stable(queue);
+    an_inf_reaches_only_the_rows_that_depend_on_it(queue, TILEMM_TRMM);
+    an_inf_reaches_only_the_rows_that_depend_on_it(queue, TILEMM_TRSM);
+    tilemm_close(queue);
+}
+
+/* Given a device, it tries only the hard triangles, there. */
+int main(int argc, char **argv) {
+    tilemm_queue *queue = NULL;
+    if (argc > 1 && tilemm_open(argv[1], &queue) != TILEMM_OK) return check_skip(tilemm_last_error());
+    try_hard_triangles(queue);
+    if (argc > 1) return check_summary();
+    try_hard_triangles(mock_open(true));
     a_singular_triangle_gives_inf();
     batches_and_zero_alpha();
     mistakes_are_named();

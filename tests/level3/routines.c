@@ -1,8 +1,29 @@
 /* Every routine in every type, with random options, layouts and sizes. usage: level3_routines [DEVICE]
- * Without a device it runs on the CPU and on both kinds of mock. */
+ * Without a device it runs on the CPU and on three kinds of mock. */
 #include "check.h"
 #include "core/mock.h"
+#include "job/queue.h"
 #include "level3/trial.h"
+
+static int64_t most_substituted_rows(int32_t type) { return type == TILEMM_F32 ? 32 : 16; }
+
+/* Like CUDA's kernel, but done by the CPU. This mock's device memory is host memory. */
+static tilemm_status substitute(void *state, const tm_substitution *leaf) {
+    (void)state;
+    CHECK(leaf->rows <= most_substituted_rows(leaf->x.type) && !((leaf->x.flags | leaf->triangle.flags) & TILEMM_HOST));
+    const tilemm_problem problem = tilemm_product(leaf->rows, leaf->cols, leaf->rows, leaf->triangle, leaf->x, leaf->x);
+    return tilemm_level3(NULL, leaf->solves ? TILEMM_TRSM : TILEMM_TRMM,
+                         TILEMM_LOWER | (leaf->has_unit_diagonal ? TILEMM_UNIT_DIAGONAL : 0), &problem);
+}
+
+static tilemm_queue *with_substitution(tilemm_queue *queue) {
+    static tm_backend backend;
+    backend = *queue->backend;
+    backend.most_substituted_rows = most_substituted_rows;
+    backend.substitute = substitute;
+    queue->backend = &backend;
+    return queue;
+}
 
 static uint32_t random_options(tilemm_routine routine) {
     const long bits = lrand48();
@@ -20,7 +41,9 @@ static void try_type(tilemm_queue *queue, tilemm_type type, int rounds, int64_t 
                                 random_options(routine),
                                 .type = type,
                                 .order = round == rounds ? largest : 1 + lrand48() % (round % 8 ? 20 : 140),
-                                .other = 1 + lrand48() % (round == rounds ? 3 : 40),
+                                .other = 1 + lrand48() % (round == rounds ? 3
+                                                          : round % 8     ? 40
+                                                                          : 80),
                                 .variety = (unsigned)lrand48() % 128};
             CHECK_OK(run_trial(&each));
         }
@@ -50,5 +73,7 @@ int main(int argc, char **argv) {
         try_every_type(mock_open(takes_pointers), 10, takes_pointers ? 530 : 290);
         CHECK(mock.device_bytes == 0 && mock.products > 0);
     }
+    mock = (mock_device){0};
+    try_every_type(with_substitution(mock_open(true)), 8, 70);
     return check_summary();
 }

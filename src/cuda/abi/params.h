@@ -185,6 +185,19 @@ typedef struct {
     uint32_t unused;
 } tm_combine;
 
+/* The most rows of a triangle that one launch takes. */
+#define TM_SUBSTITUTE_ROWS(element_bytes) ((element_bytes) == 4 ? 128 : 64)
+enum { TM_SUBSTITUTE_WARP_COLS = 8 };
+
+/* X becomes the lower triangle, or its inverse, times X. */
+typedef struct {
+    tm_view triangle, x;
+    int64_t cols;
+    int32_t rows;
+    uint16_t solves, has_unit_diagonal;
+} tm_substitute;
+
+static_assert(sizeof(tm_substitute) == 96, "tm_substitute");
 static_assert(sizeof(tm_combine) == 280, "tm_combine");
 static_assert(sizeof(tm_summary) == 192, "tm_summary");
 static_assert(sizeof(tm_product) == 424, "tm_product");

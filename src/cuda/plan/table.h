@@ -128,7 +128,9 @@ extern const int tm_kernel_count;
     X(splitk_reduce_i64_digits, splitk_reduce) \
     X(splitk_reduce_c64, splitk_reduce) X(splitk_reduce_c128, splitk_reduce) \
     X(combine_f64, combine) X(combine_f32, combine) X(combine_i32, combine) \
-    X(combine_i64, combine) X(combine_c64, combine) X(combine_c128, combine)
+    X(combine_i64, combine) X(combine_c64, combine) X(combine_c128, combine) \
+    X(substitute_f64, substitute) X(substitute_f32, substitute) \
+    X(substitute_c64, substitute) X(substitute_c128, substitute)
 /* clang-format on */
 
 typedef enum {

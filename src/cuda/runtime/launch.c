@@ -130,3 +130,24 @@ tilemm_status tm_launch_combine(tm_target to, const tm_job *job) {
     arguments.matrix_blocks = tm_make_divisor((uint32_t)blocks);
     return launch_support(to, kernels[tm_accumulator_of(job->d.type)], blocks * job->batch, &arguments);
 }
+
+static tm_view view_at_offset(const tilemm_matrix *matrix) {
+    return (tm_view){(char *)matrix->data + matrix->offset * tm_element_bytes(matrix),
+                     matrix->row_stride,
+                     matrix->col_stride,
+                     0,
+                     matrix->type,
+                     matrix->flags};
+}
+
+tilemm_status tm_launch_substitute(tm_target to, const tm_substitution *leaf) {
+    static const tm_support kernels[TM_TYPE_END] = {[TILEMM_F64] = TM_SUPPORT_substitute_f64,
+                                                    [TILEMM_F32] = TM_SUPPORT_substitute_f32,
+                                                    [TILEMM_C64] = TM_SUPPORT_substitute_c64,
+                                                    [TILEMM_C128] = TM_SUPPORT_substitute_c128};
+    tm_substitute arguments = {
+        view_at_offset(&leaf->triangle), view_at_offset(&leaf->x), leaf->cols, (int32_t)leaf->rows, leaf->solves,
+        leaf->has_unit_diagonal};
+    const int block_cols = TM_SUPPORT_THREADS / 32 * TM_SUBSTITUTE_WARP_COLS;
+    return launch_support(to, kernels[leaf->x.type], tm_divide_up(leaf->cols, block_cols), &arguments);
+}

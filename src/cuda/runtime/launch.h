@@ -4,6 +4,7 @@
 
 #include "cuda/plan/arguments.h"
 #include "cuda/runtime/context.h"
+#include "job/backend.h"
 
 typedef struct {
     tm_context *context;
@@ -16,5 +17,6 @@ tilemm_status tm_launch_panel(tm_target to, const tm_panel *panel);
 tilemm_status tm_count_rows(tm_target to, const tm_panel *panel, bool of_a, bool of_b, bool is_first);
 
 tilemm_status tm_launch_combine(tm_target to, const tm_job *job);
+tilemm_status tm_launch_substitute(tm_target to, const tm_substitution *leaf);
 
 #endif

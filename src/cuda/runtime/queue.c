@@ -161,6 +161,17 @@ static tilemm_status combine(void *state, const tm_job *job) {
                  status == TILEMM_OK ? tm_launch_combine((tm_target){queue->shared, queue->stream}, job) : status);
 }
 
+static int64_t most_substituted_rows(int32_t type) { return TM_SUBSTITUTE_ROWS(tilemm_type_size(type)); }
+
+static tilemm_status substitute(void *state, const tm_substitution *leaf) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    const tilemm_status status = check_pointers(queue, &(tm_job){.a = leaf->triangle, .d = leaf->x});
+    return leave(pushed,
+                 status == TILEMM_OK ? tm_launch_substitute((tm_target){queue->shared, queue->stream}, leaf) : status);
+}
+
 static tilemm_status wait_for(void *state) {
     const cuda_queue *queue = state;
     bool pushed = false;
@@ -264,4 +275,6 @@ const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .copy = copy,
                                     .take_scratch = take_scratch,
                                     .return_scratch = return_scratch,
-                                    .combine = combine};
+                                    .combine = combine,
+                                    .most_substituted_rows = most_substituted_rows,
+                                    .substitute = substitute};
