@@ -41,6 +41,6 @@ endforeach()
 include(cmake/install.cmake)
 
 enable_testing()
-foreach(folder src src/ladder src/cpu src/cuda src/opencl ladder cli shims/blas python examples tools/fit tests)
+foreach(folder src src/ladder src/cpu src/cuda src/opencl ladder cli shims python examples tools/fit tests)
     add_subdirectory(${folder})
 endforeach()

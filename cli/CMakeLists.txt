@@ -10,6 +10,6 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_target_properties(tilemm_cli PROPERTIES OUTPUT_NAME tilemm INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 install(TARGETS tilemm_cli RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT cli)
 
-foreach(folder formats mul plot bench ladder explain)
+foreach(folder formats mul run plot bench ladder explain)
     add_subdirectory(${folder})
 endforeach()

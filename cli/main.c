@@ -13,6 +13,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"mul", cli_mul, "multiply two matrices from files"},
+    {"run", cli_run, "run an unchanged BLAS or cuBLAS program on tilemm"},
     {"bench", cli_bench, "time products beside the device's peer library"},
     {"devices", cli_devices, "list the devices that tilemm can use"},
     {"ladder", cli_ladder, "time the teaching kernels, one idea at a time"},

@@ -2,7 +2,7 @@
  * preloaded.
  *
  *     cc -O2 scalapack.c -lscalapack-openmpi -o scalapack
- *     mpirun -np 4 -x LD_PRELOAD=libtilemm_blas.so -x TILEMM_VERBOSE=1 ./scalapack 8192 */
+ *     mpirun -np 4 tilemm run ./scalapack 8192 */
 #include <stdio.h>
 #include <stdlib.h>
 

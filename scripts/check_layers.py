@@ -36,9 +36,12 @@ LAYERS = {
     f"{KERNELS}/sm90": [f"{KERNELS}/epilogue"],
     f"{KERNELS}/sm80": [f"{KERNELS}/direct"],
     f"{KERNELS}/simt": [f"{KERNELS}/direct"],
-    "cli": [],
+    "shims/tally": [],
+    "cli": ["shims/tally"],
     "python": [],
-    "shims": [],
+    "shims/common": ["shims/tally"],
+    "shims/blas": ["shims/common"],
+    "shims/cublas": ["shims/common"],
 }
 
 
@@ -55,7 +58,8 @@ def includes(root: Path) -> Iterator[tuple[Path, Path]]:
     for top in "src", "cli", "python", "shims":
         for file in sorted(path for path in (root / top).rglob("*") if path.suffix in SUFFIXES):
             for name in re.findall(r'^\s*#\s*include "([^"]+)"', file.read_text(), re.MULTILINE):
-                places = (folder / name for folder in (file.parent, root / top, root / "include", root / "src", root))
+                folders = file.parent, root / top, root / "include", root / "src", root / "shims", root
+                places = (folder / name for folder in folders)
                 if found := next((place for place in places if place.exists()), None):
                     yield file.relative_to(root), found.resolve().relative_to(root)
 

@@ -7,5 +7,6 @@ int cli_devices(int argc, char **argv);
 int cli_explain(int argc, char **argv);
 int cli_ladder(int argc, char **argv);
 int cli_mul(int argc, char **argv);
+int cli_run(int argc, char **argv);
 
 #endif

@@ -79,6 +79,10 @@ int cli_parse(const cli_syntax *syntax, int argc, char **argv, const char **oper
     for (int at = 1, code; (code = getopt_long(argc, argv, table.letters, table.names, NULL)) != -1; at = optind) {
         const char *word = argv[at];
         const bool is_long = !strncmp(word, "--", 2);
+        if (code == 1 && syntax->rest) {
+            optind = at;
+            break;
+        }
         if (is_long ? !is_long_option(&table, word) : code == '?')
             return cli_usage_error("there is no option '%s'", word);
         if (code == '?') return cli_usage_error("'%s': this option takes no value", word);
@@ -89,6 +93,10 @@ int cli_parse(const cli_syntax *syntax, int argc, char **argv, const char **oper
             return CLI_HELPED;
         }
         CLI_TRY(code == 1 ? take_operand(syntax, word, operands, &count) : take_option(syntax->options, code, word));
+    }
+    if (syntax->rest) {
+        *syntax->rest = optind;
+        return CLI_DONE;
     }
     for (int at = optind; at < argc; at++) CLI_TRY(take_operand(syntax, argv[at], operands, &count)); /* after "--" */
     if (count < syntax->operand_count)

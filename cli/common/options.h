@@ -33,6 +33,7 @@ typedef struct {
     const char *example;
     const cli_option *options; /* at most 64; ends with {0} */
     int operand_count;         /* exactly this many arguments that are not options */
+    int *rest;                 /* if set, the first such argument ends the options instead, and its index goes here */
 } cli_syntax;
 
 /* Fills the options' variables and `operands`. After --help it returns CLI_HELPED, which the command passes on. */

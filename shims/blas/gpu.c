@@ -1,15 +1,16 @@
-#include "gpu.h"
+#include "blas/gpu.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 
 enum { MOST_GPUS = 64 };
 
-/* This process's number among those of its job on this machine. MPI's own variables come before the scheduler's,
- * which an mpirun inside a batch job leaves the same for every rank. */
+/* This process's number among those of its job on this machine. torchrun's and MPI's variables come before the
+ * scheduler's, which a launcher inside a batch job leaves the same for every rank. */
 static long local_rank(void) {
-    static const char *const variables[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
-                                            "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"};
+    static const char *const variables[] = {
+        "LOCAL_RANK",      "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
+        "MPI_LOCALRANKID", "PALS_LOCAL_RANKID",          "SLURM_LOCALID"};
     for (size_t at = 0; at < sizeof variables / sizeof *variables; at++) {
         const char *value = getenv(variables[at]);
         if (value && *value) return strtol(value, NULL, 10);
@@ -35,14 +36,18 @@ static bool find_device_for_rank(const char *wanted, long rank, tilemm_device_in
     return count > 0 && tilemm_get_device(candidates[rank % count], chosen) == TILEMM_OK;
 }
 
-const char *blas_open_gpu(const char *wanted, tilemm_queue **queue, tilemm_device_info *info) {
+tilemm_status blas_open_gpu(const char *wanted, tilemm_queue **queue, tilemm_device_info *info) {
     const bool is_auto = strcmp(wanted, "auto") == 0;
     const bool is_open_choice = is_auto || strcmp(wanted, "cuda") == 0 || strcmp(wanted, "opencl") == 0;
     const long rank = local_rank();
     *info = (tilemm_device_info){.size = sizeof *info};
     /* Listing starts every driver, which rank 0 can do without. */
     if (is_open_choice && rank > 0 && find_device_for_rank(wanted, rank, info)) wanted = info->id;
-    if (tilemm_open(wanted, queue) != TILEMM_OK || tilemm_get_queue(*queue, info) != TILEMM_OK)
-        return tilemm_last_error();
-    return is_auto && !info->is_gpu ? "its driver offers no usable GPU" : NULL;
+    tilemm_status status = tilemm_open(wanted, queue);
+    if (status == TILEMM_OK) status = tilemm_get_queue(*queue, info);
+    if (status != TILEMM_OK || !is_auto || info->is_gpu) return status;
+    tilemm_close(*queue); /* "auto" has settled for the CPU; asking by name gives the reason */
+    *queue = NULL;
+    status = tilemm_open("cuda", queue);
+    return status == TILEMM_OK ? tilemm_get_queue(*queue, info) : status;
 }

@@ -5,7 +5,7 @@
 #include "tilemm.h"
 
 /* `wanted` is "auto" or a device's name. Unless it has an index, the ranks of an MPI job take the GPUs in turn.
- * Gives NULL, or the reason for failing. The caller closes `queue` either way. */
-const char *blas_open_gpu(const char *wanted, tilemm_queue **queue, tilemm_device_info *info);
+ * The caller closes `queue`, even after a failure. */
+tilemm_status blas_open_gpu(const char *wanted, tilemm_queue **queue, tilemm_device_info *info);
 
 #endif

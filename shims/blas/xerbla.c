@@ -1,4 +1,4 @@
-#include "xerbla.h"
+#include "blas/xerbla.h"
 
 #include <stdio.h>
 
@@ -10,35 +10,46 @@ __attribute__((weak)) void cblas_xerbla_64(int64_t position, const char *name, c
 __attribute__((weak)) void cblas_xerbla64_(int64_t position, const char *name, const char *format, ...);
 __attribute__((weak)) extern int RowMajorStrg;
 
-static bool call_fortran_handler(const blas_routine *routine, int32_t position) {
-    const size_t length = strlen(routine->standard);
-    if (routine->has_wide_integers && xerbla_64_)
-        xerbla_64_(routine->standard, &(int64_t){position}, length);
+static bool call_fortran_handler(const blas_entry *entry, int32_t position) {
+    char name[16];
+    const size_t length = (size_t)snprintf(name, sizeof name, "%-6s", entry->standard);
+    for (char *letter = name; *letter; letter++)
+        if (*letter >= 'a') *letter -= 'a' - 'A'; /* in any locale */
+    if (entry->has_wide_integers && xerbla_64_)
+        xerbla_64_(name, &(int64_t){position}, length);
     else if (xerbla_)
-        xerbla_(routine->standard, &position, length);
+        xerbla_(name, &position, length);
     else
         return false;
     return true;
 }
 
-static bool call_cblas_handler(const blas_routine *routine, int32_t position) {
+static bool call_cblas_handler(const blas_entry *entry, int32_t position) {
+    char name[24];
+    snprintf(name, sizeof name, "cblas_%s", entry->standard);
     if (&RowMajorStrg) RowMajorStrg = 0; /* or the reference handler would swap a position that is right already */
-    if (routine->has_wide_integers && cblas_xerbla_64)
-        cblas_xerbla_64(position, routine->standard, "");
-    else if (routine->has_wide_integers && cblas_xerbla64_)
-        cblas_xerbla64_(position, routine->standard, "");
+    if (entry->has_wide_integers && cblas_xerbla_64)
+        cblas_xerbla_64(position, name, "");
+    else if (entry->has_wide_integers && cblas_xerbla64_)
+        cblas_xerbla64_(position, name, "");
     else if (cblas_xerbla)
-        cblas_xerbla(position, routine->standard, "");
+        cblas_xerbla(position, name, "");
     else
         return false;
     return true;
 }
 
-void blas_report(const blas_routine *routine, blas_argument argument) {
-    static const char *const names[] = {"layout", "transa", "transb", "m",   "n",    "k", "alpha",
-                                        "a",      "lda",    "b",      "ldb", "beta", "c", "ldc"};
-    const int32_t position = (int32_t)argument + routine->is_cblas;
-    if (routine->is_cblas ? call_cblas_handler(routine, position) : call_fortran_handler(routine, position)) return;
-    fprintf(stderr, "tilemm: %s: parameter number %d (%s) had an illegal value\n", routine->symbol, position,
-            names[argument]);
+static int32_t position_of(const blas_entry *entry, const char *argument) {
+    char word[16];
+    int32_t position = 0;
+    snprintf(word, sizeof word, " %s ", argument);
+    for (const char *at = entry->arguments, *end = strstr(at, word); end && at <= end; at++) position += *at == ' ';
+    return position;
+}
+
+void blas_report(const blas_entry *entry, const char *argument) {
+    const int32_t position = position_of(entry, argument);
+    if (entry->is_cblas ? call_cblas_handler(entry, position) : call_fortran_handler(entry, position)) return;
+    fprintf(stderr, "tilemm: %s: parameter number %d (%s) had an illegal value\n", entry->symbol.name, position,
+            argument);
 }

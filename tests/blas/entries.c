@@ -1,10 +1,11 @@
-/* Every exported name, called as a program linked with the drop-in calls it. */
+/* Every style of name, called by a program that has the drop-in and no other BLAS. */
 #include <complex.h>
 #include <dlfcn.h>
 
 #include "check.h"
 
 enum { ROW_MAJOR = 101, COLUMN_MAJOR = 102, PLAIN = 111, TRANSPOSE = 112, ADJOINT = 113, CONJUGATE = 114 };
+enum { UPPER = 121 };
 
 void dgemm_(const char *transa, const char *transb, const int *m, const int *n, const int *k, const double *alpha,
             const void *a, const int *lda, const void *b, const int *ldb, const double *beta, void *c, const int *ldc);
@@ -14,6 +15,15 @@ void cblas_dgemm64_(int layout, int transa, int transb, int64_t m, int64_t n, in
                     int64_t lda, const void *b, int64_t ldb, double beta, void *c, int64_t ldc);
 void cblas_zgemm(int layout, int transa, int transb, int m, int n, int k, const void *alpha, const void *a, int lda,
                  const void *b, int ldb, const void *beta, void *c, int ldc);
+void cblas_dgemmt(int layout, int uplo, int transa, int transb, int n, int k, double alpha, const void *a, int lda,
+                  const void *b, int ldb, double beta, void *c, int ldc);
+void dgemmtr_(const char *uplo, const char *transa, const char *transb, const int *n, const int *k, const double *alpha,
+              const void *a, const int *lda, const void *b, const int *ldb, const double *beta, void *c,
+              const int *ldc);
+void cblas_dsyrk(int layout, int uplo, int trans, int n, int k, double alpha, const void *a, int lda, double beta,
+                 void *c, int ldc);
+void dtrsm_(const char *side, const char *uplo, const char *transa, const char *diag, const int *m, const int *n,
+            const double *alpha, const void *a, const int *lda, void *b, const int *ldb);
 
 static char reported[64];
 
@@ -178,7 +188,41 @@ static void impossible_matrices_are_reported(void) {
     CHECK(c[0] == 5);
 }
 
+/* Netlib 3.11 has no gemmt. */
+static void gemmt_writes_one_triangle(void) {
+    const double a[] = {1, 2}, b[] = {10, 100};
+    double c[] = {1, 1, 1, 1};
+    cblas_dgemmt(ROW_MAJOR, UPPER, PLAIN, TRANSPOSE, 2, 1, 1, a, 1, b, 1, 2, c, 2);
+    CHECK(holds(c, (double[]){12, 102, 1, 202}, 4));
+    dgemmtr_("u", "T", "N", &(int){2}, &(int){1}, &(double){1}, a, &(int){1}, b, &(int){1}, &(double){0}, c, &(int){2});
+    CHECK(holds(c, (double[]){10, 102, 100, 200}, 4));
+    cblas_dgemmt(ROW_MAJOR, 0, PLAIN, PLAIN, 2, 1, 1, a, 1, b, 2, 2, c, 2);
+    was_reported("cblas_dgemmt 2");
+}
+
+/* With no BLAS behind the drop-in, these are its own findings. */
+static void other_routines_copy_and_report(void) {
+    double x[] = {2, 1, 0, 4};
+    cblas_dsyrk(COLUMN_MAJOR, UPPER, PLAIN, 2, 2, 1, x, 2, 0, x, 2);
+    CHECK(holds(x, (double[]){4, 1, 2, 17}, 4));
+    cblas_dsyrk(COLUMN_MAJOR, UPPER, PLAIN, -1, 2, 1, x, 2, 0, x, 2);
+    was_reported("cblas_dsyrk 4");
+    cblas_dsyrk(COLUMN_MAJOR, UPPER, TRANSPOSE, 1, 2, 1, x, 1, 0, x, 2);
+    was_reported("cblas_dsyrk 8");
+    const int one = 1, two = 2;
+    dtrsm_("R", "U", "N", "N", &one, &two, x, x, &one, x, &one);
+    was_reported("DTRSM 9");
+    dtrsm_("L", "U", "N", "?", &one, &two, x, x, &one, x, &one);
+    was_reported("DTRSM 4");
+    dtrsm_("L", "U", "N", "N", &one, &two, x, x, &one, NULL, &one);
+    was_reported("DTRSM 10");
+    dtrsm_("L", "U", "N", "N", &one, &two, &(double){2}, x, &one, x, &one);
+    CHECK(holds(x, (double[]){2, 0.5, 2, 17}, 4));
+}
+
 int main(void) {
+    gemmt_writes_one_triangle();
+    other_routines_copy_and_report();
     every_name_multiplies_and_reports();
     zero_scalars_hide_nans();
     quick_returns_look_at_no_matrix();

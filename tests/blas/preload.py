@@ -14,13 +14,13 @@ import pytest
 BUILD = Path(os.environ["TILEMM_BUILD"])
 DROP_IN = BUILD / "lib" / "libtilemm_blas.so"
 SYSTEM = Path("/usr/lib") / (sysconfig.get_config_var("MULTIARCH") or "")
-CALL = re.compile(r"tilemm: (\w+) m=\d+ n=\d+ k=\d+ on (\S+) in ")
+CALL = re.compile(r"tilemm: (\w+) m=\d+ n=\d+ k=\d+ (?:on (\S+) in |passed on: )")
 
 
 @dataclass
 class Run:
     output: str
-    calls: Counter  # by (symbol, device)
+    calls: Counter  # by (symbol, device); the device is None for a call that was passed on
     other_errors: str
 
 
@@ -41,7 +41,7 @@ def device_or_skip(device):
 
 
 def environment(device):
-    """The reference BLAS and LAPACK stand behind the drop-in, since they call gemm through the dynamic linker."""
+    """The reference BLAS and LAPACK stand behind the drop-in, since they call level 3 through the dynamic linker."""
     folders = [SYSTEM / "blas", SYSTEM / "lapack", os.environ.get("LD_LIBRARY_PATH")]
     return {
         "LD_LIBRARY_PATH": ":".join(str(folder) for folder in folders if folder),

@@ -14,6 +14,7 @@ void cblas_sgemm(int layout, int transa, int transb, int m, int n, int k, float 
                  const void *b, int ldb, float beta, void *c, int ldc);
 
 static char opened[32];
+static int failing_opens;
 static double gpu_seconds = 1, start_seconds;
 static FILE *log_file;
 
@@ -21,6 +22,8 @@ tilemm_status __wrap_tilemm_open(const char *device, tilemm_queue **queue) {
     snprintf(opened, sizeof opened, "%s", device);
     *queue = NULL;
     if (strcmp(device, "cuda:7") == 0) return tm_fail(TILEMM_ERROR_NO_DEVICE, "there is no cuda:7");
+    if (mock.stays_failed && mock.calls >= mock.failing_call) return tm_fail(mock.failure, "the mock is still down");
+    if (failing_opens-- > 0) return tm_fail(TILEMM_ERROR_MEMORY, "no memory for a context");
     *queue = mock_open(true);
     return tilemm_set_option(*queue, TILEMM_OPTION_STAGING_LIMIT, 100000);
 }
@@ -89,7 +92,7 @@ static void in_child(void (*test)(int), int argument) {
 }
 
 static void the_gpu_starts_once_it_would_have_paid(int is_verbose) {
-    setenv("TILEMM_VERBOSE", is_verbose ? "1" : "0", 1);
+    setenv("TILEMM_VERBOSE", is_verbose ? "1" : "False", 1);
     start_seconds = 2.5;
     CHECK(!runs_on_gpu(EDGE) && !runs_on_gpu(EDGE) && !opened[0]);
     CHECK(runs_on_gpu(EDGE) && runs_on_gpu(EDGE) && !runs_on_gpu(8));
@@ -116,6 +119,7 @@ static void a_missing_device_is_reported(int unused) {
 static void ranks_take_gpus_in_turn(int index) {
     static const char *const cases[][4] = {{"auto", "OMPI_COMM_WORLD_LOCAL_RANK", "1", "cuda:1"},
                                            {"auto", "MPI_LOCALRANKID", "2", "cuda:0"},
+                                           {"auto", "LOCAL_RANK", "3", "cuda:1"},
                                            {"cuda", "SLURM_LOCALID", "5", "cuda:1"},
                                            {"opencl", "SLURM_LOCALID", "2", "opencl:0"},
                                            {"cuda:0", "SLURM_LOCALID", "1", "cuda:0"}};
@@ -133,6 +137,19 @@ static void the_cpu_finishes(int failing_call) {
     multiply(NULL);
     CHECK(has_logged("on cpu") && has_logged("the GPU failed: the mock failed"));
     CHECK(!runs_on_gpu(EDGE) && mock.open_queues == 0);
+}
+
+static void a_shortage_of_memory_passes(int is_at_start) {
+    if (is_at_start) {
+        failing_opens = 2;
+    } else {
+        CHECK(runs_on_gpu(EDGE));
+        mock.device_capacity_bytes = 1;
+        mock.scratch_per_row_bytes = 1;
+    }
+    CHECK(!runs_on_gpu(EDGE) && !runs_on_gpu(EDGE));
+    mock.device_capacity_bytes = 0;
+    CHECK(!runs_on_gpu(EDGE) && runs_on_gpu(EDGE) && runs_on_gpu(EDGE));
 }
 
 static void stays_on_the_cpu(int unused) {
@@ -160,9 +177,10 @@ int main(void) {
     for (int flag = 0; flag < 2; flag++) {
         in_child(the_gpu_starts_once_it_would_have_paid, flag);
         in_child(the_named_device_overrides, flag);
+        in_child(a_shortage_of_memory_passes, flag);
     }
     in_child(a_missing_device_is_reported, 0);
-    for (int index = 0; index < 5; index++) in_child(ranks_take_gpus_in_turn, index);
+    for (int index = 0; index < 6; index++) in_child(ranks_take_gpus_in_turn, index);
     for (int call = 2; call < 200; call += 3) in_child(the_cpu_finishes, call);
     in_child(a_forked_child_leaves_the_gpu_alone, 0);
     in_child(threads_share_the_gpu, 0);

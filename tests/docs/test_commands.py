@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ import pytest
 from manual import BUILD, COMMANDS, PAGES, ROOT, A, B, commands, need_device, need_python_package, run, shrink_suite
 
 SHAPE = r"\b\d+x\d+x\d+\b"
-TILEMM = r"^(zcat \S+ \| )?tilemm "
+TILEMM = r"^(zcat \S+ \| )?tilemm (?!run )"
+RUN = r"^tilemm run python"
+LAPACK = r"recursive_lapack"
 CONFORMANCE = r"tilemm_conformance "
 SANITIZERS = r"sanitize-gpu\.sh"
 PRELOAD = r"^LD_PRELOAD=\S+ python3 "
@@ -25,6 +28,7 @@ CALL_COST = r"call_cost\.py"
 SCRIPTS = {
     "numpy_integers": ("--side 16 --rounds 1", "", r"int64: tilemm .*, equal"),
     "numpy_preload": ("--size 16 --repeats 1 --plain-repeats 1", "", r"\| float64 \| \d"),
+    "run_programs": ("--only numpy --shrink 64 --rounds 1", "", r"\| numpy \| a.T @ a \| 128 \| \d"),
     "read_speed": ("", "ROWS=4, ROUNDS=1", r'"%.3f" .* tilemm +\d+ MB/s'),
     "read_growth": ("", "COUNT=2000, ROUNDS=1", r"comments .* -> .* MB"),
 }
@@ -33,6 +37,7 @@ TESTED_ELSEWHERE = {
     r"^make (demo|test)$": ".ci/run",
     r"^pip (install|wheel) ": "tests/wheel/test_install.py",
     r"scalapack": "tests/blas/test_scalapack.py",
+    r"^tilemm run torchrun ": "tests/frameworks/test_run.py",
     r"^python3 -c ": "tests/docs/test_python.py",
     r"count_triangles\.py": "tests/python/test_examples.py",
     r"train_transformer\.py|bench/frameworks\.py": "tests/frameworks/test_manual.py",
@@ -47,7 +52,20 @@ def is_for_cuda(command):
 
 
 def test_every_command_is_run():
-    patterns = [TILEMM, CONFORMANCE, PRELOAD, FORTRAN, REPORT, PICTURES, EXPERIMENTS, COUNTERS, CALL_COST, SCRIPT]
+    patterns = [
+        TILEMM,
+        RUN,
+        LAPACK,
+        CONFORMANCE,
+        PRELOAD,
+        FORTRAN,
+        REPORT,
+        PICTURES,
+        EXPERIMENTS,
+        COUNTERS,
+        CALL_COST,
+        SCRIPT,
+    ]
     covered = {command for pattern in [*patterns, SANITIZERS, *TESTED_ELSEWHERE] for command in commands(pattern)}
     assert set(COMMANDS) - covered == set()
     assert all((ROOT / path).is_file() for path in TESTED_ELSEWHERE.values())
@@ -146,7 +164,27 @@ def run_with_drop_in(command, folder):
 def test_preload(command, folder):
     (folder / command.split()[-1]).write_text("import numpy as np; print(np.load('a.npy') @ np.load('b.npy'))")
     printed = run_with_drop_in(f"TILEMM_VERBOSE=1 {command}", folder)
-    assert "m=2 n=2 k=2 on cpu" in printed and str(A @ B) in printed
+    assert "m=2 n=2 k=2 passed on" in printed and str(A @ B) in printed
+
+
+@pytest.mark.parametrize("command", commands(RUN))
+def test_run(command, folder):
+    (folder / command.split()[-1]).write_text("import numpy as np; print(np.load('a.npy') @ np.load('b.npy'))")
+    printed = run(f"{command} 2>&1", folder)
+    assert " of 1 call" in printed and str(A @ B) in printed
+
+
+def test_recursive_lapack(folder):
+    """ctypes stands for the system's NumPy. By strips, no call would have a k of 200."""
+    (folder / "script.py").write_text(
+        "from ctypes import *; import numpy as np; a, n, info = 4 * np.eye(400), byref(c_int(400)), c_int(9);"
+        "CDLL('liblapack.so.3').dpotrf_(b'L', n, a.ctypes, n, byref(info), c_size_t(1)); print(info.value, a[-1, -1])"
+    )
+    build, command = commands(LAPACK)
+    command = command.replace("/usr/bin/", "").replace("x86_64-linux-gnu", sysconfig.get_config_var("MULTIARCH"))
+    run(build.replace("examples/", f"{ROOT}/examples/"), folder)
+    printed = run(f"TILEMM_VERBOSE=1 {command} 2>&1", folder)
+    assert "dsyrk_ m=200 n=200 k=200" in printed and "0 2.0" in printed.splitlines()
 
 
 def test_fortran(folder):

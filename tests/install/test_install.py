@@ -41,13 +41,18 @@ def defined_symbols(library, *options):
 
 
 def test_the_promised_files_are_there(prefix, lib):
-    for name in "libtilemm.so", "libtilemm.so.1", "libtilemm_blas.so":
+    for name in "libtilemm.so", "libtilemm.so.1", "libtilemm_blas.so", "libtilemm_cublas.so":
         assert (lib / name).is_file()
     assert [path.name for path in (prefix / "include").iterdir()] == ["tilemm.h"]
 
 
 def test_the_command_finds_its_library(prefix):
     assert "cpu" in run(prefix / "bin" / "tilemm", "devices")
+
+
+def test_the_command_finds_its_drop_ins(prefix, lib):
+    loaded = run(prefix / "bin" / "tilemm", "run", "cat", "/proc/self/maps")
+    assert f"{lib}/libtilemm_blas.so" in loaded and f"{lib}/libtilemm_cublas.so" in loaded
 
 
 @pytest.mark.parametrize("compiler", [["cc", "-std=c99"], ["c++", "-std=c++11", "-x", "c++"]], ids=["c99", "c++11"])

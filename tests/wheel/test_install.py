@@ -61,7 +61,8 @@ def build_wheel(source, folder, environment):
     (wheel,) = folder.glob("*.whl")
     assert "-cp311-abi3-" in wheel.name
     with zipfile.ZipFile(wheel) as archive:
-        assert [name for name in archive.namelist() if "libtilemm" in name] == ["tilemm/lib/libtilemm.so.1"]
+        libraries = sorted(name for name in archive.namelist() if "libtilemm" in name)
+    assert libraries == [f"tilemm/lib/libtilemm{part}.so.1" for part in ("", "_blas", "_cublas")]
     return wheel
 
 
@@ -85,3 +86,6 @@ def test_install(way, environment, source, tmp_path):
     (packages,) = prefix.glob("lib/python*/site-packages")
     (packages / "numpy.pth").write_text(str(Path(pytest.importorskip("numpy").__file__).parents[1]))
     assert run(python, "-c", USE, cwd=tmp_path, env=environment) == "[17 39]\n"
+    gram = "import numpy; a = numpy.ones((3, 2)); a.T @ a"
+    report = run(python, "-m", "tilemm", "run", "--report", "-", python, "-c", gram, cwd=tmp_path, env=environment)
+    assert '"routine": "syrk"' in report

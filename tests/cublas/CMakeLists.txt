@@ -1,0 +1,51 @@
+find_path(TILEMM_CUBLAS_HEADERS cublas_v2.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+foreach(library cublas cublasLt cudart)
+    find_library(TILEMM_LIB_${library} ${library} HINTS ${TILEMM_CUBLAS_HEADERS}/.. PATH_SUFFIXES lib64 lib)
+endforeach()
+if(NOT TILEMM_CUBLAS_HEADERS OR NOT TILEMM_LIB_cublasLt OR CMAKE_CROSSCOMPILING)
+    foreach(name cublas_over_double cublas_choices cublas_on_gpu)
+        tilemm_add_command_test(${name} sh -c "echo 'skipped: needs the CUDA toolkit' && exit 77")
+    endforeach()
+    return()
+endif()
+include_directories(${PROJECT_SOURCE_DIR}/shims ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/include)
+include_directories(SYSTEM ${TILEMM_CUBLAS_HEADERS})
+set(CMAKE_C_VISIBILITY_PRESET default)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# Like the real ones, each double gives its symbols a version of its own.
+foreach(release 12 13)
+    add_library(cublas_double_${release} SHARED double.c)
+    target_compile_definitions(cublas_double_${release} PRIVATE RELEASE=${release})
+    target_compile_options(cublas_double_${release} PRIVATE -O0)
+    target_link_options(cublas_double_${release} PRIVATE LINKER:--default-symver,--no-as-needed)
+    target_link_libraries(cublas_double_${release} PRIVATE ${TILEMM_LIB_cublasLt})
+    set_target_properties(cublas_double_${release} PROPERTIES OUTPUT_NAME cublas PREFIX lib SUFFIX .so.${release})
+endforeach()
+add_library(cublas_plug_in MODULE plug_in.c)
+target_compile_options(cublas_plug_in PRIVATE -fno-optimize-sibling-calls)
+target_link_libraries(cublas_plug_in PRIVATE cublas_double_12)
+
+add_library(cublas_reference OBJECT reference.c ../conformance/numbers.c)
+
+function(add_cublas_test name source)
+    add_executable(${name} ${source})
+    set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
+    target_compile_options(${name} PRIVATE -O1)
+    target_link_libraries(${name} PRIVATE tilemm_cublas tilemm ${ARGN} ${TILEMM_LIB_cublasLt} ${CMAKE_DL_LIBS} m)
+    tilemm_add_command_test(${name} ${name})
+endfunction()
+
+add_cublas_test(cublas_over_double calls.c cublas_reference cublas_double_13)
+add_cublas_test(cublas_choices choices.c cublas_double_13)
+target_compile_definitions(cublas_choices PRIVATE PLUG_IN="$<TARGET_FILE:cublas_plug_in>")
+add_dependencies(cublas_choices cublas_plug_in)
+
+add_cublas_test(cublas_on_gpu calls.c cublas_reference ${TILEMM_LIB_cublas} ${TILEMM_LIB_cudart})
+target_compile_definitions(cublas_on_gpu PRIVATE ON_GPU)
+set_tests_properties(cublas_on_gpu PROPERTIES LABELS gpu)
+
+# The benchmark is built here, so that it stays whole.
+add_executable(cublas_gain ${PROJECT_SOURCE_DIR}/bench/cublas_gain.c)
+target_link_libraries(cublas_gain PRIVATE tilemm_cublas ${TILEMM_LIB_cublas} ${TILEMM_LIB_cublasLt} ${TILEMM_LIB_cudart}
+                                          ${CMAKE_DL_LIBS} m)
