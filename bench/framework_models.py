@@ -27,12 +27,14 @@ CASES = (
     ("Llama 3 8B, 4 layers", torch.bfloat16, 2, 2048),
 )
 CPU_ROUNDS = 9
+MINILM, DISTILGPT2 = "sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"
 CPU_CASES = (
-    ("sentence-transformers/all-MiniLM-L6-v2", 1, 8),
-    ("sentence-transformers/all-MiniLM-L6-v2", 1, 128),
-    ("sentence-transformers/all-MiniLM-L6-v2", 8, 64),
-    ("distilbert/distilgpt2", 1, 1),
-    ("distilbert/distilgpt2", 1, 128),
+    (MINILM, torch.float32, 1, 8),
+    (MINILM, torch.float32, 1, 128),
+    (MINILM, torch.float32, 8, 64),
+    (DISTILGPT2, torch.float32, 1, 1),
+    (DISTILGPT2, torch.float32, 1, 128),
+    (MINILM, torch.bfloat16, 1, 128),
 )
 
 
@@ -93,10 +95,9 @@ def short_inputs() -> Iterator[Row]:
 
 
 def on_cpu() -> Iterator[Row]:
-    for dtype in (torch.float32, torch.bfloat16):
-        for name, sequences, length in CPU_CASES:
-            model = transformers.AutoModel.from_pretrained(name, dtype=dtype).eval()
-            tokens = torch.randint(model.config.vocab_size, (sequences, length))
-            work = label(name.partition("/")[2], dtype, tokens)
-            ways = three_ways(model, partial(infer, tokens, False))
-            yield take_turns(work, ways, CPU_ROUNDS, pause=0, check=check_norm)
+    for name, dtype, sequences, length in CPU_CASES:
+        model = transformers.AutoModel.from_pretrained(name, dtype=dtype).eval()
+        tokens = torch.randint(model.config.vocab_size, (sequences, length))
+        work = label(name.partition("/")[2], dtype, tokens)
+        ways = three_ways(model, partial(infer, tokens, False))
+        yield take_turns(work, ways, CPU_ROUNDS, pause=0, check=check_norm)

@@ -57,7 +57,7 @@ def test_transformer_learns_as_with_pytorch():
 @pytest.mark.hub
 def test_benchmark_of_models(monkeypatch, capsys):
     monkeypatch.syspath_prepend(ROOT / "bench")
-    monkeypatch.setattr("framework_models.CPU_CASES", [("sentence-transformers/all-MiniLM-L6-v2", 1, 2)])
+    monkeypatch.setattr("framework_models.CPU_CASES", [("sentence-transformers/all-MiniLM-L6-v2", torch.float32, 1, 2)])
     monkeypatch.setattr("framework_models.CPU_ROUNDS", 1)
     monkeypatch.setattr(sys, "argv", ["frameworks.py", "cpu-models"])
     runpy.run_path(str(ROOT / "bench" / "frameworks.py"), run_name="__main__")
