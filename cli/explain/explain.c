@@ -156,8 +156,12 @@ static int run_ptx(inquiry *all, const char *path, const char *object) {
     ptx.text = text, ptx.object = object;
     match_files(&ptx, &all->build.files);
     all->launch->engine = EXPLAIN_PTX_ENGINE;
-    const int status =
+    const explain_tool ptxas = all->build.nvcc[0] ? explain_start_ptxas(&all->build, path) : (explain_tool){0};
+    int status =
         explain_run(all->launch, all->trace, &all->build.signals, all->build.files.paths, explain_run_ptx, &ptx);
+    /* A file of PTX may be newer than this toolkit, so only what nvcc wrote must pass. */
+    if (ptxas.program && explain_finish_tool(&all->build, ptxas, &all->ptxas_log) > 0 && object)
+        status = explain_report_errors(&all->build, all->launch, all->ptxas_log);
     if (status == CLI_DONE && !all->launch->kernel[0]) name_kernel(all);
     ptx.text = ptx.object = NULL;
     free(text);
@@ -168,9 +172,7 @@ static int run_ptx_file(inquiry *all) {
     explain_launch *launch = all->launch;
     snprintf(launch->kernel, sizeof launch->kernel, "%s", launch->kernel_option ? launch->kernel_option : "");
     CLI_TRY(explain_parse_arguments(launch->arguments_option ? launch->arguments_option : "", launch));
-    CLI_TRY(run_ptx(all, launch->path, NULL));
-    if (all->build.nvcc[0]) all->ptxas_log = explain_assemble(&all->build, launch);
-    return CLI_DONE;
+    return run_ptx(all, launch->path, NULL);
 }
 
 static int run_source_file(inquiry *all) {
@@ -181,7 +183,7 @@ static int run_source_file(inquiry *all) {
     CLI_TRY(explain_read_unit(&all->build, launch, &all->unit));
     if (!needs_nvcc) CLI_TRY(explain_compile_source(&all->build, launch, &all->unit, &needs_nvcc));
     if (needs_nvcc) {
-        CLI_TRY(explain_compile_ptx(&all->build, launch, &all->unit, &all->ptxas_log));
+        CLI_TRY(explain_compile_ptx(&all->build, launch, &all->unit));
         return run_ptx(all, ptx.text, object.text);
     }
     CLI_TRY(

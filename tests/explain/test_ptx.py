@@ -113,6 +113,17 @@ def test_a_file_of_ptx_counts_as_its_source_does(tmp_path):
 
 
 @needs_nvcc
+def test_what_host_code_does_to_c_stays(tmp_path):
+    clears = "cudaMemset(c, 0, 2 * m * n);\n    launch_tiles(ladder_14"
+    path = edited(tmp_path, 14, "launch_tiles(ladder_14", clears)
+    header = path.with_name("fragments.h")
+    header.write_text(header.read_text().replace("column) = __floats2", "column) += __floats2"))
+    report = explain_ptx(path, "--shape", "128x128x64")
+    assert_right(report)
+    assert "C += A B" not in report["product"]["note"]
+
+
+@needs_nvcc
 def test_the_users_paths_and_macros_stay_text(tmp_path):
     folder = tmp_path / "a, $(false) `b`"
     folder.mkdir()
@@ -123,6 +134,14 @@ def test_the_users_paths_and_macros_stay_text(tmp_path):
     options = ["-I", folder, "-DT=float", "-DPAIR=max(1, 2)", "--grid", "1", "--block", "32", "--args", "[32]"]
     (store,) = arrays(explain_ptx(folder / "kernel.cu", "--engine", "ptx", *options))
     assert (store["file"], store["line"], store["transactions"]) == (str(folder / "kernel.cu"), 2, 4)
+
+
+@needs_nvcc
+def test_inline_ptx_that_ptxas_refuses_is_an_error(tmp_path):
+    (tmp_path / "bad.cu").write_text('__global__ void f(float *x) { asm("add.s64 %0, %0, 1;" : "+f"(x[0])); }')
+    result = run(tmp_path / "bad.cu", args="[1]", env=None)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "mismatch for instruction 'add'" in result.stderr
 
 
 PTX = """.version 8.0

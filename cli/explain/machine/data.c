@@ -47,7 +47,8 @@ int explain_units_at(explain_role role, int64_t index) {
     return units_at((int)role, index, role < EXPLAIN_C ? most_units() : MOST_UNITS, is_signed(role));
 }
 
-static void fill(int index) {
+/* The elements from `first` up to `end`, or to the region's. */
+static void fill(int index, int64_t first, int64_t end) {
     const explain_region *region = &machine.trace->regions[index];
     const explain_memory *memory = &machine.memories[index];
     const int bytes = memory->type.scalar_bytes, most = region->role < EXPLAIN_C ? most_units() : MOST_UNITS;
@@ -56,22 +57,33 @@ static void fill(int index) {
     char encoded[2 * MOST_UNITS + 1][8];
     for (int units = -MOST_UNITS; units <= MOST_UNITS; units++)
         explain_store_number(encoded[units + MOST_UNITS], memory->type, units / 4.0, units);
-    char *const data = memory->data;
-    for (int64_t i = 0, count = region->bytes / bytes; i < count; i++) {
-        const char *value = encoded[units_at(seed, i, most, has_signs) + MOST_UNITS];
-        if (i + 8 < count) /* a fixed size is faster, and the next element overwrites the excess */
-            memcpy(data + i * bytes, value, 8);
-        else
-            memcpy(data + i * bytes, value, (size_t)bytes);
-    }
+    if (end > region->bytes / bytes) end = region->bytes / bytes;
+    for (int64_t i = first; i < end; i++)
+        memcpy(memory->data + i * bytes, encoded[units_at(seed, i, most, has_signs) + MOST_UNITS], (size_t)bytes);
 }
 
 void explain_fill_buffers(void) {
     for (int index = 0; index < machine.trace->region_count; index++) {
-        const explain_type type = machine.memories[index].type;
-        if (machine.trace->regions[index].space == EXPLAIN_GLOBAL && type.scalar != EXPLAIN_OPAQUE &&
-            type.scalar_bytes <= 8)
-            fill(index);
+        const explain_region *region = &machine.trace->regions[index];
+        explain_memory *memory = &machine.memories[index];
+        if (region->space != EXPLAIN_GLOBAL || memory->type.scalar == EXPLAIN_OPAQUE || memory->type.scalar_bytes > 8)
+            continue;
+        if (region->role == EXPLAIN_BUFFER)
+            fill(index, 0, INT64_MAX);
+        else
+            memory->is_filled = explain_reserve((size_t)(region->bytes / EXPLAIN_PAGE_BYTES + 1));
+        if (machine.launch->engine != EXPLAIN_PTX_ENGINE) explain_fill_pages(index, 0, region->bytes);
+    }
+}
+
+void explain_fill_pages(int region, int64_t offset, int64_t bytes) {
+    const explain_memory *memory = &machine.memories[region];
+    for (int64_t page = offset / EXPLAIN_PAGE_BYTES; memory->is_filled && page * EXPLAIN_PAGE_BYTES < offset + bytes;
+         page++) {
+        if (memory->is_filled[page]) continue;
+        const int64_t elements = EXPLAIN_PAGE_BYTES / memory->type.scalar_bytes;
+        memory->is_filled[page] = true;
+        fill(region, page * elements, (page + 1) * elements);
     }
 }
 

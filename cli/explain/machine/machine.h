@@ -47,6 +47,7 @@ typedef struct {
     explain_shadow *shadow;
     int shadow_shift; /* each shadow covers 1 << shadow_shift bytes */
     bool is_touched;
+    bool *is_filled; /* of each page of a matrix; see explain_fill_pages */
     explain_type type;
 } explain_memory;
 
@@ -208,7 +209,12 @@ explain_stamp explain_writer_of(int region, int64_t offset);
 /* Every element is a small whole number of units. */
 double explain_unit_of(explain_role role);
 int explain_units_at(explain_role role, int64_t index);
+
+/* A sample touches little of a large matrix, so the PTX engine, which sees every access, fills those a page at a time.
+ */
+enum { EXPLAIN_PAGE_BYTES = 4096 };
 void explain_fill_buffers(void);
+void explain_fill_pages(int region, int64_t offset, int64_t bytes);
 
 /* The least precision among the types of A, B and C, and at most f32's. */
 int explain_least_precision(void);

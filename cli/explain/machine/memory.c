@@ -30,7 +30,6 @@ int explain_add_region(explain_region region) {
     const int64_t bytes = bytes_of_all_copies(&region, memory);
     if (bytes >> (explain_slot_shift - 1) || !explain_open_pages((uintptr_t)memory->data, (size_t)bytes))
         explain_refuse("there is no memory for the %lld bytes of %s", (long long)region.bytes, region.name);
-    madvise(memory->data, (size_t)bytes, MADV_HUGEPAGE); /* large operands fill much sooner */
     memory->shadow_shift = COARSEST_SHADOW_SHIFT;
     memory->shadow = explain_reserve((((size_t)bytes >> COARSEST_SHADOW_SHIFT) + 1) * sizeof(explain_shadow));
     machine.trace->regions[machine.trace->region_count++] = region;

@@ -36,6 +36,14 @@ static const explain_argument *find_factor(const char *name) {
 static explain_type type_of_c(void) { return machine.trace->types[EXPLAIN_C]; }
 static int64_t element_count(void) { return machine.launch->m * machine.launch->n; }
 
+/* The first element from `index` on that may have been written, or a number past the last. */
+static int64_t skip_untouched(int64_t index) {
+    const bool *is_filled = machine.memories[machine.matrices[EXPLAIN_C]].is_filled;
+    const int shift = __builtin_ctz((unsigned)(EXPLAIN_PAGE_BYTES / type_of_c().scalar_bytes));
+    while (is_filled && index < element_count() && !is_filled[index >> shift]) index = ((index >> shift) + 1) << shift;
+    return index;
+}
+
 static explain_stamp writer_of(int64_t index) {
     return explain_writer_of(machine.matrices[EXPLAIN_C], index * type_of_c().scalar_bytes);
 }
@@ -98,7 +106,7 @@ static bool may_have_rounded(const element *at) {
 /* Some written elements, spread evenly over them all. */
 static int find_probes(int64_t *probes) {
     int count = 0;
-    for (int64_t index = 0, seen = 0, step = 1; index < element_count(); index++) {
+    for (int64_t index = 0, seen = 0, step = 1; (index = skip_untouched(index)) < element_count(); index++) {
         if (!writer_of(index).time || seen++ % step) continue;
         probes[count++] = index;
         if (count < MOST_PROBES) continue;
@@ -161,6 +169,7 @@ bool explain_is_right_so_far(void) {
 static verdict compare(reading as) {
     verdict result = {0};
     for (int64_t index = 0; index < element_count() && result.wrong < ENOUGH_WRONG; index++) {
+        if (machine.trace->sample_count && (index = skip_untouched(index)) >= element_count()) break;
         if (!writer_of(index).time) {
             if (!machine.trace->sample_count && !result.unwritten++) result.first_unwritten = index;
             continue;

@@ -181,6 +181,7 @@ bool explain_check_bounds(int rank, int site, int region, int64_t offset, int by
         notes[site].has_strayed = true;
         return false;
     }
+    explain_fill_pages(region, offset, bytes);
     machine.trace->reads_c |= about->role == EXPLAIN_ADDEND ||
                               (about->role == EXPLAIN_C && (flags & (EXPLAIN_STORE | EXPLAIN_ATOMIC)) != EXPLAIN_STORE);
     if (about->role > EXPLAIN_C) return true;

@@ -138,8 +138,23 @@ static void launch_alone(void) {
     run();
 }
 
-static void on_copy(void *to, const void *from, size_t bytes) { memmove(to, from, bytes); }
-static void on_fill(void *to, int value, size_t bytes) { memset(to, value, bytes); }
+/* ---- What host code does to memory ---- */
+
+static void *filled(const void *pointer, size_t bytes) {
+    const uintptr_t region = explain_slot_of((uintptr_t)pointer);
+    if (region >= (uintptr_t)machine.trace->region_count) return (void *)pointer;
+    const explain_region *about = &machine.trace->regions[region];
+    const int64_t offset = (const char *)pointer - machine.memories[region].data;
+    if (offset < 0 || offset > about->bytes || bytes > (size_t)(about->bytes - offset))
+        explain_refuse("the host code copies or sets memory outside %s", about->name);
+    explain_fill_pages((int)region, offset, (int64_t)bytes);
+    return (void *)pointer;
+}
+
+static void on_copy(void *to, const void *from, size_t bytes) {
+    memmove(filled(to, bytes), filled(from, bytes), bytes);
+}
+static void on_fill(void *to, int value, size_t bytes) { memset(filled(to, bytes), value, bytes); }
 
 void explain_run_ptx(const void *program) {
     explain_port *port = &explain_the_port;

@@ -70,28 +70,39 @@ void explain_write_macros(const explain_launch *launch, FILE *to) {
     fputs("#include <assert.h>\n", to); /* again, for NDEBUG */
 }
 
-int explain_run_tool(const explain_build *build, const char *const *command, const char *input, char **output) {
-    const explain_path log = explain_path_of(build, "output"), from = explain_path_of(build, input ? input : "");
+explain_tool explain_start_tool(const explain_build *build, const char *const *command, const char *input,
+                                const char *log) {
+    const explain_path to = explain_path_of(build, log), from = explain_path_of(build, input ? input : "");
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, input ? from.text : "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.text, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, to.text, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &build->signals);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    pid_t child = 0;
-    int status = 0, error = posix_spawnp(&child, command[0], &files, &attributes, (char *const *)command, environ);
+    explain_tool tool = {.program = command[0], .log = log};
+    tool.error = posix_spawnp(&tool.process, command[0], &files, &attributes, (char *const *)command, environ);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
+    return tool;
+}
+
+int explain_finish_tool(const explain_build *build, explain_tool tool, char **output) {
+    const explain_path log = explain_path_of(build, tool.log);
+    int status = 0, error = tool.error;
     *output = NULL;
-    if (!error && (waitpid(child, &status, 0) < 0 || !(*output = explain_read_file(log.text)))) error = errno;
+    if (!error && (waitpid(tool.process, &status, 0) < 0 || !(*output = explain_read_file(log.text)))) error = errno;
     if (*output) return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    cli_note("cannot run %s: %s; %s", command[0], strerror(error),
-             command[0] == build->nvcc ? "$TILEMM_NVCC names nvcc, or is empty to do without"
-                                       : "this command needs g++ and binutils ($TILEMM_CXX names another g++)");
+    cli_note("cannot run %s: %s; %s", tool.program, strerror(error),
+             tool.program == build->nvcc ? "$TILEMM_NVCC names nvcc, or is empty to do without"
+                                         : "this command needs g++ and binutils ($TILEMM_CXX names another g++)");
     return -1;
+}
+
+int explain_run_tool(const explain_build *build, const char *const *command, const char *input, char **output) {
+    return explain_finish_tool(build, explain_start_tool(build, command, input, "output"), output);
 }
 
 const char *explain_compiler(void) {

@@ -33,6 +33,16 @@ const char *explain_compiler(void);
  * the file `input` in the build's folder, or nothing. All that it printed comes back in `*output`, to be freed. */
 int explain_run_tool(const explain_build *build, const char *const *command, const char *input, char **output);
 
+/* The same in two halves, for a tool that runs beside other work. `log` names a file that no other tool uses. */
+typedef struct {
+    pid_t process;
+    int error;
+    const char *program, *log;
+} explain_tool;
+explain_tool explain_start_tool(const explain_build *build, const char *const *command, const char *input,
+                                const char *log);
+int explain_finish_tool(const explain_build *build, explain_tool tool, char **output);
+
 /* Each makes a file in the build's folder. */
 FILE *explain_create(const explain_build *build, const char *name);
 int explain_finish_file(const explain_build *build, FILE *file);

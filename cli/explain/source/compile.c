@@ -29,6 +29,14 @@ static int preprocess(const explain_build *build, const explain_launch *launch) 
         if (exit_status > 0 && !retries) explain_report_errors(build, launch, output);
         free(output);
         if (!retries) return exit_status ? CLI_FAILED : CLI_DONE;
+        if (attempt != 1) continue;
+        command[count] = "-M", command[count + 1] = "-MG"; /* there may be many more */
+        explain_run_tool(build, command, "input.cpp", &output);
+        command[count] = NULL;
+        char *rule = explain_read_file(to.text);
+        if (rule) explain_hide_missing_headers(build, rule);
+        free(rule);
+        free(output);
     }
 }
 

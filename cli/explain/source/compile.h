@@ -22,14 +22,14 @@ int explain_find_lines(const explain_build *build, explain_trace *trace);
 
 /* ---- toolkit.c ---- */
 
-/* For the PTX engine. The PTX goes to unit.ptx, and ptxas's report to `*log`, to be freed. */
-int explain_compile_ptx(const explain_build *build, explain_launch *launch, explain_unit *unit, char **log);
+/* For the PTX engine. The PTX goes to unit.ptx. */
+int explain_compile_ptx(const explain_build *build, explain_launch *launch, explain_unit *unit);
 
 /* Only ptxas's report, after explain_compile_source; NULL if nvcc fails. */
 char *explain_ask_ptxas(const explain_build *build, const explain_launch *launch, const explain_unit *unit);
 
-/* The same for a file of PTX. */
-char *explain_assemble(const explain_build *build, const explain_launch *launch);
+/* The same for a file of PTX, as the tool's output. It can run while the kernel does. */
+explain_tool explain_start_ptxas(const explain_build *build, const char *path);
 
 /* Builds gpu.so, which launches on a real GPU, after either compilation. */
 int explain_compile_for_gpu(const explain_build *build, const explain_launch *launch, const explain_unit *unit,

@@ -53,6 +53,15 @@ static const char *name_in_toolkit(const char *path, const char *end) {
     return NULL;
 }
 
+void explain_hide_missing_headers(const explain_build *build, const char *rule) {
+    for (size_t length = 0; *(rule += strspn(rule, " \n")); rule += length) {
+        char name[240];
+        length = strcspn(rule, " \n");
+        snprintf(name, sizeof name, "%.*s", (int)length, rule);
+        if (is_host_header(name) && access(name, F_OK) != 0) hide(build, name, strlen(name));
+    }
+}
+
 bool explain_hide_host_header(const explain_build *build, const char *output) {
     for (const char *line = output; *line;) {
         const char *end = line + strcspn(line, "\n"), *path = line + strspn(line, ".") + 1;

@@ -14,4 +14,7 @@ bool explain_is_library_folder(const char *folder);
 /* Looks in the output of `g++ -E -H` for one more. If it finds and hides one, the file must be preprocessed again. */
 bool explain_hide_host_header(const explain_build *build, const char *output);
 
+/* The same for all that are missing, at once. `rule` is the output of g++ -M -MG. */
+void explain_hide_missing_headers(const explain_build *build, const char *rule);
+
 #endif

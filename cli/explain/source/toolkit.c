@@ -7,7 +7,12 @@
 #include "common/report.h"
 #include "explain/source/compile.h"
 
-enum { H100 = 90 };
+typedef struct {
+    int capability;
+    const char *code; /* "sm", or "compute" to stop at PTX */
+} gpu;
+
+static const gpu h100 = {90, "sm"}, h100_ptx = {90, "compute"};
 
 typedef struct {
     int count;
@@ -106,17 +111,18 @@ static explain_path link_to(const explain_build *build, const char *original, in
 }
 
 /* `options` ends with NULL. Headers that are missing are found as the empty files that g++ was given. */
-static int run_nvcc(const explain_build *build, const explain_launch *launch, int capability,
-                    const char *const *options, char **output) {
+static int run_nvcc(const explain_build *build, const explain_launch *launch, gpu target, const char *const *options,
+                    char **output) {
     static command line;
-    char target[64], hidden[PATH_MAX + 32];
+    char code[64], hidden[PATH_MAX + 32];
     const explain_path source = explain_path_of(build, "unit.cu");
-    const char *suffix = capability == 90 ? "a" : "";
-    snprintf(target, sizeof target, "-gencode=arch=compute_%d%s,code=sm_%d%s", capability, suffix, capability, suffix);
+    const char *suffix = target.capability == 90 ? "a" : "";
+    snprintf(code, sizeof code, "-gencode=arch=compute_%d%s,code=%s_%d%s", target.capability, suffix, target.code,
+             target.capability, suffix);
     snprintf(hidden, sizeof hidden, "-Xcompiler=-fPIC,-w,-idirafter,%s/include", build->folder);
     line.count = 0;
     const char *const always[] = {build->nvcc, "-std=c++17", "--expt-relaxed-constexpr", "--extended-lambda",
-                                  target,      hidden,       build->port_macro,          source.text};
+                                  code,        hidden,       build->port_macro,          source.text};
     for (size_t i = 0; i < CLI_COUNT(always); i++) add(&line, always[i]);
     for (int i = 0; i < launch->include_folders.count; i++) {
         const explain_path copy = explain_path_of(build, copy_of(launch->include_folders.items[i]).text);
@@ -130,44 +136,37 @@ static int run_nvcc(const explain_build *build, const explain_launch *launch, in
 }
 
 /* Blanking can cut too deep, so the whole files get a second chance. The first attempt's errors are the kernel's. */
-static int compile(const explain_build *build, const explain_launch *launch, const explain_unit *unit, int capability,
+static int compile(const explain_build *build, const explain_launch *launch, const explain_unit *unit, gpu target,
                    const char *const *options, char **output) {
     if (write_unit(build, launch, unit, true) != CLI_DONE) return -1;
-    const int exit_status = run_nvcc(build, launch, capability, options, output);
+    const int exit_status = run_nvcc(build, launch, target, options, output);
     if (exit_status <= 0 || write_unit(build, launch, unit, false) != CLI_DONE) return exit_status;
     char *second = NULL;
-    if (run_nvcc(build, launch, capability, options, &second) != 0) return free(second), exit_status;
+    if (run_nvcc(build, launch, target, options, &second) != 0) return free(second), exit_status;
     free(*output);
     *output = second;
     return 0;
 }
 
-int explain_compile_ptx(const explain_build *build, explain_launch *launch, explain_unit *unit, char **log) {
+int explain_compile_ptx(const explain_build *build, explain_launch *launch, explain_unit *unit) {
     if (!build->nvcc[0]) return cli_fail("the PTX engine needs nvcc on the PATH, or named by $TILEMM_NVCC");
     if (launch->is_opencl) return cli_usage_error("the PTX engine runs only CUDA");
     CLI_TRY(explain_plan_launch(unit, launch, true));
     const explain_path object = explain_path_of(build, "unit.o"), host = explain_path_of(build, "host.c");
     const explain_path to = explain_path_of(build, "kernel.so");
-    const char *const options[] = {"-c",          "-lineinfo", "-Xptxas=-v", "--keep", "--keep-dir",
-                                   build->folder, "-o",        object.text,  NULL};
-    int exit_status = compile(build, launch, unit, H100, options, log);
-    if (exit_status) return exit_status > 0 ? explain_report_errors(build, launch, *log) : CLI_FAILED;
+    const char *const options[] = {"-c", "-lineinfo", "--keep", "--keep-dir", build->folder, "-o", object.text, NULL};
+    char *output = NULL;
+    int exit_status = compile(build, launch, unit, h100_ptx, options, &output);
+    if (exit_status > 0) explain_report_errors(build, launch, output);
+    free(output);
+    if (exit_status) return CLI_FAILED;
 
     /* What the stand-in lacks stays undefined, which matters only if it is called. */
-    char *output = NULL;
-    const char *const link[] = {build->nvcc,
-                                "-shared",
-                                "-cudart=none",
-                                "--no-device-link",
-                                "-cudadevrt=none",
-                                "-Xcompiler=-fPIC,-w",
-                                "-Xlinker=-z,lazy,-Bsymbolic",
-                                build->port_macro,
-                                object.text,
-                                "-o",
-                                to.text,
-                                host.text,
-                                NULL};
+    // clang-format off
+    const char *const link[] = {
+        build->nvcc, "-shared", "-cudart=none", "--no-device-link", "-cudadevrt=none", "-Xcompiler=-fPIC,-w",
+        "-Xlinker=-z,lazy,-Bsymbolic", build->port_macro, object.text, "-o", to.text, host.text, NULL};
+    // clang-format on
     CLI_TRY(explain_write_file(build, "host.c", "#include \"include/explain/host.h\"\n"));
     exit_status = explain_run_tool(build, link, NULL, &output);
     if (exit_status > 0) explain_report_errors(build, launch, output);
@@ -178,26 +177,24 @@ int explain_compile_ptx(const explain_build *build, explain_launch *launch, expl
 char *explain_ask_ptxas(const explain_build *build, const explain_launch *launch, const explain_unit *unit) {
     const explain_path to = explain_path_of(build, "unit.cubin");
     char *log = NULL;
-    if (compile(build, launch, unit, H100, (const char *[]){"-cubin", "-Xptxas=-v", "-o", to.text, NULL}, &log) == 0)
+    if (compile(build, launch, unit, h100, (const char *[]){"-cubin", "-Xptxas=-v", "-o", to.text, NULL}, &log) == 0)
         return log;
     free(log);
     return NULL;
 }
 
-char *explain_assemble(const explain_build *build, const explain_launch *launch) {
-    const explain_path to = explain_path_of(build, "unit.cubin"), from = link_to(build, launch->path, 0, ".ptx");
+explain_tool explain_start_ptxas(const explain_build *build, const char *path) {
+    const explain_path to = explain_path_of(build, "unit.cubin"), from = link_to(build, path, 0, ".ptx");
     const char *const words[] = {build->nvcc, "-cubin", "-arch=sm_90a", "-Xptxas=-v", "-o", to.text, from.text, NULL};
-    char *log = NULL;
-    explain_run_tool(build, words, NULL, &log);
-    return log;
+    return explain_start_tool(build, words, NULL, "ptxas.log");
 }
 
 int explain_compile_for_gpu(const explain_build *build, const explain_launch *launch, const explain_unit *unit,
                             int capability) {
     const explain_path to = explain_path_of(build, "gpu.so");
     char *log = NULL;
-    const int exit_status =
-        compile(build, launch, unit, capability, (const char *[]){"-shared", "-O3", "-o", to.text, NULL}, &log);
+    const int exit_status = compile(build, launch, unit, (gpu){capability, "sm"},
+                                    (const char *[]){"-shared", "-O3", "-o", to.text, NULL}, &log);
     if (exit_status > 0) explain_report_errors(build, launch, log);
     free(log);
     return exit_status ? CLI_FAILED : CLI_DONE;
