@@ -53,7 +53,7 @@ def test_the_pruned_search_finds_plans_as_cheap_as_a_full_one(planner, timings):
 
 
 def test_a_refit_recovers_from_poor_values(planner):
-    fitted = Timings.read(TOOL / "timings" / "fit.txt.xz")
+    fitted = Timings.read(TOOL / "timings" / "fit-h200.txt.xz")
     del fitted.problems[1500:]
     unseen = Timings.read(TOOL / "timings" / "check-h100.txt.xz")
     planner.values[:] *= np.random.default_rng(1).lognormal(0, 0.5, len(planner.values))

@@ -11,7 +11,7 @@ from timings import Samples
 ROUNDS = 10
 NEARNESS = 0.12  # a plan that is this much slower than the best has 1 / e of its weight
 LEAST_WEIGHT = 0.03
-TYPICAL_ERROR = 0.02  # larger errors count by their size, not by its square
+TYPICAL_ERROR = 0.06  # larger errors count by their size, not by its square
 LENGTH_POWER = 0.25  # long problems are rare among the timings, and count more by this power of their time
 MEAN_WEIGHT = 0.1  # of a problem's mean error
 KERNEL_STIFFNESS = 0.1  # holds each kernel's factors near 1

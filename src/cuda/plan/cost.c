@@ -60,14 +60,21 @@ static double launches_us(const tm_shared_terms *terms, const tm_recipe *recipe)
     return recipe->has_digits ? terms->digits_us : 0;
 }
 
+static bool transposes_lone_bytes(const tm_sizes *s, tm_source source, tm_route route) {
+    return tm_is_byte(s->query->a_type) && !source.has_vectors && route.k_major != source.k_major;
+}
+
 static double pack_seconds(const tm_sizes *s) {
     const tm_shared_terms *terms = &s->model->shared;
     const tm_query *query = s->query;
     const tm_recipe *recipe = s->recipe;
     if (!s->a.packed && !s->b.packed) return 1e-6 * launches_us(terms, recipe);
     const bool transposes = s->a.k_major != query->a.k_major || s->b.k_major != query->b.k_major;
-    const double start_us = launches_us(terms, recipe) + terms->pack_us +
-                            (transposes && s->plane_bytes == 1 ? terms->byte_transpose_us : 0);
+    const double start_us =
+        launches_us(terms, recipe) + terms->pack_us +
+        (transposes && s->plane_bytes == 1 ? terms->byte_transpose_us : 0) +
+        (transposes_lone_bytes(s, query->a, s->a) || transposes_lone_bytes(s, query->b, s->b) ? terms->lone_byte_us
+                                                                                              : 0);
     const double read = bytes_read(s, query->a, s->a, s->m, s->a_batch) +
                         bytes_read(s, query->b, s->b, (double)s->extent.n, s->b_batch);
     const double reading = terms->pack_read + (recipe->method == TM_METHOD_ROUNDED_SPLIT ? terms->amax_read : 0);

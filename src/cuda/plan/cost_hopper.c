@@ -32,6 +32,9 @@ static fetch fetch_of(const tm_sizes *s, const tm_plan *plan, bool is_b) {
                    straddling_of(s, route, is_b ? s->n : s->m, is_b ? plan->kernel->tile_n : plan->kernel->tile_m)};
 }
 
+/* The planes of each operand that pass through the ring for one step of k. */
+static double loads_of(const tm_recipe *recipe) { return recipe->has_digits ? recipe->products : recipe->planes; }
+
 static bool shares_loads(const tm_plan *plan) { return plan->cluster_m * plan->cluster_n > 1; }
 
 /* What L2 is asked for. Multicasts save requests, and so do the blocks of a wave whose requests for a row merge. */
@@ -54,7 +57,7 @@ static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupanc
     const tm_kernel *kernel = plan->kernel;
     const tm_recipe *recipe = plan->recipe;
     const double resident = fill->resident, load = fill->load;
-    const double loads = recipe->has_digits ? recipe->products : recipe->planes;
+    const double loads = loads_of(recipe);
     const double stages = 1 + terms->further_plane * (loads - 1);
     const double a_rows = a.rows * (1 + terms->straddling_delivery * a.straddling);
     const double b_rows = b.rows * (1 + terms->straddling_delivery * b.straddling);
@@ -123,14 +126,31 @@ static double rereading_seconds(const tm_sizes *s, const tm_plan *plan, double w
     return times * bytes * s->seconds_per_byte;
 }
 
+/* The blocks of a wave share rows through L2 only while they keep in step. Long tiles drift apart, wave by wave, and
+ * the faster the more they load for their arithmetic. */
+static double drift_seconds(const tm_sizes *s, const tm_plan *plan, double waves) {
+    if (waves <= 1 || s->down <= plan->cluster_m || s->across <= plan->cluster_n) return 0;
+    const tm_hopper_terms *terms = &s->model->hopper;
+    const double l2_bytes = (double)s->properties->l2_bytes, bytes = s->in_place_bytes + s->packed_bytes;
+    const double rows = loads_of(plan->recipe) * (s->rows / plan->cluster_n + s->cols / plan->cluster_m);
+    const double requested = s->work_tiles * (double)plan->slice_k * s->plane_bytes * rows;
+    const double hunger = 64 * rows / (plan->recipe->products * plan->kernel->tile_m * plan->kernel->tile_n);
+    const double drift = hunger * hunger * requested / (waves * terms->drift_share_of_l2 * l2_bytes);
+    const double misses =
+        terms->drift_misses * drift / (1 + drift) * (waves - 1) / waves * smaller(bytes / l2_bytes, 1);
+    return misses * requested * s->seconds_per_byte;
+}
+
 /* Few blocks, or blocks out of step, use memory less well. So do short, unaligned pieces of the larger operand. */
 static double traffic_waste(const tm_sizes *s, const tm_plan *plan, double load, double straddling) {
     const tm_hopper_terms *terms = &s->model->hopper;
     const bool k_major = (s->m > s->n ? plan->a : plan->b).k_major;
     const int tile_mn = s->m > s->n ? plan->kernel->tile_m : plan->kernel->tile_n;
+    const int blocks = plan->cluster_m * plan->cluster_n;
+    const double out_of_step = blocks == 1 ? 1 : blocks == 2 ? terms->pair_streaming : 0;
     const double pieces = k_major ? 0 : (terms->piece_rows + terms->straddling_piece_rows * straddling) / tile_mn;
     return s->factors->traffic * terms->streaming + pieces +
-           (shares_loads(plan) ? 0 : terms->unshared_streaming + terms->unshared_straddling * straddling) +
+           out_of_step * (terms->unshared_streaming + terms->unshared_straddling * straddling) +
            terms->sparse_streaming * larger(1 - load, 0);
 }
 
@@ -178,8 +198,9 @@ double tm_hopper_seconds(const tm_sizes *s, const tm_plan *plan) {
     const double unshifting =
         plan->recipe->method == TM_METHOD_ROUNDED_SPLIT ? terms->unshift_column_clocks * plan->kernel->tile_n : 0;
     const double work = fill.waves * (terms->tile_clocks + loop + unshifting + store) - store;
-    const double traffic = traffic_waste(s, plan, fill.load, (s->m > s->n ? a : b).straddling) *
-                           (s->traffic_seconds + rereading_seconds(s, plan, fill.waves));
+    const double traffic =
+        traffic_waste(s, plan, fill.load, (s->m > s->n ? a : b).straddling) *
+        (s->traffic_seconds + rereading_seconds(s, plan, fill.waves) + drift_seconds(s, plan, fill.waves));
     return 1e-6 * start_us(s, plan, &fill) + closely_overlapped(work * s->seconds_per_clock, traffic) +
            terms->last_store_exposure * store * s->seconds_per_clock;
 }

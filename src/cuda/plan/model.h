@@ -20,6 +20,7 @@
     X(half_sector_store)      /* the same for rows aligned to 16 bytes, but not to 32 */ \
     X(pack_us)                /* the launch of `pack` */ \
     X(byte_transpose_us)      /* more if it transposes bytes */ \
+    X(lone_byte_us)           /* and if it reads those one by one */ \
     X(digits_us)              /* the launch of `clear` */ \
     X(split_us)               /* of `repack` and the fix-up kernel */ \
     X(rounded_split_us)       /* of `clear`, `amax`, `classify` and the fix-up kernel */ \
@@ -102,8 +103,11 @@
     X(second_block_crowding)    /* the blocks that share a multiprocessor at least, where two fit */ \
     X(wave_rereading)           /* the share of operands beyond L2 that later waves read again */ \
     X(digit_rereading)          /* the same for passes over digits */ \
+    X(drift_misses)             /* the share of requests that miss L2 once long tiles have drifted out of step */ \
+    X(drift_share_of_l2)        /* what a wave loads where half of those do */ \
     X(streaming)                /* the time of its traffic, over that of streaming */ \
     X(unshared_streaming)       /* more for blocks that are out of step */ \
+    X(pair_streaming)           /* the share of that for pairs */ \
     X(unshared_straddling)      /* and more again for rows that straddle */ \
     X(sparse_streaming)         /* more for a chip that is partly idle */ \
     X(piece_rows)               /* rows' worth of waste in each piece of an MN-major operand */ \
