@@ -11,10 +11,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Literal
 
 import tilemm
 import torch
 from torch import Tensor
+
+SPARE_TERMS: dict[Literal["default", "fast"], int] = {"default": 8, "fast": 32}  # of each mode's error bound
 
 
 def kinds(size: int) -> Iterator[tuple[str, Tensor]]:
@@ -87,7 +90,7 @@ def main() -> int:
         structured = (values * (0.6 + 0.8j) if dtype.is_complex else values).to(dtype)
         print(f"{name:32}", end="")
         for a, b in (structured, other), (other, structured.T.contiguous()):
-            for accuracy, spare_terms in ("default", 8), ("fast", 32):
+            for accuracy, spare_terms in SPARE_TERMS.items():
                 product = partial(tilemm.matmul, a, b, accuracy=accuracy)
                 used = bound_used(a, b, product(), spare_terms)
                 most_used = max(most_used, used)

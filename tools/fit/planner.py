@@ -75,7 +75,7 @@ class Planner:
 
     def read_fitted(self) -> None:
         """What the file lacks starts at 1."""
-        known = {}
+        known: dict[str, float] = {}
         for group, body in re.findall(r"^    \.(\S+) = \{(.*?)\}", FITTED.read_text(), re.MULTILINE | re.DOTALL):
             named = re.findall(r"\.(\w+) = ([^,\s]+)", body) or zip(self.terms("kernels"), body.split(","))
             known |= {f"{group}.{term}": float(value) for term, value in named}

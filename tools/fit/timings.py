@@ -49,7 +49,7 @@ class Samples:
 
     def __init__(self, planner: Planner, all_timings: list[Timings]) -> None:
         first = planner.c.fit_plan_count()
-        rows = []
+        rows: list[tuple[int, int, float]] = []
         for timings in all_timings:
             device = ctypes.byref(planner.properties(timings.properties))
             for problem, plans in timings.problems:

@@ -48,7 +48,8 @@ static double work_seconds(const tm_sizes *s, const tm_plan *plan) {
                          (steps * step > k ? terms->ragged_row_clocks * (s->rows + s->cols) : 0);
     const double stores =
         s->rows * s->cols *
-        (s->out_bytes * terms->byte_store_clocks + (s->d_alignment < 16 ? terms->lone_store_clocks : 0));
+            (s->out_bytes * terms->byte_store_clocks + (s->d_alignment < 16 ? terms->lone_store_clocks : 0)) +
+        (s->across > 1 ? s->rows * terms->piece_store_clocks : 0);
     /* Arithmetic that hides behind loads on an H100 is the limit on a chip with less of it. There a kernel gets no
      * nearer to mma.sync's peak than the one that is tuned for that. */
     const double least = at_peak * (kernel->pipe == TM_PIPE_MMA ? s->model->mma.slowness : 1);

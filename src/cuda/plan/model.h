@@ -149,6 +149,7 @@
     X(ragged_row_clocks)    /* each row, if k ends inside a step */ \
     X(byte_store_clocks) \
     X(lone_store_clocks)    /* more for an element that is not in a vector */ \
+    X(piece_store_clocks)   /* more for each row, if it is cut out of a longer one */ \
     X(drain_byte_clocks)    /* a lone block's wait for its stores */ \
     X(round_us)             /* its wait for each tile_k of loads */ \
     X(wave_us)              /* its other waits */ \
