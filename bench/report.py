@@ -87,7 +87,8 @@ def render(results: Path, root: Path) -> None:
             raise Failure(f"a page asks for the table '{match[2]}'; there are: {', '.join(TABLES)}")
         return match[1] + (TABLES[match[2]](folder=results) or "Not measured.\n") + match[3]
 
-    pages = {page: page.read_text(encoding="utf-8") for page in [*root.glob("README.md"), *root.glob("docs/*.md")]}
+    paths = [*root.glob("README.md"), *root.glob("docs/*.md"), *root.glob("bench/results/*.md")]
+    pages = {page: page.read_text(encoding="utf-8") for page in paths}
     filled = {page: MARKED.sub(fill, text) for page, text in pages.items()}
     for page, text in filled.items():
         if text != pages[page]:

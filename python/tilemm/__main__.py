@@ -7,7 +7,8 @@ import sys
 
 def main() -> None:
     program = os.path.join(os.path.dirname(__file__), "bin", "tilemm")
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that
+    for number in signal.SIGPIPE, signal.SIGXFSZ:  # Python ignores them, and the program would inherit that
+        signal.signal(number, signal.SIG_DFL)
     try:
         os.execv(program, [program, *sys.argv[1:]])
     except OSError as error:
