@@ -88,6 +88,9 @@ template <template <class> class Splitter, int Parts> DEVICE void repack(const t
     if (classify_rows(p, false)) memset(summary.notes, 0, sizeof summary.notes);
 }
 
+// sm_75 holds no more than four blocks, and ptxas warns of a bound above that.
+#define HELD(blocks) (__CUDA_ARCH__ < 800 ? 4 : (blocks))
+
 #define ENTRY(name, ...)                                                                                               \
     extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS, ##__VA_ARGS__)                                    \
         name(const __grid_constant__ tm_pack p)
@@ -101,7 +104,7 @@ ENTRY(pack_i32_digits) { pack_digits<uint32_t>(p); }
 ENTRY(pack_i64_digits) { pack_digits<uint64_t>(p); }
 ENTRY(pack_f32_f16x2) { convert<real_splitter<widening_shifter>>(start_packing(p)); }
 ENTRY(pack_c64_f16x2) { convert<complex_splitter<widening_shifter>>(start_packing(p)); }
-ENTRY(pack_f32_bf16x3, 8) { pack_hopefully<real_splitter>(p); }
+ENTRY(pack_f32_bf16x3, HELD(8)) { pack_hopefully<real_splitter>(p); }
 ENTRY(pack_c64_bf16x3) { pack_hopefully<complex_splitter>(p); }
 ENTRY(repack_f32, TM_REPACK_BLOCKS) { repack<real_splitter, 1>(p); }
 ENTRY(repack_c64, TM_REPACK_BLOCKS) { repack<complex_splitter, 2>(p); }
@@ -111,7 +114,7 @@ ENTRY(clear) {
     clear_meta(p);
 }
 
-ENTRY(amax, 5) {
+ENTRY(amax, HELD(5)) {
     pdl_launch_dependents_and_wait();
     const share s = share_of_block(p, p.operands[0].to_scan.blocks);
     s.job.from.type == TILEMM_C64 ? scan_rows<2>(s) : scan_rows<1>(s);
