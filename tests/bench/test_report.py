@@ -43,7 +43,7 @@ def measured(bench, tmp_path_factory):
     install_program(folder, SHRINKER.format(environment=environment, program=bench.program))
     os.symlink(bench.build / "lib", folder / "lib")
     sections = ("burst", "sustained", "random", "thin", "epilogue", "invariance", "host", "overhead", "accuracy")
-    done = report(folder, *sections, "--type", "bf16,f32")
+    done = report(folder, *sections, "data", "--type", "bf16,f32")
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
 

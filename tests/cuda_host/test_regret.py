@@ -48,7 +48,8 @@ def test_the_pruned_search_finds_plans_as_cheap_as_a_full_one(planner, timings):
     device, excesses = planner.properties(timings.properties), []
     for problem, _ in timings.problems:
         _, seconds = planner.choose(problem, device)
-        excesses.append(seconds / min(planner.plans(problem, device, 1.01 * seconds).values()) - 1)
+        cheaper = planner.plans(problem, device, seconds)
+        excesses.append(seconds / min(cheaper.values(), default=seconds) - 1)
     assert np.mean(excesses) <= 0.005
 
 
