@@ -218,7 +218,7 @@ int64_t tm_fix_up_arguments(const tm_panel *panel, tm_product *arguments) {
     const tm_kernel *kernel = &tm_support_kernels[panel->plan->recipe->fix_up];
     const tm_job *job = panel->job;
     const tm_plan plain = {.kernel = kernel,
-                           .recipe = tm_find_recipe(TM_SCHEME_direct, job->a.type),
+                           .recipe = tm_recipe_of(TM_SCHEME_direct, job->a.type),
                            .cluster_m = 1,
                            .cluster_n = 1,
                            .splits = 1,

@@ -102,7 +102,7 @@ static void size_up_operands(tm_sizes *s, const tm_plan *plan) {
 
 void tm_size_up_kernel(tm_sizes *s, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
-    if (s->recipe != plan->recipe || memcmp(&s->a, &plan->a, sizeof s->a) != 0 ||
+    if (!s->recipe || s->recipe != plan->recipe || memcmp(&s->a, &plan->a, sizeof s->a) != 0 ||
         memcmp(&s->b, &plan->b, sizeof s->b) != 0)
         size_up_operands(s, plan);
     s->factors = &s->model->kernels[kernel - tm_kernels];
@@ -181,7 +181,7 @@ double tm_price(tm_sizes *s, tm_plan *plan) {
 double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
     const double starts = 1.6, splitting_clocks = 5000, ramp_row_clocks = kernel->family == TM_FAMILY_hopper ? 10 : 0;
     const tm_model *model = s->model;
-    const tm_recipe *recipe = tm_find_recipe(kernel->scheme, s->query->a_type);
+    const tm_recipe *recipe = tm_recipe_of(kernel->scheme, s->query->a_type);
     const tm_kernel_terms *factors = &model->kernels[kernel - tm_kernels];
     const double tiles = whole((double)s->extent.m / kernel->tile_m) *
                          whole((double)s->extent.n * recipe->parts / kernel->tile_n) * s->batch;

@@ -13,7 +13,7 @@
 static tm_plan plan_without_terms(const tm_query *query) {
     const tm_kernel *general = tm_general_kernel(query->d_type);
     return (tm_plan){.kernel = general,
-                     .recipe = tm_find_recipe(general->scheme, query->d_type),
+                     .recipe = tm_recipe_of(general->scheme, query->d_type),
                      .cluster_m = 1,
                      .cluster_n = 1,
                      .splits = 1};

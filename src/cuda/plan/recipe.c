@@ -68,7 +68,7 @@ static_assert((0 DIRECT_RECIPES(TM_OR_TYPE)) == TM_ALL_TYPES, "a type has no row
 uint32_t tm_types_of(const tm_kernel *kernel) {
     uint32_t types = kernel->types;
     for (int32_t type = 0; type < TM_TYPE_END && !kernel->types; type++)
-        if (tm_find_recipe(kernel->scheme, type)) types |= 1U << type;
+        if (tm_scheme_takes(kernel->scheme, type)) types |= 1U << type;
     return types;
 }
 

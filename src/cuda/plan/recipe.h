@@ -23,10 +23,8 @@ typedef struct {
 
 extern const tm_recipe tm_recipes[TM_SCHEME_COUNT][TM_TYPE_END];
 
-/* NULL if the scheme does not take the type. */
-static inline const tm_recipe *tm_find_recipe(tm_scheme scheme, int32_t type) {
-    return tm_recipes[scheme][type].planes ? &tm_recipes[scheme][type] : NULL;
-}
+static inline const tm_recipe *tm_recipe_of(tm_scheme scheme, int32_t type) { return &tm_recipes[scheme][type]; }
+static inline bool tm_scheme_takes(tm_scheme scheme, int32_t type) { return tm_recipe_of(scheme, type)->planes; }
 
 static inline bool tm_splits_floats(const tm_recipe *recipe) { return recipe->method != TM_METHOD_NATIVE; }
 

@@ -47,7 +47,7 @@ static void choose_routes(const tm_query *query, tm_plan *plan) {
 }
 
 tm_plan tm_simplest_plan(const tm_query *query, const tm_kernel *kernel) {
-    tm_plan plan = {.kernel = kernel, .recipe = tm_find_recipe(kernel->scheme, query->a_type)};
+    tm_plan plan = {.kernel = kernel, .recipe = tm_recipe_of(kernel->scheme, query->a_type)};
     choose_routes(query, &plan);
     tm_set_cluster(query, &plan, 1, 1);
     tm_set_splits(query, &plan, 1);

@@ -20,7 +20,7 @@ static inline tm_forcing tm_only_kernel(const tm_kernel *kernel) {
 }
 
 static inline bool tm_takes_type(const tm_kernel *kernel, int32_t type) {
-    return kernel->types ? kernel->types >> type & 1 : tm_find_recipe(kernel->scheme, type) != NULL;
+    return kernel->types ? kernel->types >> type & 1 : tm_scheme_takes(kernel->scheme, type);
 }
 
 /* Why it cannot run, or NULL. */

@@ -100,9 +100,10 @@ static tilemm_status take_scratch(product *p, void **memory) {
 }
 
 tilemm_status tm_run_job(tm_target to, const tm_job *job) {
-    product p = {.to = to, .job = job, .query = tm_query_of(job)};
+    const tm_query query = tm_query_of(job);
+    product p = {.to = to, .job = job, .query = query};
     void *memory = NULL;
-    TM_TRY(tm_plan_job(to.context, job, &p.query, &p.plan));
+    TM_TRY(tm_plan_job(to.context, job, &query, &p.plan));
     if (tm_is_rung(p.plan.kernel)) return tm_launch_rung(to.context->device, to.stream, job, p.plan.kernel);
     if (job->workspace) return run_in(&p, job->workspace);
     TM_TRY(take_scratch(&p, &memory));
