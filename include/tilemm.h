@@ -134,6 +134,9 @@ typedef struct {
     /* If not NULL, these replace alpha and beta. Each points to the queue's memory, at one number of the type in which
      * the product is summed, and is read when the product runs. */
     const void *alpha_pointer, *beta_pointer;
+    /* 0, or for integer types a number from 2 to 2^63 (to 2^31 if D is I32). D is then the remainder of the true value
+     * of alpha A B + beta C + bias, from 0 to modulus - 1. Nothing wraps, and there is no activation. */
+    uint64_t modulus;
 } tilemm_problem;
 
 static inline tilemm_scalar tilemm_real(double value) {

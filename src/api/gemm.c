@@ -17,7 +17,7 @@ static bool is_empty(const tm_job *job) { return job->m == 0 || job->n == 0 || j
 /* D = 1 D. */
 static bool changes_nothing(const tm_job *job, bool takes_pointers) {
     return job->k == 0 && job->beta.real == 1 && job->beta.imag == 0 && job->bias.type == TILEMM_ABSENT &&
-           job->activation == TILEMM_ACTIVATION_NONE && !(job->c.flags & TILEMM_CONJUGATE) &&
+           job->activation == TILEMM_ACTIVATION_NONE && !job->modulus && !(job->c.flags & TILEMM_CONJUGATE) &&
            tm_updates_in_place(job, takes_pointers);
 }
 

@@ -22,6 +22,7 @@ static tilemm_problem product_of(const tm_job *job, uint32_t flags) {
     tilemm_problem problem = tilemm_product(job->m, job->n, job->k, job->a, job->b, job->d);
     problem.flags = flags;
     problem.batch = job->batch;
+    problem.modulus = job->modulus;
     problem.accuracy = job->accuracy;
     problem.kernel = job->kernel;
     problem.workspace = job->workspace;
@@ -165,9 +166,11 @@ static tilemm_status check_overlap(tm_job job, bool takes_pointers) {
 tilemm_status tm_run_indirect(tilemm_queue *queue, const tm_job *job, uint32_t flags) {
     TM_TRY(check_overlap(*job, tm_queue_or_cpu(queue)->backend->takes_pointers));
     if (tm_is_cpu(queue)) return run_on_cpu(queue, job, flags);
-    if (!queue->backend->combine || tm_has_host_operand(job))
+    if (!queue->backend->combine || tm_has_host_operand(job) || job->modulus)
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "%s takes neither TILEMM_POINTERS, alpha_pointer nor beta_pointer",
-                       queue->backend->combine ? "a product with host operands" : queue->backend->name);
+                       !queue->backend->combine ? queue->backend->name
+                       : job->modulus           ? "a product with a modulus on a GPU"
+                                                : "a product with host operands");
     tilemm_matrix temporaries[3] = {{0}};
     const tilemm_status status = run_through(queue, *job, flags, temporaries);
     for (int i = 0; i < TM_COUNT(temporaries); i++)

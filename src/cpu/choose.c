@@ -104,8 +104,10 @@ static void choose_form(const tm_job *job, tm_cpu_plan *plan) {
 tilemm_status tm_choose_kernel(const tm_job *job, const tm_machine *machine, tm_cpu_plan *plan) {
     if (job->kernel)
         TM_TRY(find_named_kernel(job, machine, plan));
-    else
+    else if (!job->modulus)
         plan->kernel = fastest_kernel(job, machine);
+    if (plan->kernel && job->modulus)
+        return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s takes no modulus", job->kernel);
     if (plan->kernel) choose_form(job, plan);
     return TILEMM_OK;
 }

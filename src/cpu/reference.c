@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/half.h"
+#include "base/modular.h"
 #include "cpu/activation.h"
 
 typedef struct {
@@ -16,7 +17,7 @@ static int64_t index_of(const tilemm_matrix *matrix, position at) {
     return at.batch * matrix->batch_stride + at.row * matrix->row_stride + at.col * matrix->col_stride;
 }
 
-/* ---- Integers: sums modulo 2^64, of which I32 keeps the low half ---- */
+/* ---- Integers: sums modulo the job's modulus, or else 2^64, of which I32 keeps the low half ---- */
 
 static uint64_t read_integer(const tilemm_matrix *matrix, position at) {
     const int64_t index = index_of(matrix, at);
@@ -29,13 +30,19 @@ static uint64_t read_integer(const tilemm_matrix *matrix, position at) {
     }
 }
 
+static uint64_t add_integer_product(uint64_t modulus, uint64_t sum, uint64_t a, uint64_t b) {
+    if (!modulus) return sum + a * b;
+    return tm_add_product_modulo(sum, tm_residue((int64_t)a, modulus), tm_residue((int64_t)b, modulus), modulus);
+}
+
 static void integer_element(const tm_job *job, position at) {
     uint64_t sum = 0;
     for (int64_t p = 0; p < job->k; p++)
-        sum += read_integer(&job->a, (position){at.batch, at.row, p}) *
-               read_integer(&job->b, (position){at.batch, p, at.col});
-    sum = (uint64_t)job->alpha.integer * sum + (uint64_t)job->beta.integer * read_integer(&job->c, at) +
-          read_integer(&job->bias, at);
+        sum = add_integer_product(job->modulus, sum, read_integer(&job->a, (position){at.batch, at.row, p}),
+                                  read_integer(&job->b, (position){at.batch, p, at.col}));
+    sum = add_integer_product(job->modulus, 0, (uint64_t)job->alpha.integer, sum);
+    sum = add_integer_product(job->modulus, sum, (uint64_t)job->beta.integer, read_integer(&job->c, at));
+    sum = add_integer_product(job->modulus, sum, 1, read_integer(&job->bias, at));
     int64_t value = job->d.type == TILEMM_I32 ? (int32_t)sum : (int64_t)sum;
     if (job->activation == TILEMM_ACTIVATION_RELU && value < 0) value = 0;
     const int64_t index = index_of(&job->d, at);

@@ -9,6 +9,8 @@
  *   sizes here, so that its operands run the same way, and are shared and aligned alike, however small it is.
  * - TILEMM_CONJUGATE is set on complex inputs only. TILEMM_HOST never reaches a back end, and TILEMM_POINTERS,
  *   alpha_pointer and beta_pointer reach only its `combine`.
+ * - With a modulus, the types are integers, D's type holds every residue, there is no activation, and alpha and beta
+ *   are residues, in [0, modulus). The matrices may hold any values. Such a job never reaches `combine`.
  * - Where `data` is a pointer (not a cl_mem), `offset` is 0: it has been added in. */
 #ifndef TM_JOB_H
 #define TM_JOB_H
@@ -30,6 +32,7 @@ typedef struct {
     tilemm_matrix a, b, c, d, bias;
     tm_scalar alpha, beta;
     const void *alpha_pointer, *beta_pointer; /* where one is set, its scalar is 1 */
+    uint64_t modulus;                         /* 0: integers wrap */
     tilemm_activation activation;
     tilemm_accuracy accuracy;
     bool batch_invariant, any_bits, finish_on_cpu; /* the problem's flags */

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/modular.h"
 #include "base/sized.h"
 #include "base/types.h"
 #include "job/span.h"
@@ -73,6 +74,23 @@ static tilemm_status check_activation(const tm_job *job) {
     return TILEMM_OK;
 }
 
+static tilemm_status check_modulus(const tm_job *job) {
+    const uint64_t modulus = job->modulus;
+    if (modulus == 0) return TILEMM_OK;
+    if (modulus == 1 || modulus > UINT64_C(1) << 63)
+        return refuse("modulus is %" PRIu64 "; it must be from 2 to 2^63", modulus);
+    if (!tm_is_integer(job->a.type))
+        return refuse("modulus is %" PRIu64 ", but a.type is %s; only integer products take one", modulus,
+                      tm_types[job->a.type].name);
+    if (job->d.type == TILEMM_I32 && modulus > UINT64_C(1) << 31)
+        return refuse("modulus is %" PRIu64 ", but d.type is i32, which holds the residues of at most 2^31; use i64 "
+                      "operands",
+                      modulus);
+    if (job->activation != TILEMM_ACTIVATION_NONE)
+        return refuse("activation is relu, but a product with a modulus takes none");
+    return TILEMM_OK;
+}
+
 static tilemm_status check_types(const tm_job *job) {
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         TM_TRY(check_matrix(tm_matrix_of(job, operand), operand));
@@ -81,7 +99,8 @@ static tilemm_status check_types(const tm_job *job) {
         return refuse("b.type is %s, but a.type is %s; they must be the same, except that i8 and u8 mix",
                       tm_types[job->b.type].name, tm_types[job->a.type].name);
     for (tm_role operand = TM_C; operand < TM_OPERANDS; operand++) TM_TRY(check_result_type(job, operand, results));
-    return check_activation(job);
+    TM_TRY(check_activation(job));
+    return check_modulus(job);
 }
 
 /* ---- Scalars ---- */
@@ -131,6 +150,11 @@ static tilemm_status read_scalar(const char *name, const tilemm_scalar *scalar, 
 
 static bool is_zero(tm_scalar value) { return value.real == 0 && value.imag == 0; }
 
+static void reduce_scalar(tm_scalar *value, uint64_t modulus) {
+    value->integer = (int64_t)tm_residue(value->integer, modulus);
+    value->real = (double)value->integer;
+}
+
 static tilemm_status read_scalars(const tilemm_problem *problem, tm_job *job) {
     static const tilemm_scalar one = {TILEMM_SCALAR_INTEGER, .integer = 1};
     if (problem->alpha.kind == TILEMM_SCALAR_UNSET && !job->alpha_pointer)
@@ -141,6 +165,10 @@ static tilemm_status read_scalars(const tilemm_problem *problem, tm_job *job) {
         return refuse("c.type is 0 (absent), but beta_pointer is set");
     if (!is_zero(job->beta) && job->c.type == TILEMM_ABSENT)
         return refuse("c.type is 0 (absent), but beta is %g, not 0", job->beta.real ? job->beta.real : job->beta.imag);
+    if (job->modulus) {
+        reduce_scalar(&job->alpha, job->modulus);
+        reduce_scalar(&job->beta, job->modulus);
+    }
     return TILEMM_OK;
 }
 
@@ -158,6 +186,7 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->bias = problem->bias;
     job->alpha_pointer = problem->alpha_pointer;
     job->beta_pointer = problem->beta_pointer;
+    job->modulus = problem->modulus;
     job->activation = (tilemm_activation)problem->activation;
     job->accuracy = (tilemm_accuracy)problem->accuracy;
     job->batch_invariant = problem->flags & TILEMM_BATCH_INVARIANT;

@@ -141,6 +141,7 @@ tilemm_status tm_cl_make_plan(const tm_cl_properties *properties, const tm_job *
     if (!(tm_cl_device_types(properties) >> job->a.type & 1))
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "a.type is %s, but this device has no double precision (cl_khr_fp64)",
                        tm_types[job->a.type].name);
+    if (job->modulus) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "modulus is set, but OpenCL takes none; use the CPU");
     if (!job->kernel) return choose(properties, job, plan);
     TM_TRY(fit_forced(properties, job, plan));
     if (plan->variant->method == TM_CL_OWN) return plan->variant->accepts(plan->variant, properties, job);

@@ -11,6 +11,7 @@ enum { BATCHES = 1, ROWS = 2, COLUMNS = 4 }; /* dimensions, as bits */
 typedef enum {
     DATA_SMALL,       /* whole numbers from -3 to 3, or from 0 to 3 if unsigned */
     DATA_WHOLE,       /* whole numbers from 0 to `value` */
+    DATA_RESIDUES,    /* from 0 to the modulus, less 1; the type keeps the bits that it has room for */
     DATA_CONSTANT,    /* `value` */
     DATA_COUNTING,    /* 0, 1, 2 ... down the columns */
     DATA_NORMAL,      /* about normal */
@@ -64,6 +65,7 @@ typedef struct {
     int64_t m, n, k, batch;
     operand_case operands[OPERANDS];
     number alpha, beta;
+    uint64_t modulus;
     bool in_place; /* C is exactly D */
     tilemm_activation activation;
     tilemm_accuracy accuracy;

@@ -44,6 +44,9 @@ static inline number whole(int64_t value) { return (number){.real = (double)valu
 /* Keeps the case if the device, the filters and the level `needed` allow it. */
 void add_case(case_list *list, effort needed, test_case test);
 
+bool takes_modulus(const case_list *list);
+uint64_t random_modulus(const mode *how, uint64_t *random);
+
 void add_all_cases(case_list *list);
 void add_random_cases(case_list *list, int count, uint64_t seed);
 
@@ -57,6 +60,7 @@ void add_epilogues(case_list *list, const mode *how, effort needed);
 void add_floating_values(case_list *list, const mode *how, effort needed);
 void add_ranges(case_list *list, const mode *how);
 void add_integer_values(case_list *list, const mode *how);
+void add_modular_cases(case_list *list, const mode *how);
 void add_second_calls(case_list *list, const mode *how, effort needed);
 
 #define ALIGNED_LAYOUTS "rrrr rcrr crrr ccrr"

@@ -50,10 +50,13 @@ static void choose_epilogue(test_case *test, uint64_t *random) {
 
 static test_case random_case(const case_list *list, uint64_t *random) {
     static const char letters[] = "rrrrccddeeRCuns";
-    test_case test = plain_case("random", &modes[random_between(random, 0, mode_count - 1)], 1, 1, 1);
+    const mode *how = &modes[random_between(random, 0, mode_count - 1)];
+    test_case test = plain_case("random", how, 1, 1, 1);
     choose_sizes(&test, random, list->device.is_gpu);
     choose_data(&test, random);
     if (one_in(random, 2)) choose_epilogue(&test, random);
+    if (is_integer(how->a) && !test.activation && takes_modulus(list) && one_in(random, 3))
+        test.modulus = random_modulus(how, random);
     const bool uses_host = strcmp(list->device.id, "cpu") != 0 && one_in(random, 16);
     for (int operand = 0; operand < OPERANDS; operand++) {
         operand_case *spec = &test.operands[operand];

@@ -133,6 +133,7 @@ static number next_value(position *at) {
         /* fall through */
     case DATA_SMALL: return random_whole(at, operand->type == TILEMM_U8 ? 0 : -3, 3);
     case DATA_WHOLE: return random_whole(at, 0, operand->value.integer);
+    case DATA_RESIDUES: return whole_number((int64_t)(random_bits(&at->random) % at->test->modulus), 0);
     case DATA_CONSTANT: return operand->value;
     case DATA_COUNTING:
         return whole_number(

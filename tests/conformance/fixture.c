@@ -105,6 +105,7 @@ bool choose_layout(fixture *setup, const char *letters) {
     problem->bias = placed[BIAS].place.matrix;
     problem->alpha = scalar_for(test->operands[A].type, test->alpha);
     problem->beta = scalar_for(test->operands[A].type, test->beta);
+    problem->modulus = test->modulus;
     problem->activation = test->activation;
     problem->accuracy = test->accuracy;
     return true;
@@ -200,6 +201,7 @@ void describe_problem(const fixture *setup, char *text, size_t size) {
     fprintf(line, "%s %lldx%lldx%lld", test->name, (long long)test->m, (long long)test->n, (long long)test->k);
     if (test->batch != 1) fprintf(line, " batch=%lld", (long long)test->batch);
     fprintf(line, "%s%s%s", accuracies[test->accuracy], activations[test->activation], test->in_place ? " C=D" : "");
+    if (test->modulus) fprintf(line, " modulus=%llu", (unsigned long long)test->modulus);
     print_scalar(line, "alpha", &setup->problem.alpha, 1);
     print_scalar(line, "beta", &setup->problem.beta, 0);
     for (int operand = 0; operand < OPERANDS; operand++) {

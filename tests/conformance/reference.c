@@ -61,8 +61,23 @@ static number addend(const test_case *test, const table inputs[OPERANDS], int op
     return read_input(test, operand, table_element(&inputs[operand], at.batches, at.rows, at.columns));
 }
 
+/* The product of two int64_t fits 127 bits, and a remainder adds at most 63. */
+static int64_t remainder_of(const test_case *test, int64_t sum, int64_t a, int64_t b) {
+    const __int128 divisor = test->modulus, rest = ((__int128)a * b + sum) % divisor;
+    return (int64_t)(rest < 0 ? rest + divisor : rest);
+}
+
+static expected_value expect_residue(const test_case *test, const uint64_t *a, const uint64_t *b, int64_t k, number c,
+                                     number bias) {
+    int64_t sum = 0;
+    for (int64_t step = 0; step < k; step++) sum = remainder_of(test, sum, (int64_t)a[step], (int64_t)b[step]);
+    sum = remainder_of(test, bias.integer, test->alpha.integer, sum);
+    return (expected_value){.integer = remainder_of(test, sum, test->beta.integer, c.integer)};
+}
+
 static expected_value expect_integer(const test_case *test, const uint64_t *a, const uint64_t *b, int64_t k, number c,
                                      number bias) {
+    if (test->modulus) return expect_residue(test, a, b, k, c, bias);
     uint64_t sum = 0;
     for (int64_t step = 0; step < k; step++) sum += a[step] * b[step];
     sum = sum * (uint64_t)test->alpha.integer + (uint64_t)c.integer * (uint64_t)test->beta.integer +

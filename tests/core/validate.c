@@ -84,6 +84,15 @@ static void scalars(void) {
     GIVES(-5, p.c = p.d, p.beta = tilemm_integer(-1));
 }
 
+static void moduli(void) {
+    REFUSED(I64, "modulus is 1; it must be from 2 to 2^63", p.modulus = 1);
+    REFUSED(I64, "modulus is 9223372036854775809;", p.modulus = (UINT64_C(1) << 63) + 1);
+    REFUSED(F64, "modulus is 7, but a.type is f64", p.modulus = 7);
+    REFUSED(I32, "modulus is 2147483649, but d.type is i32", p.modulus = (UINT64_C(1) << 31) + 1);
+    REFUSED(I32, "with a modulus takes none", p.modulus = 7, p.activation = TILEMM_ACTIVATION_RELU);
+    REFUSED(I32, "but beta is 7", p.modulus = 7, p.beta = tilemm_integer(7));
+}
+
 static void addresses(void) {
     REFUSED(F32, "b.data is NULL", p.b.data = NULL);
     REFUSED(F32, "c.data is NULL", p.c.type = TILEMM_F32, p.beta = tilemm_real(1));
@@ -145,6 +154,7 @@ int main(void) {
     sizes_and_choices();
     types();
     scalars();
+    moduli();
     addresses();
     what_is_not_read_may_be_missing();
     structs_may_grow();

@@ -63,6 +63,7 @@ static tilemm_problem take_problem(input *from) {
     problem.flags = (uint32_t)take_integer(from);
     problem.activation = (int32_t)take_integer(from);
     problem.accuracy = (int32_t)take_integer(from);
+    problem.modulus = (uint64_t)take_integer(from);
     return problem;
 }
 
@@ -104,7 +105,8 @@ static void run(const tilemm_problem *p) {
     const tilemm_status status = tilemm_gemm(NULL, p);
     INSIST(status == TILEMM_OK || (status == TILEMM_ERROR_ARGUMENT && *tilemm_last_error()));
     if (status == TILEMM_OK) {
-        const bool reads_inputs = p->alpha.real != 0 || p->alpha.imag != 0 || p->alpha.integer != 0;
+        const bool reads_inputs = p->modulus ? ((__int128)p->alpha.real + p->alpha.integer) % p->modulus != 0
+                                             : p->alpha.real != 0 || p->alpha.imag != 0 || p->alpha.integer != 0;
         INSIST(each_element(CLAIMS, &p->d, p->batch, p->m, p->n));
         INSIST(!reads_inputs || (each_element(AVOIDS, &p->a, p->batch, p->m, p->k) &&
                                  each_element(AVOIDS, &p->b, p->batch, p->k, p->n)));

@@ -14,6 +14,7 @@ typedef struct {
 } product;
 
 tilemm_status tm_plan_job(const tm_context *context, const tm_job *job, const tm_query *query, tm_plan *plan) {
+    if (job->modulus) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "modulus is set, but CUDA takes none; use the CPU");
     if (job->kernel) return tm_force_plan(job, query, &context->properties, plan);
     /* A caller that sizes its workspace by tilemm_describe has had this plan made already. */
     if (query->has_workspace && query->limit_bytes <= TM_DEFAULT_SCRATCH_BYTES) {
