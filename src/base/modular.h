@@ -1,4 +1,4 @@
-/* Arithmetic modulo any number from 2 to 2^63, by plain division. A residue lies in [0, modulus). */
+/* Arithmetic modulo any number from 2 to 2^63. A residue lies in [0, modulus). */
 #ifndef TM_MODULAR_H
 #define TM_MODULAR_H
 
@@ -13,6 +13,29 @@ static inline uint64_t tm_residue(int64_t value, uint64_t modulus) {
 /* The residue of sum + a b. */
 static inline uint64_t tm_add_product_modulo(uint64_t sum, uint64_t a, uint64_t b, uint64_t modulus) {
     return (uint64_t)(((tm_u128)a * b + sum) % modulus);
+}
+
+/* A residue that multiplies without dividing, by Shoup's method. A modulus of 0 stands for 2^64. */
+typedef struct {
+    uint64_t value, modulus;
+    uint64_t quotient; /* value 2^64 / modulus, rounded down */
+} tm_multiplier;
+
+static inline tm_multiplier tm_make_multiplier(uint64_t value, uint64_t modulus) {
+    return (tm_multiplier){value, modulus, modulus ? (uint64_t)(((tm_u128)value << 64) / modulus) : 0};
+}
+
+/* The residue of a number below twice the modulus. */
+static inline uint64_t tm_reduce_once(uint64_t value, uint64_t modulus) {
+    return value - modulus < value ? value - modulus : value;
+}
+
+/* The residue of sum + by x, for a residue `sum` and any x. The modulus is not 0. */
+static inline uint64_t tm_add_multiple(uint64_t sum, tm_multiplier by, int64_t x) {
+    const uint64_t sign = (uint64_t)(x >> 63), size = ((uint64_t)x ^ sign) - sign;
+    const uint64_t nearly_quotient = (uint64_t)((tm_u128)by.quotient * size >> 64);
+    const uint64_t product = tm_reduce_once(by.value * size - nearly_quotient * by.modulus, by.modulus);
+    return tm_reduce_once(sum + ((product ^ sign) - sign) + (by.modulus & sign), by.modulus);
 }
 
 #endif

@@ -1,5 +1,6 @@
 target_sources(tilemm_objects PRIVATE
-    backend.c blocks.c choose.c exceptions.c finish.c machine.c pack.c plan.c reference.c scratch.c share.c table.c)
+    backend.c blocks.c bounds.c choose.c choose_limbs.c exceptions.c finish.c limbs.c machine.c pack.c plan.c
+    reference.c scratch.c share.c table.c)
 
 # tilemm_add_instruction_set(NAME FLAGS...) compiles kernels/NAME.c. Only a multiply-add that is written as one may be
 # fused, or tiles of different sizes could round differently. Unoptimised, the tiles would keep their loops and tests.

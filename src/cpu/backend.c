@@ -73,7 +73,7 @@ static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *
     (void)state;
     tm_job copy;
     tm_cpu_plan plan;
-    TM_TRY(tm_cpu_make_plan(with_some_depth(job, &copy), tm_this_machine(), false, &plan));
+    TM_TRY(tm_cpu_make_plan(with_some_depth(job, &copy), NULL, tm_this_machine(), false, &plan));
     write_name(plan.kernel, plan.dot, info->kernel, sizeof info->kernel);
     if (!plan.kernel) {
         snprintf(info->description, sizeof info->description, "one element at a time, 1 thread");
@@ -81,12 +81,16 @@ static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *
     }
     const bool packs_a = (plan.transposed ? plan.b_packing : plan.a_packing) != TM_IN_PLACE;
     const bool packs_b = (plan.transposed ? plan.a_packing : plan.b_packing) != TM_IN_PLACE;
+    const tm_limbs a = plan.transposed ? plan.limbs.b : plan.limbs.a, b = plan.transposed ? plan.limbs.a : plan.limbs.b;
+    char limbs[32] = "";
+    if (a.count) snprintf(limbs, sizeof limbs, "%dx%d limbs, ", a.count, b.count);
     snprintf(info->description, sizeof info->description,
-             "%dx%d tiles%s, blocks of %lldx%lldx%lld, A %s, B %s, %d thread%s, %lld KB of scratch",
+             "%s%dx%d tiles%s, blocks of %lldx%lldx%lld, A %s, B %s, %d thread%s, %lld KB of scratch%s", limbs,
              tm_tile_rows(plan.cell), tm_tile_cols(plan.kernel, plan.dot), plan.transposed ? " of the transpose" : "",
              (long long)plan.span_rows, (long long)plan.block_cols, (long long)plan.depth,
              packs_a ? "packed" : "in place", packs_b ? "packed" : "in place", plan.threads,
-             plan.threads == 1 ? "" : "s", (long long)(plan.threads * tm_scratch_per_thread(&plan) + 1023) / 1024);
+             plan.threads == 1 ? "" : "s", (long long)(plan.threads * tm_scratch_per_thread(&plan) + 1023) / 1024,
+             !job->kernel && tm_cpu_wants_bounds(job, tm_this_machine()) ? "; small values take a quicker route" : "");
     return TILEMM_OK;
 }
 
@@ -110,13 +114,19 @@ static tilemm_status multiply(const tm_job *asked) {
     tm_job copy;
     const tm_job *job = with_some_depth(asked, &copy);
     tm_cpu_plan plan;
-    TM_TRY(tm_cpu_make_plan(job, tm_this_machine(), false, &plan));
+    tm_bounds scanned;
+    const tm_bounds *bounds = NULL;
+    if (tm_cpu_wants_bounds(job, tm_this_machine())) {
+        scanned = tm_scan_bounds(job);
+        bounds = &scanned;
+    }
+    TM_TRY(tm_cpu_make_plan(job, bounds, tm_this_machine(), false, &plan));
     if (!plan.kernel) {
         tm_cpu_reference(asked);
         return TILEMM_OK;
     }
     if (try_plan(job, &plan)) return TILEMM_OK;
-    TM_TRY(tm_cpu_make_plan(job, tm_this_machine(), true, &plan));
+    TM_TRY(tm_cpu_make_plan(job, bounds, tm_this_machine(), true, &plan));
     if (try_plan(job, &plan)) return TILEMM_OK;
     return tm_fail(TILEMM_ERROR_MEMORY, "no host memory for %lld bytes of packed operands",
                    (long long)tm_scratch_per_thread(&plan));

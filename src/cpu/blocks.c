@@ -5,6 +5,8 @@
  *             for each block of columns                 pack B, which then stays in the second-level cache
  *                 for each group of rows                pack A on the first block; finish on the last stretch
  *                     for each tile's height of rows    one call of the kernel, along the block
+ *
+ * With limbs, a block is done once for each limb of B, and within that a group once for each limb of A.
  */
 #include "cpu/blocks.h"
 
@@ -30,12 +32,14 @@ typedef struct {
     const tm_routines *routines;
     tm_kernel *kernel;
     int64_t cell_bytes, tile_rows, tile_cols, lanes;
-    tilemm_type sum_type;
-    char *packed_a, *packed_b, *sums, *excess;
+    char *packed_a, *packed_b, *sums, *excess, *limb_sums;
+    tm_limb a_limbs[TM_MOST_LIMBS], b_limbs[TM_MOST_LIMBS];
+    tm_multiplier weights[TM_MOST_LIMBS][TM_MOST_LIMBS];
 
     tm_area span;
     int64_t start, depth; /* the stretch of k */
-    tm_strip strip;       /* the kernel's arguments, filled in from the outer loops inwards */
+    int b_limb;
+    tm_strip strip; /* the kernel's arguments, filled in from the outer loops inwards */
 } worker;
 
 static const tm_scalar one = {1, 0, 1};
@@ -57,17 +61,15 @@ static void set_factor(tm_factor *factor, const tm_scalar *value, tilemm_type ty
 }
 
 /* A block of A, or of B's transpose, within the stretch of k. */
-static tm_block block_of(const worker *self, tilemm_matrix matrix, tm_conversion conversion, int64_t lane,
-                         int64_t lanes) {
+static tm_block block_of(const worker *self, tilemm_matrix matrix, tm_converter how, int64_t lane, int64_t lanes) {
     const int64_t bytes = tm_element_bytes(&matrix);
-    return (tm_block){.routines = self->routines,
+    return (tm_block){.how = how,
                       .data = tm_address(&matrix, self->span.batch, lane, self->start),
                       .lanes = lanes,
                       .depth = self->depth,
                       .lane_stride_bytes = matrix.row_stride * bytes,
                       .depth_stride_bytes = matrix.col_stride * bytes,
                       .element_bytes = bytes,
-                      .conversion = conversion,
                       .cell = self->plan->cell};
 }
 
@@ -90,7 +92,8 @@ static void find_excess(worker *self) {
 
 static void prepare_b(worker *self, int64_t col, int64_t cols, tm_packing packing) {
     tm_strip *strip = &self->strip;
-    const tm_block block = block_of(self, tilemm_transposed(self->job->b), self->plan->b_conversion, col, cols);
+    const tm_converter how = {self->routines, self->plan->b_conversion, &self->b_limbs[self->b_limb]};
+    const tm_block block = block_of(self, tilemm_transposed(self->job->b), how, col, cols);
     strip->cols = cols;
     strip->b = packing == TM_IN_PLACE ? block.data : self->packed_b;
     if (packing == TM_IN_PLACE) {
@@ -110,10 +113,11 @@ static void prepare_b(worker *self, int64_t col, int64_t cols, tm_packing packin
 }
 
 /* Points the strip at the group's first rows of A, and gives the distance from one tile's rows to the next. */
-static int64_t prepare_a(worker *self, const tm_area *group) {
+static int64_t prepare_a(worker *self, const tm_area *group, int limb) {
     const tm_cpu_plan *plan = self->plan;
     tm_strip *strip = &self->strip;
-    const tm_block block = block_of(self, self->job->a, plan->a_conversion, group->row, group->rows);
+    const tm_converter how = {self->routines, plan->a_conversion, &self->a_limbs[limb]};
+    const tm_block block = block_of(self, self->job->a, how, group->row, group->rows);
     if (plan->a_packing == TM_IN_PLACE) {
         strip->a = block.data;
         strip->a_row_bytes = block.lane_stride_bytes;
@@ -121,8 +125,9 @@ static int64_t prepare_a(worker *self, const tm_area *group) {
         return self->tile_rows * strip->a_row_bytes;
     }
     const int64_t line_bytes = tm_padded_bytes(strip->steps * self->cell_bytes);
-    char *packed = self->packed_a + (plan->keeps_a ? group->row - self->span.row : 0) * line_bytes;
-    const bool is_packed = plan->keeps_a && group->col != self->span.col;
+    const int64_t limb_rows = limb ? limb * tm_round_up(self->span.rows, self->tile_rows) : 0;
+    char *packed = self->packed_a + (plan->keeps_a ? limb_rows + group->row - self->span.row : 0) * line_bytes;
+    const bool is_packed = plan->keeps_a && (group->col != self->span.col || self->b_limb > 0);
     strip->a = packed;
     if (plan->a_packing == TM_AS_LINES) {
         strip->a_row_bytes = line_bytes;
@@ -140,11 +145,11 @@ static tm_sums sums_of(const worker *self, const tm_area *group) {
     const tm_cpu_plan *plan = self->plan;
     const tilemm_matrix *d = &self->job->d;
     if (plan->sums_in_d)
-        return (tm_sums){tm_address(d, group->batch, group->row, group->col), d->row_stride * self->cell_bytes,
-                         self->sum_type};
-    const int64_t offset_bytes =
-        (group->row - self->span.row) * plan->sums_row_bytes + (group->col - self->span.col) * self->cell_bytes;
-    return (tm_sums){self->sums + (plan->keeps_sums ? offset_bytes : 0), plan->sums_row_bytes, self->sum_type};
+        return (tm_sums){tm_address(d, group->batch, group->row, group->col), d->row_stride * tm_element_bytes(d),
+                         plan->sum_type};
+    const int64_t offset_bytes = (group->row - self->span.row) * plan->sums_row_bytes +
+                                 (group->col - self->span.col) * tm_types[plan->sum_type].bytes;
+    return (tm_sums){self->sums + (plan->keeps_sums ? offset_bytes : 0), plan->sums_row_bytes, plan->sum_type};
 }
 
 /* Points the strip at what the products are added to. */
@@ -153,25 +158,22 @@ static void prepare_c(worker *self, const tm_area *group, const tm_sums *sums) {
     tm_strip *strip = &self->strip;
     strip->c = sums->data;
     strip->c_row_bytes = sums->row_bytes;
-    if (self->start > 0) return;
+    if (self->start > 0 || self->b_limb > 0) return;
     if (c->type == TILEMM_ABSENT) {
         strip->c = NULL;
-    } else if (tm_lies_like_sums(c, self->sum_type)) {
+    } else if (tm_lies_like_sums(c, sums->type)) {
         strip->c = tm_address(c, group->batch, group->row, group->col);
-        strip->c_row_bytes = c->row_stride * self->cell_bytes;
+        strip->c_row_bytes = c->row_stride * tm_element_bytes(c);
     } else {
         tm_load_c(self->routines, self->job, group, sums);
     }
 }
 
-static void run_group(worker *self, const tm_area *group) {
-    const tm_job *job = self->job;
+static void multiply_group(worker *self, const tm_area *group, const tm_sums *sums) {
     tm_strip *strip = &self->strip;
-    const tm_sums sums = sums_of(self, group);
-    const int64_t a_tile_bytes = prepare_a(self, group);
-    prepare_c(self, group, &sums);
-    strip->d = sums.data;
-    strip->d_row_bytes = sums.row_bytes;
+    const int64_t a_tile_bytes = prepare_a(self, group, 0);
+    strip->d = sums->data;
+    strip->d_row_bytes = sums->row_bytes;
     for (int64_t left = group->rows;; left -= self->tile_rows) {
         strip->rows = tm_min(self->tile_rows, left);
         self->kernel(strip);
@@ -180,15 +182,63 @@ static void run_group(worker *self, const tm_area *group) {
         strip->d += self->tile_rows * strip->d_row_bytes;
         if (strip->c) strip->c += self->tile_rows * strip->c_row_bytes;
     }
-    if (self->start + self->depth == job->k && (tm_changes_sums(job) || !self->plan->sums_in_d))
-        tm_finish(self->routines, job, group, &sums);
+}
+
+static void prefetch_sums(const char *row, int64_t rows, int64_t bytes, int64_t row_bytes) {
+    for (; rows > 0; rows--, row += row_bytes)
+        for (int64_t at = 0; at < bytes; at += TM_MAX_VECTOR_BYTES) __builtin_prefetch(row + at, 1, 2);
+}
+
+/* The kernel writes the plain sums of one pair of limbs, and those are folded into the group's. */
+static void multiply_limbs(worker *self, const tm_area *group, const tm_sums *sums) {
+    tm_strip *strip = &self->strip;
+    const int64_t sums_bytes = group->cols * tm_types[sums->type].bytes;
+    if (strip->c && self->start == 0 && self->b_limb == 0) {
+        const tm_multiplier beta = tm_make_multiplier((uint64_t)self->job->beta.integer, self->job->modulus);
+        tm_fold(&(tm_folding){beta, sums->type, sums->type, true}, sums->data, sums->row_bytes,
+                &(tm_lines){strip->c, group->rows, sums_bytes, strip->c_row_bytes});
+    }
+    tm_folding how = {
+        .value_type = tm_cell_sum_type(self->plan->cell), .sum_type = sums->type, .overwrites = !strip->c};
+    strip->c = NULL;
+    strip->d = self->limb_sums;
+    strip->d_row_bytes = tm_padded_bytes(group->cols * self->cell_bytes);
+    for (int limb = 0; limb < self->plan->limbs.a.count; limb++, how.overwrites = false) {
+        const int64_t a_tile_bytes = prepare_a(self, group, limb);
+        how.weight = self->weights[limb][self->b_limb];
+        if (!how.weight.value && !how.overwrites) continue;
+        for (int64_t row = 0; row < group->rows; row += self->tile_rows, strip->a += a_tile_bytes) {
+            char *to = sums->data + row * sums->row_bytes;
+            strip->rows = tm_min(self->tile_rows, group->rows - row);
+            if (limb == 0 && self->plan->d_is_far) prefetch_sums(to, strip->rows, sums_bytes, sums->row_bytes);
+            self->kernel(strip);
+            tm_fold(&how, to, sums->row_bytes,
+                    &(tm_lines){strip->d, strip->rows, group->cols * self->cell_bytes, strip->d_row_bytes});
+        }
+    }
+}
+
+static void run_group(worker *self, const tm_area *group) {
+    const tm_job *job = self->job;
+    const tm_cpu_plan *plan = self->plan;
+    const tm_sums sums = sums_of(self, group);
+    prepare_c(self, group, &sums);
+    if (plan->limbs.a.count)
+        multiply_limbs(self, group, &sums);
+    else
+        multiply_group(self, group, &sums);
+    const bool is_last = self->start + self->depth == job->k && self->b_limb + 1 >= plan->limbs.b.count;
+    if (is_last && (tm_changes_sums(job) || !plan->sums_in_d)) tm_finish(self->routines, job, group, &sums);
 }
 
 static void run_block(worker *self, int64_t col, int64_t cols, tm_packing packing) {
     const int64_t end = self->span.row + self->span.rows, group_rows = self->plan->group_rows;
-    prepare_b(self, col, cols, packing);
-    for (int64_t row = self->span.row; row < end; row += group_rows)
-        run_group(self, &(tm_area){self->span.batch, row, col, tm_min(group_rows, end - row), cols});
+    self->b_limb = 0;
+    do {
+        prepare_b(self, col, cols, packing);
+        for (int64_t row = self->span.row; row < end; row += group_rows)
+            run_group(self, &(tm_area){self->span.batch, row, col, tm_min(group_rows, end - row), cols});
+    } while (++self->b_limb < self->plan->limbs.b.count);
 }
 
 static void run_stretch(worker *self) {
@@ -212,7 +262,7 @@ static void run_span(worker *self) {
     for (self->start = 0; self->start < k; self->start += self->depth) {
         self->depth = tm_min(self->plan->depth, k - self->start);
         self->strip.steps = (self->depth + elements - 1) >> __builtin_ctzll((uint64_t)elements);
-        set_factor(&self->strip.beta, self->start == 0 ? &self->job->beta : &one, self->sum_type);
+        set_factor(&self->strip.beta, self->start == 0 ? &self->job->beta : &one, self->plan->sum_type);
         run_stretch(self);
     }
 }
@@ -251,6 +301,21 @@ static tm_kernel *kernel_of(const tm_cpu_plan *plan, const tm_routines *routines
     return plan->b_conversion == TM_F16_TO_F32 ? routines->dot_f16 : routines->dot_bf16;
 }
 
+/* alpha goes into the weights. */
+static void start_limbs(worker *self) {
+    const tm_job *job = self->job;
+    const tm_limbs a = self->plan->limbs.a, b = self->plan->limbs.b;
+    for (int i = 0; i < a.count; i++)
+        self->a_limbs[i] = tm_nth_limb(job, (tilemm_type)job->a.type, a, self->plan->cell, i);
+    for (int j = 0; j < b.count; j++)
+        self->b_limbs[j] = tm_nth_limb(job, (tilemm_type)job->b.type, b, self->plan->cell, j);
+    for (int i = 0; i < a.count; i++)
+        for (int j = 0; j < b.count; j++) self->weights[i][j] = tm_limb_weight(job, i * a.bits + j * b.bits);
+    self->limb_sums = self->excess + self->plan->excess_bytes;
+    self->strip.alpha.is_one = true;
+    self->strip.d_is_far = false;
+}
+
 static void start_worker(worker *self, const tm_job *job, const tm_cpu_plan *plan, char *scratch) {
     self->job = job;
     self->plan = plan;
@@ -260,15 +325,15 @@ static void start_worker(worker *self, const tm_job *job, const tm_cpu_plan *pla
     self->tile_rows = tm_tile_rows(plan->cell);
     self->tile_cols = tm_tile_cols(plan->kernel, plan->dot);
     self->lanes = tm_lanes(plan->kernel);
-    self->sum_type = tm_cell_sum_type(plan->cell);
     self->packed_b = scratch;
     self->packed_a = self->packed_b + plan->b_bytes;
     self->sums = self->packed_a + plan->a_bytes;
     self->excess = self->sums + plan->sums_bytes;
-    set_factor(&self->strip.alpha, &job->alpha, self->sum_type);
+    set_factor(&self->strip.alpha, &job->alpha, plan->sum_type);
     self->strip.excess = NULL;
     self->strip.a_is_far = plan->a_is_far;
     self->strip.d_is_far = plan->d_is_far;
+    if (plan->limbs.a.count) start_limbs(self);
 }
 
 static void take_tasks(void *context, int thread, int threads) {

@@ -27,6 +27,40 @@ static const tm_cpu_kernel *fastest_kernel(const tm_job *job, const tm_machine *
     return kernel;
 }
 
+static const tm_cpu_kernel *first_limb_kernel(const tm_machine *machine) {
+    const tm_cpu_kernel *kernel = tm_cpu_kernels;
+    while (!tm_uses_limbs(kernel) || !tm_machine_runs(machine, kernel)) kernel++;
+    return kernel;
+}
+
+bool tm_cpu_wants_bounds(const tm_job *job, const tm_machine *machine) {
+    return (job->a.type == TILEMM_I32 || job->a.type == TILEMM_I64) &&
+           (job->kernel || tm_is_worth_scanning(job, fastest_kernel(job, machine), first_limb_kernel(machine)));
+}
+
+/* The integer kernel stays unless limbs are quicker. Every route is exact, so the data may decide. */
+static void weigh_limbs(const tm_job *job, tm_bounds bounds, const tm_machine *machine, tm_cpu_plan *plan) {
+    double least = tm_integer_cycles(job, plan->kernel);
+    const tm_cpu_kernel *first = first_limb_kernel(machine), *end = tm_cpu_kernels + tm_cpu_kernel_count;
+    for (const tm_cpu_kernel *kernel = first; kernel < end && kernel->routines == first->routines; kernel++) {
+        tm_limb_plan limbs;
+        const double cycles = tm_choose_limbs(job, bounds, kernel, &limbs);
+        if (cycles >= least) continue;
+        least = cycles;
+        plan->kernel = kernel;
+        plan->limbs = limbs;
+    }
+}
+
+static tilemm_status fit_limbs(const tm_job *job, tm_bounds bounds, tm_cpu_plan *plan) {
+    if (!tm_uses_limbs(plan->kernel))
+        return job->modulus ? tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s takes no modulus", job->kernel) : TILEMM_OK;
+    if (tm_choose_limbs(job, bounds, plan->kernel, &plan->limbs) == INFINITY)
+        return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s would need more than %d limbs for these integers",
+                       job->kernel, TM_MOST_LIMBS);
+    return TILEMM_OK;
+}
+
 static tilemm_status find_named_kernel(const tm_job *job, const tm_machine *machine, tm_cpu_plan *plan) {
     if (strcmp(job->kernel, TM_REFERENCE_KERNEL) == 0) return TILEMM_OK;
     for (const tm_cpu_kernel *kernel = tm_cpu_kernels; kernel < tm_cpu_kernels + tm_cpu_kernel_count; kernel++) {
@@ -101,13 +135,16 @@ static void choose_form(const tm_job *job, tm_cpu_plan *plan) {
     plan->dot = best >= 2;
 }
 
-tilemm_status tm_choose_kernel(const tm_job *job, const tm_machine *machine, tm_cpu_plan *plan) {
-    if (job->kernel)
+tilemm_status tm_choose_kernel(const tm_job *job, const tm_bounds *bounds, const tm_machine *machine,
+                               tm_cpu_plan *plan) {
+    if (job->kernel) {
         TM_TRY(find_named_kernel(job, machine, plan));
-    else if (!job->modulus)
+        if (!plan->kernel) return TILEMM_OK;
+        TM_TRY(fit_limbs(job, bounds ? *bounds : tm_bounds_of_types(job), plan));
+    } else {
         plan->kernel = fastest_kernel(job, machine);
-    if (plan->kernel && job->modulus)
-        return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s takes no modulus", job->kernel);
-    if (plan->kernel) choose_form(job, plan);
+        if (bounds || job->modulus) weigh_limbs(job, bounds ? *bounds : tm_bounds_of_types(job), machine, plan);
+    }
+    choose_form(job, plan);
     return TILEMM_OK;
 }

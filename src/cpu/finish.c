@@ -1,6 +1,7 @@
 #include "cpu/finish.h"
 
 #include "base/arithmetic.h"
+#include "cpu/limbs.h"
 #include "cpu/pack.h"
 
 enum { PIECE = 256, PIECE_BYTES = PIECE * 16 };
@@ -28,7 +29,7 @@ static tm_run run_of(const tilemm_matrix *matrix, const piece *at) {
 void tm_load_c(const tm_routines *routines, const tm_job *job, const tm_area *area, const tm_sums *sums) {
     for (int64_t row = 0; row < area->rows; row++) {
         const piece at = {area->batch, area->row + row, area->col, area->cols, false};
-        tm_read_run(routines, conversion_to_sums(&job->c), sums->data + row * sums->row_bytes,
+        tm_read_run(&(tm_converter){routines, conversion_to_sums(&job->c), NULL}, sums->data + row * sums->row_bytes,
                     tm_types[sums->type].bytes, run_of(&job->c, &at), at.count);
     }
 }
@@ -38,8 +39,14 @@ static void add_bias(const tm_routines *routines, const tm_job *job, const piece
     const tm_conversion conversion = conversion_to_sums(&job->bias);
     _Alignas(TM_MAX_VECTOR_BYTES) char converted[PIECE_BYTES];
     const bool is_ready = conversion == TM_KEEP && bias.stride_bytes == bias.element_bytes;
-    if (!is_ready) tm_read_run(routines, conversion, converted, tm_types[type].bytes, bias, at->count);
-    routines->add(type, line, is_ready ? bias.data : converted, at->count);
+    if (!is_ready)
+        tm_read_run(&(tm_converter){routines, conversion, NULL}, converted, tm_types[type].bytes, bias, at->count);
+    const char *addends = is_ready ? bias.data : converted;
+    if (job->modulus)
+        tm_fold(&(tm_folding){tm_make_multiplier(1, job->modulus), type, type, false}, line, 0,
+                &(tm_lines){addends, 1, at->count * bias.element_bytes, 0});
+    else
+        routines->add(type, line, addends, at->count);
 }
 
 static void write_d(const tm_routines *routines, const tm_job *job, const piece *at, char *line) {

@@ -6,13 +6,22 @@
 #include "base/arithmetic.h"
 #include "cpu/plan.h"
 
-/* choose.c sets `kernel`, `dot` and `transposed`. */
-tilemm_status tm_choose_kernel(const tm_job *job, const tm_machine *machine, tm_cpu_plan *plan);
+/* choose.c sets `kernel`, `limbs`, `dot` and `transposed`. */
+tilemm_status tm_choose_kernel(const tm_job *job, const tm_bounds *bounds, const tm_machine *machine,
+                               tm_cpu_plan *plan);
+
+/* choose_limbs.c gives the cycles of one product, or infinity if the kernel cannot do it. */
+double tm_choose_limbs(const tm_job *job, tm_bounds bounds, const tm_cpu_kernel *kernel, tm_limb_plan *chosen);
+double tm_integer_cycles(const tm_job *job, const tm_cpu_kernel *kernel);
+bool tm_is_worth_scanning(const tm_job *job, const tm_cpu_kernel *integer_kernel, const tm_cpu_kernel *limb_kernel);
 
 /* share.c sets `threads` and the parts. */
 void tm_share_work(const tm_job *job, int threads, tm_cpu_plan *plan);
 
-enum { TM_GROUP_ROWS = 48 }; /* a whole number of tiles and of cache lines */
+enum {
+    TM_GROUP_ROWS = 48,  /* a whole number of tiles and of cache lines */
+    TM_OUTER_STEPS = 640 /* long enough to hide the update of D, short enough for a wide block of B */
+};
 
 static inline int64_t tm_steps_of(const tm_cpu_kernel *kernel, int64_t depth) {
     const int elements = tm_cell_elements(kernel->cell);

@@ -24,12 +24,18 @@ void tm_copy_run(tm_run to, tm_run from, int64_t count) {
     }
 }
 
-void tm_read_run(const tm_routines *routines, tm_conversion conversion, char *to, int64_t to_element_bytes, tm_run from,
-                 int64_t count) {
-    if (conversion == TM_KEEP) {
+static void convert(const tm_converter *how, char *to, int64_t to_stride_bytes, const tm_lines *from) {
+    if (how->conversion == TM_CUT_LIMB)
+        how->routines->cut_limbs(how->limb, to, to_stride_bytes, from);
+    else
+        how->routines->convert(how->conversion, to, to_stride_bytes, from);
+}
+
+void tm_read_run(const tm_converter *how, char *to, int64_t to_element_bytes, tm_run from, int64_t count) {
+    if (how->conversion == TM_KEEP) {
         tm_copy_run((tm_run){to, from.element_bytes, from.element_bytes}, from, count);
     } else if (from.stride_bytes == from.element_bytes) {
-        routines->convert(conversion, to, 0, &(tm_lines){from.data, 1, count * from.element_bytes, 0});
+        convert(how, to, 0, &(tm_lines){from.data, 1, count * from.element_bytes, 0});
     } else {
         enum { PIECE = 64 };
         _Alignas(TM_MAX_VECTOR_BYTES) char gathered[PIECE * 16];
@@ -37,8 +43,7 @@ void tm_read_run(const tm_routines *routines, tm_conversion conversion, char *to
             const int64_t piece = tm_min(PIECE, count - done);
             const tm_run rest = {from.data + done * from.stride_bytes, from.stride_bytes, from.element_bytes};
             tm_copy_run((tm_run){gathered, from.element_bytes, from.element_bytes}, rest, piece);
-            routines->convert(conversion, to + done * to_element_bytes, 0,
-                              &(tm_lines){gathered, 1, piece * from.element_bytes, 0});
+            convert(how, to + done * to_element_bytes, 0, &(tm_lines){gathered, 1, piece * from.element_bytes, 0});
         }
     }
 }
@@ -58,15 +63,15 @@ static int64_t whole_cell_bytes(tm_cell cell, int64_t depth) {
 void tm_pack_lines(const tm_block *block, char *to, int64_t line_bytes) {
     const int64_t element_bytes = packed_element_bytes(block->cell), bytes = block->depth * element_bytes;
     const int64_t padding = whole_cell_bytes(block->cell, block->depth) - bytes;
-    if (block->conversion != TM_KEEP && block->depth_stride_bytes == block->element_bytes && !padding) {
+    if (block->how.conversion != TM_KEEP && block->depth_stride_bytes == block->element_bytes && !padding) {
         const tm_lines lines = {block->data, block->lanes, block->depth * block->element_bytes,
                                 block->lane_stride_bytes};
-        block->routines->convert(block->conversion, to, line_bytes, &lines);
+        convert(&block->how, to, line_bytes, &lines);
         return;
     }
     for (int64_t lane = 0; lane < block->lanes; lane++, to += line_bytes) {
         const tm_run from = {element_at(block, lane, 0), block->depth_stride_bytes, block->element_bytes};
-        tm_read_run(block->routines, block->conversion, to, element_bytes, from, block->depth);
+        tm_read_run(&block->how, to, element_bytes, from, block->depth);
         if (padding) memset(to + bytes, 0, (size_t)padding);
     }
 }
@@ -75,10 +80,10 @@ void tm_pack_lines(const tm_block *block, char *to, int64_t line_bytes) {
 static void transpose_lanes(const tm_block *part, char *to, int64_t line_bytes) {
     const int cell_bytes = tm_cell_bytes(part->cell);
     const int64_t bytes = whole_cell_bytes(part->cell, part->depth);
-    if (part->conversion == TM_KEEP && part->depth_stride_bytes == part->element_bytes &&
+    if (part->how.conversion == TM_KEEP && part->depth_stride_bytes == part->element_bytes &&
         bytes == part->depth * part->element_bytes) {
         const tm_lines lines = {part->data, part->lanes, bytes, part->lane_stride_bytes};
-        part->routines->transpose(to, line_bytes, &lines, cell_bytes);
+        part->how.routines->transpose(to, line_bytes, &lines, cell_bytes);
         return;
     }
     _Alignas(TM_MAX_VECTOR_BYTES) char stage[STAGE_LINES][STAGE_BYTES];
@@ -89,12 +94,12 @@ static void transpose_lanes(const tm_block *part, char *to, int64_t line_bytes) 
         piece.depth = tm_min(stage_depth, part->depth - done);
         tm_pack_lines(&piece, stage[0], STAGE_BYTES);
         const tm_lines lines = {stage[0], part->lanes, whole_cell_bytes(part->cell, piece.depth), STAGE_BYTES};
-        part->routines->transpose(to, line_bytes, &lines, cell_bytes);
+        part->how.routines->transpose(to, line_bytes, &lines, cell_bytes);
     }
 }
 
 static void pack_by_transposing(const tm_block *block, const tm_panels *to) {
-    const int64_t vector_bytes = block->routines->vector_bytes, lanes = vector_bytes / tm_cell_bytes(block->cell);
+    const int64_t vector_bytes = block->how.routines->vector_bytes, lanes = vector_bytes / tm_cell_bytes(block->cell);
     char *panel = to->data;
     int64_t at = 0;
     tm_block part = *block;
@@ -124,9 +129,9 @@ static void stage_step(const tm_block *block, char *to, int64_t lane, int64_t co
             continue;
         }
         const tm_run from = {element_at(block, lane, depth + i), block->lane_stride_bytes, block->element_bytes};
-        tm_read_run(block->routines, block->conversion, line, element_bytes, from, count);
+        tm_read_run(&block->how, line, element_bytes, from, count);
     }
-    if (elements > 1) block->routines->interleave(to, 0, &(tm_lines){converted, elements, bytes, bytes}, elements);
+    if (elements > 1) block->how.routines->interleave(to, 0, &(tm_lines){converted, elements, bytes, bytes}, elements);
 }
 
 /* The same for several steps, at once where the lanes are contiguous. */
@@ -135,16 +140,16 @@ static void stage_steps(const tm_block *block, char *stage, int64_t lane, int64_
     const bool is_contiguous = block->lane_stride_bytes == block->element_bytes;
     tm_lines lines = {element_at(block, lane, depth), steps, count * block->element_bytes, block->depth_stride_bytes};
     if (is_contiguous && elements == 1) {
-        block->routines->convert(block->conversion, stage, STAGE_BYTES, &lines);
+        convert(&block->how, stage, STAGE_BYTES, &lines);
     } else if (is_contiguous && depth + steps * elements <= block->depth) {
         _Alignas(TM_MAX_VECTOR_BYTES) char converted[STAGE_LINES * STAGE_BYTES];
         const int64_t bytes = count * packed_element_bytes(block->cell);
         lines.count *= elements;
-        if (block->conversion != TM_KEEP) {
-            block->routines->convert(block->conversion, converted, bytes, &lines);
+        if (block->how.conversion != TM_KEEP) {
+            convert(&block->how, converted, bytes, &lines);
             lines = (tm_lines){converted, lines.count, bytes, bytes};
         }
-        block->routines->interleave(stage, STAGE_BYTES, &lines, elements);
+        block->how.routines->interleave(stage, STAGE_BYTES, &lines, elements);
     } else {
         for (int64_t step = 0; step < steps; step++)
             stage_step(block, stage + step * STAGE_BYTES, lane, count, depth + step * elements);
@@ -155,10 +160,10 @@ static void stage_steps(const tm_block *block, char *stage, int64_t lane, int64_
 static void spread_steps(const tm_block *block, tm_panels to, int64_t depth) {
     const int64_t cell_bytes = tm_cell_bytes(block->cell), elements = tm_cell_elements(block->cell);
     const int64_t steps = tm_min(STAGE_LINES, tm_divide_up(block->depth - depth, elements));
-    if (elements == 1 && block->conversion == TM_KEEP && block->lane_stride_bytes == cell_bytes) {
+    if (elements == 1 && block->how.conversion == TM_KEEP && block->lane_stride_bytes == cell_bytes) {
         const tm_lines lines = {element_at(block, 0, depth), steps, block->lanes * cell_bytes,
                                 block->depth_stride_bytes};
-        block->routines->spread(&to, &lines);
+        block->how.routines->spread(&to, &lines);
         return;
     }
     _Alignas(TM_MAX_VECTOR_BYTES) char stage[STAGE_LINES][STAGE_BYTES];
@@ -166,7 +171,7 @@ static void spread_steps(const tm_block *block, tm_panels to, int64_t depth) {
     for (int64_t lane = 0; lane < block->lanes; lane += stage_lanes, to.data += stage_panels * to.panel_bytes) {
         const int64_t count = tm_min(stage_lanes, block->lanes - lane);
         stage_steps(block, stage[0], lane, count, depth, steps);
-        block->routines->spread(&to, &(tm_lines){stage[0], steps, count * cell_bytes, STAGE_BYTES});
+        block->how.routines->spread(&to, &(tm_lines){stage[0], steps, count * cell_bytes, STAGE_BYTES});
     }
 }
 

@@ -4,12 +4,18 @@
 
 #include "cpu/routines.h"
 
-/* A block of A or B. Its lanes are A's rows or B's columns; its depth runs along k. */
+/* What is done to each element. */
 typedef struct {
     const tm_routines *routines;
+    tm_conversion conversion;
+    const tm_limb *limb; /* for TM_CUT_LIMB */
+} tm_converter;
+
+/* A block of A or B. Its lanes are A's rows or B's columns; its depth runs along k. */
+typedef struct {
+    tm_converter how;
     const char *data;
     int64_t lanes, depth, lane_stride_bytes, depth_stride_bytes, element_bytes;
-    tm_conversion conversion;
     tm_cell cell;
 } tm_block;
 
@@ -26,7 +32,6 @@ typedef struct {
 
 void tm_copy_run(tm_run to, tm_run from, int64_t count);
 /* Converts `count` elements into contiguous ones of `to_element_bytes` each. */
-void tm_read_run(const tm_routines *routines, tm_conversion conversion, char *to, int64_t to_element_bytes, tm_run from,
-                 int64_t count);
+void tm_read_run(const tm_converter *how, char *to, int64_t to_element_bytes, tm_run from, int64_t count);
 
 #endif

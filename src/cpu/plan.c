@@ -7,8 +7,6 @@
 #include "cpu/model.h"
 
 enum {
-    OUTER_STEPS = 640, /* long enough to hide the update of D, short enough for a wide block of B */
-
     /* A dot product's lines are long enough to repay adding the lanes, and short enough for all of A's to stay in
      * cache. B then passes by in small blocks. */
     DOT_LEAST_BYTES = 4 << 10,
@@ -67,7 +65,12 @@ static void choose_conversions(const tm_job *job, tm_cpu_plan *plan) {
         plan->cell = job->b.type == TILEMM_I8 ? TM_CELL_I8_QUAD : TM_CELL_U8_QUAD;
         if (job->a.type == job->b.type) plan->a_conversion = TM_FLIP_SIGN_BIT;
     }
-    plan->sums_in_d = job->d.type == (int32_t)tm_cell_sum_type(plan->cell) && job->d.col_stride == 1;
+    plan->sum_type = tm_cell_sum_type(plan->cell);
+    if (plan->limbs.a.count) {
+        plan->a_conversion = plan->b_conversion = TM_CUT_LIMB;
+        plan->sum_type = (tilemm_type)job->d.type;
+    }
+    plan->sums_in_d = job->d.type == (int32_t)plan->sum_type && job->d.col_stride == 1;
 }
 
 /* ---- Blocks ---- */
@@ -82,7 +85,7 @@ static int64_t even_block(int64_t size, int64_t limit, int64_t unit) {
 /* With few rows, the time goes in reading B, which is quickest along a few whole rows at once. */
 static bool streams_b(const tm_job *job, const tm_cpu_plan *plan) {
     const int64_t row_bytes = job->whole_n * tm_cell_bytes(plan->cell);
-    return !plan->dot && !job->batch_invariant && !job->kernel && job->whole_m <= STREAM_ROWS &&
+    return !plan->dot && !plan->limbs.a.count && !job->batch_invariant && !job->kernel && job->whole_m <= STREAM_ROWS &&
            job->b.row_stride != 1 && row_bytes > 1024 && job->k > STREAM_LEAST_BYTES / row_bytes;
 }
 
@@ -95,10 +98,13 @@ static bool waits_for_rows(const tm_job *job, const tm_cpu_plan *plan) {
 static int64_t choose_depth(const tm_job *job, const tm_cpu_plan *plan) {
     const int64_t elements = tm_cell_elements(plan->cell), unit = 16 * elements;
     if (plan->streams_b) return tm_min(job->k, waits_for_rows(job, plan) ? PREFETCHED_STEPS : STREAM_STEPS * elements);
-    if (!plan->dot) return even_block(job->k, OUTER_STEPS * elements, unit);
-    const int64_t bytes =
-        job->batch_invariant ? 0 : tm_min(DOT_A_BYTES / tm_min(job->whole_m, job->whole_n), DOT_MOST_BYTES);
-    return even_block(job->k, tm_max(bytes, DOT_LEAST_BYTES) / tm_cell_bytes(plan->cell) * elements, unit);
+    int64_t most = TM_OUTER_STEPS * elements;
+    if (plan->dot) {
+        const int64_t bytes =
+            job->batch_invariant ? 0 : tm_min(DOT_A_BYTES / tm_min(job->whole_m, job->whole_n), DOT_MOST_BYTES);
+        most = tm_max(bytes, DOT_LEAST_BYTES) / tm_cell_bytes(plan->cell) * elements;
+    }
+    return even_block(job->k, plan->limbs.a.count ? tm_min(most, plan->limbs.exact_depth) : most, unit);
 }
 
 /* Whether the cells lie ready along k. */
@@ -145,6 +151,8 @@ static int64_t group_rows_of(const tm_job *job, const tm_cpu_plan *plan) {
     return !plan->sums_in_d && job->d.col_stride == 1 ? TM_GROUP_ROWS / 4 : TM_GROUP_ROWS;
 }
 
+static int64_t kept_limbs(const tm_cpu_plan *plan) { return plan->keeps_a ? tm_max(plan->limbs.a.count, 1) : 1; }
+
 static void choose_blocks(const tm_job *job, const tm_machine *machine, bool frugal, tm_cpu_plan *plan) {
     const int64_t tile_rows = tm_tile_rows(plan->cell), tile_cols = tm_tile_cols(plan->kernel, plan->dot);
     const int64_t cell_bytes = tm_cell_bytes(plan->cell),
@@ -158,28 +166,30 @@ static void choose_blocks(const tm_job *job, const tm_machine *machine, bool fru
     int64_t block_bytes = machine->cache_bytes / 2;
     if (plan->dot && rows < cols && (rows > tile_rows || plan->b_packing != TM_IN_PLACE)) block_bytes = DOT_BLOCK_BYTES;
     if (frugal || (plan->streams_b && rows > tile_rows && plan->b_packing == TM_IN_PLACE)) block_bytes = 0;
-    plan->block_cols = tm_min(cols, BLOCK_ROW_BYTES / cell_bytes);
+    plan->block_cols = tm_min(cols, BLOCK_ROW_BYTES / tm_max(cell_bytes, tm_types[plan->sum_type].bytes));
     if (plan->block_cols < cols || cols * line_bytes > block_bytes)
         plan->block_cols = even_block(cols, tm_min(plan->block_cols, block_bytes / line_bytes), tile_cols);
     plan->group_rows = tm_min(rows, frugal ? tile_rows : group_rows_of(job, plan));
-    plan->keeps_sums = !plan->sums_in_d && plan->depth < job->k;
+    plan->keeps_sums = !plan->sums_in_d && (plan->depth < job->k || plan->limbs.b.count > 1);
     plan->span_cols = cols;
     if (frugal)
         plan->span_cols = plan->block_cols;
     else if (plan->keeps_sums)
-        plan->span_cols = even_block(cols, SPAN_BYTES / cell_bytes, plan->block_cols);
-    plan->keeps_a = plan->a_packing != TM_IN_PLACE && plan->block_cols < plan->span_cols;
+        plan->span_cols = even_block(cols, SPAN_BYTES / tm_types[plan->sum_type].bytes, plan->block_cols);
+    plan->keeps_a =
+        !frugal && plan->a_packing != TM_IN_PLACE && (plan->block_cols < plan->span_cols || plan->limbs.b.count > 1);
     plan->span_rows = rows;
     if (frugal)
         plan->span_rows = plan->group_rows;
-    else if (plan->block_cols < cols || plan->depth < job->k)
-        plan->span_rows = even_block(rows, tm_min(SPAN_ROWS, SPAN_A_BYTES / line_bytes), tile_rows);
+    else if (plan->block_cols < cols || plan->depth < job->k || plan->limbs.b.count > 1)
+        plan->span_rows =
+            even_block(rows, tm_min(SPAN_ROWS, SPAN_A_BYTES / (line_bytes * kept_limbs(plan))), tile_rows);
 }
 
 static void choose_prefetching(const tm_job *job, const tm_machine *machine, tm_cpu_plan *plan) {
     const double rows = (double)job->batch * (double)job->m, cache_bytes = (double)machine->cache_bytes;
     const double a_bytes = rows * (double)job->k * (double)tm_element_bytes(&job->a);
-    const double sums_bytes = rows * (double)job->n * tm_cell_bytes(plan->cell);
+    const double sums_bytes = rows * (double)job->n * tm_types[plan->sum_type].bytes;
     plan->a_is_far = plan->a_packing == TM_IN_PLACE && job->a.col_stride == 1 && a_bytes > cache_bytes / 2;
     plan->d_is_far = (plan->sums_in_d || plan->keeps_sums) && sums_bytes > cache_bytes / 4;
 }
@@ -190,16 +200,19 @@ static void size_scratch(const tm_job *job, tm_cpu_plan *plan) {
     const int64_t line_bytes = tm_padded_bytes(steps * cell_bytes);
     /* A panel is never larger than the lines of its rows or columns would be. */
     if (plan->a_packing != TM_IN_PLACE)
-        plan->a_bytes = tm_round_up(plan->keeps_a ? plan->span_rows : plan->group_rows, tile_rows) * line_bytes;
+        plan->a_bytes =
+            tm_round_up(plan->keeps_a ? plan->span_rows : plan->group_rows, tile_rows) * line_bytes * kept_limbs(plan);
     if (plan->b_packing != TM_IN_PLACE)
         plan->b_bytes = tm_round_up(plan->block_cols, tile_cols) * line_bytes;
     else if (!plan->dot && (job->n & (tm_lanes(plan->kernel) - 1)))
         plan->b_bytes = tile_cols * line_bytes; /* the last panel, whose last vector would reach outside B */
     if (!plan->sums_in_d) {
-        plan->sums_row_bytes = tm_padded_bytes((plan->keeps_sums ? plan->span_cols : plan->block_cols) * cell_bytes);
+        plan->sums_row_bytes =
+            tm_padded_bytes((plan->keeps_sums ? plan->span_cols : plan->block_cols) * tm_types[plan->sum_type].bytes);
         plan->sums_bytes = (plan->keeps_sums ? plan->span_rows : plan->group_rows) * plan->sums_row_bytes;
     }
     if (plan->a_conversion == TM_FLIP_SIGN_BIT) plan->excess_bytes = tm_padded_bytes(plan->block_cols * cell_bytes);
+    if (plan->limbs.a.count) plan->limb_sums_bytes = tile_rows * tm_padded_bytes(plan->block_cols * cell_bytes);
 }
 
 static void plan_tiles(const tm_job *job, const tm_machine *machine, bool frugal, tm_cpu_plan *plan) {
@@ -212,12 +225,14 @@ static void plan_tiles(const tm_job *job, const tm_machine *machine, bool frugal
     size_scratch(job, plan);
 }
 
-tilemm_status tm_cpu_make_plan(const tm_job *job, const tm_machine *machine, bool frugal, tm_cpu_plan *plan) {
+tilemm_status tm_cpu_make_plan(const tm_job *job, const tm_bounds *bounds, const tm_machine *machine, bool frugal,
+                               tm_cpu_plan *plan) {
     *plan = (tm_cpu_plan){0};
-    TM_TRY(tm_choose_kernel(job, machine, plan));
+    TM_TRY(tm_choose_kernel(job, bounds, machine, plan));
     if (!plan->kernel) return TILEMM_OK;
     if (plan->transposed) {
         const tm_job turned = tm_transpose_job(job);
+        plan->limbs = (tm_limb_plan){plan->limbs.b, plan->limbs.a, plan->limbs.exact_depth};
         plan_tiles(&turned, machine, frugal, plan);
     } else {
         plan_tiles(job, machine, frugal, plan);

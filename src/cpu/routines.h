@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
+#include "base/modular.h"
 #include "tilemm.h"
 
 /* What a cell holds. */
@@ -89,8 +90,18 @@ typedef enum {
     TM_U8_TO_I32,
     TM_FLIP_SIGN_BIT, /* I8 to U8 by adding 128, or U8 to I8 by taking it away */
     TM_CONJUGATE_C64,
-    TM_CONJUGATE_C128
+    TM_CONJUGATE_C128,
+    TM_CUT_LIMB /* as a tm_limb says */
 } tm_conversion;
+
+/* One limb of integers x of `type`, as elements of `cell`: ((x + offset) >> shift & mask) - half. */
+typedef struct {
+    tilemm_type type;
+    tm_cell cell;
+    int shift;
+    uint64_t offset, mask, half;
+    tm_multiplier one; /* if it has a modulus, x is first replaced by its residue nearest to zero */
+} tm_limb;
 
 /* `count` runs of `bytes` bytes each, `stride_bytes` apart. */
 typedef struct {
@@ -111,8 +122,9 @@ typedef struct {
     /* Dot products of F32 cells that widen B as they read it. Its lines must have an even length. */
     tm_kernel *dot_f16, *dot_bf16;
 
-    /* Not for TM_KEEP. Only a conjugation may write over what it reads. */
+    /* Not for TM_KEEP or TM_CUT_LIMB. Only a conjugation may write over what it reads. */
     void (*convert)(tm_conversion conversion, char *to, int64_t to_stride_bytes, const tm_lines *from);
+    void (*cut_limbs)(const tm_limb *limb, char *to, int64_t to_stride_bytes, const tm_lines *from);
     /* Makes a line of cells from every 2 lines of 16-bit elements, or every 4 lines of bytes. */
     void (*interleave)(char *to, int64_t to_stride_bytes, const tm_lines *from, int cell_elements);
     /* Cuts each line into pieces, one for each panel, and pads the last with zeros to a whole vector. */

@@ -15,7 +15,9 @@ static double job_cycles(const tm_job *job, const tm_cpu_plan *plan) {
     const double multiplying = plan->dot
                                    ? tm_multiply_cycles(plan->kernel, m, n, steps / tm_lanes(plan->kernel))
                                    : tm_multiply_cycles(plan->kernel, m, tm_vectors_of(plan->kernel, job->n), steps);
-    return (double)job->batch * (multiplying + ((m + n) * steps + m * n) * tm_cell_bytes(plan->cell) / bytes_per_cycle);
+    const int limb_pairs = plan->limbs.a.count ? plan->limbs.a.count * plan->limbs.b.count : 1;
+    return (double)job->batch * limb_pairs *
+           (multiplying + ((m + n) * steps + m * n) * tm_cell_bytes(plan->cell) / bytes_per_cycle);
 }
 
 typedef struct {

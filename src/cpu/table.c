@@ -4,6 +4,7 @@
 
 #define ONLY(type) (1U << TILEMM_##type)
 #define BYTES (ONLY(I8) | ONLY(U8))
+#define INTEGERS (BYTES | ONLY(I32) | ONLY(I64))
 
 /* The rows that every instruction set has. */
 // clang-format off
@@ -31,6 +32,16 @@ const tm_cpu_kernel tm_cpu_kernels[] = {
 #endif
     ROWS(portable, 0),
     {"cpu_portable_i8", &tm_portable_routines, 0, BYTES, TM_CELL_I32},
+
+#if defined(__x86_64__)
+    {"cpu_avx512_limbs_i16", &tm_avx512_routines, TM_CPU_AVX512, INTEGERS, TM_CELL_I16_PAIR},
+    {"cpu_avx512_limbs_f64", &tm_avx512_routines, TM_CPU_AVX512, INTEGERS, TM_CELL_F64},
+    {"cpu_avx2_limbs_i16", &tm_avx2_routines, TM_CPU_AVX2, INTEGERS, TM_CELL_I16_PAIR},
+    {"cpu_avx2_limbs_f64", &tm_avx2_routines, TM_CPU_AVX2, INTEGERS, TM_CELL_F64},
+#elif defined(__aarch64__)
+    {"cpu_neon_limbs_f64", &tm_neon_routines, TM_CPU_NEON, INTEGERS, TM_CELL_F64},
+#endif
+    {"cpu_portable_limbs_f64", &tm_portable_routines, 0, INTEGERS, TM_CELL_F64},
 };
 
 const int tm_cpu_kernel_count = TM_COUNT(tm_cpu_kernels);

@@ -13,7 +13,7 @@ typedef struct {
     tm_cell cell;      /* TM_CELL_I8_QUAD stands for both kinds of quad */
 } tm_cpu_kernel;
 
-/* For each type, the fastest comes first. */
+/* For each type, the fastest comes first. The rows that multiply limbs come last, the widest instructions first. */
 extern const tm_cpu_kernel tm_cpu_kernels[];
 extern const int tm_cpu_kernel_count;
 
@@ -21,6 +21,10 @@ extern const int tm_cpu_kernel_count;
 
 static inline bool tm_machine_runs(const tm_machine *machine, const tm_cpu_kernel *kernel) {
     return (machine->features & kernel->features) == kernel->features;
+}
+
+static inline bool tm_uses_limbs(const tm_cpu_kernel *kernel) {
+    return kernel->types >> TILEMM_I64 & 1 && kernel->cell != TM_CELL_I64;
 }
 
 /* Columns in one vector, and in one tile. */

@@ -1,4 +1,4 @@
-foreach(name activations blocks exceptions plan threads)
+foreach(name activations blocks exceptions limbs plan threads)
     tilemm_add_test(cpu_${name} ${name}.c)
 endforeach()
 target_link_libraries(cpu_threads PRIVATE ${CMAKE_DL_LIBS} -Wl,--wrap=pthread_create,--wrap=aligned_alloc)

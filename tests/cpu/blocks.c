@@ -48,7 +48,7 @@ static void *multiply(tm_job job, int64_t cache_bytes, int threads, bool frugal)
     void *result = new_result(&job);
     job.threads = threads;
     tm_cpu_plan plan;
-    REQUIRE(tm_cpu_make_plan(&job, &(tm_machine){tm_this_machine()->features, cache_bytes}, frugal, &plan) == 0);
+    REQUIRE(tm_cpu_make_plan(&job, NULL, &(tm_machine){tm_this_machine()->features, cache_bytes}, frugal, &plan) == 0);
     const size_t bytes = (size_t)(plan.threads * tm_scratch_per_thread(&plan));
     char *scratch = aligned_alloc(TM_MAX_VECTOR_BYTES, bytes + GUARD_BYTES);
     REQUIRE(scratch);
@@ -82,6 +82,7 @@ static void add_epilogue(tm_job *job) {
 
 static void try_job(tm_job job) {
     if (draw(2)) add_epilogue(&job);
+    if (job.modulus) job.activation = TILEMM_ACTIVATION_NONE;
     job.bias = dense((tilemm_type)job.d.type, job.m, job.n, draw(2)); /* adding it also makes every zero positive */
     if (tm_is_byte(job.b.type) && draw(2)) job.b.type = TILEMM_I8 + TILEMM_U8 - job.b.type;
 
@@ -114,6 +115,12 @@ static tm_job job_near(const int64_t *shape, tilemm_type type, const char *layou
 int main(void) {
     for (tilemm_type type = TILEMM_F64; tm_is_type(type); type++)
         for (int shape = 0; shape < SHAPES; shape++) try_job(job_near(shapes[shape], type, any_layout()));
+
+    for (int shape = 0; shape < 2 * SHAPES; shape++) {
+        tm_job job = job_near(shapes[shape / 2], shape % 2 ? TILEMM_I64 : TILEMM_I32, any_layout());
+        job.modulus = shape % 2 ? (UINT64_C(1) << 63) - 25 : draw(2) ? 251 : 1000000007;
+        try_job(job);
+    }
 
     tilemm_kernel_info info = {.size = sizeof info};
     for (int index = 0; tilemm_get_kernel(NULL, index, &info) == TILEMM_OK; index++) {

@@ -12,7 +12,7 @@ static const tm_machine best = {TM_CPU_NEON, 2 << 20};
 static tm_cpu_plan plan_of(tm_job job, const tm_machine *machine, int threads) {
     tm_cpu_plan plan;
     job.threads = threads;
-    REQUIRE(tm_cpu_make_plan(&job, machine, false, &plan) == TILEMM_OK);
+    REQUIRE(tm_cpu_make_plan(&job, NULL, machine, false, &plan) == TILEMM_OK);
     return plan;
 }
 
@@ -42,14 +42,14 @@ static void explains_refusals(void) {
     tm_cpu_plan plan;
     tm_job job = job_of(TILEMM_BF16, 8, 8, 8, "NN");
     job.kernel = "cpu_portable_bf16_dots";
-    CHECK_STATUS(tm_cpu_make_plan(&job, &best, false, &plan), TILEMM_ERROR_ARGUMENT, "cpu_portable_bf16_dots");
+    CHECK_STATUS(tm_cpu_make_plan(&job, NULL, &best, false, &plan), TILEMM_ERROR_ARGUMENT, "cpu_portable_bf16_dots");
     job.kernel = "cpu_portable_f64";
-    CHECK_STATUS(tm_cpu_make_plan(&job, &best, false, &plan), TILEMM_ERROR_UNSUPPORTED, "a.type bf16");
+    CHECK_STATUS(tm_cpu_make_plan(&job, NULL, &best, false, &plan), TILEMM_ERROR_UNSUPPORTED, "a.type bf16");
 #if defined(__x86_64__)
     job.kernel = "cpu_avx512bf16_bf16";
-    CHECK_STATUS(tm_cpu_make_plan(&job, &plain, false, &plan), TILEMM_ERROR_UNSUPPORTED, "this CPU lacks");
+    CHECK_STATUS(tm_cpu_make_plan(&job, NULL, &plain, false, &plan), TILEMM_ERROR_UNSUPPORTED, "this CPU lacks");
     job.accuracy = TILEMM_ACCURACY_STRICT;
-    CHECK_STATUS(tm_cpu_make_plan(&job, &best, false, &plan), TILEMM_ERROR_UNSUPPORTED, "subnormals");
+    CHECK_STATUS(tm_cpu_make_plan(&job, NULL, &best, false, &plan), TILEMM_ERROR_UNSUPPORTED, "subnormals");
 #endif
 }
 
@@ -92,13 +92,15 @@ static bool has_same_arithmetic(tm_cpu_plan x, tm_cpu_plan y) {
 static void holds_for_any_size(void) {
     for (int trial = 0; trial < 100000; trial++) {
         tm_job job = job_of(any_type(), any_size(), any_size(), any_size(), any_layout());
+        if (tm_is_integer(job.a.type) && draw(2)) job.modulus = 2 + ((uint64_t)draw(1 << 30) << draw(33));
         const tm_machine *machine = draw(2) ? &best : &plain;
         const tm_cpu_plan plan = plan_of(job, machine, 1 + (int)draw(100));
         tm_cpu_plan frugal;
-        REQUIRE(tm_cpu_make_plan(&job, machine, true, &frugal) == TILEMM_OK);
+        REQUIRE(tm_cpu_make_plan(&job, NULL, machine, true, &frugal) == TILEMM_OK);
         REQUIRE(tm_scratch_per_thread(&plan) <= 8 << 20);
         REQUIRE(tm_scratch_per_thread(&frugal) <= 400 << 10);
         REQUIRE(has_same_arithmetic(plan, frugal));
+        if (job.modulus) continue; /* every route is exact */
 
         tm_job panel = job;
         panel.m = 1 + draw(job.m);

@@ -6,6 +6,7 @@
 #include <immintrin.h>
 
 #include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/limbs.h"
 #include "cpu/kernels/lines.h"
 #include "cpu/kernels/tiles.h"
 

@@ -6,6 +6,7 @@
 #include <immintrin.h>
 
 #include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/limbs.h"
 #include "cpu/kernels/lines.h"
 #include "cpu/kernels/tiles.h"
 
@@ -18,6 +19,7 @@ INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {
     case TM_CELL_C128: ACCUMULATE("vfmadd231pd", a, b); break;
     case TM_CELL_I32: ACCUMULATE("vpaddd", sum, multiply(cell, a, b)); break;
     case TM_CELL_I64: ACCUMULATE("vpaddq", sum, multiply(cell, a, b)); break;
+    case TM_CELL_I16_PAIR: ACCUMULATE("vpaddd", sum, _mm512_madd_epi16((__m512i)a, (__m512i)b)); break;
     case TM_CELL_BF16_PAIR: ACCUMULATE("vdpbf16ps", a, b); break;
     case TM_CELL_I8_QUAD: ACCUMULATE("vpdpbusd", a, b); break;
     case TM_CELL_U8_QUAD: ACCUMULATE("vpdpbusd", b, a); break;
@@ -43,8 +45,9 @@ INLINE void store_f16(char *to, vector value) {
 }
 
 DEFINE_KERNELS(BF16_PAIR, REAL_HEIGHTS)
+DEFINE_KERNELS(I16_PAIR, REAL_HEIGHTS)
 DEFINE_KERNELS(I8_QUAD, REAL_HEIGHTS)
 DEFINE_KERNELS(U8_QUAD, REAL_HEIGHTS)
 
-const tm_routines tm_avx512_routines = {COMMON_ROUTINES, LIST_KERNELS(BF16_PAIR), LIST_KERNELS(I8_QUAD),
-                                        LIST_KERNELS(U8_QUAD)};
+const tm_routines tm_avx512_routines = {COMMON_ROUTINES, LIST_KERNELS(BF16_PAIR), LIST_KERNELS(I16_PAIR),
+                                        LIST_KERNELS(I8_QUAD), LIST_KERNELS(U8_QUAD)};

@@ -64,7 +64,8 @@ static void convert(tm_conversion conversion, char *to, int64_t to_stride_bytes,
     case TM_FLIP_SIGN_BIT: EACH_LINE(flip_sign_bits, lines.bytes); break;
     case TM_CONJUGATE_C64: EACH_LINE(conjugate, lines.bytes / 8, 2); break;
     case TM_CONJUGATE_C128: EACH_LINE(conjugate, lines.bytes / 16, 4); break;
-    case TM_KEEP: break;
+    case TM_KEEP:
+    case TM_CUT_LIMB: break;
     }
 }
 

@@ -4,6 +4,7 @@
 #define TILE_VECTORS 2
 
 #include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/limbs.h"
 #include "cpu/kernels/lines.h"
 #include "cpu/kernels/tiles.h"
 #include "cpu/kernels/unmasked.h"

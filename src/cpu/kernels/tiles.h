@@ -11,7 +11,7 @@ typedef vector tile_sums[TM_TILE_ROWS][TILE_VECTORS];
 /* Multiplies the strip's rows by one panel of B, and stores the plain sums. Each row's last vector has `last_words`. */
 typedef void tile_function(const tm_strip *strip, const char *b, char *to, int64_t to_row_bytes, int64_t last_words);
 
-enum { TILE_BYTES = TILE_VECTORS * VECTOR_BYTES, CACHE_LINE_BYTES = 64 };
+enum { TILE_BYTES = TILE_VECTORS * VECTOR_BYTES };
 
 INLINE int parts(tm_cell cell) { return tm_cell_is_complex(cell) ? 2 : 1; }
 
@@ -99,7 +99,7 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
         }
         /* The next strip's rows, in turn; a test at run time would make GCC spill the sums. Narrow tiles have no
          * instructions to spare, and more of them share the wait for A. */
-        if (TILE_BYTES > CACHE_LINE_BYTES)
+        if (TILE_VECTORS * VECTOR_BYTES > CACHE_LINE_BYTES)
             __builtin_prefetch(a + (rows + (steps & (8 / parts(cell) - 1))) * a_ahead_row_bytes, 0, 2);
         a += a_step_bytes;
         b += b_line_bytes;
@@ -268,7 +268,7 @@ DEFINE_DOT(dot_bf16, TM_CELL_F32, TM_BF16_TO_F32, REAL_HEIGHTS)
 #define COMMON_ROUTINES                                                                                                \
     .vector_bytes = VECTOR_BYTES, .tile_vectors = TILE_VECTORS, LIST_KERNELS(F32), LIST_KERNELS(F64),                  \
     LIST_KERNELS(C64), LIST_KERNELS(C128), LIST_KERNELS(I32), LIST_KERNELS(I64), .dot_f16 = dot_f16,                   \
-    .dot_bf16 = dot_bf16, .convert = convert, .interleave = interleave, .spread = spread, .transpose = transpose,      \
-    .add = add_line, .unify_nans = unify_nans, .activate = activate_line
+    .dot_bf16 = dot_bf16, .convert = convert, .cut_limbs = cut_limbs, .interleave = interleave, .spread = spread,      \
+    .transpose = transpose, .add = add_line, .unify_nans = unify_nans, .activate = activate_line
 
 #endif

@@ -1,6 +1,6 @@
-/* The vector vocabulary that tiles.h, lines.h and epilogue.h are written in.
+/* The vector vocabulary that tiles.h, lines.h, limbs.h and epilogue.h are written in.
  *
- * An instruction set's file defines VECTOR_BYTES and TILE_VECTORS, includes those three, and defines the
+ * An instruction set's file defines VECTOR_BYTES and TILE_VECTORS, includes those four, and defines the
  * primitives declared here. Arguments named `cell`, `rows` and `vectors` are constants once a function is inlined, so
  * each test on them, and each loop over them, costs nothing at run time. */
 #ifndef TM_CPU_VECTOR_H
@@ -16,7 +16,7 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 
-enum { WORDS = VECTOR_BYTES / 4 };
+enum { WORDS = VECTOR_BYTES / 4, CACHE_LINE_BYTES = 64 };
 
 typedef float vector __attribute__((vector_size(VECTOR_BYTES))); /* carries the bits of any type */
 typedef double vector_f64 __attribute__((vector_size(VECTOR_BYTES)));
