@@ -147,6 +147,13 @@ int cli_parse_integer(const char *option, const char *text, int64_t least, int64
                            (long long)most);
 }
 
+int cli_parse_modulus(const char *text, uint64_t *modulus) {
+    *modulus = text[strspn(text, "0123456789")] ? 0 : strtoull(text, NULL, 10);
+    if (*modulus >= 2 && *modulus <= UINT64_C(1) << 63) return CLI_DONE;
+    return cli_usage_error("--modulus is '%s'; it takes a whole number from 2 to 9223372036854775808 (2^63), in digits",
+                           text);
+}
+
 int cli_check_plot_path(const char *path) {
     if (!path || strcmp(path, "-") != 0) return CLI_DONE;
     return cli_usage_error("--plot needs a file: the results take standard output");

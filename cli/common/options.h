@@ -49,6 +49,9 @@ int cli_parse_shape(const char *text, int64_t *m, int64_t *n, int64_t *k);
 /* A whole number from `least` to `most`, as the value of `option` ("--banks"). */
 int cli_parse_integer(const char *option, const char *text, int64_t least, int64_t most, int64_t *value);
 
+/* The value of --modulus, from 2 to 2^63. */
+int cli_parse_modulus(const char *text, uint64_t *modulus);
+
 /* The value of --plot, or NULL. */
 int cli_check_plot_path(const char *path);
 

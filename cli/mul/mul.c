@@ -15,6 +15,8 @@ typedef struct {
     const char *paths[2], *output_path, *device;
     bool transposed[2], verbose;
     tilemm_accuracy accuracy;
+    uint64_t modulus;
+    tilemm_type type; /* as asked; TILEMM_ABSENT: from the files */
     cli_format format;
     cli_read_options read;
 } mul_request;
@@ -45,8 +47,20 @@ static int parse_presence(const char *option, bool yes, bool no, cli_presence *p
     return yes && no ? cli_usage_error("--%s and --no-%s contradict each other", option, option) : CLI_DONE;
 }
 
+/* Text is then read as I64, so that no digit is lost and a fraction is refused by its line. */
+static int parse_modulus(const char *text, mul_request *request) {
+    CLI_TRY(cli_parse_modulus(text, &request->modulus));
+    if (!request->type) request->read.type = TILEMM_I64;
+    if (!cli_is_integer(request->read.type))
+        return cli_usage_error("--modulus is for integers, but --type is %s", tilemm_type_name(request->type));
+    if (request->read.type != TILEMM_I64 && request->modulus > MUL_LARGEST_I32_MODULUS)
+        return cli_usage_error("--modulus is %s, which needs --type i64, not %s", text,
+                               tilemm_type_name(request->type));
+    return CLI_DONE;
+}
+
 static int parse_request(int argc, char **argv, mul_request *request) {
-    const char *type = NULL, *accuracy = "default", *format = NULL, *delimiter = NULL, *decimal = NULL;
+    const char *type = NULL, *accuracy = "default", *format = NULL, *delimiter = NULL, *decimal = NULL, *modulus = NULL;
     bool header = false, no_header = false, row_labels = false, no_row_labels = false;
     *request = (mul_request){.output_path = "-", .device = "auto"};
     const cli_option options[] = {
@@ -57,6 +71,7 @@ static int parse_request(int argc, char **argv, mul_request *request) {
          .value = &request->device},
         {"type", 0, "T", "f64 f32 f16 bf16 i8 u8 i32 i64 c64 c128 (default: from the files)", .value = &type},
         {"accuracy", 0, "M", "for f32 and c64: default, strict, fast or tf32", .value = &accuracy},
+        {"modulus", 0, "P", "multiply whole numbers exactly modulo P, from 2 to 2^63", .value = &modulus},
         {"transpose-a", .help = "use the transpose of A", .flag = &request->transposed[0]},
         {"transpose-b", .help = "use the transpose of B", .flag = &request->transposed[1]},
         {"delimiter", 0, "C", "what separates a table's cells: a character, tab or space", .value = &delimiter},
@@ -79,7 +94,9 @@ static int parse_request(int argc, char **argv, mul_request *request) {
     CLI_TRY(cli_parse(&syntax, argc, argv, request->paths));
     CLI_TRY(parse_presence("header", header, no_header, &request->read.header));
     CLI_TRY(parse_presence("row-labels", row_labels, no_row_labels, &request->read.row_labels));
-    if (type) CLI_TRY(cli_parse_type(type, &request->read.type));
+    if (type) CLI_TRY(cli_parse_type(type, &request->type));
+    request->read.type = request->type;
+    if (modulus) CLI_TRY(parse_modulus(modulus, request));
     CLI_TRY(cli_parse_accuracy(accuracy, &request->accuracy));
     CLI_TRY(parse_marks(delimiter, decimal, &request->read));
     return cli_choose_format(format, request->output_path, &request->format);
@@ -152,13 +169,14 @@ static int convert(cli_matrix *matrix, tilemm_type type, bool asked) {
     return both_bytes && !asked ? CLI_DONE : cli_matrix_convert(matrix, type);
 }
 
-static tilemm_problem make_problem(mul_factor a, mul_factor b, const cli_matrix *product, tilemm_accuracy accuracy) {
+static tilemm_problem make_problem(mul_factor a, mul_factor b, const cli_matrix *product, const mul_request *request) {
     const int64_t m = mul_rows(a), n = mul_cols(b);
     const tilemm_matrix d = tilemm_on_host(tilemm_by_rows(product->data, product->type, n));
     tilemm_problem problem = tilemm_product(m, n, mul_cols(a), mul_view(a), mul_view(b), d);
     problem.batch = a.matrix->batch == 1 ? b.matrix->batch : a.matrix->batch;
     problem.d.batch_stride = problem.batch ? m * n : 0;
-    problem.accuracy = (int32_t)accuracy;
+    problem.accuracy = (int32_t)request->accuracy;
+    problem.modulus = request->modulus;
     return problem;
 }
 
@@ -195,16 +213,16 @@ static int multiply(const mul_request *request, mul_resources *held) {
     CLI_TRY(read_factors(request, held->inputs, &a, &b));
     shape_product(a, b, product);
     CLI_TRY(check_format(product, request->format));
-    const tilemm_type asked = request->read.type, type = asked ? asked : mul_choose_type(a, b);
+    const tilemm_type asked = request->type, type = asked ? asked : mul_choose_type(a, b, request->modulus);
     note_idle_accuracy(request->accuracy, type);
     product->type = cli_product_type(type);
     CLI_TRY(cli_matrix_allocate(product, 0));
     CLI_TRY(convert(a.matrix, type, asked));
     CLI_TRY(convert(b.matrix, type, asked));
 
-    const tilemm_problem problem = make_problem(a, b, product, request->accuracy);
+    const tilemm_problem problem = make_problem(a, b, product, request);
     CLI_TRY(mul_run(held->queue, &problem, request->verbose));
-    mul_warn_of_overflow(a, b, product);
+    if (!request->modulus) mul_warn_of_overflow(a, b, product);
     for (int i = 0; i < 2; i++) CLI_TRY(cli_matrix_free(&held->inputs[i]));
     if (to_terminal) cli_progress_stop();
     cli_write_matrix(held->output.file, product, request->format);

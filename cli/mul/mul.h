@@ -24,8 +24,10 @@ static inline tilemm_matrix mul_view(mul_factor factor) {
     return factor.transposed ? tilemm_transposed(view) : view;
 }
 
-/* The type to multiply in when the user names none. */
-tilemm_type mul_choose_type(mul_factor a, mul_factor b);
+#define MUL_LARGEST_I32_MODULUS (UINT64_C(1) << 31)
+
+/* The type to multiply in when the user names none. A modulus of 0 is none. */
+tilemm_type mul_choose_type(mul_factor a, mul_factor b, uint64_t modulus);
 
 /* Warns if the product has overflowed, or in an integer type may have. */
 void mul_warn_of_overflow(mul_factor a, mul_factor b, const cli_matrix *product);

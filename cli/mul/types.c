@@ -55,8 +55,9 @@ static tilemm_type promote(tilemm_type a, tilemm_type b) {
     return cli_is_integer(a) ? b : cli_is_integer(b) ? a : TILEMM_F32;
 }
 
-tilemm_type mul_choose_type(mul_factor a, mul_factor b) {
+tilemm_type mul_choose_type(mul_factor a, mul_factor b, uint64_t modulus) {
     const tilemm_type type = promote(a.matrix->type, b.matrix->type);
+    if (modulus) return cli_is_integer(type) && modulus <= MUL_LARGEST_I32_MODULUS ? type : TILEMM_I64;
     if (type != TILEMM_I64 || (a.matrix->typed && b.matrix->typed) || stays_below(a, b, 0x1p63L)) return type;
     cli_note("the numbers are whole, but their product might not fit i64, so it is rounded to f64");
     return TILEMM_F64;

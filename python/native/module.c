@@ -2,7 +2,7 @@
 #include "native.h"
 
 /* multiply's arguments after the operands. */
-enum { OPTIONS = OPERAND_COUNT, STREAM, ALLOCATE, ARGUMENT_COUNT };
+enum { OPTIONS = OPERAND_COUNT, MODULUS, STREAM, ALLOCATE, ARGUMENT_COUNT };
 
 PyObject *raise_status(tilemm_status status) {
     PyObject *kind = status == TILEMM_ERROR_ARGUMENT ? PyExc_ValueError
@@ -70,7 +70,7 @@ static bool choose_queue(const operand *a, const char *device, PyObject *stream,
     return !PyErr_Occurred();
 }
 
-int multiply_operands(operand *operands, PyObject *options, PyObject *stream, PyObject *allocate) {
+int multiply_operands(operand *operands, PyObject *options, uint64_t modulus, PyObject *stream, PyObject *allocate) {
     const operand *a = &operands[OPERAND_A];
     product laid_out;
     queue_key key;
@@ -78,6 +78,7 @@ int multiply_operands(operand *operands, PyObject *options, PyObject *stream, Py
     if (!read_options(options, &laid_out.problem, &device) || !check_one_device(operands) ||
         !choose_queue(a, device, stream, &key))
         return -1;
+    laid_out.problem.modulus = modulus;
     const operand *misfit = lay_out_product(operands, &laid_out);
     if (misfit) {
         PyErr_Format(PyExc_ValueError, "the shape of %s does not fit the product", misfit->name);
@@ -104,12 +105,15 @@ static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *const *argument
     if (count != ARGUMENT_COUNT) return PyErr_Format(PyExc_TypeError, "multiply takes %d arguments", ARGUMENT_COUNT);
     if (arguments[OPERAND_A] == Py_None || arguments[OPERAND_B] == Py_None || arguments[OPERAND_OUT] == Py_None)
         return PyErr_Format(PyExc_TypeError, "a, b and out cannot be None");
+    const uint64_t modulus = PyLong_AsUnsignedLongLong(arguments[MODULUS]);
+    if (PyErr_Occurred()) return NULL;
     operand operands[OPERAND_COUNT];
     int held = 0;
     bool borrowed = true;
     for (; borrowed && held < OPERAND_COUNT; held++) borrowed = borrow_operand(arguments[held], held, &operands[held]);
     const int ran =
-        borrowed ? multiply_operands(operands, arguments[OPTIONS], arguments[STREAM], arguments[ALLOCATE]) : -1;
+        borrowed ? multiply_operands(operands, arguments[OPTIONS], modulus, arguments[STREAM], arguments[ALLOCATE])
+                 : -1;
     while (held) release_operand(&operands[--held]);
     return ran < 0 ? NULL : PyBool_FromLong(ran);
 }

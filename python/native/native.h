@@ -94,7 +94,7 @@ tilemm_status run_product(tilemm_queue *queue, product *laid_out, allocator *mem
 /* ---- module.c ---- */
 
 /* Returns 1 when done, 0 if the output is not apart and nothing was done, and -1 with an exception. */
-int multiply_operands(operand *operands, PyObject *options, PyObject *stream, PyObject *allocate);
+int multiply_operands(operand *operands, PyObject *options, uint64_t modulus, PyObject *stream, PyObject *allocate);
 PyObject *raise_status(tilemm_status status);
 
 /* ---- tensors.c, kernel.c ---- */

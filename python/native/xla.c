@@ -11,7 +11,7 @@ enum { DEVICE, INTEGERS, REALS, ATTRIBUTE_COUNT };
 
 /* The integers open with the operands' types. A scalar is a kind and an integer here, and two parts in the reals. */
 enum { TRANSPOSES_A = OPERAND_COUNT, TRANSPOSES_B, ACTIVATION, ACCURACY, BATCH_INVARIANT, ALPHA, BETA = ALPHA + 2 };
-enum { INTEGER_COUNT = BETA + 2, REAL_COUNT = 4 };
+enum { MODULUS = BETA + 2, REAL_COUNT = 4 }; /* the integers end before the modulus if there is none */
 
 static xla_error *fail(const xla_call *call, tilemm_status status, const char *message) {
     const int code = status == TILEMM_ERROR_ARGUMENT ? XLA_INVALID_ARGUMENT
@@ -86,7 +86,8 @@ static tilemm_scalar read_scalar(const int64_t *integers, const double *parts) {
 static bool read_product(const xla_call *call, int device, product *laid_out) {
     if (call->attributes.count != ATTRIBUTE_COUNT) return false;
     const xla_array *integer_array = call->attributes.values[INTEGERS], *real_array = call->attributes.values[REALS];
-    if (integer_array->count != INTEGER_COUNT || real_array->count != REAL_COUNT) return false;
+    const bool has_modulus = integer_array->count == MODULUS + 1;
+    if ((integer_array->count != MODULUS && !has_modulus) || real_array->count != REAL_COUNT) return false;
     const int64_t *integers = integer_array->values;
     const double *reals = real_array->values;
     laid_out->problem = (tilemm_problem){.size = sizeof laid_out->problem,
@@ -94,7 +95,8 @@ static bool read_product(const xla_call *call, int device, product *laid_out) {
                                          .alpha = read_scalar(&integers[ALPHA], &reals[0]),
                                          .beta = read_scalar(&integers[BETA], &reals[2]),
                                          .activation = (int32_t)integers[ACTIVATION],
-                                         .accuracy = (int32_t)integers[ACCURACY]};
+                                         .accuracy = (int32_t)integers[ACCURACY],
+                                         .modulus = has_modulus ? (uint64_t)integers[MODULUS] : 0};
     operand operands[OPERAND_COUNT];
     return read_operands(call, integers, device, operands) && !lay_out_product(operands, laid_out);
 }

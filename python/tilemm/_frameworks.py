@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import _native
 from ._dtypes import TRAITS, Route, find_route
 from ._options import Options, warn
 from ._shapes import Shape
@@ -95,7 +96,7 @@ class Framework:
         """Whether the framework has to see the product, to differentiate or trace it. An array may be None."""
         return False
 
-    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options) -> Any:
+    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int) -> Any:
         """The product, in the route's written type, as the framework's own operation. `out` is only checked."""
         raise NotImplementedError
 
@@ -129,6 +130,29 @@ class Framework:
 
 
 class NumPy(Framework):
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        # The types that are read and written as they are, at any strides that keep them aligned.
+        self.plain_codes = {self.dtype(name): TRAITS[name].code for name in ("float32", "float64", "int32", "int64")}
+
+    def multiply_quickly(self, a: Any, b: Any, bias: Any, out: Any, options: Options | None) -> Any:
+        dtype, kind = a.dtype, self.array_type
+        code = self.plain_codes.get(dtype)
+        if (
+            not code
+            or bias is not None
+            or not (type(a) is type(b) is kind and b.dtype == dtype and a.ndim == b.ndim == 2)
+        ):
+            return None
+        (rows, depth), (b_depth, columns) = a.shape, b.shape
+        if depth != b_depth or not (a.flags.aligned and b.flags.aligned):
+            return None
+        if out is None:
+            out = self.module.empty((rows, columns), dtype)
+        elif not (type(out) is kind and out.dtype == dtype and out.shape == (rows, columns) and out.flags.behaved):
+            return None
+        return out if _native.multiply((a, code), (b, code), None, None, (out, code), options, 0, None, None) else None
+
     def adopt(self, role: str, array: Any) -> Any:
         if role == "out" and not isinstance(array, self.module.ndarray):
             raise TypeError(f"out is a {type_name(array)}, but it must be a numpy array")
@@ -235,12 +259,12 @@ class Jax(Framework):
     def must_record(self, *arrays: Any) -> bool:
         return True
 
-    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options) -> Any:
+    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int) -> Any:
         from .jax._primitive import record
 
         if out is not None:
             raise TypeError("JAX arrays cannot be changed, so out cannot be one")
-        return record(a, b, c, bias, route, options)
+        return record(a, b, c, bias, route, options, modulus)
 
 
 # ---- Finding an array's framework ----

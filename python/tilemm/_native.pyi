@@ -10,6 +10,7 @@ def multiply(
     bias: tuple[object, int] | None,
     out: tuple[object, int],
     options: _Options | None,
+    modulus: int,
     stream: int | None,
     allocate: Callable[[int], object] | None,
     /,
@@ -17,8 +18,9 @@ def multiply(
     """Runs a product, or returns False and does nothing if `out` may overlap itself or an input.
 
     An operand is an array or DLPack capsule, and its tilemm_type, plus 256 to conjugate it. The options are alpha,
-    beta, activation, accuracy, batch_invariant and device. Without a stream, the type of `a` is asked for one,
-    and without `allocate`, which gives a capsule of so many bytes on the GPU or raises MemoryError, for scratch too.
+    beta, activation, accuracy, batch_invariant and device. A modulus of 0 is none. Without a stream, the type of `a` is
+    asked for one, and without `allocate`, which gives a capsule of so many bytes on the GPU or raises MemoryError, for
+    scratch too.
     """
 
 def attach_torch(tensor_type: type, /) -> bool:

@@ -8,10 +8,12 @@ from ._dtypes import COMPLEX, INTEGER, TRAITS
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
 Accuracy = Literal["default", "strict", "fast", "tf32"]
+Overflow = Literal["wrap", "raise"]
 Options = tuple[complex, complex, int, int, bool, str | None]  # alpha, beta, activation, accuracy, invariance, device
 
 ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")
 ACCURACIES = ("default", "strict", "fast", "tf32")
+OVERFLOWS = ("wrap", "raise")
 
 
 def choice(role: str, value: object, choices: tuple[str | None, ...]) -> int:

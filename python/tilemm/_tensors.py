@@ -102,9 +102,13 @@ class Torch(Framework):
             if array is not None
         )
 
-    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options) -> Any:
+    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int) -> Any:
         from .torch._functions import record
 
+        if modulus:
+            raise TypeError(
+                "modulus and overflow need plain tensors, outside PyTorch's compiler, tracers and transforms"
+            )
         if out is not None and (self.is_tracked(a, b, c) or self.is_tracked(out, out, bias)):
             raise ValueError("out cannot be used with tensors that require a gradient; try torch.no_grad()")
         return record(a, b, c, bias, route, options)

@@ -59,6 +59,34 @@ def test_type_follows_the_files(tilemm, a, b, expected):
     assert_array_equal(tilemm.product(*names), np.array([[expected]]), strict=True)
 
 
+@pytest.mark.parametrize("modulus", [2, 10**9 + 7, 2**31 + 1, 2**63])
+@pytest.mark.parametrize("kind", ["text", "i1", "i4", "i8", "f8"])
+def test_modulus(tilemm, kind, modulus):
+    dtype = {"text": "i8", "f8": "i4"}.get(kind, kind)
+    a = np.random.default_rng(0).integers(np.iinfo(dtype).min, np.iinfo(dtype).max, (5, 5), dtype).astype(object)
+    text = "\n".join(",".join(map(str, row)) for row in a)
+    name = tilemm.write("a.csv", text) if kind == "text" else tilemm.write("a.npy", a.astype(kind))
+    assert tilemm.product(name, name, "--modulus", modulus).tolist() == (a @ a % modulus).tolist()
+    assert tilemm.notes == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        *(([value], f"--modulus is '{value}'") for value in ["", "1", "-7", "1e9", 2**63 + 1, 2**64 + 7]),
+        ([7, "--type", "f64"], "--modulus is for integers"),
+        ([2**31 + 1, "--type", "i32"], "needs --type i64"),
+    ],
+)
+def test_wrong_modulus(tilemm, options, words):
+    assert words in tilemm.run("mul", "a.csv", "a.csv", "--modulus", *options, status=2).stderr
+
+
+def test_modulus_needs_whole_numbers(tilemm):
+    assert "line 2: '0.5' is not a whole number" in tilemm.refusal(tilemm.write("a.csv", "1\n0.5\n"), "--modulus", 7)
+    assert "row 2, column 1" in tilemm.refusal(tilemm.write("a.npy", np.array([[1], [0.5]])), "--modulus", 7)
+
+
 def test_half_types_round_to_nearest_even(tilemm):
     halves = np.arange(0x7C00, dtype="u2").view("f2").astype("f8")
     middles = (halves[:-1] + halves[1:]) / 2

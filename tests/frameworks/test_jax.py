@@ -159,3 +159,16 @@ def test_declarations_match_jaxlib():
     command = ["c++", "-fsyntax-only", *folders, ROOT / "tests" / "frameworks" / "xla_layout.cpp"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_modulus_and_overflow(put):
+    x = np.array([[2**32 - 1, 5], [2**31, 7]], "u4")
+    square = x.astype(object) @ x.astype(object)
+    assert jax.jit(partial(tilemm.jax.matmul, modulus=10**9 + 7))(put(x), x).tolist() == (square % (10**9 + 7)).tolist()
+    with pytest.raises(TypeError, match="jax_enable_x64"):
+        tilemm.matmul(put(x), put(x), modulus=2**63)
+    with jax.enable_x64():
+        assert tilemm.matmul(put(x), put(x), modulus=2**63).tolist() == (square % 2**63).tolist()
+    assert tilemm.matmul(put(x), put(np.eye(2, dtype="u4")), overflow="raise").tolist() == x.tolist()
+    with pytest.raises(OverflowError):
+        tilemm.matmul(put(x), put(x), overflow="raise")

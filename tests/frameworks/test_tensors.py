@@ -184,3 +184,17 @@ def test_lazy_zeros(device):
     same(tilemm.matmul(zeros, a, bias=a), a)
     with tilemm.torch.enable(always=True):
         same(torch.addmm(zeros, a, a), 2 * a)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8"])
+def test_modulus_and_overflow(device, dtype):
+    values = np.array([[np.iinfo(dtype).max, 5], [np.iinfo(dtype).min, 7]], dtype)
+    x, square = torch.tensor(values, device=device), values.astype(object) @ values.astype(object)
+    for modulus in 251, 2**63 - 25:
+        assert tilemm.matmul(x, x, modulus=modulus).tolist() == (square % modulus).tolist()
+    identity = torch.tensor(np.eye(2, dtype=dtype), device=device)
+    assert tilemm.matmul(x, identity, overflow="raise").tolist() == values.tolist()
+    with pytest.raises(OverflowError):
+        tilemm.matmul(x, x, overflow="raise")
+    with pytest.raises(TypeError, match="plain tensors"):
+        torch.vmap(lambda row: tilemm.matmul(row, x, modulus=7))(x)

@@ -80,6 +80,10 @@ static void test_refusals_and_forced_shapes(void) {
     tm_job job = job_of(TILEMM_C128, 64, 64, 64, 1);
     tm_cl_plan plan;
     CHECK_STATUS(tm_cl_make_plan(&integrated, &job, &plan), TILEMM_ERROR_UNSUPPORTED, "no double precision");
+    tm_job modular = job;
+    modular.a.type = modular.b.type = modular.d.type = TILEMM_I64;
+    modular.modulus = 7;
+    CHECK_STATUS(tm_cl_make_plan(&discrete, &modular, &plan), TILEMM_ERROR_UNSUPPORTED, "modulus is set");
     job = job_of(TILEMM_F32, 64, 64, 64, 1);
     job.kernel = "packed_large/tile=64x128x8/item=4x8";
     plan = plan_of(&discrete, job);

@@ -67,3 +67,14 @@ def test_scratch_comes_from_cupy_and_trim_frees_it():
     tilemm.trim()
     assert pool.total_bytes() == before
     assert_array_equal(out.get(), 2048)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i4", "u4", "i8", "u8"])
+def test_modulus_and_overflow(dtype):
+    values = np.array([[np.iinfo(dtype).max, 5], [np.iinfo(dtype).min, 7]], dtype)
+    x, square = cupy.asarray(values), values.astype(object) @ values.astype(object)
+    for modulus in 251, 2**63 - 25:
+        assert tilemm.matmul(x, x, modulus=modulus).tolist() == (square % modulus).tolist()
+    assert tilemm.matmul(x, cupy.eye(2, dtype=dtype), overflow="raise").tolist() == values.tolist()
+    with pytest.raises(OverflowError):
+        tilemm.matmul(x, x, out_dtype=dtype, overflow="raise")

@@ -249,7 +249,7 @@ def test_dlpack_offset_without_strides():
     identity, out, f32 = np.eye(2, dtype=np.float32), np.empty((2, 2), np.float32), 2
     assert_array_equal(tilemm.matmul(OffsetProducer(), identity), [[8, 9], [10, 11]])
     capsule = OffsetProducer().__dlpack__()
-    assert tilemm._native.multiply((capsule, f32), (identity, f32), None, None, (out, f32), None, None, False)
+    assert tilemm._native.multiply((capsule, f32), (identity, f32), None, None, (out, f32), None, 0, None, False)
     assert_array_equal(out, [[8, 9], [10, 11]])
 
 

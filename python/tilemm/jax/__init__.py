@@ -6,6 +6,7 @@ import jax
 from jax.typing import ArrayLike
 
 from .. import _matmul
+from .._call import NO_BETA
 from .._frameworks import refuse_sparse
 from .._options import Accuracy, Activation
 
@@ -23,12 +24,13 @@ def matmul(
     *,
     out_dtype: Any = None,
     alpha: complex = 1,
-    beta: complex = _matmul.NO_BETA,
+    beta: complex = NO_BETA,
     c: ArrayLike | None = None,
     bias: ArrayLike | None = None,
     activation: Activation | None = None,
     accuracy: Accuracy = "default",
     batch_invariant: bool = False,
+    modulus: int | None = None,
 ) -> jax.Array:
     """Returns activation(alpha * a @ b + beta * c + bias), as tilemm.matmul does, for JAX's array-likes."""
     return _matmul.matmul(
@@ -42,4 +44,5 @@ def matmul(
         activation=activation,
         accuracy=accuracy,
         batch_invariant=batch_invariant,
+        modulus=modulus,
     )

@@ -40,6 +40,7 @@ class Settings:
     accuracy: int
     batch_invariant: bool
     device: str | None
+    modulus: int = 0
     # XLA would copy a transposed operand of a custom call, so derivatives have the library read it across.
     transposed: tuple[bool, bool] = (False, False)
 
@@ -93,11 +94,12 @@ def _lower(context: Any, *operands: Any, settings: Settings, on_gpu: bool) -> An
     alpha, beta = _encode_scalar(settings.alpha), _encode_scalar(settings.beta)
     types = a, b, c, addends[0] if addends else 0, TRAITS[settings.written].code
     options = *settings.transposed, settings.activation, settings.accuracy, settings.batch_invariant
+    modulus = np.array([settings.modulus] if settings.modulus else [], np.uint64).view(np.int64)
     return jax.ffi.ffi_lowering(TARGET)(
         context,
         *operands,
         device=settings.device or "cpu",
-        integers=np.array([*types, *options, *alpha[:2], *beta[:2]], np.int64),
+        integers=np.array([*types, *options, *alpha[:2], *beta[:2], *modulus], np.int64),
         reals=np.array([*alpha[2:], *beta[2:]], np.float64),
     )
 
@@ -194,6 +196,6 @@ def _prepare_and_multiply(a: Any, b: Any, c: Any, bias: Any, route: Route, setti
     return _multiply(a.astype(route.a), b.astype(route.b), *addends, settings=settings).squeeze(new_axes)
 
 
-def record(a: Any, b: Any, c: Any, bias: Any, route: Route, options: Options) -> jax.Array:
-    settings = Settings(route.written, *options)
+def record(a: Any, b: Any, c: Any, bias: Any, route: Route, options: Options, modulus: int) -> jax.Array:
+    settings = Settings(route.written, *options, modulus)
     return _prepare_and_multiply(a, b, c if settings.beta else None, bias, route, settings)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._matmul import Call, run
+from .._call import Call, run
 from .._options import ACCURACIES, ACTIVATIONS, Options, plain_options
 from ._operator import TENSORS, hide_from_dynamo
 from ._report import Fate, Ledger

@@ -16,8 +16,8 @@ from torch.autograd import forward_ad
 from torch.nn import functional
 from torch.utils.flop_counter import register_flop_formula
 
+from .._call import Call, run
 from .._frameworks import load
-from .._matmul import Call, run
 from .._options import ACCURACIES, ACTIVATIONS, choice, plain_options
 from .._shapes import Shape
 from .._tensors import Torch
