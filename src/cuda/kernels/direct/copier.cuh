@@ -14,9 +14,11 @@ template <int GroupMn, int GroupBytes> struct tile_pitches {
 
 // One thread's share in copying an operand tile to shared memory, a tile at a time. Threads lie along the operand's
 // fast direction, and take 16 bytes each where both sides allow it; then they move down the slow direction, pass by
-// pass. Rows that do not exist are left as they are, since their accumulators are dropped.
-template <class T, int TileMn, int Depth, int Threads> class tile_copier {
-    static constexpr int width = 16 / sizeof(T), most_passes = TileMn * Depth / Threads;
+// pass. Rows that do not exist are left as they are, since their accumulators are dropped. With `PartsApart`, a complex
+// number's imaginary part lands a whole element after its real part.
+template <class T, int TileMn, int Depth, int Threads, bool PartsApart = false> class tile_copier {
+    static constexpr int width = PartsApart ? 1 : 16 / sizeof(T), most_passes = TileMn * Depth / Threads;
+    static constexpr int piece = is_complex<T> ? sizeof(T) / 2 : sizeof(T), spread = PartsApart ? 2 : 1;
     static_assert(Threads % TileMn == 0 && Threads % Depth == 0 && most_passes >= 1);
 
     const char *from;
@@ -45,7 +47,7 @@ template <class T, int TileMn, int Depth, int Threads> class tile_copier {
         pass_stride = opaque((k_major ? source.mn_stride : source.k_stride) * (pass_rows * int(sizeof(T))));
         tile_stride = opaque(source.k_stride * (Depth * int(sizeof(T))) - most_passes * pass_stride);
         to = opaque(tile_offset + tile.offset(mn, first_k));
-        pass_pitch = opaque((k_major ? tile.mn : tile.k) * pass_rows);
+        pass_pitch = opaque((k_major ? spread * tile.mn : tile.k) * pass_rows);
         passes = k_major ? ((source.mn_size - mn - 1) >> (thread_bits - row_bits)) + 1 : most_passes >> chunk_bits;
         if (mn >= source.mn_size) passes = 0;
         vector_passes = opaque(vectors ? passes : 0);
@@ -53,7 +55,9 @@ template <class T, int TileMn, int Depth, int Threads> class tile_copier {
     }
 
     // A complex number may be aligned only as its parts are.
-    DEVICE bool has_aligned_elements() const { return !is_complex<T> || uintptr_t(from) % sizeof(T) == 0; }
+    DEVICE bool has_aligned_elements() const {
+        return !is_complex<T> || PartsApart || uintptr_t(from) % sizeof(T) == 0;
+    }
 
     DEVICE bool takes_vectors() const { return vectors; }
     DEVICE void stop_parts() { vector_passes = element_passes = 0; }
@@ -68,7 +72,8 @@ template <class T, int TileMn, int Depth, int Threads> class tile_copier {
         for (int pass = part * count / Parts; pass < (part + 1) * count / Parts; pass++) {
             const uint32_t target = stage + to + pass * pass_pitch;
             if (pass < vector_count) copy_async_if<16>(pass < vector_passes, target, from);
-            if (!OnlyVectors) copy_async_if<sizeof(T)>(pass < element_passes, target, from);
+            if (!OnlyVectors) copy_async_if<sizeof(T) / spread>(pass < element_passes, target, from);
+            if (PartsApart) copy_async_if<piece>(pass < element_passes, target + sizeof(T), from + piece);
             from = opaque(from + pass_stride);
         }
         if (part == Parts - 1) from += (most_passes - count) * pass_stride;
@@ -76,7 +81,6 @@ template <class T, int TileMn, int Depth, int Threads> class tile_copier {
 
     // All of a tile, with zeros from `k_count` on.
     DEVICE void copy_padded(uint32_t stage, int k_count) const {
-        constexpr int piece = is_complex<T> ? sizeof(T) / 2 : sizeof(T);
         uint32_t target = stage + to;
         const char *source = from;
         int k_room = k_count - first_k;
@@ -85,7 +89,7 @@ template <class T, int TileMn, int Depth, int Threads> class tile_copier {
             if (!vectors) {
 #pragma unroll
                 for (int at = 0; at < int(sizeof(T)); at += piece)
-                    copy_async<piece>(target + at, source + at, k_room > 0);
+                    copy_async<piece>(target + spread * at, source + at, k_room > 0);
             } else if (pass_k || k_room <= 0 || k_room >= width) {
                 copy_async<16>(target, source, k_room > 0);
             } else { // k ends inside this vector
@@ -102,14 +106,22 @@ template <class T, int TileMn, int Depth, int Threads> class tile_copier {
 template <class Core> class stage_copier {
     using Acc = typename Core::Acc;
     tile_copier<Acc, Core::rows, Core::depth, Core::threads> a;
-    tile_copier<Acc, Core::cols, Core::depth, Core::threads> b;
+    tile_copier<Acc, Core::cols, Core::depth, Core::threads, Core::has_b_parts_apart> b;
     int64_t k_left;
+
+    DEVICE static auto b_pitches(const tm_product &p) {
+        const auto usual = Core::pitches_of(p.b, Core::cols);
+        if constexpr (Core::has_b_parts_apart) {
+            return tile_pitches<2, 2 * sizeof(Acc)>{usual.mn / 2, usual.k};
+        } else {
+            return usual;
+        }
+    }
 
   public:
     DEVICE stage_copier(const tm_product &p, const operand_tile<Acc> &rows, const operand_tile<Acc> &cols,
                         int64_t k_count)
-        : a(rows, Core::pitches_of(p.a, Core::rows), 0), b(cols, Core::pitches_of(p.b, Core::cols), Core::a_bytes),
-          k_left(k_count) {}
+        : a(rows, Core::pitches_of(p.a, Core::rows), 0), b(cols, b_pitches(p), Core::a_bytes), k_left(k_count) {}
 
     // Returns whether there are parts to copy; copying them anyway does nothing.
     DEVICE bool begin(uint32_t stage) {

@@ -10,8 +10,9 @@
 #include "cuda/kernels/direct/copier.cuh"
 
 // A few groups of copies in each stage: the first after a fragment's load costs three idle instructions.
-template <int Stages, bool OnlyVectors, class Core>
-DEVICE void multiply_stages(Core &core, stage_copier<Core> &copier, uint32_t first_stage, int64_t k_count) {
+template <int Stages, bool OnlyVectors, class Core, class Multiply>
+DEVICE void run_main_loop(Core &core, stage_copier<Core> &copier, uint32_t first_stage, int64_t k_count,
+                          Multiply multiply) {
     constexpr int steps = Core::steps, stage_bytes = Core::a_bytes + Core::b_bytes;
     constexpr int parts = Core::copy_parts, spacing = (steps - 1) / parts;
     static_assert(steps % 2 == 0);
@@ -35,7 +36,7 @@ DEVICE void multiply_stages(Core &core, stage_copier<Core> &copier, uint32_t fir
             core.load(fragments[(step + 1) % 2], reading, step + 1);
             if (step % spacing == 0 && step / spacing < parts)
                 copier.template copy_part<parts, OnlyVectors>(writing, step / spacing);
-            core.multiply(fragments[step % 2]);
+            multiply(fragments[step % 2]);
         }
         copier.end();
         copies_wait<Stages - 2>();
@@ -43,7 +44,23 @@ DEVICE void multiply_stages(Core &core, stage_copier<Core> &copier, uint32_t fir
         writing = reading;
         reading = reading == last_stage ? first_stage : reading + stage_bytes;
         core.load(fragments[0], reading, 0);
-        core.multiply(fragments[1]);
+        multiply(fragments[1]);
+    }
+}
+
+// A core may have a second copy of the loop: for operands that are all vectors, or for a conjugate, since a change of
+// sign at run time would move B's parts out of their register banks.
+template <int Stages, class Core>
+DEVICE void multiply_stages(Core &core, stage_copier<Core> &copier, uint32_t first_stage, int64_t k_count) {
+    if constexpr (Core::has_b_parts_apart)
+        if (core.b_flags & TILEMM_CONJUGATE)
+            return run_main_loop<Stages, false>(core, copier, first_stage, k_count,
+                                                [&](const auto &f) { core.template multiply<true>(f); });
+    const auto multiply = [&](const auto &f) { core.multiply(f); };
+    if (Core::has_vector_loop && copier.takes_only_vectors()) {
+        run_main_loop<Stages, true>(core, copier, first_stage, k_count, multiply);
+    } else {
+        run_main_loop<Stages, false>(core, copier, first_stage, k_count, multiply);
     }
 }
 
@@ -82,11 +99,7 @@ template <class Core, int Stages, int SharedBytes> DEVICE void multiply_tile(con
     Core core(p);
     pdl_wait_then_launch_dependents();
     prefetch_c<Core>(p.out.c, w);
-    if (Core::has_vector_loop && copier.takes_only_vectors()) {
-        multiply_stages<Stages, true>(core, copier, shared_address(shared), w.k_count);
-    } else {
-        multiply_stages<Stages, false>(core, copier, shared_address(shared), w.k_count);
-    }
+    multiply_stages<Stages>(core, copier, shared_address(shared), w.k_count);
 
     const bool has_totals = Core::slices == 1 && !reduces_in_cluster(p, Core::rows, Core::cols);
     if (has_totals && !is_complex<Acc> && tm_is_plain(&p.out) && staging::has_vectors(p.out.d, w))

@@ -15,7 +15,7 @@ DEVICE void multiply_tile(const tm_product &p, const operand_tile<typename Core:
     extern __shared__ uint4 shared[];
     stage_copier<Core> copier(p, rows, cols, p.k);
     Core core(p);
-    multiply_stages<TM_FIX_UP_STAGES, false>(core, copier, shared_address(shared), p.k);
+    multiply_stages<TM_FIX_UP_STAGES>(core, copier, shared_address(shared), p.k);
     __syncthreads();
 
     // Registers take no run-time index, so the sums move up in a queue, and the epilogue's code stands once.

@@ -16,6 +16,9 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
     static constexpr int a_bytes = Depth * a_pitch, b_bytes = Depth * b_pitch;
     static constexpr int copy_parts = steps / 8;
     static constexpr bool has_vector_loop = false;
+    // Two neighbours of B then lie as (real, real, imaginary, imaginary). So both parts of a number, which meet the
+    // same accumulators, load into one register bank. The smaller copies pay only where arithmetic is the limit.
+    static constexpr bool has_b_parts_apart = is_complex<Acc> && MyRows > 4;
     using pitches = tile_pitches<1, sizeof(Acc)>;
     using staging = staged_accumulators<Acc, Slices, Rows, Cols, 16, threads>;
     using fragment_vector = vector<Acc, width>;
@@ -51,16 +54,25 @@ template <class T, int Rows, int Cols, int Depth, int MyRows, int MyCols, int Sl
             f.b[j] = load_shared<fragment_vector>(b + step * b_pitch + j * across * 16);
     }
 
+    DEVICE Acc b_at(const fragments &f, int j) const {
+        const Acc *in_vector = f.b[j / width].at;
+        if constexpr (has_b_parts_apart) {
+            return j % 2 ? Acc{in_vector[0].y, in_vector[1].y} : Acc{in_vector[0].x, in_vector[1].x};
+        } else {
+            return as_flagged(in_vector[j % width], b_flags);
+        }
+    }
+
     // Rows are walked left and right in turn, so that each multiply-add shares a factor with the one before.
-    DEVICE void multiply(const fragments &f) {
+    template <bool ConjugatesB = false> DEVICE void multiply(const fragments &f) {
 #pragma unroll
         for (int i = 0; i < MyRows; i++)
 #pragma unroll
             for (int turn = 0; turn < MyCols; turn++) {
                 const int j = i % 2 ? MyCols - 1 - turn : turn;
-                Acc &sum = acc[i][j];
-                sum =
-                    multiply_add(f.a[i / width].at[i % width], as_flagged(f.b[j / width].at[j % width], b_flags), sum);
+                Acc b = b_at(f, j);
+                if constexpr (ConjugatesB) b.y = -b.y;
+                acc[i][j] = multiply_add(f.a[i / width].at[i % width], b, acc[i][j]);
             }
     }
 

@@ -12,7 +12,7 @@ template <class T, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross
     static constexpr int square_bytes = Depth * (Depth + 4) * sizeof(Acc);
     static constexpr int a_bytes = Rows / Depth * square_bytes, b_bytes = Cols / Depth * square_bytes;
     static constexpr int copy_parts = steps < 4 ? 1 : 3;
-    static constexpr bool has_vector_loop = !is_complex<Acc>;
+    static constexpr bool has_vector_loop = !is_complex<Acc>, has_b_parts_apart = false;
     static_assert(Rows % Depth == 0 && Cols % Depth == 0);
     using pitches = tile_pitches<Depth, square_bytes>;
     using staging = staged_accumulators<Acc, 1, Rows, Cols, 64, threads>;
