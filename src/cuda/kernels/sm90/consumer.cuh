@@ -12,7 +12,7 @@ using main_loop = std::conditional_t<S::method == TM_METHOD_NATIVE, native_loop<
                                      std::conditional_t<S::splits_itself, splitter_loop<S>, split_loop<S>>>;
 
 template <class S> struct consumer {
-    static constexpr bool defers_stores = S::method == TM_METHOD_NATIVE; // split floats have no registers to spare
+    static constexpr bool is_native = S::method == TM_METHOD_NATIVE, has_planes = S::planes > 1;
 
     const tm_hopper_product &launch;
     uint32_t warp;
@@ -56,7 +56,7 @@ template <class S> struct consumer {
         if (has_bias_row(p)) bias.request(p, w);
         acc_array_of<S> acc;
         multiply(acc, w);
-        if constexpr (defers_stores) out.flush();
+        if constexpr (is_native) out.flush();
 
         fragment_place at = {int(w.tile.batch), w.row + int(warp) * 16, w.col};
         if (TM_HOPPER_CLUSTER_REDUCES(S::tile_n) && p.schedule.reduces_in_cluster) {
@@ -68,7 +68,8 @@ template <class S> struct consumer {
         apply_epilogue(p.out, acc, consumer_places<S>{{p, at}, shared_bias});
         at.batch = w.tile.out_batch;
         out.put(acc, at);
-        if (!defers_stores) out.flush();
+        if constexpr (has_planes) out.flush_unless_by_tma();
+        if constexpr (S::splits_itself) out.flush(); // it has no registers to spare
         return true;
     }
 
@@ -77,7 +78,8 @@ template <class S> struct consumer {
         do {
             if (!make_tile(tiles.current())) return;
         } while (tiles.next());
-        if constexpr (defers_stores) out.flush();
+        if constexpr (is_native) out.flush();
+        if constexpr (has_planes) out.flush_by_tma();
         out.close();
     }
 };

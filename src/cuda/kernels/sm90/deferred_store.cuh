@@ -44,10 +44,10 @@ template <class Narrow, int Count> struct deferred_store {
     }
 
     // Registers take no run-time index, so each chunk has its own copy of the stores.
-    template <int Chunk = 0> DEVICE void write_buffer(uint32_t lane) const {
+    template <int Chunk = 0> DEVICE void write_buffer(uint32_t lane, int chunk) const {
         constexpr int first = first_word(Chunk);
         if constexpr (Chunk + 1 < most_chunks) {
-            if (next > Chunk) return write_buffer<Chunk + 1>(lane);
+            if (chunk > Chunk) return write_buffer<Chunk + 1>(lane, chunk);
         }
         if (is_narrow()) {
             const uint32_t mine = buffer() + swizzled(lane % 16, lane / 16 * 16);
@@ -115,7 +115,7 @@ template <class Narrow, int Count> struct deferred_store {
         const uint32_t lane = thread_index() % 32;
         tma_store_wait<1>();
         __syncwarp();
-        write_buffer(lane);
+        write_buffer(lane, next);
         const bool by_tma = col < tma_cols;
         if (by_tma) publish_shared_writes();
         __syncwarp();
@@ -136,6 +136,31 @@ template <class Narrow, int Count> struct deferred_store {
     DEVICE void flush() {
 #pragma unroll 1
         while (!is_empty()) send_chunk();
+    }
+
+    // A main loop that is short of registers uses these two: the first after put(), and the second in place of flush().
+    DEVICE void flush_unless_by_tma() {
+        if (col + (chunks - 1) * chunk_cols() >= tma_cols) flush();
+        chunks -= next;
+    }
+
+    DEVICE void flush_by_tma() {
+#pragma unroll
+        for (int chunk = 0; chunk < most_chunks; chunk++) {
+            if (chunk >= chunks) break;
+            tma_store_wait<1>();
+            __syncwarp();
+            write_buffer(thread_index() % 32, chunk);
+            publish_shared_writes();
+            __syncwarp();
+            if (elect_one_lane())
+                tma_store(launch.d_map, col + chunk * chunk_cols(), row, batch, buffer(), launch.d_streams);
+            sent++;
+        }
+        // This tells the compiler that the registers are free.
+        chunks = batch = row = col = 0;
+#pragma unroll
+        for (int i = 0; i < capacity; i++) words[i] = 0;
     }
 
     DEVICE void expect_chunks() {
