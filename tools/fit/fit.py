@@ -49,8 +49,9 @@ def report(planner: Planner, timings: Timings) -> None:
         print(f"{mode:14}{len(values):6} problems, mean {mean:6.2%}, 9 in 10 under {most:6.2%}")
     rng = random.Random(0)
     problems = list({draw(rng, mode) for mode in rng.choices(list(MODES), list(MODES.values()), k=11000)})[:10000]
-    new, known = planner.time_planning(problems, planner.properties(timings.properties))
-    print(f"planning {len(problems)} problems in turn: {1e6 * new:.2f} us when new, {1e6 * known:.3f} us when known")
+    times = (1e6 * each for each in planner.time_planning(problems, planner.properties(timings.properties)))
+    for what in f"planning {len(problems)} problems in turn", "tilemm_wrap, tilemm_describe and tilemm_close":
+        print(f"{what}: {next(times):.2f} us when new, {next(times):.3f} us when known")
 
 
 def main() -> None:

@@ -151,6 +151,12 @@ TILEMM_API void fit_price(const int64_t *numbers, int64_t count, double *seconds
     }
 }
 
+static double thread_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 /* The mean time to plan each job in turn, from its canonical form on: with an empty cache, and then again. */
 TILEMM_API void fit_time_planning(const fit_problem *problems, int count, const tm_device_properties *properties,
                                   double seconds[2]) {
@@ -159,15 +165,13 @@ TILEMM_API void fit_time_planning(const fit_problem *problems, int count, const 
     if (!cache || !jobs) abort();
     for (int i = 0; i < count; i++) jobs[i] = job_of(&problems[i]);
     for (int round = 0; round < 2; round++) {
-        struct timespec start, end;
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+        const double start = thread_seconds();
         for (int i = 0; i < count; i++) {
             const tm_query query = tm_query_of(&jobs[i]);
             tm_plan plan;
             if (tm_cached_plan(cache, &query, properties, &plan) != TILEMM_OK) abort();
         }
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
-        seconds[round] = ((double)(end.tv_sec - start.tv_sec) + 1e-9 * (double)(end.tv_nsec - start.tv_nsec)) / count;
+        seconds[round] = (thread_seconds() - start) / count;
     }
     free(jobs);
     free(cache);
@@ -181,6 +185,24 @@ TILEMM_API tilemm_status fit_open(tilemm_queue **queue, tm_device_properties *pr
     device->properties.model = &model;
     *properties = device->properties;
     return tilemm_open("cuda:0", queue);
+}
+
+/* The mean time to wrap a stream, describe a problem's plan and close the queue: for new problems, and then again. */
+TILEMM_API tilemm_status fit_time_wrapping(const fit_problem *problems, int count, double seconds[2]) {
+    for (int round = 0; round < 2; round++) {
+        const double start = thread_seconds();
+        for (int i = 0; i < count; i++) {
+            const tilemm_problem problem = problem_of(&problems[i], &(fit_arenas){{NULL}, 1}, 0);
+            tilemm_queue *queue = NULL;
+            TM_TRY(tilemm_wrap("cuda", NULL, &queue));
+            const tilemm_status status =
+                tilemm_describe(queue, &problem, &(tilemm_plan_info){.size = sizeof(tilemm_plan_info)});
+            tilemm_close(queue);
+            TM_TRY(status);
+        }
+        seconds[round] = (thread_seconds() - start) / count;
+    }
+    return TILEMM_OK;
 }
 
 TILEMM_API tilemm_status fit_run(tilemm_queue *queue, const fit_problem *p, const char *name, const fit_arenas *arenas,

@@ -116,8 +116,10 @@ class Planner:
         return seconds
 
     def time_planning(self, problems: Sequence[Problem], device: Properties) -> list[float]:
-        """The mean seconds to plan a new problem, and a known one."""
-        seconds = (ctypes.c_double * 2)()
+        """The mean seconds to plan a new problem, and a known one; and the same through a fresh queue on the GPU."""
+        seconds, wrapped = ((ctypes.c_double * 2)() for _ in range(2))
         array = (CProblem * len(problems))(*map(c_problem, problems))
         self.c.fit_time_planning(array, len(problems), ctypes.byref(device), seconds)
-        return list(seconds)
+        if self.c.fit_time_wrapping(array, len(problems), wrapped):
+            raise SystemExit(self.c.tilemm_last_error().decode())
+        return [*seconds, *wrapped]
