@@ -39,6 +39,16 @@ static const row rows[] = {
     {"GEMM i8", GEMM, CUDA_R_8I, 1600, 1600, 1600, 1}, {"GEMM i8", GEMM, CUDA_R_8I, 8192, 64, 8192, 1},
     {"POINTERS", POINTERS, CUDA_R_32F, 768, 768, 768, 18}, {"POINTERS", POINTERS, CUDA_R_32F, 2048, 2048, 2048, 4},
     F32(DEVICE_SCALARS, 5400, 5400, 288), F32(DEVICE_SCALARS, 4096, 4096, 4096),
+    F32(SYRK, 1024, 1024, 1024), F32(SYRK, 1536, 1536, 1536), F32(SYRK, 512, 512, 8192), F32(SYRK, 256, 256, 65536),
+    F32(SYRK, 2048, 2048, 512), F32(SYRK, 4096, 4096, 256), F32(SYRK, 4096, 4096, 512), F32(SYRK, 8192, 8192, 128),
+    F32(SYRK, 1024, 1024, 1536), F32(SYRK, 256, 256, 4096), F32(SYRK, 512, 512, 2048), F32(SYRK, 2560, 2560, 600),
+    F32(SYRK, 1792, 1792, 1024), F32(SYRK, 1921, 1921, 1024), F32(SYR2K, 2048, 2048, 512), F32(SYR2K, 2048, 2048, 2048),
+    F32(SYR2K, 512, 512, 4096), F32(SYMM, 1280, 1280, 1280), F32(SYMM, 1024, 2048, 1024), F32(SYMM, 2048, 1024, 2048),
+    F32(SYRK, 64, 64, 4096), F32(SYRK, 64, 64, 1000000), F32(SYRK, 5632, 5632, 256), F32(SYR2K, 5632, 5632, 256),
+    {"SYRK c64", SYRK, CUDA_C_32F, 64, 64, 4096, 1}, {"SYRK c64", SYRK, CUDA_C_32F, 512, 512, 1024, 1},
+    {"SYRK c64", SYRK, CUDA_C_32F, 2816, 2816, 256, 1}, {"SYRK c64", SYRK, CUDA_C_32F, 4096, 4096, 4096, 1},
+    {"SYRK f64", SYRK, CUDA_R_64F, 64, 64, 4096, 1}, {"SYRK f64", SYRK, CUDA_R_64F, 512, 512, 4096, 1},
+    {"SYRK f64", SYRK, CUDA_R_64F, 256, 256, 65536, 1},
     F32(SYRK, 2048, 2048, 2048), F32(SYRK, 3136, 3136, 3136), F32(SYRK, 1024, 1024, 32768), F32(SYRK, 8192, 8192, 256),
     F32(SYRK, 8192, 8192, 448), F32(SYRK, 11000, 11000, 448), F32(SYRK, 8192, 8192, 8192),
     F32(SYR2K, 4096, 4096, 1024), F32(SYR2K, 6144, 6144, 464),
@@ -98,7 +108,12 @@ static int call(const row *x, int side) {
                                                   (void *)(pointers + MOST_BATCH + MOST_BATCH), m, x->batch);
     case DEVICE_SCALARS:
         return FUNCTION(cublasSgemm_v2, side)(handle, plain, plain, m, n, k, scalars, a, m, b, k, scalars + 1, c, m);
-    case SYRK: return FUNCTION(cublasSsyrk_v2, side)(handle, lower, plain, n, k, one, a, n, one, c, n);
+    case SYRK:
+        if (x->type == CUDA_R_64F)
+            return FUNCTION(cublasDsyrk_v2, side)(handle, lower, plain, n, k, &(double){1}, a, n, &(double){1}, c, n);
+        if (x->type == CUDA_C_32F)
+            return FUNCTION(cublasCherk_v2, side)(handle, lower, plain, n, k, one, a, n, zero, c, n);
+        return FUNCTION(cublasSsyrk_v2, side)(handle, lower, plain, n, k, one, a, n, one, c, n);
     case SYR2K: return FUNCTION(cublasSsyr2k_v2, side)(handle, lower, plain, n, k, one, a, n, b, n, one, c, n);
     case SYMM:
         return FUNCTION(cublasSsymm_v2, side)(handle, CUBLAS_SIDE_LEFT, lower, m, n, one, a, m, b, m, zero, c, m);

@@ -19,7 +19,7 @@ LAYERS = {
     "src/base": [],
     "src/job": ["src/base"],
     "src/staging": ["src/job"],
-    "src/level3": ["src/job"],
+    "src/level3": ["src/api"],
     "src/ladder": ["src/job"],
     "src/cpu": ["src/job"],
     "src/opencl": ["src/ladder"],

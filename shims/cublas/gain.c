@@ -12,7 +12,7 @@ typedef struct {
 static const limits LEAST_FOR_GEMM = {1e9, 56};
 static const limits LEAST_FOR_NARROW_GEMM = {4e9, 56};   /* where cuBLAS has the tensor cores too */
 static const limits LEAST_THROUGH_POINTERS = {8e9, 256}; /* which adds a pass over each matrix */
-static const limits LEAST_FOR_UPDATE = {1.5e10, 400};
+static const limits LEAST_FOR_UPDATE = {3e9, 400};
 static const limits LEAST_FOR_SYMM = {1.5e10, 800};
 
 enum {

@@ -1,5 +1,7 @@
 /* The way of every product: validate, see whether there is anything to do, canonicalise, and hand the job to the
  * queue's back end, which plans and runs it. Host operands on a GPU queue go through staging.c on their way there. */
+#include "api/gemm.h"
+
 #include "api/indirect.h"
 #include "base/error.h"
 #include "base/sized.h"
@@ -38,11 +40,12 @@ static tilemm_status prepare(const tilemm_queue *queue, tm_job *job, route *way)
     return TILEMM_OK;
 }
 
-tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
+static tilemm_status gemm(tilemm_queue *queue, const tilemm_problem *problem, tm_triangle triangle) {
     const tilemm_queue *target = tm_queue_or_cpu(queue);
     tm_job job;
     route way;
     TM_TRY(tm_read_problem(problem, &job));
+    job.triangle = triangle;
     if (!is_empty(&job)) TM_TRY(tm_check_data(&job));
     if (job.finish_on_cpu && !tm_is_cpu(queue)) TM_TRY(tm_check_cpu_can_finish(&job));
     if (tm_is_indirect(&job) && !is_empty(&job)) return tm_run_indirect(queue, &job, problem->flags);
@@ -50,6 +53,21 @@ tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
     if (way == DIRECT) return target->backend->gemm(target->state, &job);
     if (way == STAGED) return tm_run_staged(queue, &job, job.finish_on_cpu);
     return TILEMM_OK;
+}
+
+tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
+    return gemm(queue, problem, TM_ALL_OF_D);
+}
+
+tilemm_status tm_gemm_lower_triangle(tilemm_queue *queue, const tilemm_problem *problem) {
+    return gemm(queue, problem, TM_LOWER_TRIANGLE);
+}
+
+tilemm_status tm_combine_below_diagonal(tilemm_queue *queue, const tilemm_problem *problem) {
+    tm_job job;
+    TM_TRY(tm_read_problem(problem, &job));
+    job.triangle = TM_LOWER_TRIANGLE;
+    return tm_run_combine(queue, job);
 }
 
 tilemm_status tilemm_describe(tilemm_queue *queue, const tilemm_problem *problem, tilemm_plan_info *info) {

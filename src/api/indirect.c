@@ -115,11 +115,12 @@ static tilemm_status take_temporary(tilemm_queue *queue, tm_shape shape, const t
     return TILEMM_OK;
 }
 
-static tilemm_status combine(tilemm_queue *queue, tm_job job) {
+tilemm_status tm_run_combine(tilemm_queue *queue, tm_job job) {
     if (is_by_columns(&job.d)) {
         const int64_t rows = job.m;
         job.m = job.n;
         job.n = rows;
+        job.triangle = tm_transposed_triangle(job.triangle);
         for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
             *tm_editable_matrix_of(&job, operand) = tilemm_transposed(*tm_matrix_of(&job, operand));
     }
@@ -133,8 +134,8 @@ static tilemm_status gather(tilemm_queue *queue, const tm_job *job, tm_role oper
     tm_shape shape = tm_shape_of(job, operand);
     if (!factor->batch_stride) shape.batch = 1;
     TM_TRY(take_temporary(queue, shape, factor, factor->type, copy));
-    TM_TRY(
-        combine(queue, (tm_job){shape.rows, shape.cols, 0, shape.batch, .a = *factor, .d = *copy, .alpha = {1, 0, 1}}));
+    TM_TRY(tm_run_combine(
+        queue, (tm_job){shape.rows, shape.cols, 0, shape.batch, .a = *factor, .d = *copy, .alpha = {1, 0, 1}}));
     *factor = *copy;
     if (shape.batch == 1) factor->batch_stride = 0;
     return TILEMM_OK;
@@ -150,7 +151,7 @@ static tilemm_status run_through(tilemm_queue *queue, tm_job job, uint32_t flags
         TM_TRY(tilemm_gemm(queue, &product));
     }
     job.a = temporaries[2];
-    return combine(queue, job);
+    return tm_run_combine(queue, job);
 }
 
 /* What lies behind an array of pointers is out of sight. */

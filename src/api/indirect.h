@@ -10,4 +10,7 @@ tilemm_status tm_run_indirect(tilemm_queue *queue, const tm_job *job, uint32_t f
 /* The product at the heart of such a job, for describing it. */
 void tm_make_direct(tm_job *job);
 
+/* The back end's `combine`, along D's rows or columns, whichever are dense. */
+tilemm_status tm_run_combine(tilemm_queue *queue, tm_job job);
+
 #endif

@@ -49,8 +49,11 @@ typedef struct {
     tilemm_status (*take_scratch)(void *state, size_t bytes, void **memory);
     tilemm_status (*return_scratch)(void *state, void *memory);
     /* D = activation(alpha A + beta C + bias), where A is m x n or absent and D's type may be any. The job is as it was
-     * read, offsets included. A scalar that turns out to be 0 hides its matrix. NULL if there is no such kernel. */
+     * read, offsets included. A scalar that turns out to be 0 hides its matrix. With a `triangle`, it touches only what
+     * lies strictly on that side of the diagonal. NULL if there is no such kernel. */
     tilemm_status (*combine)(void *state, const tm_job *job);
+    /* Whether a large product of this kind takes half the time if the job has a `triangle`. NULL if none does. */
+    bool (*walks_triangles)(void *state, int32_t type, tilemm_accuracy accuracy);
     /* The leaves of trmm and trsm, of at most a power of two of rows. NULL if products are to make them. */
     int64_t (*most_substituted_rows)(int32_t type);
     tilemm_status (*substitute)(void *state, const tm_substitution *leaf);

@@ -58,6 +58,7 @@ static void turn_to_rows(tm_job *job) {
     const tilemm_matrix a = job->a;
     const int64_t m = job->m;
     job->is_turned = !job->is_turned;
+    job->triangle = tm_transposed_triangle(job->triangle);
     job->m = job->n;
     job->n = m;
     job->a = tilemm_transposed(job->b);

@@ -27,6 +27,12 @@ typedef struct {
     int64_t integer;
 } tm_scalar;
 
+typedef enum { TM_ALL_OF_D, TM_LOWER_TRIANGLE, TM_UPPER_TRIANGLE } tm_triangle;
+
+static inline tm_triangle tm_transposed_triangle(tm_triangle of) {
+    return of == TM_ALL_OF_D ? of : of == TM_LOWER_TRIANGLE ? TM_UPPER_TRIANGLE : TM_LOWER_TRIANGLE;
+}
+
 typedef struct {
     int64_t m, n, k, batch;
     tilemm_matrix a, b, c, d, bias;
@@ -36,8 +42,9 @@ typedef struct {
     tilemm_activation activation;
     tilemm_accuracy accuracy;
     bool batch_invariant, any_bits, finish_on_cpu; /* the problem's flags */
-    bool is_staged; /* it has host operands, so the back end may never see all of it at once */
-    bool is_turned; /* transposed as a whole: `a` is the caller's B. For messages */
+    bool is_staged;       /* it has host operands, so the back end may never see all of it at once */
+    bool is_turned;       /* transposed as a whole: `a` is the caller's B. For messages */
+    tm_triangle triangle; /* all that is needed of a square D without C; the rest may be given any values */
     const char *kernel;
 
     /* This job may be one panel of a larger one. Whatever affects the bits (the scheme, the order of k) is chosen

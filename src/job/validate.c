@@ -193,6 +193,7 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->any_bits = problem->flags & TILEMM_ANY_BITS;
     job->finish_on_cpu = problem->flags & TILEMM_FINISH_ON_CPU;
     job->is_staged = false;
+    job->triangle = TM_ALL_OF_D;
     job->kernel = problem->kernel;
     job->workspace = problem->workspace;
     job->workspace_bytes = problem->workspace_bytes;

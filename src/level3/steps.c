@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "api/gemm.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/types.h"
@@ -9,7 +10,9 @@
 
 enum { LINE_ALIGNMENT = 16 }; /* elements */
 
-void tm_step(tm_steps *steps, tm_sizes sizes, tm_terms terms) {
+typedef tilemm_status way(tilemm_queue *queue, const tilemm_problem *problem);
+
+static void step_by(way *run, tm_steps *steps, tm_sizes sizes, tm_terms terms) {
     if (steps->status != TILEMM_OK) return;
     const tilemm_matrix unread = {.type = terms.d.type};
     tilemm_problem problem =
@@ -24,9 +27,11 @@ void tm_step(tm_steps *steps, tm_sizes sizes, tm_terms terms) {
     const bool is_host_copy = !sizes.k && tm_in_host_memory(&terms.d) &&
                               (!terms.c.type || tm_in_host_memory(&terms.c)) &&
                               (!terms.bias.type || tm_in_host_memory(&terms.bias));
-    steps->status = tilemm_gemm(steps->is_gpu && is_host_copy ? NULL : steps->queue, &problem);
+    steps->status = run(steps->is_gpu && is_host_copy ? NULL : steps->queue, &problem);
     steps->has_written_result |= steps->status == TILEMM_OK && terms.d.data == steps->result;
 }
+
+void tm_step(tm_steps *steps, tm_sizes sizes, tm_terms terms) { step_by(tilemm_gemm, steps, sizes, terms); }
 
 void tm_copy_step(tm_steps *steps, int64_t rows, int64_t cols, tilemm_matrix to, tilemm_matrix from) {
     tm_step(steps, (tm_sizes){rows, cols, 0, 1}, (tm_terms){.d = to, .beta = tilemm_real(1), .c = from});
@@ -35,7 +40,7 @@ void tm_copy_step(tm_steps *steps, int64_t rows, int64_t cols, tilemm_matrix to,
 /* ---- Walking a triangle ---- */
 
 /* A batch of blocks of D, the first at (row, col) and each `stride` further down the diagonal. */
-static void step_along_diagonal(tm_steps *steps, tm_sizes sizes, int64_t row, int64_t col, int64_t stride,
+static void step_along_diagonal(way *run, tm_steps *steps, tm_sizes sizes, int64_t row, int64_t col, int64_t stride,
                                 tm_terms terms) {
     if (sizes.m <= 0 || sizes.batch == 0) return;
     if (sizes.batch == 1) stride = 0;
@@ -48,22 +53,39 @@ static void step_along_diagonal(tm_steps *steps, tm_sizes sizes, int64_t row, in
     terms.a.batch_stride = stride * terms.a.row_stride;
     terms.b = tm_block_at(terms.b, 0, col);
     terms.b.batch_stride = stride * terms.b.col_stride;
-    tm_step(steps, sizes, terms);
+    step_by(run, steps, sizes, terms);
+}
+
+static void step_on_diagonal(way *run, tm_steps *steps, int64_t n, int64_t k, int64_t block, tm_terms terms) {
+    const int64_t rest = n / block * block;
+    step_along_diagonal(run, steps, (tm_sizes){block, block, k, n / block}, 0, 0, block, terms);
+    step_along_diagonal(run, steps, (tm_sizes){n - rest, n - rest, k, 1}, rest, rest, 0, terms);
+}
+
+void tm_step_on_diagonal(tm_steps *steps, int64_t n, int64_t k, int64_t block, tm_terms terms) {
+    step_on_diagonal(tilemm_gemm, steps, n, k, block, terms);
+}
+
+void tm_step_on_diagonal_triangles(tm_steps *steps, int64_t n, int64_t k, int64_t block, tm_terms terms) {
+    step_on_diagonal(tm_gemm_lower_triangle, steps, n, k, block, terms);
+}
+
+static bool can_combine(const tm_steps *steps, const tm_terms *terms) {
+    return steps->is_gpu && steps->queue->backend->combine && !tm_in_host_memory(&terms->d) &&
+           !tm_in_host_memory(&terms->c) && !tm_in_host_memory(&terms->bias);
 }
 
 /* Halving a triangle leaves a square and two triangles. All the squares of one size are one batch. */
 void tm_step_below_diagonal(tm_steps *steps, int64_t n, int64_t k, int64_t inner, int64_t outer, tm_terms terms) {
+    if (k == 0 && inner == 1 && can_combine(steps, &terms)) {
+        step_on_diagonal(tm_combine_below_diagonal, steps, n, 0, tm_min(outer, n), terms);
+        return;
+    }
     for (int64_t side = inner; side < tm_min(outer, n); side *= 2) {
         const int64_t count = n / (2 * side), rest = count * 2 * side;
-        step_along_diagonal(steps, (tm_sizes){side, side, k, count}, side, 0, 2 * side, terms);
-        step_along_diagonal(steps, (tm_sizes){n - rest - side, side, k, 1}, rest + side, rest, 0, terms);
+        step_along_diagonal(tilemm_gemm, steps, (tm_sizes){side, side, k, count}, side, 0, 2 * side, terms);
+        step_along_diagonal(tilemm_gemm, steps, (tm_sizes){n - rest - side, side, k, 1}, rest + side, rest, 0, terms);
     }
-}
-
-void tm_step_on_diagonal(tm_steps *steps, int64_t n, int64_t k, int64_t block, tm_terms terms) {
-    const int64_t rest = n / block * block;
-    step_along_diagonal(steps, (tm_sizes){block, block, k, n / block}, 0, 0, block, terms);
-    step_along_diagonal(steps, (tm_sizes){n - rest, n - rest, k, 1}, rest, rest, 0, terms);
 }
 
 /* The diagonal as a row. With a `part` of 0 or 1, its real or imaginary parts. */

@@ -52,8 +52,9 @@ void tm_copy_step(tm_steps *steps, int64_t rows, int64_t cols, tilemm_matrix to,
  * but in the same one of `outer` rows. Both are powers of two, unless `outer` is at least n. */
 void tm_step_below_diagonal(tm_steps *steps, int64_t n, int64_t k, int64_t inner, int64_t outer, tm_terms terms);
 
-/* The step on D's diagonal blocks of `block` rows. */
+/* The step on D's diagonal blocks of `block` rows. The second takes no C, and may leave anything above the diagonal. */
 void tm_step_on_diagonal(tm_steps *steps, int64_t n, int64_t k, int64_t block, tm_terms terms);
+void tm_step_on_diagonal_triangles(tm_steps *steps, int64_t n, int64_t k, int64_t block, tm_terms terms);
 
 /* D = beta C + bias on D's diagonal. If `is_real`, beta must be real, and the imaginary parts become 0 unread. */
 void tm_step_diagonal_elements(tm_steps *steps, int64_t n, bool is_real, tm_terms terms);

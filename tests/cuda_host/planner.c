@@ -168,6 +168,50 @@ static void check_schedule(const tm_job *whole, const tm_device_properties *prop
     free(seen);
 }
 
+/* Returns whether the plan walks only a triangle of tiles. Those must be the ones that touch the triangle of D. */
+static bool check_triangle(tm_job job, const tm_device_properties *properties, tm_triangle triangle) {
+    tm_plan plan;
+    job.triangle = triangle;
+    HOLDS(make_plan(&job, properties, &plan) == TILEMM_OK);
+    const tm_query query = tm_query_of(&job);
+    const tm_fold fold = tm_fold_of(&query, &plan, plan.panel);
+    if (!fold.rows) return false;
+    const int64_t down = (int64_t)plan.kernel->tile_m * plan.cluster_m;
+    const int64_t across = (int64_t)plan.kernel->tile_n * plan.cluster_n / plan.recipe->parts;
+    const int64_t height = plan.rasters_along_n ? across : down, width = plan.rasters_along_n ? down : across;
+    const int64_t rows = tiles_in(job.m, height), columns = tiles_in(job.m, width);
+    HOLDS(plan.rasters_along_n == (triangle == TM_UPPER_TRIANGLE));
+    bool *seen = allocate((size_t)(rows * columns));
+    for (uint32_t row = 0; row < tm_folded_rows(fold); row++)
+        for (uint32_t column = 0; column < tm_folded_cols(fold); column++) {
+            const tm_work_tile tile = tm_unfold(fold, (tm_work_tile){.tile_row = row, .tile_col = column});
+            const bool is_inside = tile.tile_row < rows && tile.tile_col < columns;
+            HOLDS(is_inside);
+            if (is_inside) seen[tile.tile_row * columns + tile.tile_col] = true;
+        }
+    for (int64_t at = 0; at < rows * columns; at++)
+        HOLDS(seen[at] == (at % columns * width < (at / columns + 1) * height));
+    free(seen);
+    return true;
+}
+
+static void check_triangles(const tm_device_properties *properties) {
+    int walked = 0;
+    for (int round = 0; round < 200; round++) {
+        const tilemm_type type = round % 3 ? TILEMM_F32 : TILEMM_C64;
+        const int64_t n = 1024 + 24 * (round / 2);
+        const tilemm_matrix a = tilemm_by_rows((void *)256, type, 2048);
+        const tilemm_problem problem =
+            tilemm_product(n, n, 2048, a, tilemm_transposed(a), tilemm_by_rows(a.data, type, n));
+        tm_job job;
+        HOLDS(tm_read_problem(&problem, &job) == TILEMM_OK);
+        job.scratch_limit_bytes = TM_DEFAULT_SCRATCH_BYTES;
+        tm_canonicalise(&job, true);
+        walked += check_triangle(job, properties, round % 2 ? TM_LOWER_TRIANGLE : TM_UPPER_TRIANGLE);
+    }
+    HOLDS(walked == 200);
+}
+
 static void check_smaller_limit(tm_job job, const tm_device_properties *properties, const tm_plan *plan) {
     tm_plan smaller;
     job.scratch_limit_bytes = (size_t)plan->scratch_bytes / 3;
@@ -221,6 +265,7 @@ int main(void) {
         if (properties.multiprocessors == 132) check_cache(cache, job, &properties, &plan);
         check_fair_scratch(&test, &plan);
         check_schedule(&job, &properties, &plan);
+        if (round == 1) check_triangles(&properties);
         if (plan.scratch_bytes > 0) check_smaller_limit(job, &properties, &plan);
         if (!is_integer(test.operands[A].type)) check_invariance(test, &properties, &random);
     }

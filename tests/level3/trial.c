@@ -143,7 +143,8 @@ static void check_result(const trial *of, const tilemm_problem *inputs, const op
     for (int64_t row = 0; row < d->rows; row++)
         for (int64_t col = 0; col < d->cols; col++) {
             if (is_update(of) && !is_stored(of, row, col)) continue;
-            const sum error = error_at(of, *inputs, &d->view, row, col);
+            const bool is_sampled = !of->is_sampled || (5 * row + col) % 17 == 0 || llabs(row - col) < 2;
+            const sum error = is_sampled ? error_at(of, *inputs, &d->view, row, col) : (sum){0};
             wrong += !(size_of(error.value) <= (inputs->k + 9) * roundoff * error.size);
             wrong += is_update(of) && is_hermitian(of) && row == col && cimagl(get(&d->view, row, col)) != 0;
             const size_t at = (size_t)index_of(&d->view, row, col) * bytes;

@@ -18,6 +18,8 @@ typedef struct {
     int64_t order, other; /* the square matrix's rows, and the remaining size */
     unsigned variety;     /* its bits choose layouts, conjugation, scalars, and whether D is in place */
 
+    bool is_sampled; /* only one value in 17 is checked, and those beside the diagonal */
+
     /* If set, these give the elements of the symmetric or triangular factor, and of the other factor. */
     number (*special)(int64_t row, int64_t col);
     number (*plain)(int64_t row, int64_t col);

@@ -132,6 +132,7 @@ typedef struct {
     int32_t overlap_cols;    /* that a tile has in common with the next; see deferred_store.cuh */
     int32_t rasters_along_n; /* the schedule's rows are the tiles' columns, and its columns their rows */
     tm_sample samples[2];    /* of the whole job's A and B, from which the splitters choose their shifts */
+    tm_fold fold;            /* of the schedule's rows and columns; only for planes of split floats */
 } tm_hopper_product;
 
 /* The pieces of work in one batch, along the fast direction and across it, and the blocks that take all batches'. */
@@ -182,7 +183,7 @@ typedef struct {
     int64_t offset_bytes[4];  /* of the sums, C, the bias and D */
     const void *alpha, *beta; /* if not NULL, they replace those of `out` */
     tm_divisor matrix_blocks;
-    uint32_t unused;
+    uint16_t is_below_diagonal, is_above_diagonal; /* if either is set, no other element is touched */
 } tm_combine;
 
 /* The most rows of a triangle that one launch takes. */

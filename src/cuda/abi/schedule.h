@@ -71,4 +71,24 @@ TM_SHARED tm_work_tile tm_locate(const tm_schedule *schedule, uint32_t index) {
     return tile;
 }
 
+/* A lower triangle of tiles is walked as a rectangle, in which each row is one of its long rows and then a short one.
+ */
+typedef struct {
+    uint32_t rows;     /* of the triangle; 0 if there is none */
+    uint32_t slope;    /* the tiles by which a row is longer than the one before */
+    uint32_t last_col; /* a tile that would lie past it is that one again */
+} tm_fold;
+
+TM_SHARED uint32_t tm_folded_rows(tm_fold fold) { return (fold.rows + 1) / 2; }
+TM_SHARED uint32_t tm_folded_cols(tm_fold fold) { return fold.slope * (fold.rows | 1); }
+
+TM_SHARED tm_work_tile tm_unfold(tm_fold fold, tm_work_tile tile) {
+    const uint32_t long_row = fold.slope * (fold.rows - tile.tile_row);
+    const int is_long = tile.tile_col < long_row;
+    const uint32_t col = is_long ? tile.tile_col : tile.tile_col - long_row;
+    tile.tile_row = is_long ? fold.rows - 1 - tile.tile_row : tile.tile_row - fold.rows % 2;
+    tile.tile_col = col < fold.last_col ? col : fold.last_col;
+    return tile;
+}
+
 #endif

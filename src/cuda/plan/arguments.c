@@ -131,7 +131,9 @@ static tm_schedule schedule_of(const tm_panel *panel, const tm_plan *plan) {
     const int cluster_rows = kernel->tile_m * plan->cluster_m, cluster_cols = kernel->tile_n * plan->cluster_n;
     const int64_t down = tm_divide_up(panel->job->m, cluster_rows),
                   across = tm_divide_up(tm_tiles_across(plan, panel->job->n * plan->recipe->parts), plan->cluster_n);
-    const int64_t rows = plan->rasters_along_n ? across : down, cols = plan->rasters_along_n ? down : across;
+    const tm_fold fold = tm_fold_of(panel->query, plan, tm_extent_of(panel->job));
+    const int64_t rows = fold.rows ? tm_folded_rows(fold) : plan->rasters_along_n ? across : down;
+    const int64_t cols = fold.rows ? tm_folded_cols(fold) : plan->rasters_along_n ? down : across;
     const int height = plan->rasters_along_n ? cluster_cols : cluster_rows;
     const double wave_area =
         (double)panel->properties->multiprocessors * kernel->resident_blocks * kernel->tile_m * kernel->tile_n;

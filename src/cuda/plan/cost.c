@@ -112,14 +112,19 @@ void tm_size_up_kernel(tm_sizes *s, const tm_plan *plan) {
     s->across = whole(s->n / kernel->tile_n);
 }
 
+double tm_tiles_of(const tm_sizes *s, const tm_plan *plan) {
+    const tm_fold fold = s->query->triangle ? tm_fold_of(s->query, plan, s->extent) : (tm_fold){0};
+    if (fold.rows) return s->batch * tm_folded_rows(fold) * tm_folded_cols(fold) * plan->cluster_m * plan->cluster_n;
+    const double across = plan->overlap_cols ? (double)tm_tiles_across(plan, (int64_t)s->n) : s->across;
+    return rounded_up(s->down, plan->cluster_m) * rounded_up(across, plan->cluster_n) * s->batch;
+}
+
 /* Each operand is read from memory once, and each result written once. Returns the bytes of the partial sums. */
 static double size_up_plan(tm_sizes *s, const tm_plan *plan) {
     const tm_shared_terms *terms = &s->model->shared;
     const tm_recipe *recipe = plan->recipe;
-    const double across = plan->overlap_cols ? (double)tm_tiles_across(plan, (int64_t)s->n) : s->across;
     const int bytes = tm_types[plan->writes_partials ? recipe->partial_type : s->query->d_type].bytes;
-    s->work_tiles =
-        rounded_up(s->down, plan->cluster_m) * rounded_up(across, plan->cluster_n) * s->batch * plan->splits;
+    s->work_tiles = tm_tiles_of(s, plan) * plan->splits;
     s->out_bytes = recipe->parts > 1 ? 0.5 * bytes : bytes;
     const int64_t row_bytes = plan->overlap_cols ? TM_SECTOR_BYTES : (s->extent.n % 128 * bytes | 128);
     s->d_alignment = plan->writes_partials || s->extent.m == 1 ? 128 : (int)(row_bytes & -row_bytes);
@@ -184,7 +189,8 @@ double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
     const tm_recipe *recipe = tm_recipe_of(kernel->scheme, s->query->a_type);
     const tm_kernel_terms *factors = &model->kernels[kernel - tm_kernels];
     const double tiles = whole((double)s->extent.m / kernel->tile_m) *
-                         whole((double)s->extent.n * recipe->parts / kernel->tile_n) * s->batch;
+                         whole((double)s->extent.n * recipe->parts / kernel->tile_n) * s->batch *
+                         (s->query->triangle && tm_can_fold(kernel, recipe) ? 0.5 : 1);
     const double at_peak = (double)s->query->k * (recipe->parts * kernel->tile_m * kernel->tile_n) /
                            tm_multiply_adds_per_clock(s->properties, kernel, recipe);
     double start_us = model->hopper.start_us, slowness = 1, tile_clocks = model->hopper.tile_clocks;

@@ -41,6 +41,9 @@ typedef struct {
 void tm_size_up_job(tm_sizes *s, const tm_query *query, const tm_device_properties *properties, tm_extent extent);
 void tm_size_up_kernel(tm_sizes *s, const tm_plan *plan);
 
+/* The tiles of all batches, with clusters filled up. */
+double tm_tiles_of(const tm_sizes *s, const tm_plan *plan);
+
 /* The time of a plan with that kernel and those routes, in the panels that it would run in; DBL_MAX if none fits. */
 double tm_price(tm_sizes *s, tm_plan *plan);
 

@@ -171,7 +171,7 @@ static occupancy occupancy_of(const tm_sizes *s, const tm_plan *plan) {
     const int blocks = plan->reduces_in_cluster ? plan->splits : plan->cluster_m * plan->cluster_n;
     const double chips = s->work_tiles / (larger(tm_clusters_held(s->properties, blocks, 1), 1) * blocks);
     const double turns = plan->recipe->groups > 1 ? smaller(whole(chips), chips + terms->longest_group) : whole(chips);
-    const double tiles = s->down * s->across * s->batch * plan->splits;
+    const double tiles = smaller(s->down * s->across * s->batch * plan->splits, s->work_tiles);
     const double busy = (tiles + terms->filler_load * (s->work_tiles - tiles)) / turns;
     occupancy fill = {.waves = turns, .resident = 1, .load = busy * s->per_multiprocessor};
     if (plan->kernel->resident_blocks > 1) {

@@ -69,5 +69,7 @@ tm_combine tm_combine_of(const tm_job *job) {
                         tm_epilogue_of(job),
                         {offset_bytes(&job->a), offset_bytes(&job->c), offset_bytes(&job->bias), offset_bytes(&job->d)},
                         job->alpha_pointer,
-                        .beta = job->beta_pointer};
+                        .beta = job->beta_pointer,
+                        .is_below_diagonal = job->triangle == TM_LOWER_TRIANGLE,
+                        .is_above_diagonal = job->triangle == TM_UPPER_TRIANGLE};
 }

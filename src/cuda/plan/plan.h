@@ -44,6 +44,13 @@ static inline int64_t tm_panel_count(tm_extent all, tm_extent panel) {
 /* Unless they split floats, Hopper's kernels multiply only those k-steps of a stage that hold some of k. */
 static inline bool tm_skips_k_steps(const tm_plan *plan) { return !tm_splits_floats(plan->recipe); }
 
+static inline bool tm_can_fold(const tm_kernel *kernel, const tm_recipe *recipe) {
+    return kernel->family == TM_FAMILY_hopper && recipe->plane_type && tm_splits_floats(recipe);
+}
+
+/* How the plan walks the query's triangle in a panel of this extent, if it can. */
+tm_fold tm_fold_of(const tm_query *query, const tm_plan *plan, tm_extent panel);
+
 /* The planner's own choice. TILEMM_ERROR_MEMORY if not even the smallest panel fits the limit. */
 tilemm_status tm_choose_plan(const tm_query *query, const tm_device_properties *properties, tm_plan *plan);
 

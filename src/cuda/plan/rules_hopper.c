@@ -30,6 +30,22 @@ void tm_set_cluster(const tm_query *query, tm_plan *plan, int down, int across) 
     plan->cluster_n = across;
     plan->rasters_along_n =
         plan->kernel->family == TM_FAMILY_hopper && (down == across ? query->whole.m > query->whole.n : down > across);
+    if (query->triangle && tm_can_fold(plan->kernel, plan->recipe))
+        plan->rasters_along_n = query->triangle == TM_UPPER_TRIANGLE;
+}
+
+/* In the schedule's rows and columns every triangle is a lower one. The diagonal must pass through corners of clusters.
+ */
+tm_fold tm_fold_of(const tm_query *query, const tm_plan *plan, tm_extent panel) {
+    const bool is_whole = panel.m == query->whole.m && panel.n == query->whole.n;
+    if (!query->triangle || !is_whole || !tm_can_fold(plan->kernel, plan->recipe) || plan->overlap_cols)
+        return (tm_fold){0};
+    const int down = plan->kernel->tile_m * plan->cluster_m;
+    const int across = plan->kernel->tile_n * plan->cluster_n / plan->recipe->parts;
+    const int height = plan->rasters_along_n ? across : down, width = plan->rasters_along_n ? down : across;
+    if (height % width || height >= panel.m) return (tm_fold){0};
+    return (tm_fold){(uint32_t)tm_divide_up(panel.m, height), (uint32_t)(height / width),
+                     (uint32_t)((panel.m - 1) / width)};
 }
 
 /* Overlapping tiles store some elements twice, which would spoil a C that is D. */

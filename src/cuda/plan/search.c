@@ -43,10 +43,9 @@ static void try_splits(search *s, const tm_forcing *forced, tm_plan plan, int64_
 
 /* How many times the plan's blocks, with k in one piece, fit into one wave of a block on each multiprocessor. */
 static double copies_in_wave(const search *s, const tm_plan *plan) {
-    const double tiles =
-        rounded_up(s->sizes.down, plan->cluster_m) * rounded_up(s->sizes.across, plan->cluster_n) * s->sizes.batch;
     const int blocks = plan->cluster_m * plan->cluster_n, per_block = plan->kernel->tiles_per_block;
-    return tm_clusters_held(s->properties, blocks, 1) * blocks * (per_block ? per_block : 1) / tiles;
+    return tm_clusters_held(s->properties, blocks, 1) * blocks * (per_block ? per_block : 1) /
+           tm_tiles_of(&s->sizes, plan);
 }
 
 /* Splitting k can pay when there are too few tiles for a wave of blocks, or a few waves of which the last is thin. */

@@ -80,7 +80,8 @@ static tilemm_status pack(tm_target to, const tm_panel *panel) {
 
 static tilemm_status multiply(tm_target to, const tm_panel *panel) {
     const tm_kernel *kernel = panel->plan->kernel;
-    tm_hopper_product arguments = {.rasters_along_n = panel->plan->rasters_along_n};
+    tm_hopper_product arguments = {.rasters_along_n = panel->plan->rasters_along_n,
+                                   .fold = tm_fold_of(panel->query, panel->plan, tm_extent_of(panel->job))};
     tm_multiply_arguments(panel, &arguments.planes);
     const int64_t work_tiles = arguments.planes.product.schedule.work_tiles;
     const int cluster_splits = panel->plan->reduces_in_cluster ? panel->plan->splits : 1;

@@ -161,6 +161,13 @@ static tilemm_status combine(void *state, const tm_job *job) {
                  status == TILEMM_OK ? tm_launch_combine((tm_target){queue->shared, queue->stream}, job) : status);
 }
 
+static bool walks_triangles(void *state, int32_t type, tilemm_accuracy accuracy) {
+    const cuda_queue *queue = state;
+    return queue->device->properties.has_wgmma && tm_scheme_takes(TM_SCHEME_bf16x3, type) &&
+           tm_schemes[TM_SCHEME_bf16x3].accuracies >> accuracy & 1 &&
+           !(tm_scheme_takes(TM_SCHEME_tf32, type) && accuracy == TILEMM_ACCURACY_TF32);
+}
+
 static int64_t most_substituted_rows(int32_t type) { return TM_SUBSTITUTE_ROWS(tilemm_type_size(type)); }
 
 static tilemm_status substitute(void *state, const tm_substitution *leaf) {
@@ -276,5 +283,6 @@ const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .take_scratch = take_scratch,
                                     .return_scratch = return_scratch,
                                     .combine = combine,
+                                    .walks_triangles = walks_triangles,
                                     .most_substituted_rows = most_substituted_rows,
                                     .substitute = substitute};

@@ -42,16 +42,18 @@ template <class Acc> DEVICE void combine(const tm_combine &arguments) {
     uint32_t batch = blockIdx.x;
     const int64_t thread = int64_t(tm_peel(&batch, arguments.matrix_blocks)) * TM_SUPPORT_THREADS + threadIdx.x;
     const int64_t spread = (arguments.n + TM_COMBINE_ELEMENTS - 1) / TM_COMBINE_ELEMENTS;
-    const int64_t row = thread / spread, col = thread - row * spread;
+    const int64_t row = thread / spread, end = arguments.is_below_diagonal ? row : arguments.n;
+    int64_t col = thread - row * spread;
+    while (arguments.is_above_diagonal && col <= row) col += spread;
     if (threadIdx.x == 0) p = arguments;
     pdl_launch_dependents_and_wait();
     if (threadIdx.x == 0) resolve<Acc>(p, batch);
     __syncthreads();
-    if (row >= p.m) return;
+    if (row >= p.m || col >= end) return;
 
     line_places<Acc, TM_COMBINE_ELEMENTS> places = {batch, row, col, 0, int(spread), 1};
 #pragma unroll
-    for (int i = 1; i < TM_COMBINE_ELEMENTS; i++) places.count += col + i * spread < p.n;
+    for (int i = 1; i < TM_COMBINE_ELEMENTS; i++) places.count += col + i * spread < end;
     Acc x[TM_COMBINE_ELEMENTS] = {};
     if (p.sums.type) places.each(p.sums, [&](int i, Acc value) { x[i] = value; });
     if constexpr (std::is_same_v<Acc, uint32_t>) {

@@ -12,6 +12,7 @@ template <class S> struct work {
         : tile(tm_locate(&launch.planes.product.schedule, index)) {
         const tm_product &p = launch.planes.product;
         const cluster c(launch);
+        if (S::planes > 1 && launch.fold.rows) tile = tm_unfold(launch.fold, tile);
         row = ((launch.rasters_along_n ? tile.tile_col : tile.tile_row) * c.rows + c.my_row()) * S::tile_m;
         col = ((launch.rasters_along_n ? tile.tile_row : tile.tile_col) * c.cols + c.my_col()) *
               (S::tile_n - launch.overlap_cols);
