@@ -56,7 +56,8 @@ def class_cell(rows: list[Row]) -> str:
 
 
 def peer_names(rows: list[Row]) -> str:
-    return ", ".join(name for name in grouped(rows, "peer_name") if name)
+    """The faster of cuBLAS and cuBLASLt goes by the library's name."""
+    return ", ".join(dict.fromkeys(name.removesuffix("Lt") for name in grouped(rows, "peer_name") if name))
 
 
 def classes(*sections: str, folder: Path) -> str:

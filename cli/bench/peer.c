@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/report.h"
 #include "device.h"
 
 static const struct {
@@ -11,6 +12,7 @@ static const struct {
     bench_peer_opener *open;
 } known_peers[] = {
     {"cuda", "cuBLAS", "TILEMM_BENCH_CUBLAS", bench_open_cublas},
+    {"cuda", "cuBLASLt", "TILEMM_BENCH_CUBLAS", bench_open_cublaslt},
     {"opencl", "CLBlast", "TILEMM_BENCH_CLBLAST", bench_open_clblast},
     {"cpu", "OpenBLAS", "TILEMM_BENCH_OPENBLAS", bench_open_openblas},
     {"cpu", "BLIS", "TILEMM_BENCH_BLIS", bench_open_blis},
@@ -24,10 +26,13 @@ int bench_open_peers(bench_device *device, bench_peer peers[BENCH_MAX_PEERS]) {
         if (strncmp(device->info.id, known_peers[i].device, strlen(known_peers[i].device)) != 0) continue;
         const char *chosen = getenv(known_peers[i].variable);
         if (chosen && strcmp(chosen, "none") == 0) continue;
+        const bool is_second_of_library = i > 0 && strcmp(known_peers[i].variable, known_peers[i - 1].variable) == 0;
         peers[count] = (bench_peer){0};
         snprintf(peers[count].name, sizeof peers[count].name, "%s", known_peers[i].name);
         if (known_peers[i].open(device, known_peers[i].variable, &peers[count])) {
             count++;
+        } else if (is_second_of_library) {
+            if (count > 0) cli_note("%s is left out: %s", known_peers[i].name, bench_last_error());
         } else if (chosen && *chosen) {
             bench_close_peers(device, peers, count);
             bench_fail(TILEMM_ERROR_ARGUMENT, "cannot use %s as %s: %s", chosen, known_peers[i].name,

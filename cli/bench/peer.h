@@ -27,7 +27,8 @@ enum { BENCH_MOST_TYPES = 32 }; /* as tilemm_device_info.types has bits */
 
 /* `variable` is the environment variable that may name the library's file. */
 typedef bool bench_peer_opener(bench_device *device, const char *variable, bench_peer *peer);
-bench_peer_opener bench_open_cublas, bench_open_openblas, bench_open_blis, bench_open_onednn, bench_open_clblast;
+bench_peer_opener bench_open_cublas, bench_open_cublaslt, bench_open_openblas, bench_open_blis, bench_open_onednn,
+    bench_open_clblast;
 
 /* A dense operand as BLAS sees it. */
 typedef struct {

@@ -1,6 +1,8 @@
 /* Preloaded, this makes the CPU queue look like a CUDA device with cuBLAS. It is compiled against NVIDIA's headers, so
  * the benchmark's own declarations and constants are tested against the real ones.
- * Time is simulated: a product of tilemm's takes 10 us, cuBLAS's 25 us, and 15 us with TF32. */
+ * Time is simulated: a product of tilemm's takes 10 us, cuBLAS's 25 us, and 15 us with TF32. cuBLASLt's take 20 us
+ * for a batch of three, and else 30. */
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <dlfcn.h>
@@ -195,19 +197,24 @@ static tilemm_scalar scalar(const void *value, cublasComputeType_t compute) {
     return tilemm_real(compute == CUBLAS_COMPUTE_64F ? *(const double *)value : *(const float *)value);
 }
 
+static bool is_right_compute_type(cublasComputeType_t compute, cudaDataType input) {
+    if (input == CUDA_R_64F || input == CUDA_C_64F) return compute == CUBLAS_COMPUTE_64F;
+    if (input == CUDA_R_8I) return compute == CUBLAS_COMPUTE_32I;
+    return compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+}
+
+static bool is_narrow(cudaDataType type) { return type == CUDA_R_16F || type == CUDA_R_16BF; }
+
 cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t a_how, cublasOperation_t b_how,
                                           int m, int n, int k, const void *alpha, const void *a, cudaDataType a_type,
                                           int lda, long long a_stride, const void *b, cudaDataType b_type, int ldb,
                                           long long b_stride, const void *beta, void *c, cudaDataType c_type, int ldc,
                                           long long c_stride, int batch, cublasComputeType_t compute,
                                           cublasGemmAlgo_t algorithm) {
-    const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32, doubles = a_type == CUDA_R_64F || a_type == CUDA_C_64F;
-    const cublasComputeType_t right = doubles               ? CUBLAS_COMPUTE_64F
-                                      : a_type == CUDA_R_8I ? CUBLAS_COMPUTE_32I
-                                                            : CUBLAS_COMPUTE_32F;
-    if (!blas.has_stream || !blas.has_workspace ||
-        blas.sums_in_full != (c_type == CUDA_R_16F || c_type == CUDA_R_16BF) || algorithm != CUBLAS_GEMM_DEFAULT ||
-        (compute != right && !tf32) || lda < (a_how == CUBLAS_OP_N ? m : k) || ldb < (b_how == CUBLAS_OP_N ? k : n))
+    const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+    if (!blas.has_stream || !blas.has_workspace || blas.sums_in_full != is_narrow(c_type) ||
+        algorithm != CUBLAS_GEMM_DEFAULT || !is_right_compute_type(compute, a_type) ||
+        lda < (a_how == CUBLAS_OP_N ? m : k) || ldb < (b_how == CUBLAS_OP_N ? k : n))
         return CUBLAS_STATUS_INVALID_VALUE;
     if (a_type == CUDA_R_8I && lda % 4) return CUBLAS_STATUS_NOT_SUPPORTED;
     tilemm_problem problem =
@@ -226,4 +233,100 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_how, cubl
                             cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
     return cublasGemmStridedBatchedEx(handle, a_how, b_how, m, n, k, alpha, a, a_type, lda, 0, b, b_type, ldb, 0, beta,
                                       c, c_type, ldc, 0, 1, compute, algorithm);
+}
+
+/* ---- cuBLASLt: each descriptor is its attributes' values, by number ---- */
+
+enum { LT_ATTRIBUTES = 8 };
+
+static cublasStatus_t lt_create(void *descriptor, const int64_t first[5]) {
+    int64_t *values = calloc(LT_ATTRIBUTES, sizeof *values);
+    if (!values) abort();
+    memcpy(values, first, 5 * sizeof *first);
+    memcpy(descriptor, &values, sizeof values);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+static int64_t lt_get(const void *descriptor, int attribute) { return ((const int64_t *)descriptor)[attribute]; }
+
+#define LT_DESCRIPTOR(kind, attributes)                                                                                \
+    cublasStatus_t cublasLt##kind##SetAttribute(cublasLt##kind##_t of, attributes which, const void *value,            \
+                                                size_t bytes) {                                                        \
+        memcpy((int64_t *)of + which, value, bytes);                                                                   \
+        return CUBLAS_STATUS_SUCCESS;                                                                                  \
+    }                                                                                                                  \
+    cublasStatus_t cublasLt##kind##Destroy(cublasLt##kind##_t of) {                                                    \
+        free(of);                                                                                                      \
+        return CUBLAS_STATUS_SUCCESS;                                                                                  \
+    }
+LT_DESCRIPTOR(MatmulDesc, cublasLtMatmulDescAttributes_t)
+LT_DESCRIPTOR(MatrixLayout, cublasLtMatrixLayoutAttribute_t)
+LT_DESCRIPTOR(MatmulPreference, cublasLtMatmulPreferenceAttributes_t)
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle) { return cublasCreate((cublasHandle_t *)handle); }
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return with((cublasHandle_t)handle); }
+size_t cublasLtGetVersion(void) { return 130102; }
+const char *cublasLtGetStatusName(cublasStatus_t status) { return cublasGetStatusName(status); }
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *made) {
+    return lt_create(made, (int64_t[5]){0});
+}
+
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *made, cublasComputeType_t compute, cudaDataType_t scale) {
+    return lt_create(made, (int64_t[5]){compute, scale});
+}
+
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *made, cudaDataType type, uint64_t rows, uint64_t cols,
+                                          int64_t leading) {
+    return lt_create(made, (int64_t[5]){type, CUBLASLT_ORDER_COL, (int64_t)rows, (int64_t)cols, leading});
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                              cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                              cublasLtMatmulPreference_t preference, int wanted,
+                                              cublasLtMatmulHeuristicResult_t results[], int *found) {
+    const cudaDataType input = (cudaDataType)lt_get(a, CUBLASLT_MATRIX_LAYOUT_TYPE),
+                       output = (cudaDataType)lt_get(d, CUBLASLT_MATRIX_LAYOUT_TYPE);
+    const int64_t reductions = lt_get(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK);
+    if (c != d || wanted != 1 || input != lt_get(b, CUBLASLT_MATRIX_LAYOUT_TYPE) ||
+        !lt_get(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) ||
+        !is_right_compute_type((cublasComputeType_t)lt_get(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE), input) ||
+        lt_get(operation, CUBLASLT_MATMUL_DESC_SCALE_TYPE) != (is_narrow(output) ? CUDA_R_32F : output) ||
+        reductions != (is_narrow(output) ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE : CUBLASLT_REDUCTION_SCHEME_MASK))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    results[0] = (cublasLtMatmulHeuristicResult_t){.algo.data[7] = 1};
+    *found = input != CUDA_R_8I || lt_get(a, CUBLASLT_MATRIX_LAYOUT_LD) % 4 == 0;
+    return with((cublasHandle_t)handle);
+}
+
+static tilemm_matrix lt_view(const void *data, cublasLtMatrixLayout_t layout, int64_t how) {
+    return view(data, (cudaDataType)lt_get(layout, CUBLASLT_MATRIX_LAYOUT_TYPE),
+                (int)lt_get(layout, CUBLASLT_MATRIX_LAYOUT_LD),
+                lt_get(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET), (cublasOperation_t)how);
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, const void *alpha, const void *a,
+                              cublasLtMatrixLayout_t a_layout, const void *b, cublasLtMatrixLayout_t b_layout,
+                              const void *beta, const void *c, cublasLtMatrixLayout_t c_layout, void *d,
+                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t *algorithm, void *workspace,
+                              size_t workspace_bytes, cudaStream_t stream) {
+    const int64_t a_how = lt_get(operation, CUBLASLT_MATMUL_DESC_TRANSA),
+                  b_how = lt_get(operation, CUBLASLT_MATMUL_DESC_TRANSB);
+    const int rows = CUBLASLT_MATRIX_LAYOUT_ROWS, cols = CUBLASLT_MATRIX_LAYOUT_COLS;
+    const cublasComputeType_t compute = (cublasComputeType_t)lt_get(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
+    tilemm_problem problem =
+        tilemm_product(lt_get(a_layout, a_how ? cols : rows), lt_get(b_layout, b_how ? rows : cols),
+                       lt_get(a_layout, a_how ? rows : cols), lt_view(a, a_layout, a_how), lt_view(b, b_layout, b_how),
+                       lt_view(d, d_layout, CUBLAS_OP_N));
+    problem.c = lt_view(c, c_layout, CUBLAS_OP_N);
+    problem.batch =
+        lt_get(d_layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) ? lt_get(d_layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) : 1;
+    problem.alpha = scalar(alpha, compute);
+    problem.beta = scalar(beta, compute);
+    if (algorithm->data[7] != 1 || !workspace || !workspace_bytes || on_stream(stream) != CUDA_SUCCESS ||
+        problem.m != lt_get(d_layout, rows) || problem.n != lt_get(d_layout, cols) ||
+        problem.k != lt_get(b_layout, b_how ? cols : rows))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    return launch(&problem, problem.batch == 3 ? 0.02 : 0.03) == TILEMM_OK ? with((cublasHandle_t)handle)
+                                                                           : CUBLAS_STATUS_INVALID_VALUE;
 }

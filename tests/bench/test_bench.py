@@ -138,10 +138,18 @@ def test_cpu_peers_compute_the_same_product(bench, peer, types):
 def test_cublas_is_called_rightly_and_timed_by_events(bench):
     options = ("--type", "f64,f32,f16,bf16,i8,c64,c128", "--shape", "8x12x4", "--layout", "NT,TN", "--batch", "1,2")
     document = bench.json(*options, "--accuracy", "default,tf32", "--burst", "1", peers=True, env=bench.mock_gpu())
-    assert document["peers"] == [{"name": "cuBLAS", "version": "13.1.2"}] and len(document["results"]) == 9 * 4
+    assert document["peers"] == [{"name": name, "version": "13.1.2"} for name in ("cuBLAS", "cuBLASLt")]
+    assert len(document["results"]) == 9 * 4
     for r in document["results"]:
         assert r["graph"] and r["peer"]["graph"] and r["seconds"] == pytest.approx(10e-6)
         assert r["ratio"] == pytest.approx(1.5 if r["accuracy"] == "tf32" else 2.5)
+
+
+def test_cublaslt_is_the_peer_where_it_is_faster(bench):
+    options = ("--type", "f64,f32,f16,bf16,i8,c64,c128", "--shape", "8x12x4", "--layout", "NT,TN", "--batch", "1,3")
+    for r in bench.json(*options, "--burst", "1", peers=True, env=bench.mock_gpu())["results"]:
+        name, ratio = ("cuBLASLt", 2) if r["batch"] == 3 else ("cuBLAS", 2.5)
+        assert r["peer"]["name"] == name and r["ratio"] == pytest.approx(ratio)
 
 
 def test_a_peers_refusal_leaves_the_result_without_a_ratio(bench):
@@ -164,7 +172,7 @@ def test_classes_are_geometric_means_and_the_plot_has_each_row(bench, tmp_path):
 
 def test_overhead_is_checked_too(bench):
     results = bench.json("--overhead", "--shape", "8x8x8", peers=True, env=bench.mock_gpu())["results"]
-    assert [r["library"] for r in results] == ["tilemm", "cuBLAS"]
+    assert [r["library"] for r in results] == ["tilemm", "cuBLAS", "cuBLASLt"]
     assert all(r["first_seconds"] > 0 and r["call_seconds"] > 0 for r in results)
     done = bench.run("--overhead", env=bench.fault("short-k"))
     assert done.returncode == 1 and "outside the error bound" in done.stderr

@@ -57,7 +57,7 @@ def test_pages_are_filled_and_their_prose_is_kept(measured):
     assert "stale" not in text and all(f"About {name}.\n" in text for name in tables.TABLES)
     assert text.count("Not measured.") == 6  # the CPU's and OpenCL's
     assert "| bf16 | cuBLAS | 2.50x (2.50x) |" in text and "| f32 tf32 | cuBLAS | 1.50x (1.50x) |" in text
-    assert "| f32 | +0.0% (+0.0%) |" in text and "Mock <GPU>; cuBLAS 13.1.2" in text
+    assert "| f32 | +0.0% (+0.0%) |" in text and "Mock <GPU>; cuBLAS 13.1.2; cuBLASLt 13.1.2" in text
     for name in ("headline", "burst", "sustained", "random", "thin", "errors"):
         assert "Mock <GPU>" in "".join(xml.parse(measured / "docs" / "plots" / f"{name}.svg").getroot().itertext())
 
