@@ -8,7 +8,6 @@ import pytest
 from explaining import HERE, KERNELS, arrays, explain, explain_ptx, mark, needs_nvcc, only
 
 TYPES = {1: "char", 2: "short", 4: "float", 8: "double", 16: "float4"}
-KNOWN_MISS = {("cp.async.ca.4", "t%4*36+t/4", "t/4*77+t%4")}  # conflicts at both ends, as docs/explain.md says
 
 
 def count(folder, block, patterns, *options):
@@ -48,7 +47,7 @@ def assert_counted_as_measured(report, rows, first_line):
             for space in ("shared", "global")
         ]
     assert len(measured) == len(rows) > 30
-    assert {name for name in measured if counted[name] != measured[name]} == KNOWN_MISS & set(measured)
+    assert counted == measured
 
 
 @needs_nvcc

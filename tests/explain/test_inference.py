@@ -1,7 +1,7 @@
 """What need not be said on the command line, and what the report says first."""
 
 import pytest
-from explaining import KERNELS, LADDER, NO_TOOLKIT, assert_right, command, line_of, needs_nvcc, report_of
+from explaining import KERNELS, LADDER, NO_TOOLKIT, assert_right, command, kinds, line_of, needs_nvcc, report_of
 
 LAUNCHES = KERNELS / "launches.cu"
 TRANSPOSED = [LADDER / "05_transposed.cu", "--grid", "2,2", "--block", "16,16", "--shape", "32x32x32"]
@@ -44,6 +44,37 @@ def test_what_cannot_be_inferred(options, words):
     result = command(LAUNCHES, "--kernel", *options, env=NO_TOOLKIT)
     assert (result.returncode, result.stdout) == (2, "")
     assert words in result.stderr
+
+
+def called_by(caller, *options, env=None):
+    return command(KERNELS / "callers.cu", f"-DCALLER={caller}", "--shape", "20x30x7", "--json", *options, env=env)
+
+
+def test_the_only_product_is_chosen_and_a_missing_header_gets_a_note():
+    result = called_by(1, env=NO_TOOLKIT)
+    report = report_of(result)
+    assert_right(report)
+    assert (report["kernel"], report["launch"]["inferred"]) == ("product<64>", "--args A,B,C,m,n,k")
+    assert "../not/fetched.h was not found" in result.stderr
+
+
+def test_the_files_launch_must_raise_the_limit_on_shared_memory():
+    assert kinds(report_of(called_by(2, env=NO_TOOLKIT))) == {"bad-launch"}
+    assert_right(report_of(called_by(2, "--shared", "50000", env=NO_TOOLKIT)))
+
+
+@needs_nvcc
+@pytest.mark.parametrize("caller", [3, 4])
+def test_callers_that_nvcc_compiles(caller):
+    report = report_of(called_by(caller, "--engine", "ptx"))
+    assert_right(report)
+    assert report["launch"]["grid"] == [3, 1, 1]
+
+
+@needs_nvcc
+def test_a_product_in_the_hosts_own_buffers_is_not_called_wrong():
+    report = report_of(called_by(3, "--host", "from_the_hosts_memory"))
+    assert (report["faults"], report["product"]["status"]) == ([], "unchecked")
 
 
 def test_the_costliest_lines_come_first():

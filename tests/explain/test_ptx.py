@@ -73,6 +73,8 @@ def test_bf16_rung(number):
         (16, "full[step % STAGES].wait(step / STAGES);", "", "race", "mbarrier"),
         (16, "sizeof(Stage));\n        start_tile", "sizeof(Stage) + 16);\n start_tile", "deadlock", "16 bytes more"),
         (17, "wait_for_products<1>", "wait_for_products<2>", "race", "wgmma.wait_group"),
+        (17, "wait_for_products<0>(sums);", "", "race", "ends with this wgmma in flight"),
+        (19, '"fence.proxy.async.shared::cta;"', '""', "race", "no fence.proxy.async"),
         (17, "SWIZZLE_128B", "SWIZZLE_NONE", "wrong-result", "should be"),
     ],
 )
@@ -110,6 +112,18 @@ def test_a_file_of_ptx_counts_as_its_source_does(tmp_path):
         for report in reports
     )
     assert sorted(from_ptx) == sorted(from_source)
+
+
+@needs_nvcc
+def test_padding_that_costs_the_copies_gives_way_to_a_swizzle(tmp_path):
+    path = edited(tmp_path, 13, "][DEPTH]", "][DEPTH + 8]")
+    header = path.with_name("warp_tiles.h")
+    header.write_text(header.read_text().replace("(*tile)[DEPTH]", "(*tile)[DEPTH + 8]"))
+    (copy,) = arrays(explain_ptx(path, "--shape", "128x128x128"), instruction="cp.async", space="shared")
+    assert per_request(copy) > 8
+    assert copy["remedy"].endswith(  # which is rung 14
+        "from rows of 72 elements to 64, and swizzle it: keep column c of row r at c ^ (r % 8 * 8) (gives 4)"
+    )
 
 
 @needs_nvcc

@@ -20,6 +20,7 @@ def product(*options, k=48, factors="2,3", **macros):
         ({"RESULT": "alpha * sum"}, "beta is ignored"),
         ({"RESULT": "alpha * sum + c[row * n + column]"}, "where beta should scale it"),
         ({"RESULT": "sum + beta * c[row * n + column]"}, "alpha is ignored"),
+        ({"RESULT": "sum", "B_AT": "column * k + i"}, "alpha and beta are ignored"),
         ({"SKIPS": "i / 16 == 1"}, "they lack k = 16 to 31"),
         ({"SKIPS": "i % 16 == 15"}, "they lack k = 15 of every tile of 16"),
         ({"B_AT": "(i < 32 ? i : i - 16) * n + column"}, "for k = 32 to 47 they use B's tile of k = 16 to 31"),
@@ -44,6 +45,14 @@ def test_a_transposed_operand_is_right_unless_the_layout_is_given():
     assert "B stored by columns" in report["product"]["note"]
     (fault,) = product("--layout", "NN", B_AT="column * k + i")["faults"]
     assert "right for --layout NTN" in fault["message"]
+
+
+def test_a_kernel_that_adds_a_bias_is_neither_right_nor_wrong(tmp_path):
+    source = tmp_path / "bias.cu"
+    source.write_text("__global__ void f(float *a, float *b, float *c, float *bias) { *c = *a * *b + *bias; }")
+    report = explain(source, block="1", args="A,B,C,[1]", shape="1x1x1")
+    assert (report["faults"], report["product"]["status"]) == ([], "unchecked")
+    assert "reads bias" in report["product"]["note"]
 
 
 def test_a_stale_buffer_is_named():

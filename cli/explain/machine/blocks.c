@@ -31,6 +31,10 @@ void explain_check_shared(void) {
             "the kernel declares %lld bytes of shared memory, but nvcc allows %d; more must be dynamic (extern "
             "__shared__)",
             fixed, EXPLAIN_MOST_STATIC_BYTES);
+    if (all > EXPLAIN_MOST_STATIC_BYTES && machine.launch->keeps_shared_limit)
+        REFUSE_LAUNCH("a block takes %lld bytes of shared memory, but may have %d; raise "
+                      "cudaFuncAttributeMaxDynamicSharedMemorySize first, or give --shared if another file does",
+                      all, EXPLAIN_MOST_STATIC_BYTES);
     if (all > EXPLAIN_MOST_SHARED_BYTES)
         REFUSE_LAUNCH("a block takes %lld bytes of shared memory, but an H100 gives it %d at most", all,
                       EXPLAIN_MOST_SHARED_BYTES);

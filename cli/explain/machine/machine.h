@@ -66,6 +66,7 @@ typedef struct {
     uint64_t work;             /* so far, in units of about 5 ns; counted, so that every run traces the same blocks */
     uint64_t work_at_new_word; /* when a word of global memory was last touched for the first time */
     uint64_t watch_from;       /* past this much work, explain_watch_loop must be told of each backward jump */
+    uint32_t proxy_fence_time; /* of the latest fence.proxy.async, by any thread */
     bool is_fenced, has_atomic_c, has_just_stored_c;
     bool may_use_unset_variable;
     bool records_phases;

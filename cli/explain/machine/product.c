@@ -126,6 +126,12 @@ static double misfit(reading as, const int64_t *probes, int count) {
     return sum;
 }
 
+/* The least of the kernel's as it is, and if it ignores alpha and beta, so that such a mistake hides no layout. */
+static double misfit_of_layout(reading as, const int64_t *probes, int count) {
+    const double plain = find_factor("beta") ? misfit((reading){as.by_columns, 1, 0}, probes, count) : INFINITY;
+    return fmin(misfit(as, probes, count), plain);
+}
+
 /* A transposed C alone is taken for a mistake, unless --layout asks for it. */
 static reading choose_reading(void) {
     const explain_launch *launch = machine.launch;
@@ -133,12 +139,12 @@ static reading choose_reading(void) {
     reading best = {launch->by_columns, alpha ? alpha->real : 1, beta ? beta->real : 0};
     int64_t probes[MOST_PROBES];
     const int count = find_probes(probes);
-    double least = misfit(best, probes, count);
+    double least = misfit_of_layout(best, probes, count);
     for (unsigned choice = 0; choice < 16 && least > 0; choice++) {
         const reading other = {choice / 2, best.alpha, beta ? beta->real : choice % 2};
         if (launch->has_layout ? other.by_columns != launch->by_columns : other.by_columns == ONLY_C_BY_COLUMNS)
             continue;
-        const double found = misfit(other, probes, count);
+        const double found = misfit_of_layout(other, probes, count);
         if (found < least / 2) best = other, least = found;
     }
     return best;
@@ -191,14 +197,18 @@ static bool fits(reading as, const int64_t *wrong_ones, int count) {
     return count >= 4 && misfit(as, wrong_ones, count) == 0;
 }
 
+/* Whether an element shows the pattern that memory and variables start with. */
+static bool is_unset(int64_t index, reading as) {
+    return !(fabs(element_at(index, as).got) < (explain_is_floating(type_of_c()) ? 1e30 : 1e7));
+}
+
 /* The end of the message, in which an @ stands for the line of `*site`. */
 static explain_words find_cause(reading as, const int64_t *wrong_ones, int count, int *site) {
     explain_words cause = {""};
     explain_wrong_sum sums[MOST_PROBES];
     int exact_count = 0;
     bool is_stale = false;
-    const double first = element_at(wrong_ones[0], as).got;
-    if (!(fabs(first) < (explain_is_floating(type_of_c()) ? 1e30 : 1e7))) {
+    if (is_unset(wrong_ones[0], as)) {
         machine.may_use_unset_variable = true;
         *site = machine.unset_read - 1;
         return machine.unset_read ? (explain_words){"; @ reads shared memory that nothing has written"} : cause;
@@ -262,6 +272,20 @@ static void report_wrong(const verdict *result, reading as) {
                       (long long)result->checked, cause.text);
 }
 
+/* The first buffer of --args or of the host code's own that the kernel stores to, or that it only loads from. */
+static const char *find_other_buffer(bool is_stored) {
+    const explain_trace *trace = machine.trace;
+    for (int region = 0; region < trace->region_count; region++) {
+        bool loads = false, stores = false;
+        for (const explain_site *site = trace->sites; site < trace->sites + trace->site_count; site++)
+            if (site->region == region) *(site->is_store ? &stores : &loads) = true;
+        const explain_region *about = &trace->regions[region];
+        if (about->space != EXPLAIN_GLOBAL || about->role != EXPLAIN_BUFFER || about->is_untyped != is_stored) continue;
+        if (is_stored ? stores : loads && !stores) return about->name;
+    }
+    return NULL;
+}
+
 static void describe_reading(reading as, char *text, size_t size) {
     static const char *const matrices[] = {"", "A", "B", "A and B", "C", "A and C", "B and C", "A, B and C"};
     if (as.by_columns) explain_append(text, size, ", with %s stored by columns", matrices[as.by_columns]);
@@ -291,6 +315,16 @@ void explain_check_product(void) {
     const int earlier_faults = trace->fault_count;
     const reading as = choose_reading();
     const verdict result = compare(as);
+    if (!result.checked && find_other_buffer(true)) {
+        snprintf(summary, size, "not checked: the kernel writes to the host function's own memory, and not to C");
+        return;
+    }
+    const char *other_input =
+        result.wrong && !result.unwritten && !is_unset(result.wrong_ones[0], as) ? find_other_buffer(false) : NULL;
+    if (other_input) {
+        snprintf(summary, size, "not checked: C is not the plain product, but the kernel reads %s too", other_input);
+        return;
+    }
     bool is_regular = false;
     const int64_t gap = trace->sample_count && trace->state != EXPLAIN_CUT_SHORT ? explain_infer_gap(&is_regular) : -1;
     if (result.wrong) report_wrong(&result, as);

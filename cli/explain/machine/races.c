@@ -145,10 +145,24 @@ static void check_store(const explain_touch *touch, explain_shadow *shadow, int6
     memcpy(touch->suspect->before, machine.memories[touch->region].data + touch->offset, (size_t)touch->bytes);
 }
 
+/* TMA and wgmma take another way to shared memory than threads do, and a barrier alone does not order the two. */
+static void check_proxy(const explain_touch *touch, explain_stamp write, int64_t offset) {
+    if (agency_of(write) != EXPLAIN_BY_THREAD || write.time < cluster_start || write.time < machine.proxy_fence_time)
+        return;
+    const explain_site *sites = machine.trace->sites;
+    explain_add_fault(EXPLAIN_RACE, sites[touch->site].where, &sites[write.site & ~ATOMIC_BIT].where,
+                      "%s reads %s, which a thread writes on @ with no fence.proxy.async between; add one after the "
+                      "writes, before the barrier",
+                      touch->agency == EXPLAIN_BY_WGMMA ? "wgmma" : "TMA",
+                      explain_element_words(touch->region, offset % machine.memories[touch->region].stride).text);
+    machine.proxy_fence_time = UINT32_MAX; /* once is enough */
+}
+
 /* Returns which of the shadow's loads this one replaces. */
 static inline int check_load(const explain_touch *touch, const explain_shadow *shadow, int64_t offset, bool is_shared) {
     if (!is_ordered(shadow->write, touch->rank, is_shared))
         report_race(touch->rank, touch->site, touch->region, offset, shadow->write);
+    if (is_shared && touch->agency != EXPLAIN_BY_THREAD) check_proxy(touch, shadow->write, offset);
     const explain_stamp oldest = shadow->reads[0];
     const bool is_over = is_ordered(oldest, touch->rank, is_shared);
     if (is_shared && shadow->write.time < cluster_start && !machine.unset_read) machine.unset_read = 1 + touch->site;

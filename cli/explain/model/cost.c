@@ -72,28 +72,26 @@ static explain_cost count_wavefronts(explain_request request, const int64_t *off
 
 /* ---- cp.async. `to` is in shared memory and `from` in global; a lane that only writes zeros has no `from`. ---- */
 
-/* Of `lanes`, the last or the first that wants each bank. Lanes do not share a word here. */
-static unsigned arbitrate(unsigned lanes, const int64_t *offsets, int bytes, bool prefers_last) {
-    unsigned taken_banks = 0, winners = 0;
-    while (lanes) {
-        const int lane = prefers_last ? 31 - __builtin_clz(lanes) : __builtin_ctz(lanes);
-        const unsigned bank =
-            offsets[lane] == EXPLAIN_IDLE ? 0 : 1u << (offsets[lane] & (LINE_BYTES - bytes)) / EXPLAIN_BANK_BYTES;
-        lanes &= ~(1u << lane);
-        if (!(taken_banks & bank)) winners |= 1u << lane;
-        taken_banks |= bank;
-    }
-    return winners;
-}
+static int bank_of(int64_t offset) { return (int)(offset & (LINE_BYTES - 1)) / EXPLAIN_BANK_BYTES; }
 
-/* cp.async.ca reads the L1 cache, which has the same banks as shared memory. A lane needs its bank at both ends.
- * The order of precedence is the one that fits Nsight Compute best; it matters only with conflicts at both ends. */
+/* cp.async.ca reads the L1 cache, which has the same banks as shared memory, and shares no word between lanes. Nsight
+ * Compute charges a group the most lanes that share a bank with any one of them, at either end. */
 static int count_cached_wavefronts(int bytes, const int64_t *to, const int64_t *from) {
     int wavefronts = 0;
     for (int first = 0, count = LINE_BYTES / bytes; first < EXPLAIN_WARP; first += count) {
-        unsigned waiting = 0;
-        for (int lane = first; lane < first + count; lane++) waiting |= (unsigned)(to[lane] != EXPLAIN_IDLE) << lane;
-        for (; waiting; wavefronts++) waiting &= ~arbitrate(arbitrate(waiting, to, bytes, false), from, bytes, true);
+        unsigned writers[EXPLAIN_WARP] = {0}, readers[EXPLAIN_WARP] = {0};
+        int most = 0;
+        for (int lane = first; lane < first + count; lane++) {
+            if (to[lane] != EXPLAIN_IDLE) writers[bank_of(to[lane])] |= 1u << lane;
+            if (from[lane] != EXPLAIN_IDLE) readers[bank_of(from[lane])] |= 1u << lane;
+        }
+        for (int lane = first; lane < first + count; lane++) {
+            if (to[lane] == EXPLAIN_IDLE) continue;
+            const int rivals = __builtin_popcount(writers[bank_of(to[lane])] |
+                                                  (from[lane] == EXPLAIN_IDLE ? 0 : readers[bank_of(from[lane])]));
+            if (rivals > most) most = rivals;
+        }
+        wavefronts += most;
     }
     return wavefronts;
 }

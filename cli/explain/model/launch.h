@@ -49,6 +49,7 @@ typedef struct {
     char signature[1024]; /* of the function that takes them */
     char inferred[1024];  /* the options that the source supplied */
     bool has_inferred_shape;
+    bool keeps_shared_limit; /* the launch is the file's, which never raises the limit on shared memory */
 } explain_launch;
 
 static inline uint64_t explain_volume(explain_dim size) { return (uint64_t)size.x * size.y * size.z; }

@@ -247,6 +247,7 @@ PTX_HANDLER(update) {
 
 PTX_HANDLER(fence) {
     (void)warp, (void)lanes;
+    if (PTX_HAS(in, proxy) && machine.proxy_fence_time < UINT32_MAX) machine.proxy_fence_time = explain_mark_time();
     machine.is_fenced |= !PTX_HAS(in, proxy) && (PTX_HAS(in, gpu) || PTX_HAS(in, sys) || PTX_HAS(in, gl));
 }
 

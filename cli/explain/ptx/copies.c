@@ -31,6 +31,7 @@ PTX_HANDLER(wait_for_groups) {
     if (!in->operand_count) commit(warp, in, lanes);
     const uint32_t time = ptx_time_of_wait(&warp->queues[agency], lanes, in->operand_count ? OPERAND(0)[0] : 0);
     explain_end_merging();
+    if (agency == EXPLAIN_BY_WGMMA && time > warp->wgmma_time) warp->wgmma_time = 0;
     if (agency != EXPLAIN_BY_WGMMA)
         explain_retire(explain_clock_of(warp->index), agency, warp->index, time);
     else if (ptx_gather(warp, lanes, ~0u))

@@ -80,6 +80,11 @@ PTX_HANDLER(call) {
 
 PTX_HANDLER(leave) {
     (void)in;
+    if (warp->wgmma_time)
+        explain_add_fault(EXPLAIN_RACE, warp->wgmma_where, NULL,
+                          "%s ends with this wgmma in flight; commit it, and wait with wgmma.wait_group 0 before its "
+                          "accumulators are read",
+                          explain_thread_words(ptx_rank(warp, (unsigned)__builtin_ctz(lanes))).text);
     warp->alive &= ~lanes;
     ptx_events++;
 }

@@ -32,6 +32,8 @@ struct ptx_warp {
     bool is_impatient; /* no warp can go on, so a wait that may fail is to fail */
     bool is_at_barrier;
     unsigned barrier_phase, cluster_phase;
+    explain_where wgmma_where;
+    uint32_t wgmma_time; /* of its latest wgmma, if that is still in flight; else 0 */
     ptx_queue queues[EXPLAIN_BY_MBARRIER];
 };
 

@@ -63,6 +63,7 @@ PTX_HANDLER(multiply) {
     read_shared(warp, in, read_descriptor(in, OPERAND(2)[0], !has_majors || !OPERAND(6 + a_is_shared)[0]), in->types[2],
                 0, in->n, product->b);
     explain_end_runs();
+    warp->wgmma_where = ptx_locate(), warp->wgmma_time = explain_mark_time();
     for (int i = 0; has_signs && (OPERAND(4)[0] ^ OPERAND(5)[0]) & 2 && i < in->k * WARP_ROWS; i++)
         product->a[i / WARP_ROWS][i % WARP_ROWS] *= -1;
     if (OPERAND(3)[0] & 1)

@@ -175,7 +175,14 @@ static void offer_padding(const explain_findings *findings, explain_access *acce
 static void describe_swizzle(explain_access *access, const array *part, explain_change with) {
     const long long unit = with.mask & -with.mask, count = with.mask / unit + 1, period = unit << with.shift;
     const long long elements = unit / part->element_bytes;
-    SAY("%sswizzle %s: ", or_else(access), part->name);
+    SAY("%s", or_else(access));
+    if (with.pad_bytes)
+        SAY("drop the padding of %s, from rows of %lld elements to %lld, and swizzle it: ", part->name,
+            (long long)(with.row_bytes / part->element_bytes),
+            (long long)((with.row_bytes + with.pad_bytes) / part->element_bytes));
+    else
+        SAY("swizzle %s: ", part->name);
+    with.row_bytes += with.pad_bytes;
     if (!part->has_rows || period % with.row_bytes || with.row_bytes % (unit * count)) {
         SAY("%s i becomes i ^ (i >> %d & %lld)", index_of(part), with.shift,
             (long long)(with.mask / part->element_bytes));
@@ -224,12 +231,20 @@ static void offer_dealing(const explain_findings *findings, explain_access *acce
             or_else(access), access->request.bytes, (long long)(stride / access->request.bytes), after.here);
 }
 
+/* Padding that suits ldmatrix costs cp.async, and a swizzle suits both. */
+static void offer_swizzle_for_padding(const explain_findings *findings, explain_access *access, array part) {
+    const int64_t row_bytes = part.change.row_bytes;
+    part.change.pad_bytes = ((int64_t)1 << (63 - __builtin_clzll((uint64_t)row_bytes))) - row_bytes;
+    if (part.has_rows && part.change.pad_bytes) offer_swizzle(findings, access, part);
+}
+
+/* The trial moves only the sources, so it holds only if the rows in shared memory are whole lines already. */
 static void offer_whole_lines(const explain_findings *findings, explain_access *access, array part) {
     part.change.kind = EXPLAIN_WHOLE_LINES;
     const explain_outcome after = explain_try(findings, access, part.change);
-    if (helps(after))
+    if (helps(after) && after.here * (double)access->requests <= 1.05 * (double)access->ideal)
         SAY("%slet each %d neighbouring lanes copy one aligned line of 128 bytes to another, as tiles with rows of 128 "
-            "bytes and no padding allow (gives %.3g)",
+            "bytes allow (gives %.3g)",
             or_else(access), BANK_TURN_BYTES / access->request.bytes, after.here);
 }
 
@@ -239,6 +254,8 @@ static void prescribe_for_shared(const explain_findings *findings, explain_acces
         if (!part.uses_tma) offer_transposition(findings, access, part);
         if (!part.uses_tma) offer_padding(findings, access, part);
         if (!part.uses_wmma) offer_swizzle(findings, access, part);
+        if (!part.uses_wmma && !part.uses_tma && access->request.instruction == EXPLAIN_CP_ASYNC)
+            offer_swizzle_for_padding(findings, access, part);
     }
     if (access->request.instruction == EXPLAIN_CP_ASYNC) offer_whole_lines(findings, access, part);
     if (!access->remedy[0] || usual_stride(access->worst->worst) < part.change.row_bytes)
@@ -265,7 +282,8 @@ static void prescribe_for_global(const explain_findings *findings, explain_acces
         SAY("%suse cp.async.ca, or let each sector of 32 bytes land in one of shared memory; cp.async.cg fetches it "
             "twice otherwise (gives %.3g)",
             or_else(access), aligned.here);
-    offer_dealing(findings, access);
+    const bool is_c = region->role == EXPLAIN_C || region->role == EXPLAIN_ADDEND;
+    if (!is_c || !findings->trace->uses_whole_warps) offer_dealing(findings, access); /* tensor cores deal C out */
     const explain_outcome after =
         explain_try_dealing(findings, access, (int)explain_volume(findings->launch->geometry.block));
     if (access->remedy[0] || !helps(after)) return;

@@ -11,7 +11,10 @@ typedef struct {
 
 static int64_t moved(int64_t offset, const explain_change *with) {
     if (offset < 0 || with->kind <= EXPLAIN_SWAP_THREADS) return offset;
-    if (with->kind == EXPLAIN_SWIZZLE) return offset ^ (offset >> with->shift & with->mask);
+    if (with->kind == EXPLAIN_SWIZZLE) {
+        if (with->pad_bytes) offset -= with->lowest, offset += offset / with->row_bytes * with->pad_bytes;
+        return offset ^ (offset >> with->shift & with->mask);
+    }
     const int64_t row = offset / with->row_bytes, within = offset % with->row_bytes;
     if (with->kind == EXPLAIN_PAD) return offset + row * with->pad_bytes;
     const int64_t layer = row / with->rows * with->rows * with->row_bytes;
@@ -38,6 +41,11 @@ static int surviving_bytes(const explain_findings *findings, const explain_site 
     return bytes;
 }
 
+static bool touches_dropped_padding(const explain_change *with, int64_t offset) {
+    return with->pad_bytes < 0 && offset >= 0 &&
+           (offset - with->lowest) % with->row_bytes >= with->row_bytes + with->pad_bytes;
+}
+
 /* An access that the compiler merged may fall apart again, but not one that is written as a vector. */
 static tally cost_of_site(const explain_findings *findings, const explain_access *access, const explain_site *site,
                           const explain_change *with) {
@@ -61,6 +69,7 @@ static tally cost_of_site(const explain_findings *findings, const explain_access
                     const int worker =
                         with->kind == EXPLAIN_SWAP_THREADS && rank < threads ? swapped_rank(rank, block) : rank;
                     const int64_t own = all[worker];
+                    if (touches_dropped_padding(with, own)) return (tally){INFINITY, 1};
                     if (request.partners)
                         partners[lane] =
                             with->kind == EXPLAIN_WHOLE_LINES && own != EXPLAIN_IDLE ? own : all[ranks + worker];

@@ -14,8 +14,8 @@ typedef struct {
         EXPLAIN_SWIZZLE
     } kind;
     int64_t row_bytes, rows, unit_bytes; /* a transposition moves units */
-    int64_t pad_bytes;
-    int shift; /* a swizzle takes offset ^ (offset >> shift & mask) */
+    int64_t pad_bytes;                   /* below zero in a swizzle that takes the padding's place */
+    int shift;                           /* a swizzle takes offset ^ (offset >> shift & mask) */
     int64_t mask;
     int64_t lowest, highest; /* the part of the array that changes */
 } explain_change;

@@ -71,6 +71,21 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *st
     return cudaSuccess;
 }
 
+cudaError_t cudaLaunchCooperativeKernel(const void *stub, dim3 grid, dim3 block, void **parameters, size_t bytes,
+                                        cudaStream_t stream) {
+    return cudaLaunchKernel(stub, grid, block, parameters, bytes, stream);
+}
+
+/* Registers are not known yet, so the count is the least that any kernel has. */
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *count, const void *stub, int threads,
+                                                                   size_t shared_bytes, unsigned flags) {
+    return *count = shared_bytes <= EXPLAIN_MOST_SHARED_BYTES, cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *count, const void *stub, int threads, size_t bytes) {
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(count, stub, threads, bytes, 0);
+}
+
 cudaError_t cudaFuncSetAttribute(const void *stub, enum cudaFuncAttribute attribute, int value) {
     if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) EXPLAIN_PORT->allow_shared(entry_of(stub), value);
     return cudaSuccess;
@@ -105,6 +120,8 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
 cudaError_t cudaMalloc(void **to, size_t bytes) { return *to = EXPLAIN_PORT->allocate(bytes), cudaSuccess; }
 cudaError_t cudaMallocAsync(void **to, size_t bytes, cudaStream_t stream) { return cudaMalloc(to, bytes); }
 cudaError_t cudaMallocManaged(void **to, size_t bytes, unsigned flags) { return cudaMalloc(to, bytes); }
+cudaError_t cudaMallocHost(void **to, size_t bytes) { return cudaMalloc(to, bytes); }
+cudaError_t cudaHostAlloc(void **to, size_t bytes, unsigned flags) { return cudaMalloc(to, bytes); }
 cudaError_t cudaMemset(void *to, int value, size_t bytes) { return EXPLAIN_PORT->fill(to, value, bytes), cudaSuccess; }
 cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t s) { return cudaMemset(to, value, bytes); }
 
@@ -144,6 +161,10 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
     case cudaDevAttrComputeCapabilityMajor: *value = 9; return cudaSuccess;
     case cudaDevAttrComputeCapabilityMinor: *value = 0; return cudaSuccess;
     case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = EXPLAIN_MOST_SHARED_BYTES; return cudaSuccess;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: *value = EXPLAIN_MOST_SHARED_BYTES + 1024; return cudaSuccess;
+    case cudaDevAttrMaxSharedMemoryPerBlock: *value = EXPLAIN_MOST_STATIC_BYTES; return cudaSuccess;
+    case cudaDevAttrMaxThreadsPerBlock: *value = 1024; return cudaSuccess;
+    case cudaDevAttrWarpSize: *value = EXPLAIN_WARP; return cudaSuccess;
     default: EXPLAIN_PORT->refuse("the host code asks for a device attribute that explain lacks");
     }
     return cudaErrorInvalidValue;
@@ -154,6 +175,7 @@ static int succeed(void) { return 0; }
 #define IGNORED(name) __typeof__(name) name __attribute__((alias("succeed")));
 IGNORED(cudaFree)
 IGNORED(cudaFreeAsync)
+IGNORED(cudaFreeHost)
 IGNORED(cudaSetDevice)
 IGNORED(cuInit)
 IGNORED(cudaStreamCreate)
@@ -165,6 +187,8 @@ IGNORED(cudaDeviceSynchronize)
 IGNORED(cudaStreamSynchronize)
 IGNORED(cudaFuncSetCacheConfig)
 IGNORED(cudaEventCreate)
+IGNORED(cudaEventCreateWithFlags)
+IGNORED(cudaStreamWaitEvent)
 IGNORED(cudaEventRecord)
 IGNORED(cudaEventSynchronize)
 IGNORED(cudaEventElapsedTime)

@@ -9,11 +9,13 @@
 
 static int preprocess(const explain_build *build, const explain_launch *launch) {
     const explain_path headers = explain_path_of(build, "include"), to = explain_path_of(build, "unit.ii");
+    const explain_path missing = explain_path_of(build, EXPLAIN_MISSING_FOLDER);
     const char *runtime = launch->is_opencl ? "explain/opencl.hpp" : "explain/cuda.hpp";
     // clang-format off
-    const char *command[2 * CLI_LIST_CAPACITY + 24] = {
+    const char *command[2 * CLI_LIST_CAPACITY + 26] = {
         explain_compiler(), "-E", "-H", "-std=gnu++17", "-w", "-fno-exceptions", "-ftrack-macro-expansion=0",
-        build->port_macro, "-isystem", headers.text, "-include", runtime, "-x", "c++", "-", "-o", to.text};
+        build->port_macro, "-isystem", headers.text, "-idirafter", missing.text, "-include", runtime, "-x", "c++", "-",
+        "-o", to.text};
     // clang-format on
     int count = 0;
     while (command[count]) count++;

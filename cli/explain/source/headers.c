@@ -1,5 +1,6 @@
 #include "explain/source/headers.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/report.h"
@@ -43,6 +44,19 @@ static bool is_host_header(const char *name) {
     return false;
 }
 
+/* One of the user's own may have held macros that change the kernel, so it gets a note. */
+static bool hide_missing(const explain_build *build, const char *name, size_t length) {
+    char path[240];
+    if (is_host_header(name)) return hide(build, name, length) == CLI_DONE;
+    size_t climbed = 0;
+    while (climbed < 3 * EXPLAIN_MISSING_DEPTH && !strncmp(name + climbed, "../", 3)) climbed += 3;
+    if (*name == '/' || memmem(name + climbed, length - climbed, "..", 2)) return false;
+    snprintf(path, sizeof path, EXPLAIN_MISSING_FOLDER "/%.*s", (int)length, name);
+    cli_note("%.*s was not found, and is taken to be empty; if the kernel needs it, give its folder with -I",
+             (int)length, name);
+    return explain_write_file(build, path, "") == CLI_DONE;
+}
+
 /* The part of an included file's `path` that follows the toolkit's include folder, if it is a host header there. */
 static const char *name_in_toolkit(const char *path, const char *end) {
     for (const char *slash = path; (slash = memchr(slash, '/', (size_t)(end - slash))); slash++) {
@@ -73,5 +87,50 @@ bool explain_hide_host_header(const explain_build *build, const char *output) {
     const char *name = strstr(output, "fatal error: "), *end = name ? strstr(name, ": No such file") : NULL;
     if (!end) return false;
     name += strlen("fatal error: ");
-    return is_host_header(name) && hide(build, name, (size_t)(end - name)) == CLI_DONE;
+    return hide_missing(build, name, (size_t)(end - name));
+}
+
+/* ---- For nvcc, which reads every header three times ---- */
+
+/* Each is dropped if the code that stays lacks the word beside it. */
+static const char *const costly_headers[][2] = {{"thrust/", "thrust"}, {"cooperative_groups", "cooperative_groups"},
+                                                {"iostream", "std"},   {"fstream", "std"},
+                                                {"sstream", "std"},    {"iomanip", "std"},
+                                                {"random", "std"},     {"chrono", "std"},
+                                                {"vector>", "std"}};
+
+void explain_drop_includes(char *text, const explain_outline *file) {
+    for (size_t i = 0; i < CLI_COUNT(costly_headers); i++) {
+        char line[64];
+        snprintf(line, sizeof line, "#include <%s", costly_headers[i][0]);
+        bool is_used = false;
+        EACH_DECLARATION(item, file) {
+            is_used |=
+                explain_stays(file, item) && explain_find(&file->tokens, item->from, item->to, costly_headers[i][1]);
+        }
+        for (char *include = text; !is_used && (include = strstr(include, line));) include[0] = include[1] = '/';
+    }
+}
+
+/* CuTe includes its instructions for every GPU. CUTLASS's own kernels name some of each. */
+int explain_hide_cute_atoms(const explain_build *build) {
+    static const char *const atoms[] = {"mma_traits_sm100",    "mma_traits_sm120",      "mma_traits_sm120_sparse",
+                                        "copy_traits_sm100",   "copy_traits_sm100_tma", "mma_traits_sm90",
+                                        "mma_traits_sm90_gmma"};
+    enum { BLACKWELLS = 5 };
+    bool uses_cute = false, uses_hopper = false, uses_all = false;
+    for (int number = 0; number < build->files.count; number++) {
+        char *text = explain_read_file(build->files.paths[number]);
+        if (!text) continue;
+        uses_cute |= strstr(text, "cute/") != NULL;
+        uses_hopper |= strstr(text, "GMMA") || strstr(text, "SM90");
+        uses_all |= strstr(text, "cutlass/gemm/") || strstr(text, "cutlass/epilogue/") || strstr(text, "SM1");
+        free(text);
+    }
+    for (size_t i = 0; uses_cute && !uses_all && i < (uses_hopper ? BLACKWELLS : CLI_COUNT(atoms)); i++) {
+        char path[96];
+        snprintf(path, sizeof path, EXPLAIN_ATOMS_FOLDER "/cute/atom/%s.hpp", atoms[i]);
+        CLI_TRY(explain_write_file(build, path, ""));
+    }
+    return CLI_DONE;
 }

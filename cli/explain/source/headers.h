@@ -4,6 +4,14 @@
 #define EXPLAIN_HEADERS_H
 
 #include "explain/source/build.h"
+#include "explain/source/outline.h"
+
+/* Searched last, for the user's missing headers. It lies deep, as their names may start with "../". */
+#define EXPLAIN_MISSING_FOLDER "missing/1/2/3/4"
+enum { EXPLAIN_MISSING_DEPTH = 4 };
+
+/* Searched first, in nvcc's first attempt. */
+#define EXPLAIN_ATOMS_FOLDER "atoms"
 
 /* The ones that nearly every file includes. */
 int explain_hide_cuda_headers(const explain_build *build);
@@ -14,7 +22,12 @@ bool explain_is_library_folder(const char *folder);
 /* Looks in the output of `g++ -E -H` for one more. If it finds and hides one, the file must be preprocessed again. */
 bool explain_hide_host_header(const explain_build *build, const char *output);
 
-/* The same for all that are missing, at once. `rule` is the output of g++ -M -MG. */
+/* The same for all libraries' that are missing, at once. `rule` is the output of g++ -M -MG. */
 void explain_hide_missing_headers(const explain_build *build, const char *rule);
+
+/* Makes comments of the lines that include large headers which the launch does not need. */
+void explain_drop_includes(char *text, const explain_outline *file);
+
+int explain_hide_cute_atoms(const explain_build *build);
 
 #endif

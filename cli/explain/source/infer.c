@@ -12,7 +12,7 @@ typedef struct {
     explain_token name;
     const explain_token *passed; /* by the file's launch, if that is one token */
     int64_t constant;            /* that the launch passes, or 0 */
-    bool is_pointer, is_const, is_local, is_map;
+    bool is_pointer, is_const, is_local, is_map, is_void;
     char item[EXPLAIN_NAME_BYTES]; /* of --args; empty while it is not known */
 } parameter;
 
@@ -24,10 +24,10 @@ typedef struct {
 
 /* In lower case, without underscores or the words that people wrap a name in. */
 static explain_token plain_name(const explain_token *name, char *text) {
-    static const char *const prefixes[] = {"d_",  "dev_", "g_",    "gmem_", "ptr_",  "matrix",
-                                           "mat", "num",  "size_", "dim_",  "shape_"};
-    static const char *const suffixes[] = {"_d",    "_dev",    "_ptr", "ptr",  "_gpu",
-                                           "_gmem", "_global", "_ld",  "_dim", "_size"};
+    static const char *const prefixes[] = {"d_",  "dev_",  "g_",   "gmem_",  "ptr_",  "matrix",  "mat",
+                                           "num", "size_", "dim_", "shape_", "prob_", "problem_"};
+    static const char *const suffixes[] = {"_d",      "_dev", "_ptr", "ptr",   "_gpu",  "_gmem",
+                                           "_global", "_ld",  "_dim", "_size", "_total"};
     const char *first = name->text, *end = first + (name->length < EXPLAIN_NAME_BYTES ? name->length : 0);
     for (size_t i = 0; i < CLI_COUNT(prefixes); i++)
         if ((size_t)(end - first) > strlen(prefixes[i]) && !strncasecmp(first, prefixes[i], strlen(prefixes[i])))
@@ -42,24 +42,31 @@ static explain_token plain_name(const explain_token *name, char *text) {
     return plain;
 }
 
+/* A matrix's letter and a word for one of its sides, in either order: A_rows, widthB, C_n_cols, numBColumns. */
+static const char *side_named(explain_token plain) {
+    static const char *const sides[][3] = {{"m", "k", "m"}, {"k", "n", "n"}}; /* the rows and columns of A, B and C */
+    for (int is_last = 0; is_last < 2 && plain.length > 1; is_last++) {
+        const int matrix = plain.text[is_last ? plain.length - 1 : 0] - 'a';
+        const explain_token word = {.text = plain.text + !is_last, .length = plain.length - 1};
+        if (matrix < 0 || matrix > 2) continue;
+        if (explain_is(&word, "h height row rows nrow nrows numrows")) return sides[0][matrix];
+        if (explain_is(&word, "w width col cols columns ncol ncols numcols numcolumns")) return sides[1][matrix];
+    }
+    return NULL;
+}
+
 /* beta is a multiple of alpha, as some integer kernels divide it by that. */
 static const char *look_up(const explain_token *name, bool is_pointer) {
     static const char *const matrices[][2] = {
         {"A", "a da ga pa lhs"}, {"B", "b db gb pb rhs"}, {"C", "c dc gc pc"}, {"D", "d dd"}};
-    static const char *const numbers[][2] = {{"m", "m arows rowsa crows rowsc ha heighta aheight"},
-                                             {"n", "n bcolumns bcols colsb ccolumns ccols colsc wb widthb bwidth"},
-                                             {"k", "k acolumns acols colsa brows rowsb wa widtha awidth hb"},
-                                             {"lda", "lda"},
-                                             {"ldb", "ldb"},
-                                             {"ldc", "ldc ldd"},
-                                             {"2", "alpha"},
-                                             {"6", "beta"},
-                                             {"0", "stream"}};
+    static const char *const numbers[][2] = {{"m", "m"},     {"n", "n"},     {"k", "k"},
+                                             {"lda", "lda"}, {"ldb", "ldb"}, {"ldc", "ldc ldd"},
+                                             {"2", "alpha"}, {"6", "beta"},  {"0", "stream"}};
     char text[EXPLAIN_NAME_BYTES];
     const explain_token plain = plain_name(name, text);
     for (size_t i = 0; i < (is_pointer ? CLI_COUNT(matrices) : CLI_COUNT(numbers)); i++)
         if (explain_is(&plain, (is_pointer ? matrices : numbers)[i][1])) return (is_pointer ? matrices : numbers)[i][0];
-    return NULL;
+    return is_pointer ? NULL : side_named(plain);
 }
 
 const char *explain_size_named(const explain_token *name) {
@@ -77,6 +84,7 @@ static parameter read_parameter(const explain_tokens *tokens, int from) {
         found.is_const |= !found.is_pointer && explain_is(token, "const __constant");
         found.is_pointer |= explain_is(token, "* [");
         found.is_local |= explain_is(token, "__local local");
+        found.is_void |= explain_is(token, "void");
         found.is_map |= explain_is(token, "CUtensorMap");
         if (token->is_word && !explain_is_attribute(token)) found.name = *token;
     }
@@ -143,10 +151,24 @@ static void read_signature(const explain_tokens *tokens, const explain_declarati
     all->is_square = shares || !n || !k;
 }
 
-bool explain_can_infer(const explain_outline *file, const explain_declaration *function) {
-    signature all;
+static signature *signature_of(const explain_outline *file, const explain_declaration *function) {
+    static signature all;
     read_signature(&file->tokens, function, 0, &all);
-    return find_item(&all, "A") && find_item(&all, "B") && find_item(&all, "C") && !find_item(&all, "");
+    return &all;
+}
+
+bool explain_takes_matrices(const explain_outline *file, const explain_declaration *function) {
+    signature *all = signature_of(file, function);
+    return find_item(all, "A") && find_item(all, "B") && find_item(all, "C");
+}
+
+bool explain_has_void_matrices(const explain_outline *file, const explain_declaration *function) {
+    const parameter *a = find_item(signature_of(file, function), "A");
+    return a && a->is_void;
+}
+
+bool explain_can_infer(const explain_outline *file, const explain_declaration *function) {
+    return explain_takes_matrices(file, function) && !find_item(signature_of(file, function), "");
 }
 
 /* Sizes that the file's launch writes as numbers are built into its grid, so they are the shape. */

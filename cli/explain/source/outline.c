@@ -145,6 +145,12 @@ void explain_keep(explain_outline *file, explain_declaration *item, bool with_ho
     }
 }
 
+bool explain_stays(const explain_outline *file, const explain_declaration *item) {
+    const explain_token *first = &file->tokens.at[item->from];
+    return item->is_needed || ((explain_is(first, "namespace") || explain_is(first + 1, "namespace")) &&
+                               !explain_find(&file->tokens, item->from, item->to, "torch at thrust"));
+}
+
 /* Brackets that do not pair up would make nonsense of the outline, so they are reported first. */
 static int check_brackets(const explain_tokens *tokens, int end, const explain_files *files) {
     const explain_token *open[256], *wrong = NULL;

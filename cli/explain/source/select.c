@@ -12,6 +12,23 @@ static int name_in(const explain_tokens *tokens, int mark, int end) {
     return name;
 }
 
+static explain_declaration *find_host(const explain_outline *file, explain_declaration *kernel, int *use);
+
+/* The only kernel that takes A, B and C, or is launched by a function that does; else NULL. */
+static explain_declaration *find_only_product(const explain_outline *file) {
+    explain_declaration *found = NULL;
+    for (int through_host = 0; through_host < 2 && !found; through_host++) {
+        EACH_DECLARATION(item, file) {
+            int use = 0;
+            if (!item->is_kernel || !item->body) continue;
+            if (through_host ? !find_host(file, item, &use) : !explain_takes_matrices(file, item)) continue;
+            if (found) return NULL;
+            found = item;
+        }
+    }
+    return found;
+}
+
 static int choose_kernel(explain_unit *unit, const explain_launch *launch, int wanted) {
     const explain_outline *file = &unit->outline;
     const explain_token *at = file->tokens.at;
@@ -28,7 +45,7 @@ static int choose_kernel(explain_unit *unit, const explain_launch *launch, int w
     if (launch->host_option && !wanted) return unit->kernel = NULL, CLI_DONE;
     if (!list[0])
         return cli_fail("%s defines no %s function", launch->path, file->is_opencl ? "__kernel" : "__global__");
-    if (has_several)
+    if (has_several && !(unit->kernel = find_only_product(file)))
         return cli_usage_error("%s has several kernels (%s); choose one with --kernel", launch->path, list);
     return unit->kernel ? CLI_DONE
                         : cli_fail("%s has no kernel '%s'; it has %s", launch->path, launch->kernel_option, list);
@@ -78,11 +95,14 @@ static void spell_function(const explain_tokens *tokens, const explain_declarati
 
 /* ---- Its caller ---- */
 
-/* The first other host function that names `callee`, at `*use`. */
+/* The first other host function that names `callee`, at `*use`; or an explicit instantiation of it. */
 static explain_declaration *find_caller(const explain_outline *file, const explain_declaration *callee, int *use) {
     const explain_token *at = file->tokens.at;
     EACH_DECLARATION(item, file) {
-        if (!item->body || item->is_kernel || explain_same(&at[item->name], &at[callee->name])) continue;
+        const bool is_same = item->name && explain_same(&at[item->name], &at[callee->name]);
+        if (is_same && !item->is_kernel && is_template(&file->tokens, item) && !explain_is(&at[item->from + 1], "<"))
+            return *use = item->name, item;
+        if (!item->body || item->is_kernel || is_same) continue;
         for (*use = item->body; *use < item->to; ++*use)
             if (explain_same(&at[*use], &at[callee->name])) return item;
     }
@@ -91,11 +111,11 @@ static explain_declaration *find_caller(const explain_outline *file, const expla
 }
 
 /* The nearest caller whose parameters are known by their names. A template is passed over if its own caller will do. */
-static explain_declaration *find_host(const explain_unit *unit, int *use) {
+static explain_declaration *find_host(const explain_outline *file, explain_declaration *kernel, int *use) {
     enum { MOST_CALLERS = 4 };
-    const explain_outline *file = &unit->outline;
-    explain_declaration *item = unit->kernel, *found = NULL;
+    explain_declaration *item = kernel, *found = NULL;
     for (int depth = 0; depth < MOST_CALLERS && (item = find_caller(file, item, use)); depth++) {
+        if (!item->body) break;
         if (!explain_can_infer(file, item)) continue;
         if (!is_template(&file->tokens, item)) return *use = 0, item;
         if (!found) found = item;
@@ -111,7 +131,16 @@ bool explain_needs_host(explain_unit *unit, const explain_launch *launch) {
     int use = 0;
     if (launch->host_option) return true;
     const bool has_arguments = launch->arguments_option || explain_can_infer(&unit->outline, unit->kernel);
-    return !has_geometry(launch) && !(explain_find_launch(unit, &site) && has_arguments) && find_host(unit, &use);
+    return !has_geometry(launch) && !(explain_find_launch(unit, &site) && has_arguments) &&
+           find_host(&unit->outline, unit->kernel, &use);
+}
+
+/* A caller that makes the kernel's matrices from its own, by copying or converting them, is better left out. */
+static bool is_best_sliced(const explain_unit *unit, const explain_launch_site *site) {
+    const explain_outline *file = &unit->outline;
+    return explain_can_infer(file, unit->kernel) && (explain_find(&file->tokens, site->caller->body, site->name,
+                                                                  "cudaMalloc cudaMallocAsync cudaMallocManaged") ||
+                                                     explain_has_void_matrices(file, site->caller));
 }
 
 /* ---- explain_start ---- */
@@ -152,7 +181,7 @@ static int call_host(explain_unit *unit, explain_declaration *host, int use, exp
 }
 
 /* The slice stands in a function with the caller's scope and template parameters. */
-static int call_slice(explain_unit *unit, const explain_launch_site *site, explain_launch *launch) {
+static int call_slice(explain_unit *unit, const explain_launch_site *site, explain_launch *launch, bool for_nvcc) {
     const explain_tokens *tokens = &unit->outline.tokens;
     const explain_declaration *caller = site->caller;
     char name[256];
@@ -165,8 +194,10 @@ static int call_slice(explain_unit *unit, const explain_launch_site *site, expla
         if (find_caller(&unit->outline, caller, &use))
             explain_keep_named(&unit->outline, use + 1, explain_skip(tokens, use + 1), false);
     }
+    launch->keeps_shared_limit =
+        launch->geometry.shared_bytes < 0 && !explain_find(tokens, 1, tokens->count, "cudaFuncSetAttribute");
     WRITE(" static void explain_own_launch() { ");
-    CLI_TRY(explain_slice(unit, site, launch, unit->start, sizeof unit->start));
+    CLI_TRY(explain_slice(unit, site, launch, for_nvcc, unit->start, sizeof unit->start));
     write_call(unit, launch);
     spell_function(tokens, caller, use, name, sizeof name);
     WRITE("%s %s%sexplain_own_launch%s(); }", caller->scope[0] ? " }" : "", start_head, caller->scope,
@@ -182,6 +213,7 @@ int explain_plan_launch(explain_unit *unit, explain_launch *launch, bool for_nvc
     const bool has_template_arguments = named && explain_is(&tokens->at[named + 1], "<");
     explain_launch_site site = {0};
     unit->start[0] = launch->inferred[0] = 0;
+    launch->keeps_shared_limit = false;
     EACH_DECLARATION(item, file) { item->is_needed = false; }
     if (unit->kernel) {
         const bool has_site = explain_find_launch(unit, &site);
@@ -200,11 +232,12 @@ int explain_plan_launch(explain_unit *unit, explain_launch *launch, bool for_nvc
     if (launch->host_option || !unit->kernel)
         return cli_fail("%s has no host function '%s'", launch->path, launch->host_option);
     int use = 0;
-    const bool may_call_host =
-        for_nvcc && !has_geometry(launch) && !(site.caller && (launch->arguments_option || has_template_arguments));
-    explain_declaration *host = may_call_host ? find_host(unit, &use) : NULL;
+    const bool slices =
+        site.caller && (launch->arguments_option || has_template_arguments || is_best_sliced(unit, &site));
+    explain_declaration *host =
+        for_nvcc && !has_geometry(launch) && !slices ? find_host(file, unit->kernel, &use) : NULL;
     if (host) return call_host(unit, host, use, launch);
-    if (site.caller) return call_slice(unit, &site, launch);
+    if (site.caller) return call_slice(unit, &site, launch, for_nvcc);
     if (!has_geometry(launch))
         return cli_usage_error("--grid and --block are needed: %s has no launch of %s that can be followed",
                                launch->path, launch->kernel);

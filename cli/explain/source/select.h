@@ -32,23 +32,27 @@ bool explain_needs_host(explain_unit *unit, const explain_launch *launch);
 
 /* ---- slice.c ---- */
 
-/* name<...><<<...>>>(...) in a host function. */
+/* name<...><<<...>>>(...) in a host function; or the same through a variable that holds name<...>. */
 typedef struct {
     explain_declaration *caller;
-    int name, chevrons, arguments;
+    int name, end_of_name, chevrons, arguments;
 } explain_launch_site;
 
 bool explain_find_launch(const explain_unit *unit, explain_launch_site *site);
 
 /* Writes the statements that compute the launch's geometry and template arguments, with the sizes of the launch's
  * shape in place of the caller's, and marks what they need. */
-int explain_slice(explain_unit *unit, const explain_launch_site *site, const explain_launch *launch, char *text,
-                  size_t size);
+int explain_slice(explain_unit *unit, const explain_launch_site *site, const explain_launch *launch, bool for_nvcc,
+                  char *text, size_t size);
 
 /* ---- infer.c ---- */
 
 /* Whether the names of the function's parameters tell A, B, C and all the rest. */
 bool explain_can_infer(const explain_outline *file, const explain_declaration *function);
+
+/* Whether they tell A, B and C at least; and whether it takes those as void *. */
+bool explain_takes_matrices(const explain_outline *file, const explain_declaration *function);
+bool explain_has_void_matrices(const explain_outline *file, const explain_declaration *function);
 
 /* Reads --args for the function, having filled its gaps and those of --shape. `call` is the ( of a call, or 0. */
 int explain_read_arguments(const explain_outline *file, const explain_declaration *function, int call,

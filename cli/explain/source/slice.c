@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     const explain_tokens *tokens;
+    bool has_toolkit;
     int statement_count, wanted_count, size_count;
     statement statements[MOST_STATEMENTS];
     int wanted[MOST_NAMES], sizes[MOST_NAMES]; /* names: still to be found, and given by the shape */
@@ -29,6 +30,10 @@ static void add(slice *all, statement item) {
     if (all->statement_count < MOST_STATEMENTS) all->statements[all->statement_count++] = item;
 }
 
+static bool is_about_namespace(const explain_token *first) {
+    return explain_is(first + explain_is(first, "using"), "namespace");
+}
+
 static void add_statement(slice *all, int from, int end) {
     const explain_tokens *tokens = all->tokens;
     const explain_token *at = tokens->at;
@@ -38,7 +43,8 @@ static void add_statement(slice *all, int from, int end) {
     if (explain_is(&at[from + 1], ". =") ||
         (explain_is(&at[from + 1], "+ - * /") && explain_is(&at[from + 2], "= + -")))
         return add(all, (statement){from, from, from, end, from, false});
-    if (explain_is(&at[from], "enum")) return add(all, (statement){from, from, from, end, from, false});
+    if (explain_is(&at[from], "enum") || is_about_namespace(&at[from]))
+        return add(all, (statement){from, from, from, end, from, false});
     int name = 0;
     for (int i = explain_skip(tokens, from); i < end && !name; i = explain_skip(tokens, i))
         if (at[i].is_word && !explain_is(&at[i - 1], ":") && explain_is(&at[i + 1], "= ( { [ , ;")) name = i;
@@ -70,9 +76,11 @@ static bool is_wanted(const slice *all, int name) {
     return is_among(all, all->wanted, all->wanted_count, name) && !is_among(all, all->sizes, all->size_count, name);
 }
 
-/* An enum sets each of its names. */
+/* An enum sets each of its names. `using namespace` may set any, unless it is a binding's. */
 static bool sets_wanted(const slice *all, const statement *item) {
     const explain_token *at = all->tokens->at;
+    if (item->name && is_about_namespace(&at[item->name]))
+        return all->has_toolkit && !explain_find(all->tokens, item->from, item->to, "torch at thrust");
     for (int i = item->from; explain_is(&at[item->name], "enum") && i < item->to; i++)
         if (explain_is(&at[i - 1], "{ ,") && is_wanted(all, i)) return true;
     return item->name && is_wanted(all, item->name);
@@ -119,8 +127,9 @@ static int find_assignment(const slice *all, const statement *item) {
 
 /* Keeps the statements that the tokens from the kernel's name to `end` need. Returns a name that none sets, or 0. */
 static int keep_statements(slice *all, const explain_launch_site *site, int end) {
-    read_block(all, site->caller->body, site->name);
-    want(all, site->name + 1, end);
+    read_block(all, site->caller->body, site->chevrons);
+    want(all, site->name + 1, site->end_of_name);
+    want(all, site->chevrons, end);
     for (statement *item = all->statements + all->statement_count; item-- > all->statements;) {
         if (!item->name && find_assignment(all, item)) return find_assignment(all, item);
         item->is_kept = sets_wanted(all, item);
@@ -143,16 +152,24 @@ static int end_of_geometry(const explain_tokens *tokens, const explain_launch_si
 static bool can_follow(const explain_tokens *tokens, const explain_launch_site *site) {
     static slice all;
     all = (slice){.tokens = tokens};
-    for (int i = site->caller->parameters; i < site->name; i++)
+    for (int i = site->caller->parameters; i < site->chevrons; i++)
         if (explain_size_named(&tokens->at[i])) add_size(&all, i);
     return !keep_statements(&all, site, end_of_geometry(tokens, site));
 }
 
 static bool has_same_arguments(const explain_unit *unit, const explain_launch_site *site) {
     const explain_token *at = unit->outline.tokens.at;
-    for (int i = site->chevrons - 1, j = unit->host_mark - 1; i > site->name; i--, j--)
+    for (int i = site->end_of_name - 1, j = unit->host_mark - 1; i > site->name; i--, j--)
         if (j <= unit->kernel_mark || !explain_same(&at[i], &at[j])) return false;
     return true;
+}
+
+/* They follow the kernel, or a variable that it is assigned to. */
+static int find_chevrons(const explain_tokens *tokens, const explain_launch_site *site) {
+    const explain_token *at = tokens->at, *equals = &at[site->name - 1 - explain_is(&at[site->name - 1], "&")];
+    for (int i = site->end_of_name; explain_is(equals, "=") && i < site->caller->to; i++)
+        if (explain_same(&at[i], equals - 1) && is_triple(&at[i + 1], "<")) return i + 1;
+    return site->end_of_name;
 }
 
 /* The first of the best: with --kernel's template arguments, and then with nothing unknown. */
@@ -164,7 +181,9 @@ bool explain_find_launch(const explain_unit *unit, explain_launch_site *site) {
     EACH_DECLARATION(item, &unit->outline) {
         for (int i = item->body; i && i < item->to; i++) {
             if (!explain_same(&at[i], &at[unit->kernel->name])) continue;
-            explain_launch_site found = {item, i, is_triple(&at[i + 1], "<") ? i + 1 : explain_skip(tokens, i + 1), 0};
+            const bool has_arguments = explain_is(&at[i + 1], "<") && !is_triple(&at[i + 1], "<");
+            explain_launch_site found = {item, i, has_arguments ? explain_skip(tokens, i + 1) : i + 1, 0, 0};
+            found.chevrons = find_chevrons(tokens, &found);
             if (!is_triple(&at[found.chevrons], "<")) continue;
             for (int j = found.chevrons; j < item->to && !found.arguments; j++)
                 if (is_triple(&at[j], ">") && explain_is(&at[j + 3], "(")) found.arguments = j + 3;
@@ -176,13 +195,13 @@ bool explain_find_launch(const explain_unit *unit, explain_launch_site *site) {
     return site->caller;
 }
 
-int explain_slice(explain_unit *unit, const explain_launch_site *site, const explain_launch *launch, char *text,
-                  size_t size) {
+int explain_slice(explain_unit *unit, const explain_launch_site *site, const explain_launch *launch, bool for_nvcc,
+                  char *text, size_t size) {
     static slice all;
     const explain_tokens *tokens = &unit->outline.tokens;
     const bool needs_geometry = !launch->geometry.grid.x || !launch->geometry.block.x;
     const int end = needs_geometry ? end_of_geometry(tokens, site) : site->chevrons;
-    all = (slice){.tokens = tokens};
+    all = (slice){.tokens = tokens, .has_toolkit = for_nvcc};
     for (const explain_argument *item = launch->arguments; item < launch->arguments + launch->argument_count; item++) {
         const int passed = explain_list_item(tokens, site->arguments, item->parameter);
         if (passed && explain_end_of_item(tokens, passed) == passed + 1)

@@ -6,6 +6,7 @@
 
 #include "common/report.h"
 #include "explain/source/compile.h"
+#include "explain/source/headers.h"
 
 typedef struct {
     int capability;
@@ -27,8 +28,9 @@ static char *start_of_line(char *text, int line) {
     return text;
 }
 
-/* Only a declaration with lines of its own can be blanked. Directives stay. */
+/* Only a declaration with lines of its own, but for a needless semicolon, can be blanked. Directives stay. */
 static void blank(char *text, const explain_token *first, const explain_token *last) {
+    last += explain_is(last + 1, ";") && last[1].line == last->line;
     if ((first[-1].file == first->file && first[-1].line == first->line) || last->file != first->file ||
         (last[1].file == last->file && last[1].line == last->line))
         return;
@@ -46,13 +48,6 @@ static void blank(char *text, const explain_token *first, const explain_token *l
     }
 }
 
-static bool is_used(const explain_outline *file, const char *word) {
-    EACH_DECLARATION(item, file) {
-        if (item->is_needed && explain_find(&file->tokens, item->from, item->to, word)) return true;
-    }
-    return false;
-}
-
 /* A copy lies at its original's whole path under "copies", so that includes find each other as before. */
 static explain_path copy_of(const char *original) {
     explain_path path = {"copies"};
@@ -67,14 +62,10 @@ static int copy_file(const explain_build *build, const explain_outline *file, in
     if (!text) return CLI_DONE;
     const explain_token *at = file->tokens.at;
     EACH_DECLARATION(item, file) {
-        const bool is_directive =
-            explain_is(&at[item->from], "namespace") || explain_is(&at[item->from + 1], "namespace");
-        const bool stays =
-            item->is_needed || (is_directive && !explain_find(&file->tokens, item->from, item->to, "torch at thrust"));
-        if (prunes && !stays && at[item->from].file == number) blank(text, &at[item->from], &at[item->to - 1]);
+        if (prunes && !explain_stays(file, item) && at[item->from].file == number)
+            blank(text, &at[item->from], &at[item->to - 1]);
     }
-    for (char *include = text; prunes && !is_used(file, "thrust") && (include = strstr(include, "#include <thrust/"));)
-        include[0] = include[1] = '/';
+    if (prunes) explain_drop_includes(text, file);
     FILE *to = explain_create(build, copy_of(build->files.paths[number]).text);
     if (to)
         fprintf(to, "#line 1 \"%s\"\n%s\n", build->files.paths[number],
@@ -111,19 +102,27 @@ static explain_path link_to(const explain_build *build, const char *original, in
 }
 
 /* `options` ends with NULL. Headers that are missing are found as the empty files that g++ was given. */
-static int run_nvcc(const explain_build *build, const explain_launch *launch, gpu target, const char *const *options,
-                    char **output) {
+static int run_nvcc(const explain_build *build, const explain_launch *launch, gpu target, bool prunes,
+                    const char *const *options, char **output) {
     static command line;
-    char code[64], hidden[PATH_MAX + 32];
-    const explain_path source = explain_path_of(build, "unit.cu");
+    char code[64], hidden[2 * PATH_MAX + 64];
+    const explain_path source = explain_path_of(build, "unit.cu"), atoms = explain_path_of(build, EXPLAIN_ATOMS_FOLDER);
     const char *suffix = target.capability == 90 ? "a" : "";
     snprintf(code, sizeof code, "-gencode=arch=compute_%d%s,code=%s_%d%s", target.capability, suffix, target.code,
              target.capability, suffix);
-    snprintf(hidden, sizeof hidden, "-Xcompiler=-fPIC,-w,-idirafter,%s/include", build->folder);
+    snprintf(hidden, sizeof hidden, "-Xcompiler=-fPIC,-w,-idirafter,%s/include,-idirafter,%s/" EXPLAIN_MISSING_FOLDER,
+             build->folder, build->folder);
     line.count = 0;
-    const char *const always[] = {build->nvcc, "-std=c++17", "--expt-relaxed-constexpr", "--extended-lambda",
-                                  code,        hidden,       build->port_macro,          source.text};
+    const char *const always[] = {build->nvcc,
+                                  prunes ? "-std=c++17" : "-std=c++20",
+                                  "--expt-relaxed-constexpr",
+                                  "--extended-lambda",
+                                  code,
+                                  hidden,
+                                  build->port_macro,
+                                  source.text};
     for (size_t i = 0; i < CLI_COUNT(always); i++) add(&line, always[i]);
+    if (prunes) add(&line, "-I"), add(&line, atoms.text);
     for (int i = 0; i < launch->include_folders.count; i++) {
         const explain_path copy = explain_path_of(build, copy_of(launch->include_folders.items[i]).text);
         line.links[i][0] = link_to(build, copy.text, i, ".copy");
@@ -135,14 +134,15 @@ static int run_nvcc(const explain_build *build, const explain_launch *launch, gp
     return explain_run_tool(build, line.words, NULL, output);
 }
 
-/* Blanking can cut too deep, so the whole files get a second chance. The first attempt's errors are the kernel's. */
+/* Blanking can cut too deep, and C++17 be too old, so the whole files get a second chance in C++20. The first attempt's
+ * errors are the kernel's. */
 static int compile(const explain_build *build, const explain_launch *launch, const explain_unit *unit, gpu target,
                    const char *const *options, char **output) {
-    if (write_unit(build, launch, unit, true) != CLI_DONE) return -1;
-    const int exit_status = run_nvcc(build, launch, target, options, output);
+    if (write_unit(build, launch, unit, true) != CLI_DONE || explain_hide_cute_atoms(build) != CLI_DONE) return -1;
+    const int exit_status = run_nvcc(build, launch, target, true, options, output);
     if (exit_status <= 0 || write_unit(build, launch, unit, false) != CLI_DONE) return exit_status;
     char *second = NULL;
-    if (run_nvcc(build, launch, target, options, &second) != 0) return free(second), exit_status;
+    if (run_nvcc(build, launch, target, false, options, &second) != 0) return free(second), exit_status;
     free(*output);
     *output = second;
     return 0;
