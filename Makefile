@@ -24,7 +24,7 @@ install: all
 test: test-tools
 	$(CONFIGURE) -DTILEMM_TESTS=ON -DTILEMM_TEST_PYTHON=$(PYTHON) -DTILEMM_PYTHON=AUTO -DPython_EXECUTABLE=$(PYTHON)
 	$(COMPILE)
-	$(PYTHON) scripts/run_tests.py $(BUILD)
+	$(PYTHON) scripts/run_tests.py $(BUILD) --parallel $(JOBS)
 
 # Needs only the build's tools. Fails, where `make test` skips, if there is no CUDA device.
 test-gpu: build-tools
