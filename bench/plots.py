@@ -11,7 +11,18 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
-from store import Row, by_series, grouped, load, mean_of, microseconds, passed, series_name, where, write_whole
+from store import (
+    Row,
+    by_headline,
+    by_series,
+    compared,
+    grouped,
+    load,
+    mean_of,
+    microseconds,
+    where,
+    write_whole,
+)
 from tables import figure, peer_names, times
 
 OURS, LOSS = "#1f6fb5", "#c0392b"
@@ -27,28 +38,12 @@ STYLE: Any = {
 }
 
 
-def compared(rows: list[Row]) -> list[Row]:
-    return [row for row in passed(rows) if row.get("ratio")]
-
-
 def device_name(rows: list[Row]) -> str:
     return ", ".join(dict.fromkeys(row["context"]["device"]["name"] for row in rows))
 
 
-def headline_name(row: Row) -> str:
-    """A result's bar, if it has one. cuBLAS's i8 speed depends so much on the layout that one mean would mislead."""
-    name = series_name(row)
-    if row["class"] != "large":
-        return "bf16, odd sizes" if (name, row["class"]) == ("bf16", "odd") else ""
-    if name == "i8":
-        return "i8, NT" if row["layout"] == "NT" else "i8, NN and TN"
-    return "" if name.startswith("c64 ") else name
-
-
 def headline(rows: list[Row]) -> Figure:
-    named = grouped(({**row, "bar": headline_name(row)} for row in compared(rows)), "bar")
-    named.pop("", None)
-    bars = dict(sorted(named.items(), key=lambda bar: -mean_of(bar[1], "ratio")))
+    bars = dict(sorted(by_headline(rows).items(), key=lambda bar: -mean_of(bar[1], "ratio")))
     plot = Figure(figsize=(8, 1.2 + 0.3 * len(bars)), layout="constrained")
     axes = plot.subplots()
     values = [mean_of(same, "ratio") for same in bars.values()]

@@ -89,8 +89,28 @@ def passed(rows: Iterable[Row]) -> list[Row]:
     return where(rows, status="passed")
 
 
+def compared(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in passed(rows) if row.get("ratio")]
+
+
 def ratios(rows: Iterable[Row]) -> list[float]:
-    return [row["ratio"] for row in passed(rows) if row.get("ratio")]
+    return [row["ratio"] for row in compared(rows)]
+
+
+def headline_name(row: Row) -> str:
+    """A result's place among the large products, if it has one. cuBLAS's i8 speed depends so much on the layout that
+    one mean would mislead."""
+    name = series_name(row)
+    if row["class"] != "large":
+        return "bf16, odd sizes" if (name, row["class"]) == ("bf16", "odd") else ""
+    if name == "i8":
+        return "i8, a layer's layout" if row["layout"] == "NT" else "i8, other layouts"
+    return "" if name.startswith("c64 ") else name.replace(" small", ", small values")
+
+
+def by_headline(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    ordered = (row for series in by_series(compared(rows)).values() for row in series)
+    return grouped(({**row, "headline": name} for row in ordered if (name := headline_name(row))), "headline")
 
 
 def mean_of(rows: Iterable[Row], key: str) -> float:

@@ -7,9 +7,31 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from store import Row, by_series, extra_times, grouped, load, mean_of, microseconds, passed, ratios, shape_name, where
+from store import (
+    Row,
+    by_headline,
+    by_series,
+    compared,
+    extra_times,
+    grouped,
+    load,
+    mean_of,
+    microseconds,
+    passed,
+    ratios,
+    shape_name,
+    where,
+)
 
 COLUMNS_A_TABLE = 6
+LOSS = 0.95  # anything nearer to the peer's speed is a tie
+COMPARISONS = {
+    "bursts": ("burst", "cupy"),
+    "sustained": ("sustained",),
+    "random shapes": ("random",),
+    "one small size": ("thin",),
+    "other data": ("data",),
+}
 
 
 def table(head: list[str], body: Iterable[list[str]], text_columns: int = 1) -> str:
@@ -241,19 +263,60 @@ def errors(key: str, what: str, folder: Path) -> str:
 
 
 def headline(folder: Path) -> str:
-    rows = grouped(load(folder, "burst", "cupy"), "class").get("large", [])
+    rows = load(folder, "burst", "cupy")
     body = [
-        [name, figure(mean_of(timed, "tops")), peer_names(timed), figure(mean_of(timed, "peer_tops"))]
-        + [times(mean_of(timed, "ratio"))]
-        for name, series in by_series(rows).items()
-        if (timed := [row for row in passed(series) if row.get("ratio")])
+        [name, figure(mean_of(same, "tops")), peer_names(same), figure(mean_of(same, "peer_tops"))]
+        + [times(mean_of(same, "ratio"))]
+        for name, same in by_headline(rows).items()
     ]
-    return table(["type", "TOP/s", "peer", "its TOP/s", "speed"], body) + source(rows) if rows else ""
+    return table(["type", "TOP/s", "beside", "its TOP/s", "speed"], body) + source(rows) if rows else ""
+
+
+def load_comparisons(folder: Path) -> dict[str, list[Row]]:
+    return {title: rows for title, sections in COMPARISONS.items() if (rows := load(folder, *sections))}
+
+
+def losses_of(rows: list[Row]) -> list[Row]:
+    """The worst first."""
+    return sorted((row for row in compared(rows) if round(row["ratio"], 2) < LOSS), key=lambda row: row["ratio"])
+
+
+def loss_cell(rows: list[Row]) -> str:
+    if len(passed(rows)) < len(rows):
+        return "failed"
+    lost, count = losses_of(rows), len(compared(rows))
+    return f"{len(lost)} of {count}" + (f" ({times(lost[0]['ratio'])})" if lost else "") if count else "-"
+
+
+def loss_counts(folder: Path) -> str:
+    found = load_comparisons(folder)
+    everything = [{**row, "data": None, "title": title} for title, rows in found.items() for row in rows]
+    body = [
+        [name, *(loss_cell(where(series, title=title)) for title in found)]
+        for name, series in by_series(everything).items()
+        if compared(series)
+    ]
+    legend = f"How many products ran below {LOSS}x of the peer's speed, and in brackets the worst.\n\n"
+    return legend + table(["type", *found], body) + source(everything) if found else ""
+
+
+def losses(folder: Path) -> str:
+    found = load_comparisons(folder)
+    body = [
+        [title, name, shape_name(row), str(row.get("data")), f"`{row['kernel']}`", times(row["ratio"])]
+        for title, rows in found.items()
+        for name, series in by_series(rows).items()
+        for row in losses_of(series)
+    ]
+    everything = [row for rows in found.values() for row in rows]
+    return table(["run", "type", "shape", "data", "kernel", "speed"], body, 5) + source(everything) if found else ""
 
 
 # By the name that a page's marker gives. Each is called with `folder=`.
 TABLES: dict[str, Callable[..., str]] = {
     "large": headline,
+    "loss-counts": loss_counts,
+    "losses": losses,
     "burst-classes": partial(classes, "burst", "cupy"),
     "burst-shapes": partial(shapes, "burst", "cupy"),
     "random": random_shapes,

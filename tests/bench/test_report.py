@@ -88,6 +88,18 @@ def test_a_wrong_result_is_never_shown_as_a_speed():
     assert tables.class_cell(rows) == "failed" and tables.speed_cell(rows[1:], 1) == "wrong"
 
 
+def test_losses_are_counted_and_listed(tmp_path):
+    shape = {"type": "f64", "status": "passed", "n": 2, "k": 3, "layout": "NN", "kernel": "mine", "data": "normal"}
+    results = [{**shape, "m": m, "ratio": ratio} for m, ratio in enumerate([1.2, 0.9, 0.96, 0.5, None], 1)]
+    context = {"version": "1", "device": {"id": "cuda:0", "name": "Mock"}, "peers": []}
+    store.save(tmp_path, "sustained", {**context, "results": results})
+    assert "| type | sustained |\n| --- | --: |\n| f64 | 2 of 4 (0.50x) |\n" in tables.loss_counts(tmp_path)
+    assert [line for line in tables.losses(tmp_path).splitlines() if "f64" in line] == [
+        "| sustained | f64 | 4x2x3 NN | normal | `mine` | 0.50x |",
+        "| sustained | f64 | 2x2x3 NN | normal | `mine` | 0.90x |",
+    ]
+
+
 def test_random_shapes_cover_the_range():
     rows = random_shapes.rows()
     sizes = {

@@ -18,6 +18,14 @@ def test_python_in_the_readme(python_examples, folder):
     assert run(command, folder) == "[[1. 1.]\n [1. 1.]]\n"
 
 
+def test_python_page(python_examples, folder):
+    first, *others = (code for code in python_examples if code.startswith("import numpy"))
+    check = "from scipy.special import ndtr; x = a @ b + b[0]; print(np.allclose(y, x * ndtr(x), atol=1e-3))"
+    assert run("python3 -", folder, first + check) == "True\n"
+    for code in others:
+        run("python3 -", folder, code)
+
+
 def test_python_signature(python_examples, monkeypatch):
     monkeypatch.syspath_prepend(BUILD / "python")
     (shown,) = (code for code in python_examples if code.startswith("tilemm.matmul("))

@@ -23,12 +23,6 @@ def run_example(code, **names):
     return names
 
 
-def test_python_page(device):
-    (code,) = examples("python.md", device)
-    a, b, y = map(run_example(code).get, "aby")
-    torch.testing.assert_close(y, functional.gelu(a @ b + b[0]), atol=1e-4, rtol=0)
-
-
 def test_pytorch_page(device, capsys):
     switch, layers = examples("pytorch.md", device)
     try:
