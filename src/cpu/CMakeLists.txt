@@ -1,6 +1,6 @@
 target_sources(tilemm_objects PRIVATE
-    backend.c blocks.c bounds.c choose.c choose_limbs.c exceptions.c finish.c limbs.c machine.c pack.c plan.c
-    reference.c scratch.c share.c table.c)
+    access.c backend.c blocks.c bounds.c choose.c choose_limbs.c exceptions.c finish.c last_plan.c limbs.c
+    machine.c pack.c plan.c reference.c scratch.c share.c table.c)
 
 # tilemm_add_instruction_set(NAME FLAGS...) compiles kernels/NAME.c. Only a multiply-add that is written as one may be
 # fused, or tiles of different sizes could round differently. Unoptimised, the tiles would keep their loops and tests.
@@ -19,5 +19,6 @@ if(TILEMM_IS_X86_64)
     tilemm_add_instruction_set(avx2 -mavx2 -mfma -mf16c)
     tilemm_add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
 elseif(TILEMM_IS_AARCH64)
-    tilemm_add_instruction_set(neon)
+    # Scheduling before registers are allocated lifts a step's loads to its top, and spills a sum.
+    tilemm_add_instruction_set(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()

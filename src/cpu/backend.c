@@ -73,7 +73,7 @@ static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *
     (void)state;
     tm_job copy;
     tm_cpu_plan plan;
-    TM_TRY(tm_cpu_make_plan(with_some_depth(job, &copy), NULL, tm_this_machine(), false, &plan));
+    TM_TRY(tm_cpu_usual_plan(with_some_depth(job, &copy), &plan));
     write_name(plan.kernel, plan.dot, info->kernel, sizeof info->kernel);
     if (!plan.kernel) {
         snprintf(info->description, sizeof info->description, "one element at a time, 1 thread");
@@ -120,7 +120,7 @@ static tilemm_status multiply(const tm_job *asked) {
         scanned = tm_scan_bounds(job);
         bounds = &scanned;
     }
-    TM_TRY(tm_cpu_make_plan(job, bounds, tm_this_machine(), false, &plan));
+    TM_TRY(bounds ? tm_cpu_make_plan(job, bounds, tm_this_machine(), false, &plan) : tm_cpu_usual_plan(job, &plan));
     if (!plan.kernel) {
         tm_cpu_reference(asked);
         return TILEMM_OK;

@@ -17,7 +17,10 @@
 #include "cpu/finish.h"
 #include "cpu/pack.h"
 
-enum { LINES_AHEAD = 12 }; /* of B: enough to cover the second-level cache's delay */
+enum {
+    LINES_AHEAD = 12, /* of B: enough to cover the second-level cache's delay */
+    ROWS_AHEAD = 16   /* of a streamed A */
+};
 
 typedef struct {
     const tm_job *job;
@@ -90,6 +93,26 @@ static void find_excess(worker *self) {
     self->strip.excess = self->excess;
 }
 
+/* A kernel prefetches the later lines of its own panel. If B streams, it prefetches a later panel; or, while B is
+ * packed, one row of the next block in each tile. */
+static tm_prefetching what_follows(const worker *self, const tm_block *block, int64_t col, tm_packing packing) {
+    const tm_strip *strip = &self->strip;
+    const int64_t tile_bytes = self->tile_cols * self->cell_bytes;
+    const bool is_narrow = tm_has_narrow_tiles(self->plan->kernel);
+    if (!self->plan->streams_b || (packing != TM_IN_PLACE && !is_narrow))
+        return (tm_prefetching){strip->b + LINES_AHEAD * strip->b_line_bytes, strip->b_panel_bytes,
+                                strip->b_line_bytes};
+    if (packing == TM_IN_PLACE)
+        return (tm_prefetching){strip->b + (is_narrow ? TM_PANELS_AHEAD : 1) * tile_bytes, tile_bytes,
+                                strip->b_line_bytes};
+    const bool ends_stretch = col + block->lanes == self->span.col + self->span.cols;
+    const int64_t next_bytes =
+        ends_stretch ? (self->span.col - col) * block->lane_stride_bytes + self->depth * block->depth_stride_bytes
+                     : block->lanes * block->lane_stride_bytes;
+    return (tm_prefetching){block->data + next_bytes, block->depth_stride_bytes,
+                            self->tile_cols * block->element_bytes};
+}
+
 static void prepare_b(worker *self, int64_t col, int64_t cols, tm_packing packing) {
     tm_strip *strip = &self->strip;
     const tm_converter how = {self->routines, self->plan->b_conversion, &self->b_limbs[self->b_limb]};
@@ -107,8 +130,7 @@ static void prepare_b(worker *self, int64_t col, int64_t cols, tm_packing packin
         strip->b_panel_bytes = tm_padded_bytes(strip->steps * strip->b_line_bytes);
         tm_pack_panels(&block, &(tm_panels){self->packed_b, strip->b_line_bytes, strip->b_panel_bytes});
     }
-    strip->b_ahead_bytes = (self->plan->dot ? self->tile_cols : LINES_AHEAD) * strip->b_line_bytes;
-    if (self->plan->streams_b && packing == TM_IN_PLACE) strip->b_ahead_bytes = strip->b_panel_bytes;
+    strip->ahead = what_follows(self, &block, col, packing);
     if (self->plan->a_conversion == TM_FLIP_SIGN_BIT) find_excess(self);
 }
 
@@ -174,13 +196,18 @@ static void multiply_group(worker *self, const tm_area *group, const tm_sums *su
     const int64_t a_tile_bytes = prepare_a(self, group, 0);
     strip->d = sums->data;
     strip->d_row_bytes = sums->row_bytes;
-    for (int64_t left = group->rows;; left -= self->tile_rows) {
+    const bool in_panels = self->plan->a_packing == TM_AS_PANELS;
+    for (int64_t left = group->rows;; left -= strip->rows) {
         strip->rows = tm_min(self->tile_rows, left);
+        /* Two strips of a middling height keep the multipliers busier than a full one and a scrap. */
+        if (left > self->tile_rows && left < 2 * self->tile_rows - 2 && !in_panels) strip->rows = (left + 1) / 2;
+        if (self->plan->prefetches_a)
+            strip->ahead = (tm_prefetching){strip->a + ROWS_AHEAD * strip->a_row_bytes, 0, strip->a_step_bytes};
         self->kernel(strip);
-        if (left <= self->tile_rows) break;
-        strip->a += a_tile_bytes;
-        strip->d += self->tile_rows * strip->d_row_bytes;
-        if (strip->c) strip->c += self->tile_rows * strip->c_row_bytes;
+        if (left == strip->rows) break;
+        strip->a += in_panels ? a_tile_bytes : strip->rows * strip->a_row_bytes;
+        strip->d += strip->rows * strip->d_row_bytes;
+        if (strip->c) strip->c += strip->rows * strip->c_row_bytes;
     }
 }
 

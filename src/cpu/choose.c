@@ -90,30 +90,51 @@ typedef struct {
     bool a_along_k, b_along_k, d_by_rows;
 } outline;
 
-/* Cycles to move one vector, or one element where no vector instruction helps; and to start a kernel or a line of D. */
-static const double COPY_CYCLES = 2, TRANSPOSE_CYCLES = 6, ELEMENT_CYCLES = 2, TILE_CYCLES = 40, LINE_CYCLES = 60;
+/* In cycles, but for the last two. */
+typedef struct {
+    double copy, transpose; /* of one vector of B */
+    double column;          /* for each element of an A that is stored by columns */
+    double turned_element,
+        line;            /* of a D that is stored by columns: for each element, and each group's part of a column */
+    double adding_lanes; /* of one dot product */
+    double dot_loads, dot_loads_of_a; /* what a dot product's loads add, with the long side in B; in A */
+} form_costs;
 
-static double turning_cycles(const outline *of) {
-    const int64_t groups = tm_divide_up(of->m, TM_GROUP_ROWS);
-    return of->d_by_rows ? 0 : (double)of->n * ((double)of->m + (double)groups * LINE_CYCLES);
+static const form_costs wide_costs = {2, 6, 0.33, 1, 60, 2, 1.35, 1.7},
+                        narrow_costs = {1.1, 4.2, 0.1, 0.6, 17, 1, 1.6, 1.7};
+
+/* Cycles to move one element where no vector instruction helps, and to start a kernel. */
+static const double ELEMENT_CYCLES = 2, TILE_CYCLES = 40;
+
+static const form_costs *costs_of(const tm_cpu_kernel *kernel) {
+    return tm_has_narrow_tiles(kernel) ? &narrow_costs : &wide_costs;
+}
+
+static double turning_cycles(const tm_cpu_kernel *kernel, const outline *of) {
+    if (of->d_by_rows) return 0;
+    const form_costs *costs = costs_of(kernel);
+    return (double)of->n *
+           ((double)of->m * costs->turned_element + (double)tm_divide_up(of->m, TM_GROUP_ROWS) * costs->line);
 }
 
 static double outer_cycles(const tm_cpu_kernel *kernel, const outline *of) {
+    const form_costs *costs = costs_of(kernel);
     const double m = (double)of->m, steps = (double)tm_steps_of(kernel, of->k), vectors = tm_vectors_of(kernel, of->n);
-    const double reading_a = of->a_along_k ? 0 : steps * m * (COPY_CYCLES / TM_TILE_ROWS);
-    const double reading_b = steps * vectors * (of->b_along_k ? TRANSPOSE_CYCLES : COPY_CYCLES);
-    return tm_multiply_cycles(kernel, m, vectors, steps) + reading_a + reading_b + turning_cycles(of);
+    const double reading_a = of->a_along_k ? 0 : steps * m * costs->column;
+    const double reading_b = steps * vectors * (of->b_along_k ? costs->transpose : costs->copy);
+    return tm_multiply_cycles(kernel, m, vectors, steps) + reading_a + reading_b + turning_cycles(kernel, of);
 }
 
 /* Only B is prefetched, so the long side is better there. */
 static double dot_cycles(const tm_cpu_kernel *kernel, const outline *of) {
-    const double more_loads = of->m > of->n ? 1.7 : 1.35, adding_lanes = 2;
+    const form_costs *costs = costs_of(kernel);
+    const double more_loads = of->m > of->n ? costs->dot_loads_of_a : costs->dot_loads;
     const double m = (double)of->m, n = (double)tm_max(of->n, tm_tile_cols(kernel, true));
     const double tiles = (m + TM_TILE_ROWS - 1) * n * (1.0 / (TM_TILE_ROWS * 4));
     const double gathered_lines = (of->a_along_k ? 0 : m) + (of->b_along_k ? 0 : (double)of->n);
     return tm_multiply_cycles(kernel, m, n, tm_vectors_of(kernel, tm_steps_of(kernel, of->k))) * more_loads +
-           m * n * adding_lanes + tiles * TILE_CYCLES + gathered_lines * (double)of->k * ELEMENT_CYCLES +
-           turning_cycles(of);
+           m * n * costs->adding_lanes + tiles * TILE_CYCLES + gathered_lines * (double)of->k * ELEMENT_CYCLES +
+           turning_cycles(kernel, of);
 }
 
 /* Transposing changes no bits. Dot products add in another order, so m must not decide for them when rows are to be

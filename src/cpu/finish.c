@@ -93,9 +93,23 @@ static void finish_by_columns(const tm_routines *routines, const tm_job *job, co
     }
 }
 
+/* The same for sums that are D's elements already. The last rows overlap the ones before, to fill their vectors. */
+static bool turn_into_d(const tm_routines *routines, const tm_job *job, const tm_area *area, const tm_sums *sums) {
+    const int bytes = tm_types[sums->type].bytes;
+    const int64_t lanes = routines->vector_bytes / bytes;
+    if (tm_changes_sums(job) || job->d.type != (int32_t)sums->type || area->rows < lanes) return false;
+    for (int64_t next = 0; next < area->rows; next += lanes) {
+        const int64_t row = tm_min(next, area->rows - lanes);
+        routines->transpose(tm_address(&job->d, area->batch, area->row + row, area->col), job->d.col_stride * bytes,
+                            &(tm_lines){sums->data + row * sums->row_bytes, lanes, area->cols * bytes, sums->row_bytes},
+                            bytes);
+    }
+    return true;
+}
+
 void tm_finish(const tm_routines *routines, const tm_job *job, const tm_area *area, const tm_sums *sums) {
     if (job->d.row_stride == 1 && job->d.col_stride != 1) {
-        finish_by_columns(routines, job, area, sums);
+        if (!turn_into_d(routines, job, area, sums)) finish_by_columns(routines, job, area, sums);
         return;
     }
     const int64_t bytes = tm_types[sums->type].bytes;

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 
 enum { STAGE_LINES = 16, STAGE_BYTES = 1024 };
+enum { SPREAD_LINES = 4 }; /* so few fit one set of the first-level cache, whatever their stride */
 
 static inline void copy_elements(tm_run to, tm_run from, int64_t count, size_t bytes) {
     for (int64_t i = 0; i < count; i++) memcpy(to.data + i * to.stride_bytes, from.data + i * from.stride_bytes, bytes);
@@ -160,12 +161,6 @@ static void stage_steps(const tm_block *block, char *stage, int64_t lane, int64_
 static void spread_steps(const tm_block *block, tm_panels to, int64_t depth) {
     const int64_t cell_bytes = tm_cell_bytes(block->cell), elements = tm_cell_elements(block->cell);
     const int64_t steps = tm_min(STAGE_LINES, tm_divide_up(block->depth - depth, elements));
-    if (elements == 1 && block->how.conversion == TM_KEEP && block->lane_stride_bytes == cell_bytes) {
-        const tm_lines lines = {element_at(block, 0, depth), steps, block->lanes * cell_bytes,
-                                block->depth_stride_bytes};
-        block->how.routines->spread(&to, &lines);
-        return;
-    }
     _Alignas(TM_MAX_VECTOR_BYTES) char stage[STAGE_LINES][STAGE_BYTES];
     const int64_t stage_panels = STAGE_BYTES / to.line_bytes, stage_lanes = stage_panels * to.line_bytes / cell_bytes;
     for (int64_t lane = 0; lane < block->lanes; lane += stage_lanes, to.data += stage_panels * to.panel_bytes) {
@@ -182,6 +177,14 @@ void tm_pack_panels(const tm_block *block, const tm_panels *to) {
         return;
     }
     tm_panels rest = *to;
+    if (tm_cell_elements(block->cell) == 1 && block->how.conversion == TM_KEEP &&
+        block->lane_stride_bytes == block->element_bytes) {
+        for (int64_t depth = 0; depth < block->depth; depth += SPREAD_LINES, rest.data += SPREAD_LINES * to->line_bytes)
+            block->how.routines->spread(
+                &rest, &(tm_lines){element_at(block, 0, depth), tm_min(SPREAD_LINES, block->depth - depth),
+                                   block->lanes * block->element_bytes, block->depth_stride_bytes});
+        return;
+    }
     for (int64_t depth = 0; depth < block->depth; depth += STAGE_LINES * tm_cell_elements(block->cell)) {
         spread_steps(block, rest, depth);
         rest.data += STAGE_LINES * to->line_bytes;

@@ -34,6 +34,8 @@ typedef struct {
     tm_conversion a_conversion, b_conversion;
     bool sums_in_d;          /* else they gather in scratch, and are rounded or scattered at the end */
     bool streams_b;          /* B passes by once, a few whole rows at a time */
+    bool streams_a;          /* A is stored by columns, and passes by unpacked, a few whole columns at a time */
+    bool prefetches_a;       /* in place of B */
     bool a_is_far, d_is_far; /* not in a near cache when a kernel comes to them, so worth prefetching */
 
     /* From the outside in: rows and columns that stay while k goes by; elements of k; columns whose part of B stays in
@@ -49,6 +51,8 @@ typedef struct {
     bool keeps_a, keeps_sums; /* for the whole span, not one group at a time */
 } tm_cpu_plan;
 
+enum { TM_PANELS_AHEAD = 8 }; /* how far narrow tiles prefetch a streamed B, to cover the memory's delay */
+
 #define TM_REFERENCE_KERNEL "cpu_reference"
 
 /* Whether knowing the size of the job's integers may save more time than finding it takes. */
@@ -58,6 +62,9 @@ bool tm_cpu_wants_bounds(const tm_job *job, const tm_machine *machine);
  */
 tilemm_status tm_cpu_make_plan(const tm_job *job, const tm_bounds *bounds, const tm_machine *machine, bool frugal,
                                tm_cpu_plan *plan);
+
+/* The plan for this machine, without bounds and not frugal. The calling thread's last one is kept. */
+tilemm_status tm_cpu_usual_plan(const tm_job *job, tm_cpu_plan *plan);
 
 /* The job for the transpose of D. */
 tm_job tm_transpose_job(const tm_job *job);

@@ -56,6 +56,13 @@ typedef struct {
     bool is_one, is_real;
 } tm_factor;
 
+/* What an outer-product kernel prefetches, a tile's width at each step of each tile. It may lie anywhere. */
+typedef struct {
+    const char *first;
+    int64_t tile_bytes;
+    int64_t step_bytes; /* narrow tiles only; the others keep in step with B */
+} tm_prefetching;
+
 /* D = alpha A B + beta C, for at most one tile's rows and any number of columns. Strides count bytes. C and D are by
  * rows, in the type of the sum. An element's bits do not depend on `rows`, `cols` or any stride.
  *
@@ -67,8 +74,8 @@ typedef struct {
     int64_t a_row_bytes, a_step_bytes;
     const char *b;
     int64_t b_line_bytes, b_panel_bytes;
-    int64_t b_ahead_bytes; /* the kernel prefetches this far past what it reads */
-    const char *c;         /* NULL: there is no beta C */
+    tm_prefetching ahead;
+    const char *c; /* NULL: there is no beta C */
     char *d;
     int64_t c_row_bytes, d_row_bytes;
     bool a_is_far, d_is_far; /* not in a near cache, so worth prefetching */

@@ -33,12 +33,15 @@ static cut cut_job(const tm_job *job, const tm_cpu_plan *plan, int64_t tasks) {
     const double products = (double)tm_divide_up(job->batch, batch_parts);
     /* Reading a row of A takes as long as this many elements of D; packing a column of B likewise. */
     const double row_cost = plan->a_conversion == TM_KEEP && job->a.col_stride == 1 ? 4 : 16, col_cost = 24;
+    /* A streamed B is read quickest in long rows: each start of one wastes what was prefetched past the last. */
+    const double wasted_cols =
+        plan->streams_b && tm_has_narrow_tiles(plan->kernel) ? (double)(TM_PANELS_AHEAD * tile_cols) : 0;
     cut best = {.task_cost = INFINITY};
     for (int64_t col_parts = 1; col_parts <= tm_min(parts, col_tiles); col_parts++) {
         const int64_t row_parts = tm_min(row_tiles, parts / col_parts);
         col_parts = tm_min(col_tiles, parts / row_parts);
         const double rows = (double)(tm_divide_up(row_tiles, row_parts) * tile_rows);
-        const double cols = (double)(tm_divide_up(col_tiles, col_parts) * tile_cols);
+        const double cols = (double)(tm_divide_up(col_tiles, col_parts) * tile_cols) + wasted_cols;
         const double cost = products * (rows * cols + row_cost * rows + col_cost * cols);
         if (cost < best.task_cost) best = (cut){batch_parts, row_parts, col_parts, cost};
     }

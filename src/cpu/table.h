@@ -27,6 +27,10 @@ static inline bool tm_uses_limbs(const tm_cpu_kernel *kernel) {
     return kernel->types >> TILEMM_I64 & 1 && kernel->cell != TM_CELL_I64;
 }
 
+/* AVX2's tiles read one cache line of B at each step. They have less work to hide a wait behind than the others, and
+ * instructions to spare for one prefetch. */
+static inline bool tm_has_narrow_tiles(const tm_cpu_kernel *kernel) { return kernel->routines->vector_bytes == 32; }
+
 /* Columns in one vector, and in one tile. */
 static inline int tm_lanes(const tm_cpu_kernel *kernel) {
     return kernel->routines->vector_bytes >> __builtin_ctz((unsigned)tm_cell_bytes(kernel->cell));

@@ -102,8 +102,8 @@ static void try_job(tm_job job) {
 }
 
 /* Each is long enough to be cut along one or two of its sides. */
-static const int64_t shapes[][3] = {{790, 3, 530}, {2, 2100, 530}, {13, 1050, 270}, {53, 70, 530},
-                                    {7, 9, 34000}, {800, 70, 9},   {100, 2100, 3},  {8, 140, 2100}};
+static const int64_t shapes[][3] = {{790, 3, 530}, {2, 2100, 530}, {13, 1050, 270}, {53, 70, 530}, {7, 9, 34000},
+                                    {800, 70, 9},  {100, 2100, 3}, {8, 140, 2100},  {8, 1024, 300}};
 enum { SHAPES = sizeof shapes / sizeof *shapes };
 
 static tm_job job_near(const int64_t *shape, tilemm_type type, const char *layout) {

@@ -72,6 +72,16 @@ static void follows_few_rows_of_b_for_a_narrow_tile(void) {
 #endif
 }
 
+static void packs_a_stream_whose_rows_share_cache_sets(void) {
+#if defined(__x86_64__)
+    const tm_machine narrow = {TM_CPU_AVX2, 512 << 10};
+    CHECK_EQUAL(plan_of(job_of(TILEMM_F32, 8, 3000, 2000, "NN"), &narrow, 1).b_packing, TM_IN_PLACE);
+    CHECK_EQUAL(plan_of(job_of(TILEMM_F32, 8, 4096, 2000, "NN"), &narrow, 1).b_packing, TM_AS_PANELS);
+    const tm_cpu_plan few_columns = plan_of(job_of(TILEMM_F32, 3000, 48, 2000, "TN"), &narrow, 1);
+    CHECK(few_columns.streams_a && few_columns.a_packing == TM_IN_PLACE);
+#endif
+}
+
 static void uses_threads_where_they_help(void) {
     CHECK_EQUAL(plan_of(job_of(TILEMM_F32, 32, 32, 32, "NN"), &best, 64).threads, 1);
     CHECK_EQUAL(plan_of(job_of(TILEMM_F64, 1, 100, 100, "NT"), &best, 64).threads, 1);
@@ -114,12 +124,45 @@ static void holds_for_any_size(void) {
     }
 }
 
+/* Each job differs from the one before in a single thing, if at all. */
+static void the_kept_plan_is_never_stale(void) {
+    static _Alignas(TM_MAX_VECTOR_BYTES) char memory[TM_MAX_VECTOR_BYTES];
+    tm_job job = job_of(TILEMM_F32, 1, 1, 1, "NN");
+    for (int trial = 0; trial < 20000; trial++) {
+        tilemm_matrix *matrix = (tilemm_matrix *[]){&job.a, &job.b, &job.d}[draw(3)];
+        const int64_t size = 1 + draw((int64_t)1 << draw(12));
+        switch (draw(12)) {
+        case 0: job = job_of(any_type(), size, 1 + draw(2000), 1 + draw(2000), any_layout()); break;
+        case 1: job.m = job.whole_m = size; break;
+        case 2: job.n = job.whole_n = size; break;
+        case 3: job.k = size; break;
+        case 4: job.batch = size; break;
+        case 5: *matrix = tilemm_transposed(*matrix); break;
+        case 6: job.b.data = memory + draw(4) * 16; break;
+        case 7: job.threads = 1 + (int)draw(8); break;
+        case 8: job.batch_invariant = !job.batch_invariant; break;
+        case 9: job.modulus = tm_is_integer(job.a.type) ? 2 + (uint64_t)(size * size) : 0; break;
+        case 10: job.accuracy = (tilemm_accuracy)draw(2); break;
+        default: break;
+        }
+        tm_cpu_plan kept;
+        REQUIRE(tm_cpu_usual_plan(&job, &kept) == TILEMM_OK);
+        const tm_cpu_plan fresh = plan_of(job, tm_this_machine(), job.threads);
+        REQUIRE(has_same_arithmetic(kept, fresh) && kept.transposed == fresh.transposed &&
+                kept.threads == fresh.threads);
+        REQUIRE(kept.a_packing == fresh.a_packing && kept.b_packing == fresh.b_packing);
+        REQUIRE(tm_scratch_per_thread(&kept) == tm_scratch_per_thread(&fresh));
+    }
+}
+
 int main(void) {
     chooses_the_widest_instructions();
     explains_refusals();
     leaves_small_and_skinny_products_unpacked();
     follows_few_rows_of_b_for_a_narrow_tile();
+    packs_a_stream_whose_rows_share_cache_sets();
     uses_threads_where_they_help();
     holds_for_any_size();
+    the_kept_plan_is_never_stale();
     return check_summary();
 }

@@ -32,12 +32,24 @@ INLINE vector load_part(const char *from, int64_t words) {
     return _mm256_maskload_ps((const float *)from, first_words(words));
 }
 
-/* A masked store is slow on some processors even when the mask is full. */
+/* On AMD's processors a masked store takes ten times as long as these. */
 INLINE void store_part(char *to, int64_t words, vector value) {
-    if (words == WORDS)
+    if (words == WORDS) {
         store(to, value);
-    else
-        _mm256_maskstore_ps((float *)to, first_words(words), value);
+        return;
+    }
+    __m128 rest = _mm256_castps256_ps128(value);
+    if (words & 4) {
+        _mm_storeu_ps((float *)to, rest);
+        rest = _mm256_extractf128_ps(value, 1);
+        to += 16;
+    }
+    if (words & 2) {
+        _mm_storeu_si64(to, (__m128i)rest);
+        rest = _mm_movehl_ps(rest, rest);
+        to += 8;
+    }
+    if (words & 1) _mm_storeu_si32(to, (__m128i)rest);
 }
 
 INLINE vector load_f16(const char *from) { return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)from)); }

@@ -95,13 +95,15 @@ static void spread(const tm_panels *to, const tm_lines *from) {
     const int64_t line_bytes = to->line_bytes, stride_bytes = from->stride_bytes, count = from->count;
     const int64_t bytes = from->bytes, read_bytes = (line_bytes + VECTOR_BYTES - 1) & -VECTOR_BYTES;
     char *panel = to->data;
+    const int64_t ahead_bytes = 8 * stride_bytes + CACHE_LINE_BYTES; /* a later call's line, in another set */
     for (int64_t at = 0; at < bytes; at += line_bytes, panel += to->panel_bytes) {
         const char *source = from->data + at;
         char *line = panel;
         if (at + read_bytes <= bytes && read_bytes == TILE_VECTORS * VECTOR_BYTES) {
             for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes) {
                 UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
-                    __builtin_prefetch(source + count * stride_bytes + v * VECTOR_BYTES, 0, 2); /* the next call's */
+                    if (v * VECTOR_BYTES % CACHE_LINE_BYTES == 0)
+                        __builtin_prefetch(source + ahead_bytes + v * VECTOR_BYTES, 0, 2);
                     store(line + v * VECTOR_BYTES, load(source + v * VECTOR_BYTES));
                 }
             }
@@ -116,29 +118,48 @@ static void spread(const tm_panels *to, const tm_lines *from) {
     }
 }
 
-/* Zipping the first half of the vectors with the second, once for each bit of a lane's number, transposes them. */
-INLINE void transpose_square(vector *square, int lanes) {
+/* Zipping the first half of the vectors with the second, once for each bit of a lane's number, transposes them.
+ * Each part of `part_words` in the vectors is a square of its own. */
+INLINE void transpose_parts(vector *square, int lanes, uint32_t part_words) {
     UNROLLED for (int round = 0; round < 4; round++) {
         if (1 << round >= lanes) continue;
         vector zipped[WORDS];
-        UNROLLED for (int i = 0; i < lanes; i++) zipped[i] =
-            zip(square[i / 2], square[i / 2 + lanes / 2], (uint32_t)(WORDS / lanes), (uint32_t)i % 2);
+        UNROLLED for (int i = 0; i < lanes; i++) zipped[i] = zip_parts(
+            square[i / 2], square[i / 2 + lanes / 2], part_words / (uint32_t)lanes, (uint32_t)i % 2, part_words);
         UNROLLED for (int i = 0; i < lanes; i++) square[i] = zipped[i];
     }
+}
+
+/* AVX2 zips in one instruction only within the halves of a vector, so the square's quarters change places first. */
+INLINE void transpose_square(vector *square, int lanes) {
+    if (VECTOR_BYTES != 32) {
+        transpose_parts(square, lanes, WORDS);
+        return;
+    }
+    UNROLLED for (int i = 0; i < lanes / 2; i++) {
+        const vector upper = square[i], lower = square[i + lanes / 2];
+        square[i] = zip(upper, lower, WORDS / 2, 0);
+        square[i + lanes / 2] = zip(upper, lower, WORDS / 2, 1);
+    }
+    transpose_parts(square, lanes / 2, WORDS / 2);
+    transpose_parts(square + lanes / 2, lanes / 2, WORDS / 2);
 }
 
 INLINE void transpose_cells(char *to, int64_t to_line_bytes, const tm_lines *from, int cell_bytes) {
     const int lanes = VECTOR_BYTES / cell_bytes;
     const int64_t bytes = from->bytes, stride_bytes = from->stride_bytes, count = from->count;
     const char *data = from->data;
-    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES, to += lanes * to_line_bytes) {
+    vector square[WORDS];
+    int64_t at = 0;
+    for (; count == lanes && at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, to += lanes * to_line_bytes) {
+        UNROLLED for (int i = 0; i < lanes; i++) square[i] = load(data + at + i * stride_bytes);
+        transpose_square(square, lanes);
+        UNROLLED for (int i = 0; i < lanes; i++) store(to + i * to_line_bytes, square[i]);
+    }
+    for (; at < bytes; at += VECTOR_BYTES, to += lanes * to_line_bytes) {
         const int64_t words = tm_min(WORDS, (bytes - at) / 4);
-        vector square[WORDS];
-        if (count == lanes && words == WORDS)
-            UNROLLED for (int i = 0; i < lanes; i++) square[i] = load(data + at + i * stride_bytes);
-        else
-            UNROLLED for (int i = 0; i < lanes; i++) square[i] =
-                i < count ? load_part(data + at + i * stride_bytes, words) : (vector){0};
+        UNROLLED for (int i = 0; i < lanes; i++) square[i] =
+            i < count ? load_part(data + at + i * stride_bytes, words) : (vector){0};
         transpose_square(square, lanes);
         UNROLLED for (int i = 0; i < lanes; i++) if (i * cell_bytes < words * 4)
             store(to + i * to_line_bytes, square[i]);

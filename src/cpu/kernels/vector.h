@@ -101,10 +101,15 @@ INLINE vector pick(vector a, vector b, vector_u32 words) {
 #endif
 }
 
-/* Cells of `a` and `b` in turn, from the low (0) or high (1) half of each. */
+/* Within each part of `part_words`: cells of `a` and `b` in turn, from the low (0) or high (1) half of that part. */
+INLINE vector zip_parts(vector a, vector b, uint32_t cell_words, uint32_t half, uint32_t part_words) {
+    const vector_u32 words = word_numbers(), cells = words % part_words / cell_words;
+    const vector_u32 start = cells % 2 * WORDS + words / part_words * part_words + half * (part_words / 2);
+    return pick(a, b, start + cells / 2 * cell_words + words % cell_words);
+}
+
 INLINE vector zip(vector a, vector b, uint32_t cell_words, uint32_t half) {
-    const vector_u32 cells = word_numbers() / cell_words;
-    return pick(a, b, cells % 2 * WORDS + half * (WORDS / 2) + cells / 2 * cell_words + word_numbers() % cell_words);
+    return zip_parts(a, b, cell_words, half, WORDS);
 }
 
 /* Each word changes places with the one whose number differs in `bit`. */

@@ -1,0 +1,48 @@
+/* Planning takes as long as a small product does, and programs multiply one shape many times. So each thread keeps its
+ * last plan. That is made from a copy of the job that holds only what is compared, so it cannot depend on more. */
+#include "base/error.h"
+#include "cpu/plan.h"
+
+static uintptr_t misalignment(const tilemm_matrix *matrix) { return (uintptr_t)matrix->data % TM_MAX_VECTOR_BYTES; }
+
+static bool lie_alike(const tilemm_matrix *x, const tilemm_matrix *y) {
+    return x->row_stride == y->row_stride && x->col_stride == y->col_stride && x->batch_stride == y->batch_stride &&
+           x->type == y->type && x->flags == y->flags;
+}
+
+static bool plan_alike(const tm_job *x, const tm_job *y) {
+    return x->m == y->m && x->n == y->n && x->k == y->k && x->batch == y->batch && x->whole_m == y->whole_m &&
+           x->whole_n == y->whole_n && lie_alike(&x->a, &y->a) && lie_alike(&x->b, &y->b) && lie_alike(&x->d, &y->d) &&
+           misalignment(&x->a) == misalignment(&y->a) && misalignment(&x->b) == misalignment(&y->b) &&
+           x->modulus == y->modulus && x->accuracy == y->accuracy && x->batch_invariant == y->batch_invariant &&
+           x->threads == y->threads;
+}
+
+tilemm_status tm_cpu_usual_plan(const tm_job *job, tm_cpu_plan *plan) {
+    static _Thread_local struct {
+        tm_job job; /* m is 0 at first */
+        tm_cpu_plan plan;
+    } last;
+    if (job->kernel) return tm_cpu_make_plan(job, NULL, tm_this_machine(), false, plan);
+    if (plan_alike(job, &last.job)) {
+        *plan = last.plan;
+        return TILEMM_OK;
+    }
+    const tm_job compared = {job->m,
+                             job->n,
+                             job->k,
+                             job->batch,
+                             .a = job->a,
+                             .b = job->b,
+                             .d = job->d,
+                             .modulus = job->modulus,
+                             .accuracy = job->accuracy,
+                             .batch_invariant = job->batch_invariant,
+                             .whole_m = job->whole_m,
+                             .whole_n = job->whole_n,
+                             .threads = job->threads};
+    TM_TRY(tm_cpu_make_plan(&compared, NULL, tm_this_machine(), false, plan));
+    last.job = compared;
+    last.plan = *plan;
+    return TILEMM_OK;
+}
