@@ -10,13 +10,13 @@ COUNT = 200
 LARGEST = 16384
 
 
-def rows(seed: int = 1) -> list[dict[str, str]]:
-    """Sizes are log-uniform from 1 to LARGEST. Every other shape has them rounded up to multiples of 16."""
+def rows(seed: int = 1, largest: int = LARGEST) -> list[dict[str, str]]:
+    """Sizes are log-uniform from 1 to `largest`. Every other shape has them rounded up to multiples of 16."""
     draw = random.Random(seed).random  # the one method whose sequence Python keeps from release to release
     shapes = []
     for index in range(COUNT):
         step = 16 if index % 2 == 0 else 1
-        m, n, k = (str(-(-round(LARGEST ** draw()) // step) * step) for _ in range(3))
+        m, n, k = (str(-(-round(largest ** draw()) // step) * step) for _ in range(3))
         layout = ("NN", "NT", "TN", "TT")[int(4 * draw())]
         kind = "aligned" if step == 16 else "any"
         shapes.append({"class": kind, "name": f"random-{index}", "m": m, "n": n, "k": k, "layout": layout})

@@ -48,6 +48,13 @@ def thin_shapes() -> list[Cells]:
     return [{**row, "layout": "NT"} for row in rows]
 
 
+def random_on_cpu() -> list[Cells]:
+    """The class parts the products whose time is mostly that of the call."""
+    rows = random_shapes.rows(largest=2048)
+    is_small = [int(row["m"]) * int(row["n"]) * int(row["k"]) < 32**3 for row in rows]
+    return [{**row, "class": "under 32 cubed" if small else "32 cubed or more"} for row, small in zip(rows, is_small)]
+
+
 def make_sections() -> dict[str, Section]:
     whole, large, cpu = suite("shapes.tsv"), suite("shapes.tsv", "large"), suite("shapes-cpu.tsv")
     modes = "default,fast,tf32,strict"
@@ -101,6 +108,12 @@ def make_sections() -> dict[str, Section]:
         ),
         "cpu-one": Section("the CPU's suite on one thread", on_cpu, ("--threads", "1"), device="cpu"),
         "cpu-all": Section("the CPU's suite on all threads", on_cpu, device="cpu"),
+        "cpu-random-one": Section(
+            "200 random shapes on one thread", each(random_on_cpu(), "f32 f64"), ("--quick", "--threads", "1"), "cpu"
+        ),
+        "cpu-random-all": Section(
+            "200 random shapes on all threads", each(random_on_cpu(), "f32 f64"), ("--quick",), "cpu"
+        ),
         "opencl": Section(
             "squares and the odd class",
             each(squares(1024, 4096) + suite("shapes.tsv", "odd"), "f32 f64"),

@@ -124,8 +124,8 @@ def shapes(*sections: str, folder: Path) -> str:
     return text + source(rows)
 
 
-def random_shapes(folder: Path) -> str:
-    rows = load(folder, "random")
+def random_shapes(section: str, folder: Path) -> str:
+    rows = load(folder, section)
     body = []
     for name, series in by_series(rows).items():
         for kind, half in grouped(series, "class").items():
@@ -135,7 +135,7 @@ def random_shapes(folder: Path) -> str:
             worst = min((row for row in passed(half) if row.get("ratio")), key=lambda row: row["ratio"])
             figures = [times(value) for value in (geometric_mean(found), median(found), max(found))]
             losses = f"{sum(ratio < 0.85 for ratio in found)} of {len(found)}"
-            sizes = "multiples of 16" if kind == "aligned" else "any"
+            sizes = "multiples of 16" if kind == "aligned" else kind
             body.append([name, sizes, *figures, losses, f"{times(worst['ratio'])} at {shape_name(worst)}"])
     head = ["type", "sizes", "geometric mean", "median", "best", "under 0.85x", "worst"]
     return table(head, body, 2) + source(rows) if rows else ""
@@ -319,7 +319,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "losses": losses,
     "burst-classes": partial(classes, "burst", "cupy"),
     "burst-shapes": partial(shapes, "burst", "cupy"),
-    "random": random_shapes,
+    **{name: partial(random_shapes, name) for name in ("random", "cpu-random-one", "cpu-random-all")},
     "thin": thin_shapes,
     "data": data_kinds,
     "epilogue": epilogue,

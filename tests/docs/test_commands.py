@@ -26,7 +26,7 @@ COUNTERS = r"counters\.py"
 CALL_COST = r"call_cost\.py"
 # For each script, the options or constants that make it brief, and what it then prints.
 SCRIPTS = {
-    "numpy_integers": ("--side 16 --rounds 1", "", r"int64: tilemm .*, equal"),
+    "cpu_integers": ("--side 16 --rounds 1", "BURST_SECONDS=0, PAUSE_SECONDS=0", r"\| int64 below 2 \| 16 \| \d"),
     "numpy_preload": ("--size 16 --repeats 1 --plain-repeats 1", "", r"\| float64 \| \d"),
     "run_programs": ("--only numpy --shrink 64 --rounds 1", "", r"\| numpy \| a.T @ a \| 128 \| \d"),
     "read_speed": ("", "ROWS=4, ROUNDS=1", r'"%.3f" .* tilemm +\d+ MB/s'),
