@@ -21,7 +21,7 @@ def settings_with(name, sizes):
     listed = f"{len(sizes)} NUMBER OF VALUES OF N\n{' '.join(map(str, sizes))} VALUES OF N"
     text, count = re.subn(r"^.*NUMBER OF VALUES OF N\n.*", listed, text, flags=re.MULTILINE)
     assert count == 1
-    return text
+    return re.sub(r"(?im)^\w+gemmtr .*\n", "", text)  # only LAPACK 3.12.1 and later have it
 
 
 def taken(result):

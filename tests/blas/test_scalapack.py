@@ -1,6 +1,7 @@
 """ScaLAPACK over the drop-in, on four MPI ranks of this machine."""
 
 import re
+import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -11,9 +12,11 @@ from preload import SYSTEM, device_or_skip, environment, installed, run
 PBLAS = SYSTEM / "scalapack" / "openmpi-tests" / "PBLAS"
 EXAMPLE = Path(__file__).parents[2] / "examples" / "scalapack.c"
 
-# Shared memory and the loopback interface only, on however few cores there are.
+# Shared memory only, on however few cores there are.
 MPI_OPTIONS = """--allow-run-as-root --oversubscribe --bind-to none -np 4 --mca pml ob1 --mca btl self,vader
-    --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1""".split()
+    --mca btl_vader_single_copy_mechanism none --mca mpi_yield_when_idle 1""".split()
+if not shutil.which("prterun"):  # Open MPI 5, which has that, refuses to keep to the loopback interface
+    MPI_OPTIONS += ["--mca", "oob_tcp_if_include", "lo"]
 
 
 def run_on_four_ranks(command, folder, device):
@@ -21,8 +24,9 @@ def run_on_four_ranks(command, folder, device):
     logged = device_or_skip(device).split(":")[0]
     mpirun = installed(Path("/usr/bin/mpirun.openmpi"), "openmpi-bin")
     exports = [word for name, value in environment(device).items() for word in ("-x", f"{name}={value}")]
-    result = run([mpirun, *MPI_OPTIONS, "--output-filename", "ranks", *exports, *command], folder, {})
-    logs = [path.read_text() for path in folder.glob("ranks/*/rank.*/stderr")]
+    with_a_log = ["sh", "-c", 'exec "$@" 2>"rank.$OMPI_COMM_WORLD_RANK"', "sh"]
+    result = run([mpirun, *MPI_OPTIONS, *exports, *with_a_log, *command], folder, {})
+    logs = [path.read_text() for path in folder.glob("rank.*")]
     return result.output, [Counter(re.findall(rf"tilemm: (\w+)_ .* on {logged}", log)) for log in logs]
 
 
