@@ -138,6 +138,10 @@ int explain_report_errors(const explain_build *build, const explain_launch *laun
         if (launch->host[0])
             return cli_fail("cannot call %s; a template needs its arguments, as in --host 'name<float>' (%.*s)",
                             launch->host, (int)strcspn(cause, "\n"), cause);
+        if (!launch->geometry.grid.x && !strstr(launch->kernel, "<>"))
+            return cli_fail("cannot follow the file's launch of %s; name the folders of its headers with -I, or give "
+                            "--grid, --block and any template arguments (%.*s)",
+                            launch->kernel, (int)strcspn(cause, "\n"), cause);
         return cli_fail("cannot launch %s; a template needs its arguments, as in --kernel 'name<16>'%s (%.*s)",
                         launch->kernel,
                         launch->geometry.grid.x ? "" : ", and --grid and --block replace the file's launch",

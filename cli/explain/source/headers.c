@@ -93,10 +93,11 @@ bool explain_hide_host_header(const explain_build *build, const char *output) {
 /* ---- For nvcc, which reads every header three times ---- */
 
 /* Each is dropped if the code that stays lacks the word beside it. */
-static const char *const costly_headers[][2] = {{"thrust/", "thrust"}, {"cooperative_groups", "cooperative_groups"},
-                                                {"iostream", "std"},   {"fstream", "std"},
-                                                {"sstream", "std"},    {"iomanip", "std"},
-                                                {"random", "std"},     {"chrono", "std"},
+static const char *const costly_headers[][2] = {{"thrust/", "thrust"},     {"cuda/barrier", "cuda"},
+                                                {"cuda/pipeline", "cuda"}, {"cooperative_groups", "cooperative_groups"},
+                                                {"iostream", "std"},       {"fstream", "std"},
+                                                {"sstream", "std"},        {"iomanip", "std"},
+                                                {"random", "std"},         {"chrono", "std"},
                                                 {"vector>", "std"}};
 
 void explain_drop_includes(char *text, const explain_outline *file) {

@@ -147,7 +147,7 @@ void explain_keep(explain_outline *file, explain_declaration *item, bool with_ho
 
 bool explain_stays(const explain_outline *file, const explain_declaration *item) {
     const explain_token *first = &file->tokens.at[item->from];
-    return item->is_needed || ((explain_is(first, "namespace") || explain_is(first + 1, "namespace")) &&
+    return item->is_needed || (explain_is(first, "using") && explain_is(first + 1, "namespace") &&
                                !explain_find(&file->tokens, item->from, item->to, "torch at thrust"));
 }
 

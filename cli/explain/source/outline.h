@@ -35,7 +35,7 @@ void explain_keep_named(explain_outline *file, int from, int to, bool with_host)
 /* The same for a declaration, and for all that is used without being named. */
 void explain_keep(explain_outline *file, explain_declaration *item, bool with_host);
 
-/* Whether nvcc is to see it: what is needed, and aliases and uses of namespaces, which only nvcc's headers declare. */
+/* Whether nvcc is to see it: what is needed, and `using namespace`, as only nvcc's headers show what that brings. */
 bool explain_stays(const explain_outline *file, const explain_declaration *item);
 
 #endif
