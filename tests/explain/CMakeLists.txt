@@ -1,6 +1,8 @@
-foreach(topic counts faults inference library ptx remedies rungs styles tensor_cores verdicts)
+foreach(topic counts faults inference library remedies rungs styles tensor_cores verdicts)
     tilemm_add_pytest(explain_${topic} test_${topic}.py)
 endforeach()
+tilemm_add_pytest(explain_ptx test_ptx.py -k "not planted")
+tilemm_add_pytest(explain_ptx_planted test_ptx.py -k planted)
 tilemm_add_pytest(explain_cuda test_timing.py)
 set_tests_properties(explain_cuda PROPERTIES LABELS gpu RUN_SERIAL ON)
 
