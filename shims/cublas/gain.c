@@ -12,13 +12,17 @@ typedef struct {
 static const limits LEAST_FOR_GEMM = {1e9, 56};
 static const limits LEAST_FOR_NARROW_GEMM = {4e9, 56};   /* where cuBLAS has the tensor cores too */
 static const limits LEAST_THROUGH_POINTERS = {8e9, 256}; /* which adds a pass over each matrix */
-static const limits LEAST_FOR_UPDATE = {3e9, 400};
-static const limits LEAST_FOR_SYMM = {1.5e10, 800};
+static const limits LEAST_FOR_UPDATE = {8e9, 400};
+static const limits LEAST_FOR_SYMM = {2e9, 0};
 
 enum {
     LEAST_LONGER_SIDE = 256,  /* of D; a smaller one leaves much of its tiles empty */
     LEAST_COMPLEX_SIDE = 512, /* a complex product's planes are four times as large, which a thin one does not repay */
-    WAVE_COLS = 8192          /* right-hand sides with which a leaf of trsm or trmm fills the chip */
+    LEAST_SYMM_SIDE = 1024,   /* a thinner one does not repay filling in the other triangle */
+    LEAST_DEEP_SIDE = 64,
+    LEAST_DEEP_K = 1024,
+    LEAST_DEEP_COMPLEX_K = 4096,
+    WAVE_COLS = 8192 /* right-hand sides with which a leaf of trsm or trmm fills the chip */
 };
 
 static bool is_aligned(const tilemm_matrix *matrix) {
@@ -56,8 +60,18 @@ static bool repays_leaves(const shim_call *call) {
     return area >= 0x1p25 || (call->side == SHIM_LEFT && sides >= WAVE_COLS && call->k >= LEAST_LONGER_SIDE);
 }
 
+/* For a triangular result, cuBLAS splits k too little to fill the chip, or not at all. */
+static bool is_deep_update(const shim_call *call) {
+    return shim_updates_triangle(call->routine) && call->n >= LEAST_DEEP_SIDE &&
+           call->k >= (shim_is_complex(call->type) ? LEAST_DEEP_COMPLEX_K : LEAST_DEEP_K);
+}
+
 static bool is_large(const shim_call *call, limits least) {
     const bool is_complex = shim_is_complex(call->type);
+    if (is_deep_update(call)) return true;
+    if (shim_has_side(call->routine) && !shim_is_triangular(call->routine) &&
+        (call->m < LEAST_SYMM_SIDE || call->n < LEAST_SYMM_SIDE))
+        return false;
     if (is_complex && (call->m < LEAST_COMPLEX_SIDE || call->n < LEAST_COMPLEX_SIDE)) return false;
     if (call->m < LEAST_LONGER_SIDE && call->n < LEAST_LONGER_SIDE) return false;
     if (shim_is_triangular(call->routine)) return repays_leaves(call);
