@@ -106,6 +106,17 @@ def make_sections() -> dict[str, Section]:
             + each(deep, "f64", data=data),
             ("--quick", "--rounds", "1", "--burst", "0", "--samples", "2048"),
         ),
+        "residues": Section(
+            "f64, c128, i64 and a modulus, by residues",
+            each(squares(4096, 8192, 16384), "f64", accuracy="fast")
+            + each(squares(4096, 8192), "c128", accuracy="fast")
+            + each(squares(4096, 8192), "i64", modulus="none,1000000007,251"),
+        ),
+        "residues-data": Section(
+            "the speed and the error of f64 by residues on other data",
+            each(squares(8192), "f64", accuracy="fast", data=data + ",hilbert,graded,kernel,nan"),
+            ("--rounds", "3", "--samples", "2048"),
+        ),
         "cpu-one": Section("the CPU's suite on one thread", on_cpu, ("--threads", "1"), device="cpu"),
         "cpu-all": Section("the CPU's suite on all threads", on_cpu, device="cpu"),
         "cpu-random-one": Section(

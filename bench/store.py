@@ -73,9 +73,9 @@ def where(rows: Iterable[Row], **values: Any) -> list[Row]:
 def series_name(row: Row) -> str:
     """As "f32 fast" or "i32 small"."""
     mode = row.get("accuracy", "default")
-    return (
-        str(row["type"]) + ("" if mode == "default" else f" {mode}") + (" small" if row.get("data") == "small" else "")
-    )
+    name = str(row["type"]) + ("" if mode == "default" else f" {mode}")
+    name += f" modulo {row['modulus']}" if row.get("modulus") else ""
+    return name + (" small" if row.get("data") == "small" else "")
 
 
 def by_series(rows: Iterable[Row]) -> dict[str, list[Row]]:

@@ -262,6 +262,27 @@ def errors(key: str, what: str, folder: Path) -> str:
     return legend + table(["type", "k", "kernel", *kinds], body, 3) + source(rows)
 
 
+def residues(folder: Path) -> str:
+    rows = load(folder, "residues")
+    if not rows:
+        return ""
+    sides = list(grouped(rows, "m"))
+    body = [
+        [name, *(speed_cell(where(series, m=side), 1) for side in sides)] for name, series in by_series(rows).items()
+    ]
+    legend = "TOP/s, and in brackets the speed over cuBLAS's, which has no such integer products.\n\n"
+    return legend + table(["product", *(f"{side} cubed" for side in sides)], body) + source(rows)
+
+
+def residues_on_data(folder: Path) -> str:
+    rows = load(folder, "residues-data")
+    if not rows:
+        return ""
+    body = [[f"`{row['data']}`", speed_cell([row], 1), error_cell([row], "rms_error")] for row in rows]
+    legend = f"f64 `fast` at {shape_name(rows[0])}. The error is relative to the element of abs(A) abs(B).\n\n"
+    return legend + table(["data", "TOP/s (over cuBLAS)", "RMS error: tilemm / cuBLAS"], body) + source(rows)
+
+
 def headline(folder: Path) -> str:
     rows = load(folder, "burst", "cupy")
     body = [
@@ -324,6 +345,8 @@ TABLES: dict[str, Callable[..., str]] = {
     "data": data_kinds,
     "epilogue": epilogue,
     "invariance": invariance,
+    "residues": residues,
+    "residues-data": residues_on_data,
     "host": host,
     "overhead": overhead,
     "rms-errors": partial(errors, "rms_error", "root-mean-square"),

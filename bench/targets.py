@@ -79,12 +79,31 @@ def cost_goals(folder: Path) -> Iterator[Goal]:
         yield Goal("libtilemm.so, MB", series[0]["context"]["library_bytes"] / 1e6, 10, True)
 
 
+def residue_goals(folder: Path) -> Iterator[Goal]:
+    series = by_series(passed(load(folder, "residues")))
+    for name, side, key, limit in (
+        ("f64 fast", 8192, "ratio", 1.35),
+        ("f64 fast", 16384, "ratio", 1.5),
+        ("c128 fast", 8192, "ratio", 1.6),
+        ("i64", 8192, "tops", 60),
+        ("i64 modulo 1000000007", 8192, "tops", 90),
+        ("i64 modulo 251", 8192, "tops", 400),
+    ):
+        yield from (Goal(f"{name} {side} cubed, {key}", row[key], limit) for row in where(series.get(name, []), m=side))
+    for row in passed(load(folder, "residues-data")):
+        yield from floor(f"f64 fast on {row['data']} data", [row], 0.85)
+        if row["data"] in ("normal", "positive", "cancelling") and row.get("peer_rms_error"):
+            what = f"f64 fast RMS error over the peer's, {row['data']} data"
+            yield Goal(what, row["rms_error"] / row["peer_rms_error"], 2, True)
+
+
 def goals(folder: Path) -> Iterator[Goal]:
     yield from suite_goals(load(folder, "burst", "cupy"))
     for section in ("random", "thin"):
         for name, series in by_series(load(folder, section)).items():
             yield from floor(f"{name} {section}", series, 0.85)
     yield from cost_goals(folder)
+    yield from residue_goals(folder)
     for row in passed(where(load(folder, "accuracy"), type="f32", accuracy="default")):
         if row["data"] != "cancelling" and row.get("peer_rms_error"):
             what = f"f32 RMS error over the peer's, {row['data']} data, k = {row['k']}, by {row['kernel']}"

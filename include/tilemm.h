@@ -75,7 +75,7 @@ typedef enum {
 typedef enum {
     TILEMM_ACCURACY_DEFAULT = 0, /* no input bit is dropped */
     TILEMM_ACCURACY_STRICT = 1,  /* plain fused multiply-adds */
-    TILEMM_ACCURACY_FAST = 2,    /* inputs keep 22 bits */
+    TILEMM_ACCURACY_FAST = 2,    /* f32 inputs keep 22 bits; f64 may go by residues, within its usual bound */
     TILEMM_ACCURACY_TF32 = 3     /* inputs keep 11 bits */
 } tilemm_accuracy;
 

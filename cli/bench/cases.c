@@ -17,6 +17,7 @@ static const struct {
     [BENCH_TYPE] = {"type", "f32"},
     [BENCH_OUT_TYPE] = {"out_type", ""},
     [BENCH_DATA] = {"data", "normal"},
+    [BENCH_MODULUS] = {"modulus", "none"},
     [BENCH_HOST] = {"host", "no"},
     [BENCH_CLASS] = {"class", ""},
     [BENCH_NAME] = {"name", ""},
@@ -34,8 +35,8 @@ static const struct {
 };
 
 #define STRUCTURES(prefix)                                                                                             \
-    prefix "kernel", prefix "decay", prefix "softmax", prefix "gated", prefix "huge", prefix "rows", prefix "nan",     \
-        prefix "inf", prefix "one-row", prefix "quarter", prefix "worst"
+    prefix "kernel", prefix "decay", prefix "softmax", prefix "gated", prefix "hilbert", prefix "huge", prefix "rows", \
+        prefix "graded", prefix "nan", prefix "inf", prefix "one-row", prefix "quarter", prefix "worst"
 enum { STRUCTURE_COUNT = BENCH_DATA_WORST - BENCH_DATA_SMALL };
 static const char *const data_names[] = {"normal", "positive",     "wide",           "cancelling",
                                          "small",  STRUCTURES(""), STRUCTURES("b-"), NULL};
@@ -103,6 +104,11 @@ static int parse_shape(const choice *row, bench_shape *shape) {
     if (cli_is_integer(shape->type) && data != BENCH_DATA_NORMAL && data != BENCH_DATA_SMALL)
         return cli_usage_error("%s data is for floating types, and the type is %s", data_names[data],
                                row->words[BENCH_TYPE]);
+    if (strcmp(row->words[BENCH_MODULUS], "none") != 0) {
+        if (!cli_is_integer(shape->type))
+            return cli_usage_error("a modulus is for integer types, and the type is %s", row->words[BENCH_TYPE]);
+        CLI_TRY(cli_parse_modulus(row->words[BENCH_MODULUS], &shape->modulus));
+    }
     return parse_switch(row, BENCH_HOST, &shape->host);
 }
 
@@ -116,8 +122,9 @@ static int parse_case(const choice *row, bench_case *item) {
     CLI_TRY(parse_word(row, BENCH_ACTIVATION, activation_names, &activation));
     item->activation = (tilemm_activation)activation;
     const tilemm_type type = item->shape.type;
+    const bool is_fast_f64 = (type == TILEMM_F64 || type == TILEMM_C128) && item->accuracy == TILEMM_ACCURACY_FAST;
     const bool heeds_accuracy =
-        bench_has_modes(type) || (type == TILEMM_BF16 && !strchr(row->cells[BENCH_ACCURACY], ','));
+        bench_has_modes(type) || is_fast_f64 || (type == TILEMM_BF16 && !strchr(row->cells[BENCH_ACCURACY], ','));
     if (!heeds_accuracy) item->accuracy = TILEMM_ACCURACY_DEFAULT;
     CLI_TRY(parse_switch(row, BENCH_BIAS, &item->bias));
     return parse_switch(row, BENCH_BATCH_INVARIANT, &item->batch_invariant);
@@ -126,7 +133,7 @@ static int parse_case(const choice *row, bench_case *item) {
 static bool same_kind(const bench_case *a, const bench_case *b) {
     return a->shape.type == b->shape.type && a->shape.out_type == b->shape.out_type && a->shape.data == b->shape.data &&
            a->shape.data_is_in_b == b->shape.data_is_in_b && a->shape.host == b->shape.host &&
-           strcmp(a->class_name, b->class_name) == 0;
+           a->shape.modulus == b->shape.modulus && strcmp(a->class_name, b->class_name) == 0;
 }
 
 bool bench_same_operands(const bench_case *a, const bench_case *b) {

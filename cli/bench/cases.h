@@ -10,6 +10,7 @@ typedef enum {
     BENCH_TYPE,
     BENCH_OUT_TYPE,
     BENCH_DATA,
+    BENCH_MODULUS,
     BENCH_HOST,
     BENCH_CLASS,
     BENCH_NAME,

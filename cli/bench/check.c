@@ -62,10 +62,20 @@ static void gather(term *terms, int64_t count, const bench_pool *pool, int64_t f
     }
 }
 
-static exact_sum dot(const term *row, const term *column, int64_t k, tilemm_type type) {
+__extension__ typedef __int128 wide_integer;
+
+/* sum + a b, of signed numbers: modulo the modulus, or else 2^64. */
+static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t sum, uint64_t modulus) {
+    if (!modulus) return sum + a * b;
+    const wide_integer remainder = ((wide_integer)(int64_t)a * (int64_t)b + (int64_t)sum) % modulus;
+    return (uint64_t)(remainder < 0 ? remainder + modulus : remainder);
+}
+
+static exact_sum dot(const term *row, const term *column, int64_t k, tilemm_type type, uint64_t modulus) {
     exact_sum sum = {0};
     if (cli_is_integer(type)) {
-        for (int64_t p = 0; p < k; p++) sum.integer += row[p].integer * column[p].integer;
+        for (int64_t p = 0; p < k; p++)
+            sum.integer = multiply_add(row[p].integer, column[p].integer, sum.integer, modulus);
         return sum;
     }
     for (int64_t p = 0; p < k; p++) {
@@ -80,8 +90,9 @@ static exact_sum dot(const term *row, const term *column, int64_t k, tilemm_type
     return sum;
 }
 
-static exact_sum plus(exact_sum a, exact_sum b) {
-    return (exact_sum){a.real + b.real, a.imag + b.imag, a.magnitude + b.magnitude, a.integer + b.integer};
+static exact_sum plus(exact_sum a, exact_sum b, uint64_t modulus) {
+    return (exact_sum){a.real + b.real, a.imag + b.imag, a.magnitude + b.magnitude,
+                       multiply_add(1, b.integer, a.integer, modulus)};
 }
 
 enum { STRETCH = 256 }; /* of k: its terms stay in the cache, and summing by stretches adds accuracy */
@@ -104,7 +115,8 @@ static void add_stretch(bench_reference *reference, int64_t first, term *terms) 
             if (batch != gathered_batch)
                 gather(columns + j * STRETCH, count, &device->b.pool, start + first * b->row_stride, b->row_stride);
             exact_sum *sum = &reference->sums[(int64_t)i * reference->column_count + j];
-            *sum = plus(*sum, dot(terms, columns + j * STRETCH, count, (tilemm_type)a->type));
+            *sum = plus(*sum, dot(terms, columns + j * STRETCH, count, (tilemm_type)a->type, problem.modulus),
+                        problem.modulus);
         }
         gathered_batch = batch;
     }
@@ -225,7 +237,7 @@ static bench_error sample_error(const bench_reference *reference, const bench_co
     if (contender->bias) {
         term bias;
         gather(&bias, 1, &reference->operands->device->bias.pool, column, 1);
-        sum = plus(sum, (exact_sum){bias.value.real, bias.value.imag, bias.size, bias.integer});
+        sum = plus(sum, (exact_sum){bias.value.real, bias.value.imag, bias.size, bias.integer}, shape->modulus);
     }
     if (cli_is_integer(shape->type))
         return integer_error(shape, contender, sum, cli_load_integer(reference->row_buffer, shape->out_type, column));

@@ -29,8 +29,9 @@ static int parse_options(int argc, char **argv, settings *s) {
         {"out-type", 0, "LIST", "the type of D: f32 is allowed for f16 and bf16", .value = &cells[BENCH_OUT_TYPE]},
         {"data", 0, "LIST",
          "normal positive wide cancelling small; or a structure in A, or after b- in B: "
-         "kernel decay softmax gated huge rows nan inf one-row quarter worst",
+         "kernel decay softmax gated hilbert huge rows graded nan inf one-row quarter worst",
          .value = &cells[BENCH_DATA]},
+        {"modulus", 0, "LIST", "for integers: multiply modulo this number", .value = &cells[BENCH_MODULUS]},
         {"accuracy", 0, "LIST", "default strict fast tf32", .value = &cells[BENCH_ACCURACY]},
         {"kernel", 0, "LIST", "names or patterns to force; auto is the library's choice",
          .value = &cells[BENCH_KERNEL]},

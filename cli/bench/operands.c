@@ -19,15 +19,15 @@ static tilemm_status fill_inputs(const bench_operands *operands, bool with_bias,
     bench_device *device = operands->device;
     const bench_shape *shape = &operands->shape;
     const bench_data others = bench_has_structure(shape->data) ? BENCH_DATA_NORMAL : shape->data;
-    bench_recipe a = {shape->type, others, SEED_A, BENCH_POOL_PERIOD, 0, 0, false};
-    bench_recipe b = {shape->type, others, SEED_B, BENCH_POOL_PERIOD, 0, 0, false};
-    const bench_recipe bias = {shape->out_type, others, SEED_BIAS, BENCH_POOL_PERIOD, 0, 0, false};
+    bench_recipe a = {shape->type, others, SEED_A, BENCH_POOL_PERIOD, 0, 0, false, shape->modulus};
+    bench_recipe b = {shape->type, others, SEED_B, BENCH_POOL_PERIOD, 0, 0, false, shape->modulus};
+    const bench_recipe bias = {shape->out_type, others, SEED_BIAS, BENCH_POOL_PERIOD, 0, 0, false, shape->modulus};
     if (shape->data_is_in_b)
-        b = (bench_recipe){b.type,   shape->data,        b.seed, operands->b_set_stride, shape->n,
-                           shape->k, shape->b_by_columns};
+        b = (bench_recipe){b.type,   shape->data,         b.seed, operands->b_set_stride, shape->n,
+                           shape->k, shape->b_by_columns, 0};
     else if (bench_has_structure(shape->data) || shape->data == BENCH_DATA_CANCELLING)
-        a = (bench_recipe){a.type,   shape->data,         a.seed, operands->a_set_stride, shape->m,
-                           shape->k, !shape->a_by_columns};
+        a = (bench_recipe){a.type,   shape->data,          a.seed, operands->a_set_stride, shape->m,
+                           shape->k, !shape->a_by_columns, 0};
     tilemm_status status = bench_arena_fill(device, &device->a, &a, operands->sets * operands->a_set_stride, on_host);
     if (status == TILEMM_OK)
         status = bench_arena_fill(device, &device->b, &b, operands->sets * operands->b_set_stride, on_host);
@@ -70,6 +70,7 @@ tilemm_problem bench_operands_problem(const bench_operands *operands, const benc
                                             dense(&device->b, shape->type, shape->k, shape->n, shape->b_by_columns),
                                             dense(&device->d, shape->out_type, shape->m, shape->n, false));
     problem.batch = shape->batch;
+    problem.modulus = shape->modulus;
     problem.a.offset = set * operands->a_set_stride;
     problem.b.offset = set * operands->b_set_stride;
     problem.d.offset = set * operands->d_set_stride;
@@ -87,6 +88,7 @@ tilemm_problem bench_operands_problem(const bench_operands *operands, const benc
 
 tilemm_status bench_call(bench_device *device, bench_contender *contender, const tilemm_problem *problem) {
     if (!contender->run) return bench_check(tilemm_gemm(device->queue, problem));
+    if (problem->modulus) return bench_fail(TILEMM_ERROR_UNSUPPORTED, "it takes no modulus");
     const tilemm_status status = contender->run(device, contender, problem);
     return status == TILEMM_OK ? status : bench_fail(status, "%s", contender->note);
 }

@@ -49,6 +49,8 @@ static double placed_real(const bench_recipe *recipe, int64_t row, int64_t k, ui
     case BENCH_DATA_DECAY: return pow(0.9, fabs((double)(row - k)));
     case BENCH_DATA_SOFTMAX: return exp(3 * x - 4.5) / (double)recipe->k;
     case BENCH_DATA_GATED: return 3 * x / (1 + exp(-3 * x)) * normal(bench_hash(bits + 1));
+    case BENCH_DATA_HILBERT: return 1 / (double)(row + k + 1);
+    case BENCH_DATA_GRADED: return x * pow(1e-30, (double)k / (double)recipe->k);
     case BENCH_DATA_HUGE: return x * 1e20;
     case BENCH_DATA_ROWS: return x * pow(10, (double)(bench_hash((uint64_t)row) % 61) - 30);
     case BENCH_DATA_NAN: return k == recipe->k / 3 ? NAN : x;
@@ -80,7 +82,9 @@ static void *fill(void *argument) {
     for (int64_t i = share->first; i < share->end; i++) {
         const uint64_t bits = bench_hash(origin + (uint64_t)i);
         if (cli_is_integer(recipe->type)) {
-            const int64_t value = recipe->data == BENCH_DATA_SMALL ? small_number(bits) : (int64_t)bits;
+            const int64_t value = recipe->data == BENCH_DATA_SMALL
+                                      ? small_number(bits)
+                                      : (int64_t)(recipe->modulus ? bits % recipe->modulus : bits);
             cli_store_integer(share->pool->elements, recipe->type, i, value);
             continue;
         }
@@ -94,7 +98,7 @@ bool bench_pool_holds(const bench_pool *pool, const bench_recipe *recipe) {
     const bench_recipe *held = &pool->recipe;
     return pool->elements && held->type == recipe->type && held->data == recipe->data && held->seed == recipe->seed &&
            held->period == recipe->period && held->k == recipe->k && held->rows == recipe->rows &&
-           held->k_major == recipe->k_major;
+           held->k_major == recipe->k_major && held->modulus == recipe->modulus;
 }
 
 bool bench_pool_make(bench_pool *pool, const bench_recipe *recipe) {

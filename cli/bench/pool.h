@@ -17,6 +17,7 @@ typedef struct {
     /* Where values depend on their place, the pool is a whole operand; else these are 0. */
     int64_t rows, k;
     bool k_major;
+    uint64_t modulus; /* if not 0, integers are its residues */
 } bench_recipe;
 
 typedef struct {

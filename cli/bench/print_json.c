@@ -47,6 +47,7 @@ static void put_options(const bench_case *what) {
     put_text("out_type", tilemm_type_name(what->shape.out_type));
     put_text("class", what->class_name);
     put_text("data", bench_data_name(&what->shape));
+    if (what->shape.modulus) printf(", \"modulus\": %llu", (unsigned long long)what->shape.modulus);
     put_text("accuracy", cli_accuracy_name(what->accuracy));
     put_text("activation", bench_activation_name(what->activation));
     put_switch("bias", what->bias);

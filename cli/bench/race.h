@@ -21,8 +21,10 @@ typedef enum {
     BENCH_DATA_DECAY,   /* 0.9^abs(i - j) */
     BENCH_DATA_SOFTMAX, /* of 3 N(0, 1) along each row */
     BENCH_DATA_GATED,   /* silu(3 x) y, for normal x and y */
+    BENCH_DATA_HILBERT, /* 1 / (i + j + 1) */
     BENCH_DATA_HUGE,    /* normal, times 1e20 */
     BENCH_DATA_ROWS,    /* normal, with each row times its own power of ten from -30 to 30 */
+    BENCH_DATA_GRADED,  /* normal, times a factor that falls from 1 to 1e-30 along k */
     BENCH_DATA_NAN,     /* normal, but NaN at one k */
     BENCH_DATA_INF,     /* normal, but Inf at one k */
     BENCH_DATA_ONE_ROW, /* normal, but one row has 1e30 and 1e-40, which no planes hold together */
@@ -38,6 +40,7 @@ typedef struct {
     tilemm_type type, out_type;
     bench_data data;
     bool data_is_in_b; /* which operand has the structure */
+    uint64_t modulus;  /* 0: none */
 } bench_shape;
 
 static inline bool bench_has_structure(bench_data data) { return data >= BENCH_DATA_KERNEL; }
@@ -107,7 +110,7 @@ static inline bool bench_was_timed(const bench_contender *contender) {
     return contender->outcome == BENCH_PASSED || contender->outcome == BENCH_WRONG;
 }
 
-/* Whether the accuracy modes apply. */
+/* Whether all accuracy modes apply. */
 static inline bool bench_has_modes(tilemm_type type) { return type == TILEMM_F32 || type == TILEMM_C64; }
 
 /* How many times as fast `ours` is as `peer`: the median of the rounds' ratios. */

@@ -60,6 +60,9 @@ const char *bench_options_label(const bench_case *what, char *text) {
     append_if(shape->out_type != cli_product_type(shape->type), text, ">", tilemm_type_name(shape->out_type));
     append_if(what->accuracy != TILEMM_ACCURACY_DEFAULT, text, " ", cli_accuracy_name(what->accuracy));
     append_if(shape->data != BENCH_DATA_NORMAL, text, " ", bench_data_name(shape));
+    char modulus[24];
+    snprintf(modulus, sizeof modulus, "%llu", (unsigned long long)shape->modulus);
+    append_if(shape->modulus, text, " mod ", modulus);
     append_if(what->bias, text, " ", "bias");
     append_if(what->activation != TILEMM_ACTIVATION_NONE, text, " ", bench_activation_name(what->activation));
     append_if(what->batch_invariant, text, " ", "invariant");

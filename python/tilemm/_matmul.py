@@ -53,7 +53,8 @@ def matmul(
         out_dtype: The result's type. A wider type than the inputs' also widens the sum.
         c, bias: Broadcast to the result. `c` is not read when beta is 0.
         accuracy: For float32 and complex64: "default" drops no input bit, "strict" uses plain multiply-adds, "fast"
-            keeps 22 bits of each input and "tf32" keeps 11.
+            keeps 22 bits of each input and "tf32" keeps 11. For float64 and complex128 on a GPU, "fast" is
+            faster on large products, within the same error bound.
         batch_invariant: Makes each row's bits independent of the other rows and of their number.
         device: Where host arrays are multiplied: "cpu" (the default), "cuda[:N]", "opencl[:N]" or "auto".
         modulus: For integers, from 2 to 2**63: gives the true result's remainder, from 0 to modulus - 1.

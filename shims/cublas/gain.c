@@ -4,6 +4,8 @@
  * sides of these limits. */
 #include "cublas/gain.h"
 
+#include "common/settings.h"
+
 typedef struct {
     double multiply_adds; /* real ones */
     double reuse;
@@ -14,6 +16,8 @@ static const limits LEAST_FOR_NARROW_GEMM = {4e9, 56};   /* where cuBLAS has the
 static const limits LEAST_THROUGH_POINTERS = {8e9, 256}; /* which adds a pass over each matrix */
 static const limits LEAST_FOR_UPDATE = {8e9, 400};
 static const limits LEAST_FOR_SYMM = {2e9, 0};
+static const limits LEAST_FOR_FAST_F64 = {2.8e10, 1000};
+static const limits LEAST_FOR_FAST_C128 = {1.4e10, 450};
 
 enum {
     LEAST_LONGER_SIDE = 256,  /* of D; a smaller one leaves much of its tiles empty */
@@ -40,6 +44,8 @@ static bool has_faster_method(const shim_call *call, const tilemm_problem *probl
     case TILEMM_F16:
     case TILEMM_BF16: return !is_aligned(&problem->a) || !is_aligned(&problem->b);
     case TILEMM_I8: return problem->a.col_stride != 1 || problem->b.row_stride != 1;
+    case TILEMM_F64:
+    case TILEMM_C128: return shim_settings.accuracy == TILEMM_ACCURACY_FAST; /* by residues */
     default: return false;
     }
 }
@@ -47,6 +53,8 @@ static bool has_faster_method(const shim_call *call, const tilemm_problem *probl
 static limits limits_of(const shim_call *call, bool is_indirect, bool is_narrow) {
     if (shim_has_side(call->routine)) return LEAST_FOR_SYMM;
     if (shim_updates_triangle(call->routine)) return LEAST_FOR_UPDATE;
+    if (call->type == TILEMM_F64) return LEAST_FOR_FAST_F64;
+    if (call->type == TILEMM_C128) return LEAST_FOR_FAST_C128;
     return is_indirect ? LEAST_THROUGH_POINTERS : is_narrow ? LEAST_FOR_NARROW_GEMM : LEAST_FOR_GEMM;
 }
 

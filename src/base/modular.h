@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "base/shared.h"
+
 __extension__ typedef unsigned __int128 tm_u128;
 
 static inline uint64_t tm_residue(int64_t value, uint64_t modulus) {
@@ -22,19 +24,24 @@ typedef struct {
 } tm_multiplier;
 
 static inline tm_multiplier tm_make_multiplier(uint64_t value, uint64_t modulus) {
-    return (tm_multiplier){value, modulus, modulus ? (uint64_t)(((tm_u128)value << 64) / modulus) : 0};
+    const tm_multiplier made = {value, modulus, modulus ? (uint64_t)(((tm_u128)value << 64) / modulus) : 0};
+    return made;
 }
 
 /* The residue of a number below twice the modulus. */
-static inline uint64_t tm_reduce_once(uint64_t value, uint64_t modulus) {
+TM_SHARED uint64_t tm_reduce_once(uint64_t value, uint64_t modulus) {
     return value - modulus < value ? value - modulus : value;
 }
 
-/* The residue of sum + by x, for a residue `sum` and any x. The modulus is not 0. */
-static inline uint64_t tm_add_multiple(uint64_t sum, tm_multiplier by, int64_t x) {
-    const uint64_t sign = (uint64_t)(x >> 63), size = ((uint64_t)x ^ sign) - sign;
-    const uint64_t nearly_quotient = (uint64_t)((tm_u128)by.quotient * size >> 64);
-    const uint64_t product = tm_reduce_once(by.value * size - nearly_quotient * by.modulus, by.modulus);
+/* The residue of by x, for any x. The modulus is not 0. */
+TM_SHARED uint64_t tm_multiple(tm_multiplier by, uint64_t x) {
+    const uint64_t nearly_quotient = (uint64_t)((tm_u128)by.quotient * x >> 64);
+    return tm_reduce_once(by.value * x - nearly_quotient * by.modulus, by.modulus);
+}
+
+/* The same plus a residue, for a signed x. */
+TM_SHARED uint64_t tm_add_multiple(uint64_t sum, tm_multiplier by, int64_t x) {
+    const uint64_t sign = (uint64_t)(x >> 63), product = tm_multiple(by, ((uint64_t)x ^ sign) - sign);
     return tm_reduce_once(sum + ((product ^ sign) - sign) + (by.modulus & sign), by.modulus);
 }
 

@@ -61,6 +61,13 @@ def test_a_wrong_result_fails(bench, fault, options):
     assert "WRONG" in bench.run("--shape", "40x50x30", *options, env=bench.fault(fault)).stdout
 
 
+def test_a_modulus_is_checked_and_named(bench):
+    options = "--shape", "9x10x300", "--type", "i64", "--bias", "--modulus", f"none,251,{2**63}"
+    results = bench.json(*options)["results"]
+    assert [(r.get("modulus"), r["status"]) for r in results] == [(None, "passed"), (251, "passed"), (2**63, "passed")]
+    assert "for integer types" in bench.run("--shape", "8x8x8", "--modulus", "7").stderr
+
+
 def test_a_refusal_is_listed_and_the_rest_runs(bench):
     results = bench.json("--shape", "8x8x8", "--accuracy", "strict,default", env=bench.fault("refuse"))["results"]
     assert [r["status"] for r in results] == ["refused", "passed"]

@@ -45,6 +45,8 @@ def measured(bench, tmp_path_factory):
     sections = ("burst", "sustained", "random", "thin", "epilogue", "invariance", "host", "overhead", "accuracy")
     done = report(folder, *sections, "data", "--type", "bf16,f32")
     assert done.returncode == 0, done.stdout + done.stderr
+    done = report(folder, "residues", "residues-data")
+    assert done.returncode == 0, done.stdout + done.stderr
     return folder
 
 
@@ -60,6 +62,12 @@ def test_pages_are_filled_and_their_prose_is_kept(measured):
     assert "| f32 | +0.0% (+0.0%) |" in text and "Mock <GPU>; cuBLAS 13.1.2; cuBLASLt 13.1.2" in text
     for name in ("headline", "burst", "sustained", "random", "thin", "errors"):
         assert "Mock <GPU>" in "".join(xml.parse(measured / "docs" / "plots" / f"{name}.svg").getroot().itertext())
+
+
+def test_each_modulus_has_its_row(measured):
+    text = tables.residues(measured / "results")
+    assert all(f"| {name} | " in text for name in ("f64 fast", "i64", "i64 modulo 251", "i64 modulo 1000000007"))
+    assert "| `hilbert` | " in tables.residues_on_data(measured / "results")
 
 
 def test_goals_are_met_and_missed(measured):

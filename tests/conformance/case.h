@@ -32,6 +32,9 @@ typedef enum {
     DATA_SPANNING,    /* normal, but in one of `value` rows of A, or columns of B, one is 2^100 and one subnormal */
     DATA_STRIPED,     /* normal, but `value` at one k; and zero at some others */
     DATA_HOLED,       /* normal times `value`, but zero at that k */
+    DATA_GRADED,      /* normal, times a factor that goes from 1 to `value` along k */
+    DATA_HILBERT,     /* 1 / (i + j + 1) */
+    DATA_GAUSSIAN,    /* exp(-d^2), between points spread over a line of length 12 */
     DATA_POISON       /* NaN, which must not be read */
 } data_kind;
 

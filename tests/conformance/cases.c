@@ -26,10 +26,14 @@ const mode modes[] = {
     {TILEMM_C64, TILEMM_C64, TILEMM_C64, TILEMM_ACCURACY_FAST},
     {TILEMM_C64, TILEMM_C64, TILEMM_C64, TILEMM_ACCURACY_TF32},
     {TILEMM_C128, TILEMM_C128, TILEMM_C128, TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_F64, TILEMM_F64, TILEMM_F64, TILEMM_ACCURACY_FAST},
+    {TILEMM_C128, TILEMM_C128, TILEMM_C128, TILEMM_ACCURACY_FAST},
 };
 const int mode_count = COUNT(modes);
 
+/* In f64 and c128, `fast` differs only by residues, which no other mode takes. */
 bool kernel_serves(const tilemm_kernel_info *kernel, tilemm_type type, tilemm_accuracy accuracy) {
+    if (types[type].precision == 53 && is_fast_f64(type, accuracy) == !strstr(kernel->name, "_residues_")) return false;
     return kernel->types & 1u << type && (types[type].precision != 24 || kernel->accuracies & 1u << accuracy);
 }
 
@@ -125,7 +129,8 @@ static void for_each_tile(case_list *list, tile_family *add) {
 /* Modes that differ from another in little but a flag. */
 static effort effort_for(const mode *how) {
     const bool minor = how->a != how->b || (how->a == TILEMM_F16 && how->d == TILEMM_F32) ||
-                       (how->a == TILEMM_C64 && how->accuracy != TILEMM_ACCURACY_DEFAULT);
+                       (how->a == TILEMM_C64 && how->accuracy != TILEMM_ACCURACY_DEFAULT) ||
+                       is_fast_f64(how->a, how->accuracy);
     return minor ? EFFORT_FULL : EFFORT_QUICK;
 }
 
@@ -146,5 +151,7 @@ void add_all_cases(case_list *list) {
     for (const mode *how = modes; how < modes + mode_count; how++) add_second_calls(list, how, effort_for(how));
     for (const mode *how = modes; how < modes + mode_count; how++)
         if (is_integer(how->a)) add_modular_cases(list, how);
-    if (strncmp(list->device.id, "cuda", 4) == 0) for_each_tile(list, add_forced_plans);
+    if (strncmp(list->device.id, "cuda", 4) != 0) return;
+    for_each_tile(list, add_forced_plans);
+    for (const mode *how = modes; how < modes + mode_count; how++) add_residue_cases(list, how);
 }

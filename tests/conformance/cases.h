@@ -27,6 +27,10 @@ typedef struct {
     uint64_t offered; /* counts the cases that were filtered out too, so that no filter changes a case's data */
 } case_list;
 
+static inline bool is_fast_f64(tilemm_type type, tilemm_accuracy accuracy) {
+    return types[type].precision == 53 && accuracy == TILEMM_ACCURACY_FAST;
+}
+
 bool kernel_serves(const tilemm_kernel_info *kernel, tilemm_type type, tilemm_accuracy accuracy);
 
 /* D = A B on small whole numbers, exactly, by rows. */
@@ -61,6 +65,7 @@ void add_floating_values(case_list *list, const mode *how, effort needed);
 void add_ranges(case_list *list, const mode *how);
 void add_integer_values(case_list *list, const mode *how);
 void add_modular_cases(case_list *list, const mode *how);
+void add_residue_cases(case_list *list, const mode *how);
 void add_second_calls(case_list *list, const mode *how, effort needed);
 
 #define ALIGNED_LAYOUTS "rrrr rcrr crrr ccrr"

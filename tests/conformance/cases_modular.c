@@ -11,7 +11,7 @@ static const uint64_t moduli[] = {
 
 static uint64_t largest_modulus(const mode *how) { return (uint64_t)1 << (8 * types[how->d].bytes - 1); }
 
-bool takes_modulus(const case_list *list) { return strcmp(list->device.id, "cpu") == 0; }
+bool takes_modulus(const case_list *list) { return strncmp(list->device.id, "opencl", 6) != 0; }
 
 uint64_t random_modulus(const mode *how, uint64_t *random) {
     const uint64_t listed = moduli[random_between(random, 0, COUNT(moduli) - 1)];

@@ -109,6 +109,10 @@ static double floating_value(position *at) {
     case DATA_TIMES: return normal(random) * at->operand->value.real;
     case DATA_HOLED: return at->step == at->steps / 3 ? 0 : normal(random) * at->operand->value.real;
     case DATA_SPANNING: return spanning(at);
+    case DATA_GRADED: return normal(random) * pow(at->operand->value.real, (double)at->step / (double)at->steps);
+    case DATA_HILBERT: return 1 / (double)(at->line + at->step + 1);
+    case DATA_GAUSSIAN:
+        return exp(-pow(12 * ((double)at->line / (double)at->lines - (double)at->step / (double)at->steps), 2));
     case DATA_STRIPED:
         if (at->step == at->steps / 3) return at->operand->value.real * (double)(2 * random_between(random, 0, 1) - 1);
         return random_between(random, 0, 7) ? normal(random) : 0;

@@ -106,6 +106,14 @@ static void the_option_lowers_precision(void) {
     setenv("TILEMM_ACCURACY", "fast", 1);
     CHECK_OUTCOME(large(), SHIM_ON_GPU);
     CHECK_EQUAL(asked.accuracy, TILEMM_ACCURACY_FAST);
+    CHECK_OUTCOME(gemm_ex(CUDA_R_64F, LARGE, CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT), SHIM_ON_GPU);
+    CHECK(asked.a.type == TILEMM_F64 && asked.accuracy == TILEMM_ACCURACY_FAST);
+    CHECK_OUTCOME(gemm_ex(CUDA_C_64F, LARGE, CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT), SHIM_ON_GPU);
+    CHECK_OUTCOME(gemm_ex(CUDA_R_64F, LARGE, CUBLAS_COMPUTE_64F_PEDANTIC, CUBLAS_GEMM_DEFAULT), SHIM_PEDANTIC);
+    const double scalar = 1;
+    CHECK_OUTCOME(cublasDgemm(&context, CUBLAS_OP_N, CUBLAS_OP_N, 16384, 16384, 512, &scalar, somewhere, 16384,
+                              somewhere, 512, &scalar, somewhere, 16384),
+                  SHIM_SMALL);
 }
 
 static void strict_is_left_to_cublas(void) {

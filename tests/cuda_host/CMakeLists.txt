@@ -16,7 +16,7 @@ find_path(TILEMM_CUDA_INCLUDE cudaTypedefs.h HINTS ${nvcc_folder}/../include REQ
 
 # It has a folder of its own, where only these tests look.
 add_library(driver_double SHARED double/calls.c double/contexts.c double/launches.c double/memory.c double/model.c
-                                 ../conformance/numbers.c)
+                                 double/residues.c ../conformance/numbers.c)
 set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
                                                LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(driver_double SYSTEM PUBLIC ${TILEMM_CUDA_INCLUDE})
@@ -25,7 +25,7 @@ target_compile_definitions(driver_double PRIVATE IMAGE_FOLDER="${PROJECT_BINARY_
 target_compile_options(driver_double PRIVATE -O2)
 target_link_libraries(driver_double PRIVATE Threads::Threads m)
 
-add_library(double_scenarios OBJECT main.c failures.c products.c rules.c)
+add_library(double_scenarios OBJECT main.c failures.c products.c residues.c rules.c)
 target_include_directories(double_scenarios PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 list(JOIN TILEMM_CUDA_ARCHITECTURES " " architectures)
 target_compile_definitions(double_scenarios PRIVATE ARCHITECTURES="${architectures}")

@@ -4,6 +4,7 @@
 #include "cuda/plan/cache.h"
 #include "cuda/plan/model.h"
 #include "cuda/plan/names.h"
+#include "cuda/plan/residue_arguments.h"
 #include "job/canonical.h"
 #include "job/validate.h"
 
@@ -32,7 +33,8 @@ static int64_t random_size(uint64_t *random, double bits) {
 
 static test_case random_case(uint64_t *random) {
     static const char letters[] = "rrccddeeRCuns";
-    test_case test = plain_case("", &modes[random_between(random, 0, mode_count - 1)], 1, 1, 1);
+    const mode *how = &modes[random_between(random, 0, mode_count - 1)];
+    test_case test = plain_case("", how, 1, 1, 1);
     do {
         test.m = random_size(random, 17);
         test.n = random_size(random, 17);
@@ -43,6 +45,8 @@ static test_case random_case(uint64_t *random) {
         test.layouts[letter] = letters[random_between(random, 0, sizeof letters - 2)];
     if (random_between(random, 0, 2) == 0) add_epilogue(&test, ROWS);
     if (random_between(random, 0, 3) == 0) test.operands[random_between(random, A, B)].broadcast = BATCHES;
+    if (is_integer(test.operands[A].type) && random_between(random, 0, 3) == 0)
+        test.modulus = random_modulus(how, random);
     return test;
 }
 
@@ -56,6 +60,7 @@ static tm_job job_of(const test_case *test, uint32_t flags) {
     tilemm_problem problem = tilemm_product(test->m, test->n, test->k, matrices[A], matrices[B], matrices[D]);
     problem.batch = test->batch;
     problem.flags = flags;
+    problem.modulus = test->modulus;
     problem.accuracy = test->accuracy;
     problem.c = matrices[C];
     problem.bias = matrices[BIAS];
@@ -102,6 +107,8 @@ static void check_limits(const tm_job *job, const tm_device_properties *properti
     HOLDS(kernel->shared_bytes <= properties->shared_bytes && kernel->least_capability <= properties->capability);
     HOLDS(kernel->pipe != TM_PIPE_WGMMA || properties->has_wgmma);
     HOLDS(kernel->pipe == TM_PIPE_WGMMA || plan->cluster_m * plan->cluster_n == 1);
+    HOLDS(!plan->residue_planes || is_integer(job->a.type) ||
+          (job->accuracy == TILEMM_ACCURACY_FAST && !job->batch_invariant));
     HOLDS(plan->splits == 1 || (kernel->flags & TM_SPLITS_K && plan->writes_partials != plan->reduces_in_cluster));
     HOLDS((plan->reduces_in_cluster ? plan->splits : 1) * plan->cluster_m * plan->cluster_n <=
           properties->most_cluster_blocks);
@@ -133,13 +140,20 @@ static void check_schedule(const tm_job *whole, const tm_device_properties *prop
     job.n = plan->panel.n;
     job.batch = plan->panel.batch;
     const tm_query query = tm_query_of(whole);
-    const tm_panel panel = {whole,
-                            &job,
-                            &query,
-                            plan,
-                            properties,
-                            (char *)((uintptr_t)1 << 46),
-                            tm_lay_out_scratch(&query, plan, plan->panel)};
+    tm_panel panel = {whole,
+                      &job,
+                      &query,
+                      plan,
+                      properties,
+                      (char *)((uintptr_t)1 << 46),
+                      tm_lay_out_scratch(&query, plan, plan->panel)};
+    tm_residue_product planes;
+    if (tm_is_by_residues(plan)) {
+        HOLDS(tiles_in(job.k, plan->slice_k) == plan->splits && plan->slice_k <= TM_RESIDUE_MOST_K);
+        job = tm_slice_of(&job, plan, 0);
+        panel = tm_planes_of_panel(&panel, plan->residue_planes, &planes);
+        plan = panel.plan;
+    }
     tm_planes_product arguments;
     tm_multiply_arguments(&panel, &arguments);
     const tm_product *product = &arguments.product;
@@ -217,9 +231,14 @@ static void check_smaller_limit(tm_job job, const tm_device_properties *properti
     job.scratch_limit_bytes = (size_t)plan->scratch_bytes / 3;
     const tilemm_status status = make_plan(&job, properties, &smaller);
     if (status == TILEMM_ERROR_MEMORY) return;
-    HOLDS(status == TILEMM_OK && smaller.recipe == plan->recipe && smaller.slice_k == plan->slice_k);
-    HOLDS(smaller.kernel->pipe == plan->kernel->pipe && smaller.reduces_in_cluster == plan->reduces_in_cluster);
-    HOLDS(smaller.kernel == plan->kernel || plan->kernel->scheme != TM_SCHEME_direct);
+    HOLDS(status == TILEMM_OK);
+    if (!is_integer(job.a.type) ||
+        !(tm_is_by_residues(plan) || tm_is_by_residues(&smaller))) { /* else both are exact */
+        HOLDS(smaller.recipe == plan->recipe && smaller.slice_k == plan->slice_k);
+        HOLDS(smaller.kernel->pipe == plan->kernel->pipe && smaller.reduces_in_cluster == plan->reduces_in_cluster);
+        HOLDS(smaller.kernel == plan->kernel || plan->kernel->scheme != TM_SCHEME_direct);
+        HOLDS(smaller.most_native_share == plan->most_native_share);
+    }
     check_limits(&job, properties, &smaller);
     check_schedule(&job, properties, &smaller);
 

@@ -127,6 +127,7 @@ void huge_products_on_chip(int capability) {
         for (int letter = 0; letter < 4; letter++)
             test.layouts[letter] = letters[random_between(&random, 0, sizeof letters - 2)];
         if (count++ % 3 == 0) add_epilogue(&test, ROWS);
+        if (count % 4 == 0 && is_integer(test.operands[A].type)) test.modulus = count % 8 ? 251 : 1000000007;
         test.tight = true;
         launch_on_addresses(&setup, &test, &random);
     }

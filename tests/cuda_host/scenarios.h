@@ -17,6 +17,8 @@ void finish_with(fixture *setup);
 
 void products_on_chip(int capability);
 void huge_products_on_chip(int capability);
+void residues_keep_the_bound(int unused);
+void residues_spare_the_native_kernel(int type);
 void little_memory(int unused);
 
 void first_call_under_capture(int unused);

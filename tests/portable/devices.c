@@ -91,6 +91,22 @@ static void test_planes_only_where_they_repay(void) {
     }
 }
 
+static bool takes_residues(const device *on, tilemm_type type, tilemm_accuracy accuracy, int64_t size) {
+    return plan_of(on, job_of(type, accuracy, size, size, size)).residue_planes;
+}
+
+/* An A100's bytes are 32 times as fast as its f64, and a GeForce's 500 times. */
+static void test_residues_pay_soonest_where_f64_is_slow(void) {
+    for (int i = 0; i < TM_COUNT(devices); i++) {
+        const device *on = devices[i];
+        CHECK_EQUAL(takes_residues(on, TILEMM_F64, TILEMM_ACCURACY_FAST, 8192), on != &t4);
+        CHECK_EQUAL(takes_residues(on, TILEMM_F64, TILEMM_ACCURACY_FAST, 512), on != &t4 && on != &a100);
+        CHECK_EQUAL(takes_residues(on, TILEMM_I64, TILEMM_ACCURACY_DEFAULT, 8192), on != &t4);
+        CHECK(!takes_residues(on, TILEMM_F64, TILEMM_ACCURACY_FAST, 64));
+        CHECK(!takes_residues(on, TILEMM_F64, TILEMM_ACCURACY_DEFAULT, 8192));
+    }
+}
+
 /* The model's peak is the published one, and its rate for a large product lies between half of that and all. */
 static void check_rate(const device *on, tilemm_type type, double peak) {
     if (peak == 0) return;
@@ -123,6 +139,7 @@ int main(void) {
         check_rate(devices[i], TILEMM_I8, devices[i]->int8_tops);
     }
     test_planes_only_where_they_repay();
+    test_residues_pay_soonest_where_f64_is_slow();
     test_forced_kernels_that_cannot_run();
     return check_summary();
 }

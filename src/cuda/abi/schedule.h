@@ -9,11 +9,7 @@
 
 #include <stdint.h>
 
-#ifdef __CUDACC__
-#define TM_SHARED __host__ __device__ __forceinline__
-#else
-#define TM_SHARED static inline
-#endif
+#include "base/shared.h"
 
 /* Division by multiplying, for numbers below 2^31. */
 typedef struct {

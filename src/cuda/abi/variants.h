@@ -67,6 +67,10 @@
 #define TM_MMA_VARIANTS_bf16x3(X) X(bf16x3, 64, 64, 32, 2, 2, 3, 2)
 #define TM_MMA_VARIANTS_f16x2(X) X(f16x2, 64, 64, 32, 2, 2, 4, 2)
 
+/* For residues, a tile of int8 in each family. It is priced as that one is. */
+#define TM_HOPPER_VARIANTS_residues(X) X(residues, 128, 256, , 4, 1)
+#define TM_MMA_VARIANTS_residues(X) X(residues, 128, 128, 64, 2, 2, 3, 2)
+
 /* clang-format on */
 
 /* A kernel has room for the ring of the scheme that it may be widened to, in one stage less. */

@@ -5,9 +5,25 @@
 #include "base/arithmetic.h"
 #include "base/types.h"
 #include "cuda/plan/operands.h"
+#include "job/operand.h"
 
 static tm_divisor divisor(int64_t value) {
     return value <= 1 ? (tm_divisor){1, 1, 0} : tm_make_divisor((uint32_t)value);
+}
+
+tm_job tm_part_of(const tm_job *job, tm_extent first, tm_extent most) {
+    tm_job part = *job;
+    part.m = tm_min(most.m, job->m - first.m);
+    part.n = tm_min(most.n, job->n - first.n);
+    part.batch = tm_min(most.batch, job->batch - first.batch);
+    for (tm_role operand = TM_A; operand < TM_OPERANDS && (first.batch | first.m | first.n); operand++) {
+        tilemm_matrix *matrix = tm_editable_matrix_of(&part, operand);
+        const int64_t elements = first.batch * matrix->batch_stride +
+                                 (operand == TM_B ? 0 : first.m) * matrix->row_stride +
+                                 (operand == TM_A ? 0 : first.n) * matrix->col_stride;
+        if (matrix->data) matrix->data = (char *)matrix->data + elements * tm_element_bytes(matrix);
+    }
+    return part;
 }
 
 static double elements_of(tm_extent extent) { return (double)extent.m * (double)extent.n * (double)extent.batch; }
@@ -215,9 +231,7 @@ void tm_reduce_arguments(const tm_panel *panel, tm_reduce *arguments) {
                              .rows = divisor(job->m)};
 }
 
-/* A small product takes one block on each multiprocessor at most, which leaves room for the next kernel to start. */
-int64_t tm_fix_up_arguments(const tm_panel *panel, tm_product *arguments) {
-    const tm_kernel *kernel = &tm_support_kernels[panel->plan->recipe->fix_up];
+tm_product tm_direct_arguments(const tm_panel *panel, const tm_kernel *kernel) {
     const tm_job *job = panel->job;
     const tm_plan plain = {.kernel = kernel,
                            .recipe = tm_recipe_of(TM_SCHEME_direct, job->a.type),
@@ -225,14 +239,20 @@ int64_t tm_fix_up_arguments(const tm_panel *panel, tm_product *arguments) {
                            .cluster_n = 1,
                            .splits = 1,
                            .slice_k = job->k};
-    *arguments = (tm_product){.m = job->m,
-                              .n = job->n,
-                              .k = job->k,
-                              .a = tm_operand_a(job),
-                              .b = tm_operand_b(job),
-                              .out = tm_epilogue_of(job),
-                              .schedule = schedule_of(panel, &plain),
-                              .meta = meta_of(panel)};
+    return (tm_product){.m = job->m,
+                        .n = job->n,
+                        .k = job->k,
+                        .a = tm_operand_a(job),
+                        .b = tm_operand_b(job),
+                        .out = tm_epilogue_of(job),
+                        .schedule = schedule_of(panel, &plain),
+                        .meta = meta_of(panel)};
+}
+
+/* A small product takes one block on each multiprocessor at most, which leaves room for the next kernel to start. */
+int64_t tm_fix_up_arguments(const tm_panel *panel, tm_product *arguments) {
+    const tm_kernel *kernel = &tm_support_kernels[panel->plan->recipe->fix_up];
+    *arguments = tm_direct_arguments(panel, kernel);
     const int resident = arguments->meta.rules.most_fma_share == TM_NO_LIMIT ? 1 : kernel->resident_blocks;
     return tm_min(4 * (int64_t)arguments->schedule.work_tiles, (int64_t)panel->properties->multiprocessors * resident);
 }

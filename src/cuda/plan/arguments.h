@@ -13,6 +13,9 @@ typedef struct {
     tm_scratch scratch;
 } tm_panel;
 
+/* The part of a job that starts at `first` and is at most `most`. */
+tm_job tm_part_of(const tm_job *job, tm_extent first, tm_extent most);
+
 /* Whether the verdict on the data (abi/range.h) must come from the rows of all panels, which are then counted before
  * the first is run. Otherwise the cut into panels would show in the bits. */
 bool tm_counts_rows_ahead(const tm_panel *panel);
@@ -31,6 +34,9 @@ void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments);
 int64_t tm_persistent_clusters(const tm_panel *panel, int64_t work_tiles);
 
 void tm_reduce_arguments(const tm_panel *panel, tm_reduce *arguments);
+
+/* For a direct kernel that follows the plan's, and takes all of k at once. */
+tm_product tm_direct_arguments(const tm_panel *panel, const tm_kernel *kernel);
 
 /* Returns the blocks to launch. */
 int64_t tm_fix_up_arguments(const tm_panel *panel, tm_product *arguments);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "cuda/plan/cost.h"
 #include "cuda/plan/names.h"
-#include "cuda/plan/scratch.h"
+#include "cuda/plan/residues.h"
 #include "cuda/plan/search.h"
 #include "ladder/plain.h"
 
@@ -19,8 +19,15 @@ static tm_plan plan_without_terms(const tm_query *query) {
                      .splits = 1};
 }
 
-static tilemm_status cut_into_panels(const tm_query *query, tm_plan *plan) {
-    if (tm_fit_panels(query, query->part, query->limit_bytes, plan)) return TILEMM_OK;
+static tm_plan plan_without_residues(const tm_query *query, const tm_device_properties *properties) {
+    if (query->modulus_bits) return tm_modular_plan(query, properties);
+    return query->k ? tm_search(query, properties) : plan_without_terms(query);
+}
+
+static tilemm_status cut_into_panels(const tm_query *query, const tm_device_properties *properties, tm_plan *plan) {
+    if (tm_is_by_residues(plan) ? tm_fit_residues(query, properties, query->limit_bytes, plan)
+                                : tm_fit_panels(query, query->part, query->limit_bytes, plan))
+        return TILEMM_OK;
     return tm_fail(TILEMM_ERROR_MEMORY, "%s is %lld, but the smallest panel of this product needs %lld bytes",
                    query->has_workspace ? "workspace_bytes" : "the scratch limit", (long long)query->limit_bytes,
                    (long long)plan->scratch_bytes);
@@ -45,8 +52,10 @@ static void suit_tile_to_panels(const tm_query *query, const tm_device_propertie
 }
 
 tilemm_status tm_choose_plan(const tm_query *query, const tm_device_properties *properties, tm_plan *plan) {
-    *plan = query->k ? tm_search(query, properties) : plan_without_terms(query);
-    TM_TRY(cut_into_panels(query, plan));
+    *plan = plan_without_residues(query, properties);
+    if (query->k) tm_consider_residues(query, properties, plan);
+    TM_TRY(cut_into_panels(query, properties, plan));
+    if (tm_is_by_residues(plan) || query->modulus_bits) return TILEMM_OK;
     const bool is_short = query->limit_bytes < TM_DEFAULT_SCRATCH_BYTES && tm_panel_count(query->part, plan->panel) > 1;
     if (is_short && query->k) suit_tile_to_panels(query, properties, plan);
     return TILEMM_OK;
@@ -61,6 +70,9 @@ tilemm_status tm_force_plan(const tm_job *job, const tm_query *query, const tm_d
     if (!why_not && tm_is_rung(forced.kernel)) why_not = tm_ladder_objection(job);
     if (!why_not) why_not = tm_objection_to_endings(&forced, properties);
     if (why_not) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s %s", forced.kernel->name, why_not);
-    *plan = tm_search_kernel(query, properties, &forced, NULL);
-    return cut_into_panels(query, plan);
+    const bool by_residues = forced.kernel->flags & TM_MULTIPLIES_RESIDUES;
+    *plan = by_residues || query->modulus_bits ? plan_without_residues(query, properties)
+                                               : tm_search_kernel(query, properties, &forced, NULL);
+    if (by_residues) tm_force_residues(query, properties, &forced, plan);
+    return cut_into_panels(query, properties, plan);
 }

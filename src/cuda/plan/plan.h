@@ -27,6 +27,8 @@ typedef struct {
     bool writes_partials;    /* the kernel writes partial sums, and `splitk_reduce` finishes them */
     int64_t slice_k;         /* in the kernel's elements */
     double seconds;
+    int residue_planes;      /* the most that a product by residues may have; see residues.h */
+    float most_native_share; /* of its tiles; with more, the native kernel makes all */
 
     tm_extent panel; /* the part of the job that is run at a time */
     int64_t scratch_bytes;

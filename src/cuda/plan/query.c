@@ -4,7 +4,7 @@
 #include "base/types.h"
 #include "cuda/plan/operands.h"
 
-static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 1, "tm_query has padding");
+static_assert(sizeof(tm_query) == offsetof(tm_query, modulus_bits) + 1, "tm_query has padding");
 
 static tm_source source_of(tm_operand x, int64_t mn_size, int64_t k) {
     const bool k_major = x.flags & TM_K_MAJOR, is_dense = (k_major ? x.k_stride : x.mn_stride) == 1;
@@ -34,5 +34,6 @@ tm_query tm_query_of(const tm_job *job) {
                       .sees_all_rows = !job->batch_invariant && !job->is_staged,
                       .any_bits = job->any_bits,
                       .has_workspace = job->workspace,
-                      .triangle = (uint8_t)(job->is_staged ? TM_ALL_OF_D : job->triangle)};
+                      .triangle = (uint8_t)(job->is_staged ? TM_ALL_OF_D : job->triangle),
+                      .modulus_bits = job->modulus ? (uint8_t)(64 - __builtin_clzll(job->modulus - 1)) : 0};
 }

@@ -31,8 +31,8 @@ typedef struct {
     bool batch_invariant; /* and the type is not an integer, whose results are exact anyway */
     bool sees_all_rows;   /* so the data as a whole may decide the method; see abi/range.h */
     bool any_bits, has_workspace;
-    uint8_t triangle; /* a tm_triangle; none for a staged job */
-    uint8_t unused[1];
+    uint8_t triangle;     /* a tm_triangle; none for a staged job */
+    uint8_t modulus_bits; /* that hold its largest residue; 0 without one */
 } tm_query;
 
 tm_query tm_query_of(const tm_job *job);

@@ -2,12 +2,29 @@
 
 #include <math.h>
 
+#include "cuda/abi/residues.h"
+
 static const int64_t longest_planes_k = INT64_C(1) << 29; /* the tensor-core kernels count in 32 bits */
+
+/* The native kernel that follows floats takes the whole job at once. */
+static const char *objection_to_residues(const tm_query *query) {
+    const tm_extent all = query->part;
+    if (query->k > (int64_t)TM_RESIDUE_MOST_K << 20) return "does not take so long a k";
+    if (tm_is_integer(query->a_type))
+        return query->modulus_bits || query->a_type == TILEMM_I64 ? NULL : "needs i64 or a modulus";
+    if (query->accuracy != TILEMM_ACCURACY_FAST) return "needs the accuracy `fast`";
+    if (!query->sees_all_rows) return "takes floats only on the device, and without batch invariance";
+    const double tiles = (double)all.batch * (double)tm_divide_up(all.m, 64) * (double)tm_divide_up(all.n, 64);
+    return tiles > 0x1p30 ? "does not take so large a product" : NULL;
+}
 
 const char *tm_objection(const tm_query *query, const tm_device_properties *properties, const tm_kernel *kernel) {
     if (!tm_takes_type(kernel, query->a_type)) return "does not take this type";
     if (!tm_runs_on(kernel, properties)) return "does not run on this device";
     if (!(tm_schemes[kernel->scheme].accuracies >> query->accuracy & 1)) return "is not accurate enough";
+    if (kernel->flags & TM_MULTIPLIES_RESIDUES) return objection_to_residues(query);
+    if (!query->modulus_bits == (kernel->family == TM_FAMILY_modular))
+        return query->modulus_bits ? "takes no modulus" : "needs a modulus";
     if (kernel->scheme != TM_SCHEME_direct && query->k > longest_planes_k) return "does not take so long a k";
     if (kernel->takes && !kernel->takes(query)) return "does not take this problem";
     if (query->batch_invariant && kernel->flags & TM_REORDERS_K) return "is not batch-invariant";

@@ -1,23 +1,17 @@
 /* k is never cut here, so the size of the panels does not show in the result. */
 #include "cuda/plan/scratch.h"
 
-/* Kernels count rows, blocks and vectors in 31 bits. */
-static const int64_t most_mn = INT64_C(1) << 29, most_work_tiles = INT64_C(1) << 30, most_bytes = INT64_C(8) << 30;
-
-/* A product of sizes that stops growing far above any limit, long before it overflows. */
-static int64_t capped(int64_t a, int64_t b) {
-    const int64_t cap = INT64_C(1) << 56;
-    int64_t product = 0;
-    return __builtin_mul_overflow(a, b, &product) || product > cap ? cap : product;
-}
+/* Kernels count blocks and vectors in 31 bits. */
+static const int64_t most_work_tiles = INT64_C(1) << 30, most_bytes = INT64_C(8) << 30;
 
 /* Rows start on 16 bytes, and long ones on a cache line. */
 static tm_region reserve(tm_scratch *scratch, int32_t type, int64_t inner, int64_t outer, int64_t planes,
                          int64_t batches) {
-    const int64_t bytes = tm_types[type].bytes, inner_bytes = capped(inner, bytes);
+    const int64_t bytes = tm_types[type].bytes, inner_bytes = tm_capped_product(inner, bytes);
     const int64_t stride = tm_round_up(inner_bytes, inner_bytes < 1024 ? 16 : 128) / bytes;
-    const tm_region region = {scratch->bytes, stride, capped(stride, outer), batches};
-    scratch->bytes += tm_round_up(capped(capped(region.plane_stride, planes * bytes), batches), TM_SCRATCH_ALIGNMENT);
+    const tm_region region = {scratch->bytes, stride, tm_capped_product(stride, outer), batches};
+    scratch->bytes += tm_round_up(tm_capped_product(tm_capped_product(region.plane_stride, planes * bytes), batches),
+                                  TM_SCRATCH_ALIGNMENT);
     return region;
 }
 
@@ -35,14 +29,15 @@ tm_scratch tm_lay_out_scratch(const tm_query *query, const tm_plan *plan, tm_ext
     tm_scratch scratch = {0};
     if (recipe->has_digits || tm_splits_floats(recipe)) scratch.meta_bytes = sizeof(tm_summary);
     if (tm_splits_floats(recipe))
-        scratch.meta_bytes += (capped(tm_ranges_for(panel.m), a_batch) + capped(tm_ranges_for(panel.n), b_batch)) *
-                              (int64_t)sizeof(tm_row_range);
+        scratch.meta_bytes +=
+            (tm_capped_product(tm_ranges_for(panel.m), a_batch) + tm_capped_product(tm_ranges_for(panel.n), b_batch)) *
+            (int64_t)sizeof(tm_row_range);
     scratch.bytes = tm_round_up(scratch.meta_bytes, TM_SCRATCH_ALIGNMENT);
     scratch.a = reserve_planes(&scratch, recipe, plan->a, panel.m, k, panel.batch);
     scratch.b = reserve_planes(&scratch, recipe, plan->b, panel.n * recipe->parts, k, panel.batch);
     if (plan->writes_partials)
         scratch.partials = reserve(&scratch, recipe->partial_type, panel.n, panel.m, 1,
-                                   capped(panel.batch, (int64_t)plan->splits * recipe->groups));
+                                   tm_capped_product(panel.batch, (int64_t)plan->splits * recipe->groups));
     if (scratch.bytes) scratch.bytes += TM_SCRATCH_ALIGNMENT; /* a caller's workspace may start anywhere */
     return scratch;
 }
@@ -53,9 +48,9 @@ static bool is_countable(const tm_plan *plan) {
     const int64_t rows = tm_divide_up(panel.m, tm_min(plan->kernel->tile_m, 64));
     const int64_t cols =
         tm_divide_up(panel.n * plan->recipe->parts, tm_min(plan->kernel->tile_n - plan->overlap_cols, 64));
-    const int64_t work_tiles =
-        capped(capped(rows, cols), capped(panel.batch, (int64_t)plan->splits * plan->recipe->groups));
-    return work_tiles <= most_work_tiles && panel.m <= most_mn && panel.n <= most_mn;
+    const int64_t work_tiles = tm_capped_product(
+        tm_capped_product(rows, cols), tm_capped_product(panel.batch, (int64_t)plan->splits * plan->recipe->groups));
+    return work_tiles <= most_work_tiles && panel.m <= TM_MOST_PANEL_SIDE && panel.n <= TM_MOST_PANEL_SIDE;
 }
 
 /* Panels start on multiples of 16 rows, so they are aligned as the whole is. */
@@ -77,16 +72,17 @@ static bool shrink(const tm_query *query, tm_plan *plan) {
     return plan->panel.m < was.m || plan->panel.n < was.n;
 }
 
-static int64_t fair_bytes(const tm_query *query, tm_extent all) {
-    const int64_t rows =
-        capped(all.m, query->a.is_shared ? 1 : all.batch) + capped(all.n, query->b.is_shared ? 1 : all.batch);
-    const int64_t inputs = capped(rows, query->k * tm_types[query->a_type].bytes);
-    const int64_t output = capped(capped(all.m, all.n), all.batch * tm_types[query->d_type].bytes);
-    return tm_max(2 * (inputs + output), TM_SMALL_JOB_SCRATCH_BYTES);
+int64_t tm_wanted_scratch_bytes(const tm_query *query, tm_extent all, int64_t limit_bytes) {
+    const int64_t rows = tm_capped_product(all.m, query->a.is_shared ? 1 : all.batch) +
+                         tm_capped_product(all.n, query->b.is_shared ? 1 : all.batch);
+    const int64_t inputs = tm_capped_product(rows, query->k * tm_types[query->a_type].bytes);
+    const int64_t output =
+        tm_capped_product(tm_capped_product(all.m, all.n), all.batch * tm_types[query->d_type].bytes);
+    return tm_min(tm_max(2 * (inputs + output), TM_SMALL_JOB_SCRATCH_BYTES), tm_min(limit_bytes, most_bytes));
 }
 
 bool tm_fit_panels(const tm_query *query, tm_extent all, int64_t limit_bytes, tm_plan *plan) {
-    const int64_t limit = tm_min(limit_bytes, most_bytes), wanted = tm_min(limit, fair_bytes(query, all));
+    const int64_t limit = tm_min(limit_bytes, most_bytes), wanted = tm_wanted_scratch_bytes(query, all, limit);
     plan->panel = all;
     do {
         plan->scratch_bytes = tm_lay_out_scratch(query, plan, plan->panel).bytes;

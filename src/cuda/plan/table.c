@@ -54,7 +54,40 @@ const tm_scheme_row tm_schemes[] = {[TM_SCHEME_direct] = {TM_METHOD_NATIVE, TM_S
      .resident_blocks = 1},
 #define TM_LADDER_ROWS TM_LADDER_CUDA_RUNGS(TM_LADDER_ROW)
 
-const tm_kernel tm_kernels[] = {TM_PRICED_KERNELS(ROW) TM_LADDER_ROWS};
+#define INTEGER_TYPES (TM_TYPES_8bit | TM_TYPES_i32 | TM_TYPES_i64)
+#define RESIDUES(family_)                                                                                              \
+    .image = TM_IMAGE_##family_##_residues, .scheme = TM_SCHEME_int8, .family = TM_FAMILY_##family_,                   \
+    .types = INTEGER_TYPES | TM_TYPES_f64 | TM_TYPES_c128, .layouts = TM_NT,                                           \
+    .flags = TM_MULTIPLIES_RESIDUES | TM_SPLITS_K
+#define ROW_HOPPER_RESIDUES(scheme_, m, n, suffix, stages, blocks)                                                     \
+    {.name = "hopper_residues_" #m "x" #n,                                                                             \
+     RESIDUES(hopper),                                                                                                 \
+     .pipe = TM_PIPE_WGMMA,                                                                                            \
+     TILE(m, n, 128),                                                                                                  \
+     .threads = TM_HOPPER_THREADS(m, false),                                                                           \
+     .shared_bytes = TM_HOPPER_SHARED_BYTES(m, n, stages),                                                             \
+     .resident_blocks = (blocks)},
+#define ROW_MMA_RESIDUES(scheme_, m, n, k, warps_m, warps_n, stages, blocks)                                           \
+    {.name = "mma_residues_" #m "x" #n "x" #k,                                                                         \
+     RESIDUES(mma),                                                                                                    \
+     .pipe = TM_PIPE_MMA,                                                                                              \
+     .least_capability = 80,                                                                                           \
+     TILE(m, n, k),                                                                                                    \
+     .threads = 32 * (warps_m) * (warps_n),                                                                            \
+     .shared_bytes = TM_MMA_SHARED_BYTES(int8, m, n, k, stages),                                                       \
+     .resident_blocks = (blocks)},
+#define ROW_MODULAR                                                                                                    \
+    {.name = "modular",                                                                                                \
+     .image = TM_IMAGE_modular,                                                                                        \
+     .family = TM_FAMILY_modular,                                                                                      \
+     .types = INTEGER_TYPES,                                                                                           \
+     .layouts = TM_ANY_LAYOUT,                                                                                         \
+     TILE(TM_MODULAR_SIDE, TM_MODULAR_SIDE, TM_MODULAR_SIDE),                                                          \
+     .threads = TM_MODULAR_SIDE * TM_MODULAR_SIDE,                                                                     \
+     .resident_blocks = 4},
+
+const tm_kernel tm_kernels[] = {TM_PRICED_KERNELS(ROW) TM_HOPPER_VARIANTS_residues(ROW_HOPPER_RESIDUES)
+                                    TM_MMA_VARIANTS_residues(ROW_MMA_RESIDUES) ROW_MODULAR TM_LADDER_ROWS};
 const int tm_kernel_count = TM_COUNT(tm_kernels);
 
 #define SUPPORT(name_, image_)                                                                                         \
@@ -69,7 +102,17 @@ const int tm_kernel_count = TM_COUNT(tm_kernels);
      .threads = TM_FIX_UP_THREADS(gathered),                                                                           \
      .shared_bytes = TM_FIX_UP_SHARED_BYTES(type, side, depth, gathered),                                              \
      .resident_blocks = (blocks)},
-const tm_kernel tm_support_kernels[] = {TM_SUPPORT_KERNELS(SUPPORT) TM_FIX_UP_VARIANTS(FIX_UP)};
+#define GUARDED(type, m, n, k, warps_down, warps_across, step_k, stages, blocks)                                       \
+    {.name = "guarded_" #type "_" #m "x" #n "x" #k,                                                                    \
+     .image = TM_IMAGE_dmma,                                                                                           \
+     .types = TM_TYPES_##type,                                                                                         \
+     .least_capability = 80,                                                                                           \
+     TILE(m, n, k),                                                                                                    \
+     .threads = 32 * (warps_down) * (warps_across),                                                                    \
+     .shared_bytes = TM_DMMA_SHARED_BYTES(type, m, n, k, stages),                                                      \
+     .resident_blocks = (blocks)},
+const tm_kernel tm_support_kernels[] = {TM_SUPPORT_KERNELS(SUPPORT) TM_FIX_UP_VARIANTS(FIX_UP)
+                                            TM_GUARDED_VARIANTS(GUARDED)};
 
 int tm_kernel_number(const tm_kernel *kernel) {
     const bool multiplies = kernel->layouts != 0;

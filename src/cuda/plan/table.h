@@ -4,6 +4,7 @@
 
 #include "base/types.h"
 #include "cuda/abi/direct_variants.h"
+#include "cuda/abi/residue_params.h"
 #include "cuda/plan/properties.h"
 #include "cuda/plan/query.h"
 
@@ -48,6 +49,7 @@ typedef enum {
         TM_DIRECT_FAMILY_COUNT,
     TM_FAMILY_mma = TM_DIRECT_FAMILY_COUNT,
     TM_FAMILY_hopper,
+    TM_FAMILY_modular,
     TM_FAMILY_rung /* a teaching kernel: it runs only by name, through runtime/ladder.c, and has no cost */
 } tm_family;
 
@@ -55,13 +57,14 @@ typedef enum {
 enum { TM_NT = 1, TM_NN = 2, TM_TT = 4, TM_TN = 8, TM_ANY_LAYOUT = 15 };
 
 enum {
-    TM_NEEDS_VECTORS = 1,      /* both operands must have TM_VECTORS; the planner repacks those that do not */
-    TM_SPLITS_K = 2,           /* honours the schedule's split-K slices */
-    TM_REORDERS_K = 4,         /* its bits are its own, so it is never batch-invariant */
-    TM_CLUSTER_REDUCES = 8,    /* can add its split-K slices within a cluster */
-    TM_SPREADS = 16,           /* its few blocks must not crowd onto a multiprocessor; see launch.c */
-    TM_HAS_CP_ASYNC_PATH = 32, /* in place of TM_VECTORS it also takes, more slowly, rows aligned to four bytes */
-    TM_OVERLAPS = 64           /* its tiles may overlap, to store whole sectors of an unaligned D */
+    TM_NEEDS_VECTORS = 1,        /* both operands must have TM_VECTORS; the planner repacks those that do not */
+    TM_SPLITS_K = 2,             /* honours the schedule's split-K slices */
+    TM_REORDERS_K = 4,           /* its bits are its own, so it is never batch-invariant */
+    TM_CLUSTER_REDUCES = 8,      /* can add its split-K slices within a cluster */
+    TM_SPREADS = 16,             /* its few blocks must not crowd onto a multiprocessor; see launch.c */
+    TM_HAS_CP_ASYNC_PATH = 32,   /* in place of TM_VECTORS it also takes, more slowly, rows aligned to four bytes */
+    TM_OVERLAPS = 64,            /* its tiles may overlap, to store whole sectors of an unaligned D */
+    TM_MULTIPLIES_RESIDUES = 128 /* see residues.h */
 };
 
 typedef struct {
@@ -109,8 +112,9 @@ typedef struct {
 #define TM_ID_GENERAL(name, ...) TM_KERNEL_general_##name,
 /* clang-format on */
 
-/* Their places in tm_kernels. The teaching kernels follow them. */
+/* Their places in tm_kernels. Then come those that cost_residues.c prices, and the teaching kernels. */
 enum { TM_PRICED_KERNELS(TM_ID) TM_PRICED_KERNEL_COUNT };
+enum { TM_KERNEL_hopper_residues = TM_PRICED_KERNEL_COUNT, TM_KERNEL_mma_residues, TM_KERNEL_modular };
 
 extern const tm_kernel tm_kernels[];
 extern const int tm_kernel_count;
@@ -130,7 +134,12 @@ extern const int tm_kernel_count;
     X(combine_f64, combine) X(combine_f32, combine) X(combine_i32, combine) \
     X(combine_i64, combine) X(combine_c64, combine) X(combine_c128, combine) \
     X(substitute_f64, substitute) X(substitute_f32, substitute) \
-    X(substitute_c64, substitute) X(substitute_c128, substitute)
+    X(substitute_c64, substitute) X(substitute_c128, substitute) \
+    X(residues_scan_f64, pack_residues) X(residues_scan_c128, pack_residues) X(residues_scan_integers, pack_residues) \
+    X(residues_pack_f64, pack_residues) X(residues_pack_c128, pack_residues) X(residues_pack_integers, pack_residues) \
+    X(residues_decide, pack_residues) X(residues_guard, recombine) \
+    X(recombine_f64, recombine) X(recombine_c128, recombine) X(recombine_i64, recombine) \
+    X(recombine_modular, recombine)
 /* clang-format on */
 
 typedef enum {
@@ -140,7 +149,10 @@ typedef enum {
 #define TM_ENUMERATE(type, ...) TM_SUPPORT_fix_up_##type,
         TM_FIX_UP_VARIANTS(TM_ENUMERATE)
 #undef TM_ENUMERATE
-            TM_SUPPORT_COUNT
+#define TM_ENUMERATE(type, m, n, k, ...) TM_SUPPORT_guarded_##type##_##m##x##n##x##k,
+            TM_GUARDED_VARIANTS(TM_ENUMERATE)
+#undef TM_ENUMERATE
+                TM_SUPPORT_COUNT
 } tm_support;
 
 extern const tm_kernel tm_support_kernels[TM_SUPPORT_COUNT];

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/types.h"
 #include "cuda/plan/operands.h"
+#include "cuda/plan/residue_arguments.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/tensor_maps.h"
 
@@ -38,20 +39,20 @@ static tilemm_status launch(tm_target to, const tm_kernel *kernel, int64_t block
     return tm_fail(TILEMM_ERROR_DEVICE, "launching %s: %s", kernel->name, tilemm_last_error());
 }
 
-static tilemm_status launch_support(tm_target to, tm_support kernel, int64_t blocks, void *arguments) {
+tilemm_status tm_launch_support(tm_target to, tm_support kernel, int64_t blocks, void *arguments) {
     return launch(to, &tm_support_kernels[kernel], blocks, 1, arguments);
 }
 
 static tilemm_status clear(tm_target to, tm_pack *arguments) {
-    return launch_support(to, TM_SUPPORT_clear, tm_divide_up(arguments->meta_words, TM_SUPPORT_THREADS), arguments);
+    return tm_launch_support(to, TM_SUPPORT_clear, tm_divide_up(arguments->meta_words, TM_SUPPORT_THREADS), arguments);
 }
 
 static tilemm_status classify_rows(tm_target to, tm_pack *arguments) {
     const tm_pack_operand *a = &arguments->operands[0], *b = &arguments->operands[1];
     const int64_t rows = tm_max(a->mn_size * a->batch, b->mn_size * b->batch);
     TM_TRY(clear(to, arguments));
-    TM_TRY(launch_support(to, TM_SUPPORT_amax, (int64_t)a->to_scan.blocks + b->to_scan.blocks, arguments));
-    return launch_support(to, TM_SUPPORT_classify, tm_divide_up(rows, TM_SUPPORT_THREADS), arguments);
+    TM_TRY(tm_launch_support(to, TM_SUPPORT_amax, (int64_t)a->to_scan.blocks + b->to_scan.blocks, arguments));
+    return tm_launch_support(to, TM_SUPPORT_classify, tm_divide_up(rows, TM_SUPPORT_THREADS), arguments);
 }
 
 tilemm_status tm_count_rows(tm_target to, const tm_panel *panel, bool of_a, bool of_b, bool is_first) {
@@ -72,19 +73,22 @@ static tilemm_status pack(tm_target to, const tm_panel *panel) {
     const int64_t blocks = (int64_t)arguments.operands[0].to_pack.blocks + arguments.operands[1].to_pack.blocks;
     if (recipe->method == TM_METHOD_ROUNDED_SPLIT) TM_TRY(classify_rows(to, &arguments));
     if (recipe->method == TM_METHOD_SPLIT_IN_KERNEL || recipe->has_digits) TM_TRY(clear(to, &arguments));
-    if (blocks) TM_TRY(launch_support(to, recipe->pack, blocks, &arguments));
+    if (blocks) TM_TRY(tm_launch_support(to, recipe->pack, blocks, &arguments));
     if (recipe->method != TM_METHOD_SPLIT) return TILEMM_OK;
     const int64_t wave = (int64_t)panel->properties->multiprocessors * TM_REPACK_BLOCKS;
-    return launch_support(to, recipe->repack, tm_min(tm_divide_up(blocks, 16), wave), &arguments);
+    return tm_launch_support(to, recipe->repack, tm_min(tm_divide_up(blocks, 16), wave), &arguments);
 }
 
-static tilemm_status multiply(tm_target to, const tm_panel *panel) {
+tilemm_status tm_launch_multiply(tm_target to, const tm_panel *panel) {
     const tm_kernel *kernel = panel->plan->kernel;
     tm_hopper_product arguments = {.rasters_along_n = panel->plan->rasters_along_n,
                                    .fold = tm_fold_of(panel->query, panel->plan, tm_extent_of(panel->job))};
     tm_multiply_arguments(panel, &arguments.planes);
     const int64_t work_tiles = arguments.planes.product.schedule.work_tiles;
     const int cluster_splits = panel->plan->reduces_in_cluster ? panel->plan->splits : 1;
+    if (kernel->family == TM_FAMILY_modular)
+        return launch(to, kernel, work_tiles, 1,
+                      &(tm_modular_product){arguments.planes.product, tm_modulus_of(panel->job)});
     if (kernel->pipe != TM_PIPE_WGMMA)
         return launch(to, kernel, tm_divide_up(work_tiles, tm_max(kernel->tiles_per_block, 1)), cluster_splits,
                       &arguments.planes);
@@ -100,20 +104,20 @@ static tilemm_status splitk_reduce(tm_target to, const tm_panel *panel) {
     tm_reduce arguments;
     tm_reduce_arguments(panel, &arguments);
     const int64_t vectors = arguments.batch * arguments.m * arguments.row_vectors.value;
-    return launch_support(to, panel->plan->recipe->splitk_reduce, tm_divide_up(vectors, TM_SUPPORT_THREADS),
-                          &arguments);
+    return tm_launch_support(to, panel->plan->recipe->splitk_reduce, tm_divide_up(vectors, TM_SUPPORT_THREADS),
+                             &arguments);
 }
 
 static tilemm_status fix_up(tm_target to, const tm_panel *panel) {
     tm_product arguments;
     const int64_t blocks = tm_fix_up_arguments(panel, &arguments);
-    return launch_support(to, panel->plan->recipe->fix_up, blocks, &arguments);
+    return tm_launch_support(to, panel->plan->recipe->fix_up, blocks, &arguments);
 }
 
 tilemm_status tm_launch_panel(tm_target to, const tm_panel *panel) {
     const tm_plan *plan = panel->plan;
     if (plan->a.packed || plan->b.packed || panel->scratch.meta_bytes) TM_TRY(pack(to, panel));
-    TM_TRY(multiply(to, panel));
+    TM_TRY(tm_launch_multiply(to, panel));
     if (plan->writes_partials) TM_TRY(splitk_reduce(to, panel));
     return tm_splits_floats(plan->recipe) ? fix_up(to, panel) : TILEMM_OK;
 }
@@ -129,7 +133,7 @@ tilemm_status tm_launch_combine(tm_target to, const tm_job *job) {
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "the batch is too large to be reached through pointers");
     tm_combine arguments = tm_combine_of(job);
     arguments.matrix_blocks = tm_make_divisor((uint32_t)blocks);
-    return launch_support(to, kernels[tm_accumulator_of(job->d.type)], blocks * job->batch, &arguments);
+    return tm_launch_support(to, kernels[tm_accumulator_of(job->d.type)], blocks * job->batch, &arguments);
 }
 
 static tm_view view_at_offset(const tilemm_matrix *matrix) {
@@ -150,5 +154,5 @@ tilemm_status tm_launch_substitute(tm_target to, const tm_substitution *leaf) {
         view_at_offset(&leaf->triangle), view_at_offset(&leaf->x), leaf->cols, (int32_t)leaf->rows, leaf->solves,
         leaf->has_unit_diagonal};
     const int block_cols = TM_SUPPORT_THREADS / 32 * TM_SUBSTITUTE_WARP_COLS;
-    return launch_support(to, kernels[leaf->x.type], tm_divide_up(leaf->cols, block_cols), &arguments);
+    return tm_launch_support(to, kernels[leaf->x.type], tm_divide_up(leaf->cols, block_cols), &arguments);
 }

@@ -13,6 +13,10 @@ typedef struct {
 
 tilemm_status tm_launch_panel(tm_target to, const tm_panel *panel);
 
+/* Single launches of it. */
+tilemm_status tm_launch_support(tm_target to, tm_support kernel, int64_t blocks, void *arguments);
+tilemm_status tm_launch_multiply(tm_target to, const tm_panel *panel);
+
 /* For tm_counts_rows_ahead: adds the panel's rows of A, of B or of both to the counts, which `is_first` starts. */
 tilemm_status tm_count_rows(tm_target to, const tm_panel *panel, bool of_a, bool of_b, bool is_first);
 

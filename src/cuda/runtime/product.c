@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "cuda/runtime/ladder.h"
 #include "cuda/runtime/pool.h"
-#include "job/operand.h"
+#include "cuda/runtime/residues.h"
 
 typedef struct {
     tm_target to;
@@ -14,7 +14,6 @@ typedef struct {
 } product;
 
 tilemm_status tm_plan_job(const tm_context *context, const tm_job *job, const tm_query *query, tm_plan *plan) {
-    if (job->modulus) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "modulus is set, but CUDA takes none; use the CPU");
     if (job->kernel) return tm_force_plan(job, query, &context->properties, plan);
     /* A caller that sizes its workspace by tilemm_describe has had this plan made already. */
     if (query->has_workspace && query->limit_bytes <= TM_DEFAULT_SCRATCH_BYTES) {
@@ -30,16 +29,7 @@ tilemm_status tm_plan_job(const tm_context *context, const tm_job *job, const tm
 
 /* The panel from this batch, row and column on. `part` becomes its job. */
 static tm_panel panel_at(const product *p, int64_t batch, int64_t row, int64_t col, tm_job *part) {
-    *part = *p->job;
-    part->m = tm_min(p->plan.panel.m, part->m - row);
-    part->n = tm_min(p->plan.panel.n, part->n - col);
-    part->batch = tm_min(p->plan.panel.batch, part->batch - batch);
-    for (tm_role operand = TM_A; operand < TM_OPERANDS && (batch | row | col); operand++) {
-        tilemm_matrix *matrix = tm_editable_matrix_of(part, operand);
-        const int64_t elements = batch * matrix->batch_stride + (operand == TM_B ? 0 : row) * matrix->row_stride +
-                                 (operand == TM_A ? 0 : col) * matrix->col_stride;
-        if (matrix->data) matrix->data = (char *)matrix->data + elements * tm_element_bytes(matrix);
-    }
+    *part = tm_part_of(p->job, (tm_extent){row, col, batch}, p->plan.panel);
     return (tm_panel){p->job,
                       part,
                       &p->query,
@@ -77,6 +67,7 @@ static tilemm_status load_kernels(tm_device *device, const tm_plan *plan) {
 
 static tilemm_status run_in(product *p, char *memory) {
     p->memory = memory ? memory + -(uintptr_t)memory % TM_SCRATCH_ALIGNMENT : NULL;
+    if (p->plan.residue_planes) return tm_launch_residues(p->to, p->job, &p->query, &p->plan, p->memory);
     TM_TRY(load_kernels(p->to.context->device, &p->plan));
     if (tm_counts_rows_ahead(&(tm_panel){.query = &p->query, .plan = &p->plan})) TM_TRY(each_panel(p, true));
     return each_panel(p, false);

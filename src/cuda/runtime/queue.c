@@ -201,10 +201,12 @@ static tilemm_status trim(void *state) {
 
 static tilemm_status load_functions(tm_device *device, int32_t type) {
     void *function = NULL;
-    for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + TM_PRICED_KERNEL_COUNT; kernel++)
+    for (const tm_kernel *kernel = tm_kernels; !tm_is_rung(kernel); kernel++)
         if (tm_takes_type(kernel, type) && tm_runs_on(kernel, &device->properties))
             TM_TRY(tm_load_function(device, kernel, &function));
-    for (int i = 0; i < TM_SUPPORT_COUNT; i++) TM_TRY(tm_load_function(device, &tm_support_kernels[i], &function));
+    for (int i = 0; i < TM_SUPPORT_COUNT; i++)
+        if (tm_runs_on(&tm_support_kernels[i], &device->properties))
+            TM_TRY(tm_load_function(device, &tm_support_kernels[i], &function));
     return TILEMM_OK;
 }
 

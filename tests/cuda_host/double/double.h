@@ -18,6 +18,7 @@ typedef struct {
 
     long calls, launches, loads; /* the last counts kernels that were loaded into a context */
     long unseen_frees;           /* of pooled memory, since the host last waited for an event that followed them all */
+    long native_elements;        /* that a product by residues has left to the native kernel */
     long unread_flags; /* of rows that the planes could not hold, for which no kernel has yet been sent to fix up */
     long failing_call; /* this call, counted from 1, gives `failure`; one that releases something still does so */
     CUresult failure;

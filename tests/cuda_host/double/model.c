@@ -1,19 +1,8 @@
 /* Plays each kernel from its arguments alone, ignoring tiles. It is right for any integers, and for floats that the
  * first plane holds exactly; the only activation is ReLU. */
-#include <math.h>
+#include "model.h"
+
 #include <stdlib.h>
-
-#include "cuda/abi/params.h"
-
-#include "inside.h"
-
-/* A stack of matrices whose addresses have been checked. `origin` is NULL if it is absent or has no contents. */
-typedef struct {
-    char *origin;
-    tilemm_type type;
-    bool conjugated;
-    int64_t strides[3];
-} grid;
 
 static grid checked(const char *kernel, const void *data, int32_t type, uint32_t flags, const int64_t strides[3],
                     const int64_t sizes[3]) {
@@ -33,21 +22,21 @@ static grid checked(const char *kernel, const void *data, int32_t type, uint32_t
     return made;
 }
 
-static grid of_operand(const char *kernel, tm_operand x, int64_t skipped, int64_t batch, int64_t mn_size, int64_t k) {
+grid of_operand(const char *kernel, tm_operand x, int64_t skipped, int64_t batch, int64_t mn_size, int64_t k) {
     return checked(kernel, (const void *)((uintptr_t)x.data + (uint64_t)(skipped * types[x.type].bytes)), x.type,
                    x.flags, (int64_t[]){x.batch_stride, x.mn_stride, x.k_stride}, (int64_t[]){batch, mn_size, k});
 }
 
-static grid of_view(const char *kernel, tm_view x, int64_t batch, int64_t m, int64_t n) {
+grid of_view(const char *kernel, tm_view x, int64_t batch, int64_t m, int64_t n) {
     return checked(kernel, x.data, x.type, x.flags, (int64_t[]){x.batch_stride, x.row_stride, x.col_stride},
                    (int64_t[]){batch, m, n});
 }
 
-static char *address(const grid *x, int64_t batch, int64_t row, int64_t column) {
+char *address(const grid *x, int64_t batch, int64_t row, int64_t column) {
     return x->origin + types[x->type].bytes * (batch * x->strides[0] + row * x->strides[1] + column * x->strides[2]);
 }
 
-static number get(const grid *x, int64_t batch, int64_t row, int64_t column) {
+number get(const grid *x, int64_t batch, int64_t row, int64_t column) {
     if (!x->origin) return (number){0};
     number value = load_number(x->type, address(x, batch, row, column));
     if (x->conjugated) value.imag = -value.imag;
@@ -55,24 +44,18 @@ static number get(const grid *x, int64_t batch, int64_t row, int64_t column) {
 }
 
 /* Gives a b + c. */
-static number multiply_add(number a, number b, number c) {
+number multiply_add(number a, number b, number c) {
     return (number){a.real * b.real - a.imag * b.imag + c.real, a.real * b.imag + a.imag * b.real + c.imag,
                     (int64_t)((uint64_t)a.integer * (uint64_t)b.integer + (uint64_t)c.integer)};
 }
 
 static number integer(uint64_t value) { return (number){.real = 1, .integer = (int64_t)value}; }
 
-typedef struct {
-    grid c, d, bias;
-    number alpha, beta;
-    bool relu;
-} epilogue;
-
 static number factor(tm_factor value, tilemm_type type) {
     return load_number(types[type].bytes == 2 ? TILEMM_F32 : type, &value);
 }
 
-static epilogue of_epilogue(const char *kernel, const tm_epilogue *out, int64_t batch, int64_t m, int64_t n) {
+epilogue of_epilogue(const char *kernel, const tm_epilogue *out, int64_t batch, int64_t m, int64_t n) {
     const tilemm_type type = (tilemm_type)out->d.type;
     return (epilogue){of_view(kernel, out->c, batch, m, n),
                       of_view(kernel, out->d, batch, m, n),
@@ -82,7 +65,7 @@ static epilogue of_epilogue(const char *kernel, const tm_epilogue *out, int64_t 
                       out->activation == TILEMM_ACTIVATION_RELU};
 }
 
-static void apply_epilogue(const epilogue *out, int64_t batch, int64_t row, int64_t column, number sum) {
+void apply_epilogue(const epilogue *out, int64_t batch, int64_t row, int64_t column, number sum) {
     const number added = multiply_add(out->beta, get(&out->c, batch, row, column), get(&out->bias, batch, row, column));
     number value = as_stored(out->d.type, multiply_add(out->alpha, sum, added));
     if (out->relu && (value.real < 0 || value.integer < 0)) value = (number){0};
@@ -172,6 +155,10 @@ static tm_planes_product with_slices_joined(tm_planes_product planes) {
 }
 
 static void multiply(const char *kernel, const tm_planes_product *given) {
+    if (strstr(kernel, "_residues_")) {
+        multiply_residues(kernel, given);
+        return;
+    }
     const tm_planes_product played = given->product.schedule.reduces_in_cluster ? with_slices_joined(*given) : *given;
     const tm_planes_product *planes = &played;
     const tm_product *p = &planes->product;
@@ -276,7 +263,9 @@ static void fix_up(const char *kernel, const tm_product *p) {
 /* The counts start afresh unless they are kept. By the time of a verdict, each row must have been counted once. */
 static void count_rows(const char *kernel, const tm_pack *p, bool classifies, bool gives_verdict) {
     static _Thread_local int64_t counted[2];
-    device_bytes(kernel, (uintptr_t)p->meta.summary, 4 * (uint64_t)p->meta_words);
+    char *meta = device_bytes(kernel, (uintptr_t)p->meta.summary, 4 * (uint64_t)p->meta_words);
+    if (meta && !classifies && !gives_verdict)
+        memset(meta + 4 * p->first_word, 0, 4 * (size_t)(p->meta_words - p->first_word));
     for (int is_b = 0; is_b < 2; is_b++) {
         const tm_pack_operand *x = &p->operands[is_b];
         if (!classifies && !gives_verdict && p->first_word == offsetof(tm_summary, counts) / 4) counted[is_b] = 0;
@@ -315,12 +304,10 @@ static void multiply_plainly(const char *kernel, void *const *arguments) {
     multiply(kernel, &planes);
 }
 
-static bool starts_with(const char *name, const char *start) { return strncmp(name, start, strlen(start)) == 0; }
-
 void play_kernel(const char *name, void *const *all_arguments) {
     const void *arguments = all_arguments[0];
     const tm_pack *packing = arguments;
-    if (strcmp(name, "amax") == 0) return;
+    if (strcmp(name, "amax") == 0 || play_residue_kernel(name, arguments)) return;
     if (strcmp(name, "clear") == 0 || strcmp(name, "classify") == 0 || starts_with(name, "repack_")) {
         count_rows(name, packing, strcmp(name, "clear") != 0, starts_with(name, "repack_"));
     } else if (starts_with(name, "pack_")) {

@@ -27,10 +27,15 @@ struct int8_input : input_type<uint32_t, uint32_t> {};
         static constexpr bool splits_itself = TM_SPLITS_IN_KERNEL_##name,                                              \
                               may_widen = method == TM_METHOD_ROUNDED_SPLIT;                                           \
         static constexpr bool reads_mn_major = TM_READS_MN_MAJOR_##name;                                               \
-        static constexpr bool has_cp_async_path = TM_HAS_CP_ASYNC_PATH_##name;                                         \
+        static constexpr bool has_cp_async_path = TM_HAS_CP_ASYNC_PATH_##name, has_residues = false;                   \
     };
 TM_SCHEMES(DEFINE_SCHEME)
 #undef DEFINE_SCHEME
+
+// The scheme int8 on planes of residues (abi/residues.h): group g multiplies plane g of A by plane g of B.
+struct residues_scheme : int8_scheme {
+    static constexpr bool has_residues = true;
+};
 
 // Layouts and signs are part of the tensor cores' instructions, so each has its own copy of a main loop. Calls
 // loop.run<Variant>(arguments), where bit 0 is for A and bit 1 for B: unsigned for integers, and otherwise MN-major.

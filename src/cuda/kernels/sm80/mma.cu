@@ -9,6 +9,7 @@
 // read all of this one; so after it, the next may be read and this one may be overwritten.
 #include "cuda/abi/variants.h"
 #include "cuda/kernels/common/scheme.cuh"
+#include "cuda/kernels/epilogue/residues.cuh"
 #include "cuda/kernels/sm80/mma_store.cuh"
 #include "cuda/kernels/sm80/mma_tiles.cuh"
 
@@ -243,6 +244,18 @@ template <class S> DEVICE void multiply_tile(const tm_planes_product &planes, co
     tile_epilogue<S>(acc, planes, w, verdict);
 }
 
+template <class S> DEVICE void multiply_residues(const tm_planes_product &planes, const work<S> &w) {
+    const uint32_t count = residue_planes(planes.product);
+    if (w.tile.group >= count) return;
+    typename S::acc_array acc = {};
+    const pass_loop<S> loop = {{uint8_t(w.tile.group), uint8_t(w.tile.group), 0, 0}};
+    count == 1 ? loop.template run<0>(acc, planes, w) : loop.template run<3>(acc, planes, w); // signed; unsigned
+#pragma unroll
+    for (int i = 0; i < S::warp_m / 16; i++)
+        store_residues(acc[i], planes.product, {int(w.tile.batch), w.row + w.warp_row + 16 * i, w.col + w.warp_col},
+                       w.tile.group, count == 1);
+}
+
 template <class S> DEVICE void multiply(const tm_planes_product &planes) {
     const work<S> w(planes.product);
     pdl_wait_then_launch_dependents();
@@ -252,7 +265,11 @@ template <class S> DEVICE void multiply(const tm_planes_product &planes) {
         using widened = typename S::widened;
         if (verdict & TM_WIDENED) return multiply_tile(planes, work<widened>(planes.product), verdict);
     }
-    multiply_tile(planes, w, verdict);
+    if constexpr (S::has_residues) {
+        multiply_residues(planes, w);
+    } else {
+        multiply_tile(planes, w, verdict);
+    }
 }
 
 #define ENTRY(name, tile_m, tile_n, tile_k, warps_m, warps_n, stages, blocks)                                          \

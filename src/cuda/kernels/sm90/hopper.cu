@@ -12,6 +12,7 @@
 // empty[s] completes when every consumer (or splitter) warp of the cluster has read its own block's stage s.
 #include "cuda/kernels/sm90/consumer.cuh"
 #include "cuda/kernels/sm90/producer.cuh"
+#include "cuda/kernels/sm90/residue_consumer.cuh"
 
 // The first four warps share out the tensor maps to prefetch, and the stages.
 template <class S> DEVICE void init_barriers(const tm_hopper_product &launch, ring<S> r, int warp) {
@@ -40,6 +41,10 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     const ring<S> r{shared_address(shared)};
     const tm_product &p = launch.planes.product;
     const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that it is the same in all lanes
+    if constexpr (S::has_residues) {
+        pdl_wait();
+        if (const tile_scheduler<S> tiles{launch}; tiles.index >= tiles.work_tiles()) return; // a whole cluster does
+    }
 
     // With two consumers, registers go from the other warpgroups to them.
     if (warp >= S::producer_warp) {
@@ -60,7 +65,11 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
         start_together(launch);
         if constexpr (S::consumers > 1) claim_registers<S::splits_itself ? 184 : 232>();
         pdl_wait_then_launch_dependents();
-        consume(launch, r, warp);
+        if constexpr (S::has_residues) {
+            consume_residues(launch, r, warp);
+        } else {
+            consume(launch, r, warp);
+        }
     }
 }
 

@@ -50,8 +50,10 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_p
                   bytes = k_major ? inside * 128 : (inside + box - 1) / box * how.piece_k * 128;
         const int my_pieces = k_major ? mine > 0 : (mine + box * multicast_width - 1) / box >> multicast_width / 2;
         const tm_tensor_map &map = maps[k_major && mine < how.piece_mn];
-        for (pass_list<S::is_integer> pass(launch.planes, w.tile.group); pass.next();) {
-            const int layer = w.tile.batch * how.layers_per_batch + (IsB ? pass.b : pass.a);
+        for (pass_list<S::is_integer && !S::has_residues> pass(launch.planes, w.tile.group); pass.next();) {
+            const int layer = w.tile.batch * how.layers_per_batch + (S::has_residues ? w.tile.group
+                                                                     : IsB           ? pass.b
+                                                                                     : pass.a);
 #pragma unroll 1
             for (int k = w.k; k < w.k + w.steps * S::tile_k; k += S::tile_k)
 #pragma unroll

@@ -1,6 +1,7 @@
 // The Hopper kernel's walk over work tiles. Every warp role has its own tile_scheduler, and all give the same tiles.
 #pragma once
 
+#include "cuda/kernels/common/channels.cuh"
 #include "cuda/kernels/sm90/ring.cuh"
 
 // This block's share of one work tile, whose tiles are whole clusters.
@@ -32,5 +33,12 @@ template <class S> struct tile_scheduler {
 
     DEVICE const tm_schedule &schedule() const { return launch.planes.product.schedule; }
     DEVICE work<S> current() const { return work<S>(launch, index); }
-    DEVICE bool next() { return (index += cluster(launch).work_stride()) < schedule().work_tiles; }
+    DEVICE bool next() { return (index += cluster(launch).work_stride()) < work_tiles(); }
+
+    // The device decides how many planes of residues there are.
+    DEVICE uint32_t work_tiles() const {
+        if constexpr (S::has_residues)
+            return residue_planes(launch.planes.product) * schedule().batch.value * schedule().tiles.value;
+        return schedule().work_tiles;
+    }
 };

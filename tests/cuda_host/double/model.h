@@ -1,0 +1,39 @@
+/* What the files that play kernels share: matrices in the double's memory, and the epilogue. */
+#ifndef DOUBLE_MODEL_H
+#define DOUBLE_MODEL_H
+
+#include <math.h>
+
+#include "cuda/abi/params.h"
+
+#include "inside.h"
+
+/* A stack of matrices whose addresses have been checked. `origin` is NULL if it is absent or has no contents. */
+typedef struct {
+    char *origin;
+    tilemm_type type;
+    bool conjugated;
+    int64_t strides[3];
+} grid;
+
+typedef struct {
+    grid c, d, bias;
+    number alpha, beta;
+    bool relu;
+} epilogue;
+
+grid of_operand(const char *kernel, tm_operand x, int64_t skipped, int64_t batch, int64_t mn_size, int64_t k);
+grid of_view(const char *kernel, tm_view x, int64_t batch, int64_t m, int64_t n);
+char *address(const grid *x, int64_t batch, int64_t row, int64_t column);
+number get(const grid *x, int64_t batch, int64_t row, int64_t column);
+number multiply_add(number a, number b, number c);
+epilogue of_epilogue(const char *kernel, const tm_epilogue *out, int64_t batch, int64_t m, int64_t n);
+void apply_epilogue(const epilogue *out, int64_t batch, int64_t row, int64_t column, number sum);
+
+static inline bool starts_with(const char *name, const char *start) { return strncmp(name, start, strlen(start)) == 0; }
+
+/* In residues.c. The second gives false if the kernel is none of that file's. */
+void multiply_residues(const char *kernel, const tm_planes_product *planes);
+bool play_residue_kernel(const char *name, const void *arguments);
+
+#endif
