@@ -91,15 +91,17 @@ static int64_t stream_steps(const tm_job *job, const tm_cpu_plan *plan) {
 }
 
 /* Packing an A that is stored by columns takes longer than multiplying it by a few tiles. A short stretch of its
- * columns stays in the first-level cache from one strip to the next. */
+ * columns stays in the first-level cache from one strip to the next, and from one tile to the next unless the
+ * stride leaves it only a few of the cache's sets. */
 static bool streams_a(const tm_job *job, const tm_cpu_plan *plan) {
     const int64_t stride = job->a.col_stride;
     if (!tm_has_narrow_tiles(plan->kernel) || plan->dot || plan->streams_b || job->batch_invariant ||
         !has_ready_cells(plan, plan->a_conversion) || job->a.row_stride != 1 || stride == 1 ||
         (double)tm_abs(stride) * tm_cell_bytes(plan->cell) * (double)job->k <= FIRST_CACHE_BYTES / 2.0)
         return false;
-    return job->whole_n <= STREAM_COLS ||
-           (tm_max(job->whole_m, job->whole_n) <= 2 * STREAM_COLS && !crowds_cache(plan, stride));
+    if (job->whole_n < 4 * tm_tile_cols(plan->kernel, false)) return true;
+    const bool fills_few_sets = stride * tm_cell_bytes(plan->cell) % 256 == 0 || crowds_cache(plan, stride);
+    return !fills_few_sets && (job->whole_n <= STREAM_COLS || tm_max(job->whole_m, job->whole_n) <= 2 * STREAM_COLS);
 }
 
 static int64_t depth_of(const tm_job *job, const tm_cpu_plan *plan) {
@@ -133,10 +135,10 @@ static double footprint_bytes(const tm_cpu_plan *plan, int64_t stride) {
     return (double)tm_abs(stride) * tm_cell_bytes(plan->cell) * (double)plan->depth;
 }
 
-/* A narrow tile has too little work for each line to wait for the second-level cache. */
+/* A narrow tile has too little work for each line to wait for the second-level cache, unless they lie as in a panel. */
 static bool stays_in_cache(const tm_cpu_plan *plan, const tm_machine *machine, int64_t stride) {
-    const int64_t bytes =
-        tm_has_narrow_tiles(plan->kernel) ? FIRST_CACHE_BYTES : tm_min(machine->cache_bytes / 2, IN_PLACE_BYTES);
+    const bool waits = tm_has_narrow_tiles(plan->kernel) && tm_abs(stride) > tm_tile_cols(plan->kernel, false);
+    const int64_t bytes = waits ? FIRST_CACHE_BYTES : tm_min(machine->cache_bytes / 2, IN_PLACE_BYTES);
     return footprint_bytes(plan, stride) <= (double)bytes;
 }
 

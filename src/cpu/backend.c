@@ -118,7 +118,8 @@ static tilemm_status multiply(const tm_job *asked) {
     const tm_bounds *bounds = NULL;
     if (tm_cpu_wants_bounds(job, tm_this_machine())) {
         scanned = tm_scan_bounds(job);
-        bounds = &scanned;
+        const tm_bounds largest = tm_bounds_of_types(job);
+        if (scanned.a < largest.a || scanned.b < largest.b) bounds = &scanned;
     }
     TM_TRY(bounds ? tm_cpu_make_plan(job, bounds, tm_this_machine(), false, &plan) : tm_cpu_usual_plan(job, &plan));
     if (!plan.kernel) {

@@ -88,6 +88,7 @@ static void find_excess(worker *self) {
                              .b = b->b,
                              .b_line_bytes = b->b_line_bytes,
                              .b_panel_bytes = b->b_panel_bytes,
+                             .ahead = b->ahead,
                              .d = self->excess,
                              .alpha = {.is_one = true}});
     self->strip.excess = self->excess;
@@ -191,6 +192,14 @@ static void prepare_c(worker *self, const tm_area *group, const tm_sums *sums) {
     }
 }
 
+/* In a streamed A, the rows of a later strip; after the span's last, its first rows in the next stretch. */
+static tm_prefetching what_follows_in_a(const worker *self, int64_t row) {
+    const tm_strip *strip = &self->strip;
+    const bool wraps = row + ROWS_AHEAD >= self->span.row + self->span.rows;
+    const int64_t wrap_bytes = wraps ? strip->steps * strip->a_step_bytes - self->span.rows * strip->a_row_bytes : 0;
+    return (tm_prefetching){strip->a + ROWS_AHEAD * strip->a_row_bytes + wrap_bytes, 0, strip->a_step_bytes};
+}
+
 static void multiply_group(worker *self, const tm_area *group, const tm_sums *sums) {
     tm_strip *strip = &self->strip;
     const int64_t a_tile_bytes = prepare_a(self, group, 0);
@@ -201,8 +210,7 @@ static void multiply_group(worker *self, const tm_area *group, const tm_sums *su
         strip->rows = tm_min(self->tile_rows, left);
         /* Two strips of a middling height keep the multipliers busier than a full one and a scrap. */
         if (left > self->tile_rows && left < 2 * self->tile_rows - 2 && !in_panels) strip->rows = (left + 1) / 2;
-        if (self->plan->prefetches_a)
-            strip->ahead = (tm_prefetching){strip->a + ROWS_AHEAD * strip->a_row_bytes, 0, strip->a_step_bytes};
+        if (self->plan->prefetches_a) strip->ahead = what_follows_in_a(self, group->row + group->rows - left);
         self->kernel(strip);
         if (left == strip->rows) break;
         strip->a += in_panels ? a_tile_bytes : strip->rows * strip->a_row_bytes;

@@ -15,7 +15,7 @@ tm_bounds tm_bounds_of_types(const tm_job *job) {
 }
 
 /* Marks each bit that differs from the one below it. If the highest mark is bit h, the values lie in [-2^h, 2^h). */
-static uint64_t marks_of(const char *line, int32_t type, int64_t stride, int64_t count) {
+static inline uint64_t marks_of(const char *line, int32_t type, int64_t stride, int64_t count) {
     uint64_t wide = 0;
     uint32_t narrow = 0;
     const uint64_t *longs = (const uint64_t *)line;
@@ -47,7 +47,9 @@ static void scan_rows(void *context, int thread, int threads) {
         uint64_t marks = 0;
         int64_t batch = first / work->rows, row = first % work->rows;
         for (int64_t left = tm_min(work->task_rows, all_rows - first); left > 0 && marks < work->large; left--) {
-            marks |= marks_of(tm_address(matrix, batch, row, 0), matrix->type, matrix->col_stride, work->cols);
+            const char *line = tm_address(matrix, batch, row, 0);
+            marks |= matrix->col_stride == 1 ? marks_of(line, matrix->type, 1, work->cols)
+                                             : marks_of(line, matrix->type, matrix->col_stride, work->cols);
             if (++row == work->rows) row = 0, batch++;
         }
         atomic_fetch_or(&work->marks, marks);

@@ -92,22 +92,24 @@ typedef struct {
 
 /* In cycles, but for the last two. */
 typedef struct {
-    double copy, transpose; /* of one vector of B */
-    double column;          /* for each element of an A that is stored by columns */
+    double in_place, copy, transpose; /* of one vector of B */
+    double column;                    /* for each element of an A that is stored by columns */
     double turned_element,
         line;            /* of a D that is stored by columns: for each element, and each group's part of a column */
     double adding_lanes; /* of one dot product */
     double dot_loads, dot_loads_of_a; /* what a dot product's loads add, with the long side in B; in A */
 } form_costs;
 
-static const form_costs wide_costs = {2, 6, 0.33, 1, 60, 2, 1.35, 1.7},
-                        narrow_costs = {1.1, 4.2, 0.1, 0.6, 17, 1, 1.6, 1.7};
+static const form_costs usual_costs = {2, 2, 6, 0.33, 1, 60, 2, 1.35, 1.7},
+                        narrow_costs = {0.3, 1.1, 4.2, 0.1, 0.6, 17, 1, 1.6, 1.7};
 
 /* Cycles to move one element where no vector instruction helps, and to start a kernel. */
 static const double ELEMENT_CYCLES = 2, TILE_CYCLES = 40;
 
+/* Narrow tiles stream what needs no converting. */
 static const form_costs *costs_of(const tm_cpu_kernel *kernel) {
-    return tm_has_narrow_tiles(kernel) ? &narrow_costs : &wide_costs;
+    const bool widens = tm_types[__builtin_ctz(kernel->types)].bytes < tm_cell_bytes(kernel->cell);
+    return tm_has_narrow_tiles(kernel) && !widens ? &narrow_costs : &usual_costs;
 }
 
 static double turning_cycles(const tm_cpu_kernel *kernel, const outline *of) {
@@ -121,7 +123,8 @@ static double outer_cycles(const tm_cpu_kernel *kernel, const outline *of) {
     const form_costs *costs = costs_of(kernel);
     const double m = (double)of->m, steps = (double)tm_steps_of(kernel, of->k), vectors = tm_vectors_of(kernel, of->n);
     const double reading_a = of->a_along_k ? 0 : steps * m * costs->column;
-    const double reading_b = steps * vectors * (of->b_along_k ? costs->transpose : costs->copy);
+    const double across_k = of->m <= 2 * tm_tile_rows(kernel->cell) ? costs->in_place : costs->copy;
+    const double reading_b = steps * vectors * (of->b_along_k ? costs->transpose : across_k);
     return tm_multiply_cycles(kernel, m, vectors, steps) + reading_a + reading_b + turning_cycles(kernel, of);
 }
 
