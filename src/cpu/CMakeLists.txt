@@ -19,6 +19,5 @@ if(TILEMM_IS_X86_64)
     tilemm_add_instruction_set(avx2 -mavx2 -mfma -mf16c)
     tilemm_add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
 elseif(TILEMM_IS_AARCH64)
-    # Scheduling before registers are allocated lifts a step's loads to its top, and spills a sum.
-    tilemm_add_instruction_set(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+    tilemm_add_instruction_set(neon)
 endif()

@@ -202,20 +202,27 @@ static tm_prefetching what_follows_in_a(const worker *self, int64_t row) {
 
 static void multiply_group(worker *self, const tm_area *group, const tm_sums *sums) {
     tm_strip *strip = &self->strip;
-    const int64_t a_tile_bytes = prepare_a(self, group, 0);
+    const bool prefetches_a = self->plan->prefetches_a;
+    int64_t a_bytes = prepare_a(self, group, 0), rows = self->tile_rows;
+    /* Two narrow strips of a middling height keep the multipliers busier than a full one and a scrap. */
+    const bool halves = tm_has_narrow_tiles(self->plan->kernel) && self->plan->a_packing != TM_AS_PANELS;
+    const int64_t last_rows = halves ? 2 * rows - 3 : rows;
     strip->d = sums->data;
     strip->d_row_bytes = sums->row_bytes;
-    const bool in_panels = self->plan->a_packing == TM_AS_PANELS;
-    for (int64_t left = group->rows;; left -= strip->rows) {
-        strip->rows = tm_min(self->tile_rows, left);
-        /* Two strips of a middling height keep the multipliers busier than a full one and a scrap. */
-        if (left > self->tile_rows && left < 2 * self->tile_rows - 2 && !in_panels) strip->rows = (left + 1) / 2;
-        if (self->plan->prefetches_a) strip->ahead = what_follows_in_a(self, group->row + group->rows - left);
+    strip->accumulates = strip->c == strip->d && strip->c_row_bytes == strip->d_row_bytes && strip->alpha.is_one &&
+                         strip->beta.is_one && !strip->excess;
+    for (int64_t left = group->rows;; left -= rows) {
+        if (__builtin_expect(left <= last_rows, false)) {
+            rows = left <= self->tile_rows ? left : (left + 1) / 2;
+            a_bytes = rows * strip->a_row_bytes;
+        }
+        if (prefetches_a) strip->ahead = what_follows_in_a(self, group->row + group->rows - left);
+        strip->rows = rows;
         self->kernel(strip);
-        if (left == strip->rows) break;
-        strip->a += in_panels ? a_tile_bytes : strip->rows * strip->a_row_bytes;
-        strip->d += strip->rows * strip->d_row_bytes;
-        if (strip->c) strip->c += strip->rows * strip->c_row_bytes;
+        if (left == rows) break;
+        strip->a += a_bytes;
+        strip->d += rows * strip->d_row_bytes;
+        if (strip->c) strip->c += rows * strip->c_row_bytes;
     }
 }
 
@@ -348,7 +355,7 @@ static void start_limbs(worker *self) {
         for (int j = 0; j < b.count; j++) self->weights[i][j] = tm_limb_weight(job, i * a.bits + j * b.bits);
     self->limb_sums = self->excess + self->plan->excess_bytes;
     self->strip.alpha.is_one = true;
-    self->strip.d_is_far = false;
+    self->strip.accumulates = self->strip.d_is_far = false;
 }
 
 static void start_worker(worker *self, const tm_job *job, const tm_cpu_plan *plan, char *scratch) {

@@ -52,10 +52,10 @@ static void weigh_limbs(const tm_job *job, tm_bounds bounds, const tm_machine *m
     }
 }
 
-static tilemm_status fit_limbs(const tm_job *job, tm_bounds bounds, tm_cpu_plan *plan) {
+static tilemm_status fit_limbs(const tm_job *job, const tm_bounds *bounds, tm_cpu_plan *plan) {
     if (!tm_uses_limbs(plan->kernel))
         return job->modulus ? tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s takes no modulus", job->kernel) : TILEMM_OK;
-    if (tm_choose_limbs(job, bounds, plan->kernel, &plan->limbs) == INFINITY)
+    if (tm_choose_limbs(job, bounds ? *bounds : tm_bounds_of_types(job), plan->kernel, &plan->limbs) == INFINITY)
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s would need more than %d limbs for these integers",
                        job->kernel, TM_MOST_LIMBS);
     return TILEMM_OK;
@@ -164,7 +164,7 @@ tilemm_status tm_choose_kernel(const tm_job *job, const tm_bounds *bounds, const
     if (job->kernel) {
         TM_TRY(find_named_kernel(job, machine, plan));
         if (!plan->kernel) return TILEMM_OK;
-        TM_TRY(fit_limbs(job, bounds ? *bounds : tm_bounds_of_types(job), plan));
+        TM_TRY(fit_limbs(job, bounds, plan));
     } else {
         plan->kernel = fastest_kernel(job, machine);
         if (bounds || job->modulus) weigh_limbs(job, bounds ? *bounds : tm_bounds_of_types(job), machine, plan);

@@ -45,7 +45,7 @@ static inline tilemm_type tm_cell_sum_type(tm_cell cell) {
                                                             : TILEMM_I32;
 }
 
-enum { TM_TILE_ROWS = 6, TM_MAX_VECTOR_BYTES = 64 };
+enum { TM_TILE_ROWS = 6, TM_MAX_VECTOR_BYTES = 64, TM_NARROW_VECTOR_BYTES = 32 };
 
 /* A complex row takes two rows of sums: one for A's real parts, one for its imaginary parts. */
 static inline int tm_tile_rows(tm_cell cell) { return tm_cell_is_complex(cell) ? TM_TILE_ROWS / 2 : TM_TILE_ROWS; }
@@ -79,6 +79,7 @@ typedef struct {
     char *d;
     int64_t c_row_bytes, d_row_bytes;
     bool a_is_far, d_is_far; /* not in a near cache, so worth prefetching */
+    bool accumulates;        /* C is D, alpha and beta are 1, and there is no excess */
     tm_factor alpha, beta;
     const char *excess; /* quads only: NULL, or a row of sums to take from each row of A B */
 } tm_strip;

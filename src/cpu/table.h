@@ -29,7 +29,9 @@ static inline bool tm_uses_limbs(const tm_cpu_kernel *kernel) {
 
 /* AVX2's tiles read one cache line of B at each step. They have less work to hide a wait behind than the others, and
  * instructions to spare for one prefetch. */
-static inline bool tm_has_narrow_tiles(const tm_cpu_kernel *kernel) { return kernel->routines->vector_bytes == 32; }
+static inline bool tm_has_narrow_tiles(const tm_cpu_kernel *kernel) {
+    return kernel->routines->vector_bytes == TM_NARROW_VECTOR_BYTES;
+}
 
 /* Columns in one vector, and in one tile. */
 static inline int tm_lanes(const tm_cpu_kernel *kernel) {

@@ -8,18 +8,12 @@
 
 typedef vector tile_sums[TM_TILE_ROWS][TILE_VECTORS];
 
-/* Tiles side by side in a strip, all of one size. Their plain sums, plus `addend` if that is not NULL, go to `to`. */
-typedef struct {
-    int64_t first, count;
-    int64_t last_words; /* in the last vector of each tile's rows */
-    char *to;
-    const char *addend;
-    int64_t to_row_bytes, addend_row_bytes;
-} tile_run;
+/* Multiplies the strip's rows by one panel of B, and stores the plain sums, or if it is narrow and the strip
+ * `accumulates`, adds them. Each row's last vector has `last_words`. Prefetching starts at `ahead`. */
+typedef void tile_function(const tm_strip *strip, const char *b, const char *ahead, char *to, int64_t to_row_bytes,
+                           int64_t last_words);
 
-typedef void tile_function(const tm_strip *strip, const tile_run *run);
-
-enum { TILE_BYTES = TILE_VECTORS * VECTOR_BYTES };
+enum { TILE_BYTES = TILE_VECTORS * VECTOR_BYTES, IS_NARROW = VECTOR_BYTES == TM_NARROW_VECTOR_BYTES };
 
 INLINE int parts(tm_cell cell) { return tm_cell_is_complex(cell) ? 2 : 1; }
 
@@ -50,50 +44,40 @@ INLINE void write_vector(tm_cell cell, const tm_strip *strip, int64_t row, int64
     store_part(strip->d + row * strip->d_row_bytes + at, words, sum);
 }
 
-/* Runs tiles whose rows are `words` long and `tile_bytes` apart. Sums that need no scaling go straight from their
- * registers to D. */
-INLINE void run_tiles(tm_cell cell, const tm_strip *shared, tile_function *tile, int64_t first, int64_t count,
-                      int64_t tile_bytes, int64_t words) {
+/* Runs one tile, whose row is `words` long and `at` bytes into the strip's. Sums that need no scaling go straight from
+ * their registers to D. */
+INLINE void run_tile(tm_cell cell, const tm_strip *shared, tile_function *tile, const char *b, const char *ahead,
+                     int64_t at, int64_t words) {
     const int64_t last_words = ((words - 1) & (WORDS - 1)) + 1;
-    int64_t at = first * tile_bytes;
-    if (shared->alpha.is_one && !shared->excess && (!shared->c || shared->beta.is_one)) {
-        tile(shared, &(tile_run){first, count, last_words, shared->d + at, shared->c ? shared->c + at : NULL,
-                                 shared->d_row_bytes, shared->c_row_bytes});
+    if ((!shared->c && shared->alpha.is_one && !shared->excess) || (IS_NARROW && shared->accumulates)) {
+        tile(shared, b, ahead, shared->d + at, shared->d_row_bytes, last_words);
         return;
     }
     tile_sums sums;
+    tile(shared, b, ahead, (char *)sums, TILE_BYTES, last_words);
     const tm_strip strip = *shared; /* a copy, which the stores cannot be thought to change */
-    for (tile_run one = {first, 1, WORDS, (char *)sums, NULL, TILE_BYTES, 0}; count > 0;
-         count--, one.first++, at += tile_bytes) {
-        tile(shared, &one);
-        for (int64_t row = 0; row < strip.rows; row++) {
-            if (words == TILE_VECTORS * WORDS) {
-                UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-                    write_vector(cell, &strip, row, at + v * VECTOR_BYTES, WORDS, sums[row][v]);
-                continue;
-            }
-            for (int64_t v = 0; v * WORDS < words; v++)
-                write_vector(cell, &strip, row, at + v * VECTOR_BYTES, tm_min(WORDS, words - v * WORDS), sums[row][v]);
+    for (int64_t row = 0; row < strip.rows; row++) {
+        if (words == TILE_VECTORS * WORDS) {
+            UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+                write_vector(cell, &strip, row, at + v * VECTOR_BYTES, WORDS, sums[row][v]);
+            continue;
         }
+        for (int64_t v = 0; v * WORDS < words; v++)
+            write_vector(cell, &strip, row, at + v * VECTOR_BYTES, tm_min(WORDS, words - v * WORDS), sums[row][v]);
     }
 }
 
 #define EACH_SUM(rows, vectors)                                                                                        \
     UNROLLED for (int row = 0; row < (rows); row++) UNROLLED for (int v = 0; v < (vectors); v++)
 
-/* The tile lies `at` bytes into the run. */
-INLINE void store_tile(tm_cell cell, int rows, int vectors, tile_sums sums, const tile_run *run, int64_t at) {
-    const int64_t last_words = run->last_words, to_row_bytes = run->to_row_bytes;
-    if (run->addend) {
-        const char *from = run->addend + at;
-        const int64_t row_bytes = run->addend_row_bytes;
-        UNROLLED for (int row = 0; row < rows; row++, from += row_bytes) UNROLLED for (int v = 0; v < vectors; v++)
+INLINE void store_tile(tm_cell cell, int rows, int vectors, const tm_strip *strip, tile_sums sums, char *to,
+                       int64_t row_bytes, int64_t last_words) {
+    if (IS_NARROW && strip->accumulates) EACH_SUM(rows, vectors) {
+            const char *from = to + row * row_bytes + v * VECTOR_BYTES;
             sums[row][v] =
-                add(part_cell(cell), sums[row][v],
-                    v < vectors - 1 ? load(from + v * VECTOR_BYTES) : load_part(from + v * VECTOR_BYTES, last_words));
-    }
-    char *to = run->to + at;
-    UNROLLED for (int row = 0; row < rows; row++, to += to_row_bytes) {
+                add(part_cell(cell), sums[row][v], v < vectors - 1 ? load(from) : load_part(from, last_words));
+        }
+    UNROLLED for (int row = 0; row < rows; row++, to += row_bytes) {
         UNROLLED for (int v = 0; v < vectors - 1; v++) store(to + v * VECTOR_BYTES, sums[row][v]);
         store_part(to + (vectors - 1) * VECTOR_BYTES, last_words, sums[row][vectors - 1]);
     }
@@ -101,30 +85,22 @@ INLINE void store_tile(tm_cell cell, int rows, int vectors, tile_sums sums, cons
 
 /* ---- Outer products: each step adds a column of A, cell by cell, times a line of B ---- */
 
-/* Asks for the tile of D that comes after this one, in this strip or the next. */
-INLINE void fetch_next_tile(tm_cell cell, int rows, int vectors, const tm_strip *strip, int64_t index) {
-    const int64_t next = (index + 1) * TILE_BYTES, row_bytes = strip->d_row_bytes;
-    const char *d = strip->d + (next < strip->cols * tm_cell_bytes(cell) ? next : rows * row_bytes);
-    UNROLLED for (int row = 0; row < rows; row++, d += row_bytes)
-        UNROLLED for (int at = 0; at < vectors * VECTOR_BYTES; at += CACHE_LINE_BYTES) __builtin_prefetch(d + at, 1);
-}
-
-INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *strip, const tile_run *run, int64_t index) {
-    const char *a = strip->a, *b = strip->b + index * strip->b_panel_bytes;
-    const char *ahead = strip->ahead.first + index * strip->ahead.tile_bytes;
+INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *strip, const char *b, const char *ahead,
+                       char *to, int64_t to_row_bytes, int64_t last_words) {
+    const char *a = strip->a;
     const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes;
     /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only wide tiles read it */
     const int64_t a_ahead_row_bytes = strip->a_is_far ? a_row_bytes : 0;
-    const int64_t b_line_bytes = strip->b_line_bytes;
-    const int64_t ahead_step_bytes = VECTOR_BYTES == 32 ? strip->ahead.step_bytes : b_line_bytes;
-    if (strip->d_is_far) fetch_next_tile(cell, rows, vectors, strip, index);
+    const int64_t b_line_bytes = strip->b_line_bytes, ahead_step_bytes = strip->ahead.step_bytes;
+    const intptr_t b_ahead_bytes = (intptr_t)ahead - (intptr_t)b;
     tile_sums sums;
     EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
     int64_t steps = strip->steps;
     do {
         vector line[TILE_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) line[v] = load(b + v * VECTOR_BYTES);
-        UNROLLED for (int at = 0; at < vectors * VECTOR_BYTES; at += CACHE_LINE_BYTES) __builtin_prefetch(ahead + at);
+        UNROLLED for (int at = 0; at < vectors * VECTOR_BYTES; at += CACHE_LINE_BYTES)
+            __builtin_prefetch((IS_NARROW ? ahead : b + b_ahead_bytes) + at);
         UNROLLED for (int i = 0; i < rows * parts(cell); i++) {
             const vector factor =
                 broadcast(cell, a + i / parts(cell) * a_row_bytes + i % parts(cell) * part_bytes(cell));
@@ -139,17 +115,32 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
         ahead += ahead_step_bytes;
     } while (--steps);
 
+#if defined(__x86_64__) && VECTOR_BYTES == 32 /* or GCC copies one sum to another register and back on every step */
+    EACH_SUM(rows * parts(cell), vectors) __asm__ volatile("" : "+x"(sums[row][v]));
+#endif
     tile_sums joined;
     EACH_SUM(rows, vectors) joined[row][v] = join_parts(cell, sums, row, v);
-    store_tile(cell, rows, vectors, joined, run, (index - run->first) * TILE_BYTES);
+    store_tile(cell, rows, vectors, strip, joined, to, to_row_bytes, last_words);
+}
+
+/* Asks for the tile of D that comes after this one, in this strip or the next. */
+INLINE void fetch_next_tile(const tm_strip *strip, int64_t at, int64_t bytes) {
+    if (!strip->d_is_far) return;
+    const char *d = strip->d + (at + TILE_BYTES < bytes ? at + TILE_BYTES : strip->rows * strip->d_row_bytes);
+    const int64_t width = tm_min(TILE_BYTES, bytes);
+    for (int64_t row = 0; row < strip->rows; row++, d += strip->d_row_bytes)
+        for (int64_t i = 0; i < width; i += CACHE_LINE_BYTES) __builtin_prefetch(d + i, 1);
 }
 
 /* `tiles` has one function for each width from 1 to TILE_VECTORS. */
 INLINE void outer_strip(tm_cell cell, const tm_strip *strip, tile_function *const *tiles) {
-    const uint64_t bytes = (uint64_t)strip->cols * (uint64_t)tm_cell_bytes(cell);
-    const int64_t whole = (int64_t)(bytes / TILE_BYTES), last_words = (int64_t)(bytes % TILE_BYTES / 4);
-    if (whole) run_tiles(cell, strip, tiles[TILE_VECTORS - 1], 0, whole, TILE_BYTES, TILE_BYTES / 4);
-    if (last_words) run_tiles(cell, strip, tiles[(last_words - 1) / WORDS], whole, 1, TILE_BYTES, last_words);
+    const int64_t bytes = strip->cols * tm_cell_bytes(cell);
+    const char *b = strip->b, *ahead = strip->ahead.first;
+    for (int64_t at = 0; at < bytes; at += TILE_BYTES, b += strip->b_panel_bytes, ahead += strip->ahead.tile_bytes) {
+        const int64_t words = tm_min(TILE_BYTES, bytes - at) / 4;
+        fetch_next_tile(strip, at, bytes);
+        run_tile(cell, strip, tiles[(words - 1) / WORDS], b, ahead, at, words);
+    }
 }
 
 /* ---- Dot products: each vector of sums belongs to one element of D, and its lanes are added at the end ---- */
@@ -200,19 +191,18 @@ INLINE vector add_lanes(tm_cell cell, vector *columns) {
     return sum;
 }
 
-INLINE void dot_tile(tm_cell cell, tm_conversion widening, int rows, const tm_strip *strip, const tile_run *run,
-                     int64_t index) {
+INLINE void dot_tile(tm_cell cell, tm_conversion widening, int rows, const tm_strip *strip, const char *b,
+                     const char *ahead, char *to, int64_t to_row_bytes, int64_t last_words) {
     const int vectors = dot_cols(cell);
-    const int64_t last_col = strip->cols - 1;
+    const int64_t last_col = last_words * 4 / tm_cell_bytes(cell) - 1;
     const char *columns[TILE_VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) columns[v] =
-        strip->b + tm_min(index * vectors + v, last_col) * strip->b_line_bytes;
+    UNROLLED for (int v = 0; v < vectors; v++) columns[v] = b + tm_min(v, last_col) * strip->b_line_bytes;
 
     tile_sums sums;
     EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
     const char *a = strip->a;
     const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes ? VECTOR_BYTES : 0;
-    const int64_t bytes = strip->steps * tm_cell_bytes(cell), b_ahead_bytes = vectors * strip->b_line_bytes;
+    const int64_t bytes = strip->steps * tm_cell_bytes(cell), b_ahead_bytes = ahead - b;
     int64_t at = 0;
     for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, a += a_step_bytes) {
         UNROLLED for (int v = 0; v < vectors; v++)
@@ -224,14 +214,14 @@ INLINE void dot_tile(tm_cell cell, tm_conversion widening, int rows, const tm_st
     tile_sums added;
     EACH_SUM(rows, vectors) added[row][v] = join_parts(cell, sums, row, v);
     UNROLLED for (int row = 0; row < rows; row++) added[row][0] = add_lanes(cell, added[row]);
-    store_tile(cell, rows, 1, added, run, (index - run->first) * vectors * tm_cell_bytes(cell));
+    store_tile(cell, rows, 1, strip, added, to, to_row_bytes, last_words);
 }
 
 INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *tile) {
-    const int64_t whole = strip->cols / dot_cols(cell), rest = strip->cols % dot_cols(cell);
-    const int64_t tile_bytes = dot_cols(cell) * tm_cell_bytes(cell);
-    if (whole) run_tiles(cell, strip, tile, 0, whole, tile_bytes, tile_bytes / 4);
-    if (rest) run_tiles(cell, strip, tile, whole, 1, tile_bytes, rest * tm_cell_bytes(cell) / 4);
+    for (int64_t col = 0; col < strip->cols; col += dot_cols(cell))
+        run_tile(cell, strip, tile, strip->b + col * strip->b_line_bytes,
+                 strip->b + (col + dot_cols(cell)) * strip->b_line_bytes, col * tm_cell_bytes(cell),
+                 tm_min(dot_cols(cell), strip->cols - col) * tm_cell_bytes(cell) / 4);
 }
 
 /* ---- Each size of tile becomes a function, and each kind of cell gets a kernel that calls them ---- */
@@ -246,14 +236,14 @@ INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *tile) 
 #define WIDTHS(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__)
 #endif
 
-#define TILE_FUNCTION(name, tile, ...) \
-    static void name(const tm_strip *strip, const tile_run *run) { \
-        int64_t index = run->first; \
-        do tile(__VA_ARGS__, strip, run, index); while (++index < run->first + run->count); \
-    }
+#define TILE_FUNCTION(name) \
+    static void name(const tm_strip *strip, const char *b, const char *ahead, char *to, int64_t to_row_bytes, \
+                     int64_t last_words)
 
 #define DEFINE_OUTER_TILE(vectors, rows, kind) \
-    TILE_FUNCTION(outer_##kind##_##rows##x##vectors, outer_tile, TM_CELL_##kind, rows, vectors)
+    TILE_FUNCTION(outer_##kind##_##rows##x##vectors) { \
+        outer_tile(TM_CELL_##kind, rows, vectors, strip, b, ahead, to, to_row_bytes, last_words); \
+    }
 #define DEFINE_OUTER_TILES(rows, kind) WIDTHS(DEFINE_OUTER_TILE, rows, kind)
 #define LIST_OUTER_TILE(vectors, rows, kind) outer_##kind##_##rows##x##vectors,
 #define LIST_OUTER_TILES(rows, kind) {WIDTHS(LIST_OUTER_TILE, rows, kind)},
@@ -265,7 +255,7 @@ INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *tile) 
     }
 
 #define DEFINE_DOT_TILE(rows, name, cell, widening) \
-    TILE_FUNCTION(name##_##rows, dot_tile, cell, widening, rows)
+    TILE_FUNCTION(name##_##rows) { dot_tile(cell, widening, rows, strip, b, ahead, to, to_row_bytes, last_words); }
 #define LIST_DOT_TILE(rows, name) name##_##rows,
 #define DEFINE_DOT(name, cell, widening, heights) \
     heights(DEFINE_DOT_TILE, name, cell, widening) \
