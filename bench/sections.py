@@ -52,7 +52,7 @@ def random_on_cpu() -> list[Cells]:
     """The class parts the products whose time is mostly that of the call."""
     rows = random_shapes.rows(largest=2048)
     is_small = [int(row["m"]) * int(row["n"]) * int(row["k"]) < 32**3 for row in rows]
-    return [{**row, "class": "under 32 cubed" if small else "32 cubed or more"} for row, small in zip(rows, is_small)]
+    return [{**row, "class": "tiny" if small else "larger"} for row, small in zip(rows, is_small)]
 
 
 def make_sections() -> dict[str, Section]:

@@ -135,7 +135,7 @@ def random_shapes(section: str, folder: Path) -> str:
             worst = min((row for row in passed(half) if row.get("ratio")), key=lambda row: row["ratio"])
             figures = [times(value) for value in (geometric_mean(found), median(found), max(found))]
             losses = f"{sum(ratio < 0.85 for ratio in found)} of {len(found)}"
-            sizes = "multiples of 16" if kind == "aligned" else kind
+            sizes = {"aligned": "multiples of 16", "tiny": "under 32 cubed", "larger": "the others"}.get(kind, kind)
             body.append([name, sizes, *figures, losses, f"{times(worst['ratio'])} at {shape_name(worst)}"])
     head = ["type", "sizes", "geometric mean", "median", "best", "under 0.85x", "worst"]
     return table(head, body, 2) + source(rows) if rows else ""

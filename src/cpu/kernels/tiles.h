@@ -92,7 +92,8 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
     /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only wide tiles read it */
     const int64_t a_ahead_row_bytes = strip->a_is_far ? a_row_bytes : 0;
     const int64_t b_line_bytes = strip->b_line_bytes, ahead_step_bytes = strip->ahead.step_bytes;
-    const intptr_t b_ahead_bytes = (intptr_t)ahead - (intptr_t)b;
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): narrow tiles do not read it */
+    const int64_t b_ahead_bytes = ahead - b;
     tile_sums sums;
     EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
     int64_t steps = strip->steps;
