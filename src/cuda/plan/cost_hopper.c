@@ -154,6 +154,13 @@ static double traffic_waste(const tm_sizes *s, const tm_plan *plan, double load,
            terms->sparse_streaming * larger(1 - load, 0);
 }
 
+/* A sector that leaves L2 half written is read from memory again, and the warp that stores its other half waits. */
+static double partial_sector_seconds(const tm_sizes *s) {
+    if (s->d_alignment >= 16 || s->across <= 1) return 0;
+    const double bytes = s->m * s->n * s->batch * s->out_bytes - (double)s->properties->l2_bytes;
+    return s->model->hopper.partial_sector_exposure * larger(bytes, 0) * s->seconds_per_byte;
+}
+
 static double start_us(const tm_sizes *s, const tm_plan *plan, const occupancy *fill) {
     const tm_hopper_terms *terms = &s->model->hopper;
     const double load = fill->load, directions = (plan->cluster_m > 1) + (plan->cluster_n > 1);
@@ -202,5 +209,5 @@ double tm_hopper_seconds(const tm_sizes *s, const tm_plan *plan) {
         traffic_waste(s, plan, fill.load, (s->m > s->n ? a : b).straddling) *
         (s->traffic_seconds + rereading_seconds(s, plan, fill.waves) + drift_seconds(s, plan, fill.waves));
     return 1e-6 * start_us(s, plan, &fill) + closely_overlapped(work * s->seconds_per_clock, traffic) +
-           terms->last_store_exposure * store * s->seconds_per_clock;
+           terms->last_store_exposure * store * s->seconds_per_clock + partial_sector_seconds(s);
 }

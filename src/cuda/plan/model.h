@@ -94,6 +94,7 @@
     X(sector_row_clocks) \
     X(sector_edge_cols)         /* the width of D at which its edges double that */ \
     X(last_store_exposure)      /* the share of the last tile's stores that nothing hides */ \
+    X(partial_sector_exposure)  /* of the time to write what L2 cannot hold of D, if its stores split sectors */ \
     X(reduction_clocks)         /* a cluster reduction */ \
     X(reduction_block_clocks) \
     X(reduction_send_clocks)    /* for each element of the tile's width in each row, */ \
