@@ -42,9 +42,19 @@ static float most_fma_share(const tm_panel *panel) {
     return query->sees_all_rows && is_large && may_skip ? 1 / 4.0F : TM_NO_LIMIT;
 }
 
-bool tm_counts_rows_ahead(const tm_panel *panel) {
-    return tm_splits_floats(panel->plan->recipe) && tm_panel_count(panel->query->part, panel->plan->panel) > 1 &&
+static bool may_change_method(const tm_panel *panel) {
+    return tm_splits_floats(panel->plan->recipe) &&
            (most_wide_share(panel) != TM_NO_LIMIT || most_fma_share(panel) != TM_NO_LIMIT);
+}
+
+tm_extent tm_verdict_extent(const tm_query *query, const tm_plan *plan) {
+    if (!may_change_method(&(tm_panel){.query = query, .plan = plan})) return query->part;
+    tm_plan usual = *plan;
+    return tm_fit_panels(query, query->part, TM_DEFAULT_SCRATCH_BYTES, &usual) ? usual.panel : query->part;
+}
+
+bool tm_counts_rows_ahead(const tm_panel *panel) {
+    return may_change_method(panel) && tm_panel_count(tm_extent_of(panel->whole), panel->plan->panel) > 1;
 }
 
 static tm_range_rules rules_of(const tm_panel *panel) {

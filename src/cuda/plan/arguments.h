@@ -5,7 +5,7 @@
 #include "cuda/plan/scratch.h"
 
 typedef struct {
-    const tm_job *whole, *job; /* what the back end was given, and the panel alone */
+    const tm_job *whole, *job; /* the section, which is usually all of the job; and the panel alone */
     const tm_query *query;
     const tm_plan *plan;
     const tm_device_properties *properties;
@@ -16,8 +16,11 @@ typedef struct {
 /* The part of a job that starts at `first` and is at most `most`. */
 tm_job tm_part_of(const tm_job *job, tm_extent first, tm_extent most);
 
-/* Whether the verdict on the data (abi/range.h) must come from the rows of all panels, which are then counted before
- * the first is run. Otherwise the cut into panels would show in the bits. */
+/* Each section of D of this size has its own verdict on the data (abi/range.h). It is a panel under the default limit,
+ * whatever the limit is, so that the cut into panels does not show in the bits. */
+tm_extent tm_verdict_extent(const tm_query *query, const tm_plan *plan);
+
+/* Whether a section has several panels, whose rows must then all be counted before the first is run. */
 bool tm_counts_rows_ahead(const tm_panel *panel);
 
 /* For every kernel of the pack stage. */

@@ -45,15 +45,39 @@ static tilemm_status count_rows(const product *p, const tm_panel *panel, int64_t
     return of_a || of_b ? tm_count_rows(p->to, panel, of_a, of_b, (batch | row | col) == 0) : TILEMM_OK;
 }
 
+/* Moves on to the next part of this size. False after the last. */
+static bool advance(tm_extent *first, tm_extent size, const tm_job *job) {
+    if ((first->n += size.n) < job->n) return true;
+    first->n = 0;
+    if ((first->m += size.m) < job->m) return true;
+    first->m = 0;
+    return (first->batch += size.batch) < job->batch;
+}
+
 static tilemm_status each_panel(const product *p, bool only_counts) {
-    tm_job part;
-    for (int64_t batch = 0; batch < p->job->batch; batch += p->plan.panel.batch)
-        for (int64_t row = 0; row < p->job->m; row += p->plan.panel.m)
-            for (int64_t col = 0; col < p->job->n; col += p->plan.panel.n) {
-                const tm_panel panel = panel_at(p, batch, row, col, &part);
-                TM_TRY(only_counts ? count_rows(p, &panel, batch, row, col) : tm_launch_panel(p->to, &panel));
-            }
+    tm_extent first = {0};
+    do {
+        tm_job part;
+        const tm_panel panel = panel_at(p, first.batch, first.m, first.n, &part);
+        TM_TRY(only_counts ? count_rows(p, &panel, first.batch, first.m, first.n) : tm_launch_panel(p->to, &panel));
+    } while (advance(&first, p->plan.panel, p->job));
     return TILEMM_OK;
+}
+
+static tilemm_status each_section(product *p) {
+    const tm_job *job = p->job;
+    const tm_extent size = tm_verdict_extent(&p->query, &p->plan);
+    tm_extent first = {0};
+    tilemm_status status = TILEMM_OK;
+    do {
+        const tm_job section = tm_part_of(job, first, size);
+        p->job = &section;
+        if (tm_counts_rows_ahead(&(tm_panel){&section, .query = &p->query, .plan = &p->plan}))
+            status = each_panel(p, true);
+        if (status == TILEMM_OK) status = each_panel(p, false);
+        p->job = job;
+    } while (status == TILEMM_OK && advance(&first, size, job));
+    return status;
 }
 
 /* Loading can fail for want of memory, which must happen before anything is written. */
@@ -69,8 +93,7 @@ static tilemm_status run_in(product *p, char *memory) {
     p->memory = memory ? memory + -(uintptr_t)memory % TM_SCRATCH_ALIGNMENT : NULL;
     if (p->plan.residue_planes) return tm_launch_residues(p->to, p->job, &p->query, &p->plan, p->memory);
     TM_TRY(load_kernels(p->to.context->device, &p->plan));
-    if (tm_counts_rows_ahead(&(tm_panel){.query = &p->query, .plan = &p->plan})) TM_TRY(each_panel(p, true));
-    return each_panel(p, false);
+    return each_section(p);
 }
 
 /* Short of memory, it plans again with less. That may end in a plan that needs none, and leaves `memory` NULL. */
