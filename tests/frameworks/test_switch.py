@@ -205,3 +205,11 @@ def test_rules_for_the_cpu():
     assert not judge_on_cpu(product._replace(batch=1000, m=4, n=4, k=4), zen_3).taken
     halves = product._replace(dtype=torch.bfloat16)
     assert judge_on_cpu(halves, zen_3).taken and not judge_on_cpu(halves, zen_3 | {"avx512_bf16"}).taken
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+def test_large_doubles_are_taken_only_in_fast(dtype):
+    def is_taken(m, accuracy):
+        return judge_on_gpu(Product(dtype, 0, 1, m, 8192, 8192), (9, 0), accuracy).taken
+
+    assert is_taken(8192, "fast") and not is_taken(8192, "default") and not is_taken(256, "fast")

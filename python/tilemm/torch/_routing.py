@@ -20,6 +20,8 @@ BYTES_PER_SECOND = 2.8e12
 HOST_SECONDS = 15e-6  # a shorter product waits for the host, where passing it on costs more than making it
 SEVERAL_WAVES_SECONDS = 100e-6  # in a longer one, the passes that split complex factors no longer matter
 TENSOR_CORE_DEPTH = 32  # a shallower k fills only part of any tile
+# From these operations, and these uses of each element, products by residues are ahead.
+LEAST_FOR_RESIDUES = {torch.float64: (5.6e10, 1000), torch.complex128: (7e9, 450)}
 
 SMALL_CPU_OPERATIONS = 2e6  # passing a smaller product on costs more than any library could gain
 TINY_CPU_OPERATIONS = 1024  # for one matrix of a long batch: tilemm's work before each then outweighs the arithmetic
@@ -67,6 +69,13 @@ SMALL = Verdict(True, "too small to pass on")
 def judge_on_gpu(product: Product, capability: tuple[int, int], accuracy: str) -> Verdict:
     if capability != (9, 0):
         return Verdict(False, "not measured on this GPU")
+    if accuracy == "fast" and product.dtype in LEAST_FOR_RESIDUES:
+        operations, reuse = LEAST_FOR_RESIDUES[product.dtype]
+        if (
+            product.operations >= operations
+            and product.operations * product.dtype.itemsize >= 2 * reuse * product.bytes
+        ):
+            return Verdict(True, "faster by residues")
     single = product.dtype in SINGLES
     speed = TENSOR_CORE_OPERATIONS_PER_SECOND if product.dtype in HALVES else OTHER_OPERATIONS_PER_SECOND
     arithmetic_seconds = product.operations * (4 if product.dtype.is_complex else 1) / speed
