@@ -48,6 +48,13 @@ def thin_shapes() -> list[Cells]:
     return [{**row, "layout": "NT"} for row in rows]
 
 
+def llama_layers() -> list[Cells]:
+    """Three layers of Llama 3 8B, for several counts of tokens."""
+    layers = ((6144, 4096), (28672, 4096), (4096, 14336))
+    rows = shapes("layer", *((m, n, k) for m in (1, 16, 64, 256, 4096) for n, k in layers))
+    return [{**row, "layout": "NT"} for row in rows]
+
+
 def random_on_cpu() -> list[Cells]:
     """The class parts the products whose time is mostly that of the call."""
     rows = random_shapes.rows(largest=2048)
@@ -116,6 +123,13 @@ def make_sections() -> dict[str, Section]:
             "the speed and the error of f64 by residues on other data",
             each(squares(8192), "f64", accuracy="fast", data=data + ",hilbert,graded,kernel,nan"),
             ("--rounds", "3", "--samples", "2048"),
+        ),
+        "quantised": Section(
+            "FP8 and int8 with scales, and quantised weights",
+            each(llama_layers(), "e4m3", scales="tensor,rows,blocks,groups")
+            + each(llama_layers(), "i8", scales="rows")
+            + each(llama_layers(), "bf16", weights="int4,int8"),
+            ("--quick",),
         ),
         "cpu-one": Section("the CPU's suite on one thread", on_cpu, ("--threads", "1"), device="cpu"),
         "cpu-all": Section("the CPU's suite on all threads", on_cpu, device="cpu"),

@@ -11,7 +11,7 @@ from typing import Any
 
 Row = dict[str, Any]
 
-TYPES = ("bf16", "f16", "f32", "f64", "c64", "c128", "i8", "u8", "i32", "i64")
+TYPES = ("bf16", "f16", "f32", "f64", "c64", "c128", "i8", "u8", "i32", "i64", "e4m3")
 MODES = ("default", "fast", "tf32", "strict")
 CONTEXT = ("version", "date", "device", "peers", "method", "library_bytes")
 DROPPED = ("plan", "note", "seconds", "graph", "peer_graph", "peer_bound_used", "forced_kernel")
@@ -75,6 +75,8 @@ def series_name(row: Row) -> str:
     mode = row.get("accuracy", "default")
     name = str(row["type"]) + ("" if mode == "default" else f" {mode}")
     name += f" modulo {row['modulus']}" if row.get("modulus") else ""
+    name += f", scales for {row['scales']}" if row.get("scales") else ""
+    name += f", {row['weights']} weights" if row.get("weights") else ""
     return name + (" small" if row.get("data") == "small" else "")
 
 

@@ -283,6 +283,22 @@ def residues_on_data(folder: Path) -> str:
     return legend + table(["data", "TOP/s (over cuBLAS)", "RMS error: tilemm / cuBLAS"], body) + source(rows)
 
 
+def mean_cell(rows: list[Row]) -> str:
+    if len(passed(rows)) < len(rows):
+        return "failed"
+    ratio = mean_of(rows, "ratio") if len(compared(rows)) == len(rows) else None
+    return speed_cell([{"status": "passed", "tops": mean_of(rows, "tops"), "ratio": ratio}], 1)
+
+
+def quantised(folder: Path) -> str:
+    rows = load(folder, "quantised")
+    if not rows:
+        return ""
+    body = [[name, *map(mean_cell, grouped(series, "m").values())] for name, series in by_series(rows).items()]
+    legend = "TOP/s, and in brackets the speed over the peer's: geometric means over the layers.\n\n"
+    return legend + table(["product", *(f"m = {m}" for m in grouped(rows, "m"))], body) + source(rows)
+
+
 def headline(folder: Path) -> str:
     rows = load(folder, "burst", "cupy")
     body = [
@@ -347,6 +363,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "invariance": invariance,
     "residues": residues,
     "residues-data": residues_on_data,
+    "quantised": quantised,
     "host": host,
     "overhead": overhead,
     "rms-errors": partial(errors, "rms_error", "root-mean-square"),

@@ -47,7 +47,9 @@ typedef enum {
 } tilemm_status;
 
 /* A and B have one type, except that I8 and U8 may be mixed. C, D and bias have that type too, except that 8-bit
- * inputs give I32, and that with F16 or BF16 inputs each of the three may be F32. */
+ * inputs give I32, and that with F16 or BF16 inputs each of the three may be F32. In a quantised product, which is one
+ * of FP8 inputs (these mix too) or of 8-bit integers with a scale, each of the three is F32, F16 or BF16.
+ * So they are where only B is quantised: A is then F32, F16 or BF16 too, and B any 8-bit type. */
 typedef enum {
     TILEMM_ABSENT = 0,
     TILEMM_F64 = 1,
@@ -58,8 +60,10 @@ typedef enum {
     TILEMM_U8 = 6,
     TILEMM_I32 = 7,
     TILEMM_I64 = 8,
-    TILEMM_C64 = 9,  /* two F32: real, imaginary */
-    TILEMM_C128 = 10 /* two F64 */
+    TILEMM_C64 = 9,   /* two F32: real, imaginary */
+    TILEMM_C128 = 10, /* two F64 */
+    TILEMM_E4M3 = 11, /* FP8 as OCP defines it: up to 448, with NaN but no infinity */
+    TILEMM_E5M2 = 12  /* up to 57344, with both */
 } tilemm_type;
 
 typedef enum {
@@ -71,7 +75,8 @@ typedef enum {
 } tilemm_activation;
 
 /* The least that an F32 or C64 product promises; a device may do better. Other types ignore it, except that STRICT
- * also keeps BF16 off CPU instructions that flush subnormals. */
+ * also keeps BF16 off CPU instructions that flush subnormals. FP8 tensor cores keep only 14 bits of a sum: DEFAULT
+ * moves it to F32 after every 128 terms, FAST and TF32 need not, and STRICT sums in F32 throughout. */
 typedef enum {
     TILEMM_ACCURACY_DEFAULT = 0, /* no input bit is dropped */
     TILEMM_ACCURACY_STRICT = 1,  /* plain fused multiply-adds */
@@ -81,9 +86,11 @@ typedef enum {
 
 /* tilemm_matrix.flags */
 enum {
-    TILEMM_CONJUGATE = 1, /* read this input conjugated; no effect on real types */
-    TILEMM_HOST = 2,      /* `data` is a host pointer, though the queue is a GPU's; the call then blocks */
-    TILEMM_POINTERS = 8   /* `data` is an array of pointers, and batch b is behind the one at b batch_stride */
+    TILEMM_CONJUGATE = 1,  /* read this input conjugated; no effect on real types */
+    TILEMM_HOST = 2,       /* `data` is a host pointer, though the queue is a GPU's; the call then blocks */
+    TILEMM_POINTERS = 8,   /* `data` is an array of pointers, and batch b is behind the one at b batch_stride */
+    TILEMM_FOUR_BITS = 16, /* I8 whose values, and any zero points, lie from -8 to 7 */
+    TILEMM_PACKED = 32     /* made by tilemm_pack, in a layout of the library's own; only for B */
 };
 
 /* Element (i, j) of batch b lies at data[offset + b batch_stride + i row_stride + j col_stride]. All four count
@@ -111,6 +118,15 @@ typedef struct {
     int64_t integer;
 } tilemm_scalar;
 
+/* Element (i, j) of a quantised matrix stands for (value - zero(p, q)) scale(p, q), where p = i / block_rows and
+ * q = j / block_cols. A block size of 0 means all rows, or all columns, and blocks at the edges may be partial.
+ * This struct never changes. */
+typedef struct {
+    tilemm_matrix scale; /* F32; absent for none */
+    tilemm_matrix zero;  /* of the values' type, which must be an integer; absent for none */
+    int64_t block_rows, block_cols;
+} tilemm_scaling;
+
 /* tilemm_problem.flags. They share no bit with a matrix's, so one that is set on the wrong struct is refused. */
 enum {
     TILEMM_BATCH_INVARIANT = 0x10000, /* a row's bits depend on that row, B and the options alone */
@@ -137,6 +153,7 @@ typedef struct {
     /* 0, or for integer types a number from 2 to 2^63 (to 2^31 if D is I32). D is then the remainder of the true value
      * of alpha A B + beta C + bias, from 0 to modulus - 1. Nothing wraps, and there is no activation. */
     uint64_t modulus;
+    tilemm_scaling a_scaling, b_scaling; /* for 8-bit inputs */
 } tilemm_problem;
 
 static inline tilemm_scalar tilemm_real(double value) {
@@ -206,6 +223,12 @@ static inline tilemm_matrix tilemm_through_pointers(tilemm_matrix matrix) {
     return matrix;
 }
 
+/* One scale for each block. (0, 0) is one for the whole matrix, (1, 0) one for each row, and (0, 1) for each column. */
+static inline tilemm_scaling tilemm_scales(tilemm_matrix scale, int64_t block_rows, int64_t block_cols) {
+    tilemm_scaling scaling = {scale, {NULL, 0, 0, 0, 0, TILEMM_ABSENT, 0}, block_rows, block_cols};
+    return scaling;
+}
+
 /* D = A B, once. Set further fields on the result. */
 static inline tilemm_problem tilemm_product(int64_t m, int64_t n, int64_t k, tilemm_matrix a, tilemm_matrix b,
                                             tilemm_matrix d) {
@@ -272,6 +295,34 @@ enum {
 /* Like tilemm_gemm, except that on OpenCL it waits for the queue. */
 TILEMM_API tilemm_status tilemm_level3(tilemm_queue *queue, tilemm_routine routine, uint32_t options,
                                        const tilemm_problem *problem);
+
+/* ---- Quantising and packing ---- */
+
+typedef struct {
+    uint32_t size, reserved;
+    int64_t rows, cols, batch;
+    tilemm_matrix x;        /* F32, F16 or BF16 */
+    tilemm_matrix values;   /* the result: E4M3, E5M2 or I8, which may have TILEMM_FOUR_BITS */
+    tilemm_scaling scaling; /* its scales are results too; it has no zero points */
+} tilemm_quantization;
+
+/* Gives each block the scale that maps its largest magnitude to the type's, and rounds x / scale to nearest.
+ * Queued like a product. */
+TILEMM_API tilemm_status tilemm_quantize(tilemm_queue *queue, const tilemm_quantization *quantization);
+
+typedef struct {
+    uint32_t size;
+    int32_t accuracy; /* of the products to come */
+    int64_t k, n;
+    tilemm_matrix b;
+    void *memory; /* the queue's, aligned to 16 bytes; NULL only sets `bytes` to what is needed */
+    size_t bytes;
+    tilemm_matrix packed; /* the result. Use it as it is, as the B of products with this k and n, on this device */
+} tilemm_packing;
+
+/* Copies B into the form that the device multiplies fastest: with TILEMM_FOUR_BITS, into four bits for each value. Its
+ * scaling stays as it was. The form may change in any release, so it is not one for files. Blocks. */
+TILEMM_API tilemm_status tilemm_pack(tilemm_queue *queue, tilemm_packing *packing);
 
 /* ---- Device memory, for callers with none of their own ---- */
 

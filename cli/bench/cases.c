@@ -18,6 +18,8 @@ static const struct {
     [BENCH_OUT_TYPE] = {"out_type", ""},
     [BENCH_DATA] = {"data", "normal"},
     [BENCH_MODULUS] = {"modulus", "none"},
+    [BENCH_SCALES] = {"scales", "none"},
+    [BENCH_WEIGHTS] = {"weights", "none"},
     [BENCH_HOST] = {"host", "no"},
     [BENCH_CLASS] = {"class", ""},
     [BENCH_NAME] = {"name", ""},
@@ -41,6 +43,8 @@ enum { STRUCTURE_COUNT = BENCH_DATA_WORST - BENCH_DATA_SMALL };
 static const char *const data_names[] = {"normal", "positive",     "wide",           "cancelling",
                                          "small",  STRUCTURES(""), STRUCTURES("b-"), NULL};
 static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tanh", "silu", NULL};
+static const char *const scales_names[] = {"none", "tensor", "rows", "zeros", "blocks", "groups", NULL};
+static const char *const weights_names[] = {"none", "int4", "int8", "e4m3", NULL};
 static const char *const layout_names[] = {"NN", "NT", "TN", "TT", NULL};
 static const char *const switch_names[] = {"no", "yes", "0", "1", NULL};
 
@@ -48,6 +52,8 @@ const char *bench_data_name(const bench_shape *shape) {
     return data_names[shape->data + shape->data_is_in_b * STRUCTURE_COUNT];
 }
 
+const char *bench_scales_name(bench_scales scales) { return scales_names[scales]; }
+const char *bench_weights_name(bench_weights weights) { return weights_names[weights]; }
 const char *bench_activation_name(tilemm_activation activation) { return activation_names[activation]; }
 
 /* One row, with one item chosen from each cell. */
@@ -76,6 +82,30 @@ static int parse_size(const choice *row, bench_column column, int64_t *value) {
     return cli_parse_integer(columns[column].name, row->words[column], 1, INT64_MAX, value);
 }
 
+static int parse_types(const choice *row, bench_shape *shape) {
+    const char *type = row->words[BENCH_TYPE];
+    int scales = 0, weights = 0;
+    shape->type = !strcmp(type, "e4m3") ? TILEMM_E4M3 : !strcmp(type, "e5m2") ? TILEMM_E5M2 : TILEMM_ABSENT;
+    if (!shape->type) CLI_TRY(cli_parse_type(type, &shape->type));
+    CLI_TRY(parse_word(row, BENCH_SCALES, scales_names, &scales));
+    shape->scales = (bench_scales)scales;
+    if (scales && (tilemm_type_size(shape->type) > 1 || (scales == BENCH_SCALES_ZEROS && cli_is_fp8(shape->type))))
+        return cli_usage_error("scales is '%s', which %s does not take", scales_names[scales], type);
+    CLI_TRY(parse_word(row, BENCH_WEIGHTS, weights_names, &weights));
+    shape->weights = (bench_weights)weights;
+    if (weights && (tilemm_type_size(shape->type) != 2 || shape->batch > 1))
+        return cli_usage_error("weights is '%s', which needs the type f16 or bf16, and no batch",
+                               weights_names[weights]);
+    shape->out_type = bench_usual_out_type(shape);
+    if (*row->words[BENCH_OUT_TYPE]) CLI_TRY(cli_parse_type(row->words[BENCH_OUT_TYPE], &shape->out_type));
+    const bool is_half = shape->type == TILEMM_F16 || shape->type == TILEMM_BF16,
+               is_quantised = scales || cli_is_fp8(shape->type);
+    if (shape->out_type == bench_usual_out_type(shape) ||
+        ((is_half || is_quantised) && shape->out_type == TILEMM_F32) || (is_quantised && shape->out_type == TILEMM_F16))
+        return CLI_DONE;
+    return cli_usage_error("a product of %s cannot be %s", type, row->words[BENCH_OUT_TYPE]);
+}
+
 static int parse_shape(const choice *row, bench_shape *shape) {
     if (*row->words[BENCH_SHAPE]) {
         CLI_TRY(cli_parse_shape(row->words[BENCH_SHAPE], &shape->m, &shape->n, &shape->k));
@@ -85,12 +115,7 @@ static int parse_shape(const choice *row, bench_shape *shape) {
         CLI_TRY(parse_size(row, BENCH_K, &shape->k));
     }
     CLI_TRY(parse_size(row, BENCH_BATCH, &shape->batch));
-    CLI_TRY(cli_parse_type(row->words[BENCH_TYPE], &shape->type));
-    shape->out_type = cli_product_type(shape->type);
-    if (*row->words[BENCH_OUT_TYPE]) CLI_TRY(cli_parse_type(row->words[BENCH_OUT_TYPE], &shape->out_type));
-    const bool is_half = shape->type == TILEMM_F16 || shape->type == TILEMM_BF16;
-    if (shape->out_type != cli_product_type(shape->type) && !(is_half && shape->out_type == TILEMM_F32))
-        return cli_usage_error("a product of %s cannot be %s", row->words[BENCH_TYPE], row->words[BENCH_OUT_TYPE]);
+    CLI_TRY(parse_types(row, shape));
     int layout = 0, data = 0;
     CLI_TRY(parse_word(row, BENCH_LAYOUT, layout_names, &layout));
     CLI_TRY(parse_word(row, BENCH_DATA, data_names, &data));
@@ -101,6 +126,8 @@ static int parse_shape(const choice *row, bench_shape *shape) {
     if (shape->type == TILEMM_F16 && shape->data >= BENCH_DATA_HUGE && shape->data != BENCH_DATA_NAN &&
         shape->data != BENCH_DATA_INF)
         return cli_usage_error("%s data lies beyond the range of f16", data_names[data]);
+    if (cli_is_fp8(shape->type) && data > BENCH_DATA_SMALL)
+        return cli_usage_error("%s data lies beyond the range of FP8", data_names[data]);
     if (cli_is_integer(shape->type) && data != BENCH_DATA_NORMAL && data != BENCH_DATA_SMALL)
         return cli_usage_error("%s data is for floating types, and the type is %s", data_names[data],
                                row->words[BENCH_TYPE]);
@@ -123,8 +150,8 @@ static int parse_case(const choice *row, bench_case *item) {
     item->activation = (tilemm_activation)activation;
     const tilemm_type type = item->shape.type;
     const bool is_fast_f64 = (type == TILEMM_F64 || type == TILEMM_C128) && item->accuracy == TILEMM_ACCURACY_FAST;
-    const bool heeds_accuracy =
-        bench_has_modes(type) || is_fast_f64 || (type == TILEMM_BF16 && !strchr(row->cells[BENCH_ACCURACY], ','));
+    const bool heeds_accuracy = bench_has_modes(type) || is_fast_f64 || cli_is_fp8(type) ||
+                                (type == TILEMM_BF16 && !strchr(row->cells[BENCH_ACCURACY], ','));
     if (!heeds_accuracy) item->accuracy = TILEMM_ACCURACY_DEFAULT;
     CLI_TRY(parse_switch(row, BENCH_BIAS, &item->bias));
     return parse_switch(row, BENCH_BATCH_INVARIANT, &item->batch_invariant);
@@ -133,7 +160,8 @@ static int parse_case(const choice *row, bench_case *item) {
 static bool same_kind(const bench_case *a, const bench_case *b) {
     return a->shape.type == b->shape.type && a->shape.out_type == b->shape.out_type && a->shape.data == b->shape.data &&
            a->shape.data_is_in_b == b->shape.data_is_in_b && a->shape.host == b->shape.host &&
-           a->shape.modulus == b->shape.modulus && strcmp(a->class_name, b->class_name) == 0;
+           a->shape.modulus == b->shape.modulus && a->shape.scales == b->shape.scales &&
+           a->shape.weights == b->shape.weights && strcmp(a->class_name, b->class_name) == 0;
 }
 
 bool bench_same_operands(const bench_case *a, const bench_case *b) {

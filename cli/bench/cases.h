@@ -3,6 +3,7 @@
 #ifndef CLI_BENCH_CASES_H
 #define CLI_BENCH_CASES_H
 
+#include "common/element.h"
 #include "race.h"
 
 /* In the order of expansion: the first column changes slowest. */
@@ -11,6 +12,8 @@ typedef enum {
     BENCH_OUT_TYPE,
     BENCH_DATA,
     BENCH_MODULUS,
+    BENCH_SCALES,
+    BENCH_WEIGHTS,
     BENCH_HOST,
     BENCH_CLASS,
     BENCH_NAME,
@@ -57,7 +60,13 @@ int bench_add_case(bench_cases *cases, const bench_case *item);
 bool bench_same_operands(const bench_case *a, const bench_case *b);
 bool bench_same_options(const bench_case *a, const bench_case *b); /* all but the name and the sizes and layout */
 
+static inline tilemm_type bench_usual_out_type(const bench_shape *shape) {
+    return shape->scales || cli_is_fp8(shape->type) ? TILEMM_BF16 : cli_product_type(shape->type);
+}
+
 const char *bench_data_name(const bench_shape *shape);
+const char *bench_scales_name(bench_scales scales);
+const char *bench_weights_name(bench_weights weights);
 const char *bench_activation_name(tilemm_activation activation);
 
 #endif

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "scales.h"
+
 typedef struct {
     long double real, imag;
     double magnitude; /* this element of abs(A) abs(B) */
@@ -62,6 +64,19 @@ static void gather(term *terms, int64_t count, const bench_pool *pool, int64_t f
     }
 }
 
+/* The terms run along k, from this row and column of A, or of B. */
+static void dequantise(term *terms, int64_t count, const bench_device *device, const tilemm_problem *problem, bool is_b,
+                       int64_t batch, int64_t row, int64_t column) {
+    for (int64_t i = 0; (is_b ? problem->b_scaling : problem->a_scaling).scale.type && i < count; i++) {
+        const double stored = cli_is_integer(is_b ? problem->b.type : problem->a.type)
+                                  ? (double)(int64_t)terms[i].integer
+                                  : terms[i].value.real;
+        const double value = is_b ? bench_dequantised(device, &problem->b_scaling, stored, batch, row + i, column)
+                                  : bench_dequantised(device, &problem->a_scaling, stored, batch, row, column + i);
+        terms[i] = (term){.value.real = value, .size = fabs(value)};
+    }
+}
+
 __extension__ typedef __int128 wide_integer;
 
 /* sum + a b, of signed numbers: modulo the modulus, or else 2^64. */
@@ -102,7 +117,8 @@ static void add_stretch(bench_reference *reference, int64_t first, term *terms) 
     const bench_device *device = reference->operands->device;
     const bench_contender plain = {0};
     const tilemm_problem problem = bench_operands_problem(reference->operands, &plain, 0);
-    const tilemm_matrix *a = &problem.a, *b = &problem.b;
+    const tilemm_matrix stored_b = bench_stored_b(reference->operands), *a = &problem.a, *b = &stored_b;
+    const bench_pool *b_pool = reference->operands->shape.weights ? &device->weights.pool : &device->b.pool;
     const int64_t count = problem.k - first < STRETCH ? problem.k - first : STRETCH;
     term *columns = terms + STRETCH;
     int64_t gathered_batch = -1;
@@ -110,12 +126,15 @@ static void add_stretch(bench_reference *reference, int64_t first, term *terms) 
         const int64_t batch = reference->rows[i] / problem.m, row = reference->rows[i] % problem.m;
         gather(terms, count, &device->a.pool, batch * a->batch_stride + row * a->row_stride + first * a->col_stride,
                a->col_stride);
+        dequantise(terms, count, device, &problem, false, batch, row, first);
         for (int64_t j = 0; j < reference->column_count; j++) {
             const int64_t start = batch * b->batch_stride + reference->columns[j] * b->col_stride;
-            if (batch != gathered_batch)
-                gather(columns + j * STRETCH, count, &device->b.pool, start + first * b->row_stride, b->row_stride);
+            if (batch != gathered_batch) {
+                gather(columns + j * STRETCH, count, b_pool, start + first * b->row_stride, b->row_stride);
+                dequantise(columns + j * STRETCH, count, device, &problem, true, batch, first, reference->columns[j]);
+            }
             exact_sum *sum = &reference->sums[(int64_t)i * reference->column_count + j];
-            *sum = plus(*sum, dot(terms, columns + j * STRETCH, count, (tilemm_type)a->type, problem.modulus),
+            *sum = plus(*sum, dot(terms, columns + j * STRETCH, count, (tilemm_type)problem.d.type, problem.modulus),
                         problem.modulus);
         }
         gathered_batch = batch;
@@ -177,6 +196,9 @@ static double bound_factor(const bench_shape *shape, tilemm_accuracy accuracy) {
     const double unit = is_double(shape->type) ? 0x1p-53 : has_modes ? 0x1p-24 : 0x1p-23;
     const double k = (double)shape->k, slack = has_modes && accuracy == TILEMM_ACCURACY_FAST ? 32 : 8;
     const double terms = cli_is_complex(shape->type) ? M_SQRT2 * (2 * k + slack) : k + slack;
+    if (shape->weights) return terms * unit + 2.01 * (shape->type == TILEMM_F16 ? 0x1p-11 : 0x1p-8);
+    if (cli_is_fp8(shape->type) && accuracy != TILEMM_ACCURACY_STRICT)
+        return terms * unit + (accuracy == TILEMM_ACCURACY_DEFAULT ? fmin(k, 128) : k) * 0x1.1p-13;
     return terms * unit + (has_modes && accuracy == TILEMM_ACCURACY_TF32 ? 0x1p-10 : 0);
 }
 
@@ -239,7 +261,7 @@ static bench_error sample_error(const bench_reference *reference, const bench_co
         gather(&bias, 1, &reference->operands->device->bias.pool, column, 1);
         sum = plus(sum, (exact_sum){bias.value.real, bias.value.imag, bias.size, bias.integer}, shape->modulus);
     }
-    if (cli_is_integer(shape->type))
+    if (cli_is_integer(shape->out_type))
         return integer_error(shape, contender, sum, cli_load_integer(reference->row_buffer, shape->out_type, column));
     return float_error(shape, contender, sum, load(reference->row_buffer, shape->out_type, column));
 }
@@ -263,6 +285,6 @@ tilemm_status bench_reference_compare(bench_reference *reference, const bench_co
     }
     const double mean_square = squares / (reference->row_count * reference->column_count);
     error->rms = sqrt(mean_square);
-    if (cli_is_integer(reference->operands->shape.type)) error->largest = error->rms = mean_square;
+    if (cli_is_integer(reference->operands->shape.out_type)) error->largest = error->rms = mean_square;
     return TILEMM_OK;
 }

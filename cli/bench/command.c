@@ -19,7 +19,8 @@ static int parse_options(int argc, char **argv, settings *s) {
     const char **cells = s->request.cells;
     const cli_option options[] = {
         {"device", 0, "D", "cpu, cuda[:N], opencl[:N] or auto (the default: the best there is)", .value = &s->device},
-        {"type", 0, "LIST", "f64 f32 f16 bf16 i8 u8 i32 i64 c64 c128 (default f32)", .value = &cells[BENCH_TYPE]},
+        {"type", 0, "LIST", "f64 f32 f16 bf16 i8 u8 i32 i64 c64 c128 e4m3 e5m2 (default f32)",
+         .value = &cells[BENCH_TYPE]},
         {"shape", 0, "LIST", "MxNxK (default: a square that suits the device)", .value = &cells[BENCH_SHAPE]},
         {"suite", 0, "FILE", "a table of shapes and options, as bench/shapes.tsv", .value = &s->request.suite},
         {"class", 0, "LIST", "only the suite's rows of these classes", .value = &s->request.classes},
@@ -32,6 +33,8 @@ static int parse_options(int argc, char **argv, settings *s) {
          "kernel decay softmax gated hilbert huge rows graded nan inf one-row quarter worst",
          .value = &cells[BENCH_DATA]},
         {"modulus", 0, "LIST", "for integers: multiply modulo this number", .value = &cells[BENCH_MODULUS]},
+        {"scales", 0, "LIST", "for 8-bit types: none tensor rows zeros blocks groups", .value = &cells[BENCH_SCALES]},
+        {"weights", 0, "LIST", "for f16 and bf16: quantise B alone, to int4 int8 e4m3", .value = &cells[BENCH_WEIGHTS]},
         {"accuracy", 0, "LIST", "default strict fast tf32", .value = &cells[BENCH_ACCURACY]},
         {"kernel", 0, "LIST", "names or patterns to force; auto is the library's choice",
          .value = &cells[BENCH_KERNEL]},

@@ -13,7 +13,8 @@ typedef struct {
     int m, n, k, batch;
     int transposes[2], leading[2];
     int input_type, output_type, compute_type, scale_type;
-    int has_narrow_output; /* only then can partial sums be added in too few bits */
+    int has_narrow_output;                     /* only then can partial sums be added in too few bits */
+    int scale_modes[2], has_scales, sums_fast; /* of FP8, which only cuBLASLt takes */
     int unused;
 } bench_cublas_call;
 

@@ -45,7 +45,8 @@ bench_device *bench_open(tilemm_queue *queue) {
 
 void bench_close(bench_device *device) {
     if (!device) return;
-    bench_arena *arenas[] = {&device->a, &device->b, &device->bias, &device->d, &device->workspace};
+    bench_arena *arenas[] = {&device->a,      &device->b,     &device->bias,    &device->d,     &device->workspace,
+                             &device->scales, &device->zeros, &device->weights, &device->packed};
     for (size_t i = 0; i < sizeof arenas / sizeof arenas[0]; i++) {
         bench_arena_release(device, arenas[i]);
         bench_pool_free(&arenas[i]->pool);

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#include "scales.h"
+#include "weights.h"
+
 enum { MAX_SETS = 256, SET_ALIGNMENT_ELEMENTS = 256, SEED_A = 1, SEED_B, SEED_BIAS };
 static const double rotated_bytes = 150e6;
 
@@ -11,11 +14,12 @@ static int64_t set_stride(int64_t elements) {
 
 static double set_bytes(const bench_shape *shape) {
     const double m = (double)shape->m, n = (double)shape->n, k = (double)shape->k;
+    if (shape->weights) return n * k * (shape->weights == BENCH_WEIGHTS_INT4 ? 0.5 : 1) + 2 * m * (n + k);
     return (double)shape->batch *
            ((m + n) * k * (double)tilemm_type_size(shape->type) + m * n * (double)tilemm_type_size(shape->out_type));
 }
 
-static tilemm_status fill_inputs(const bench_operands *operands, bool with_bias, bool on_host) {
+static tilemm_status fill_inputs(bench_operands *operands, bool with_bias, bool on_host) {
     bench_device *device = operands->device;
     const bench_shape *shape = &operands->shape;
     const bench_data others = bench_has_structure(shape->data) ? BENCH_DATA_NORMAL : shape->data;
@@ -30,9 +34,11 @@ static tilemm_status fill_inputs(const bench_operands *operands, bool with_bias,
                            shape->k, !shape->a_by_columns, 0};
     tilemm_status status = bench_arena_fill(device, &device->a, &a, operands->sets * operands->a_set_stride, on_host);
     if (status == TILEMM_OK)
-        status = bench_arena_fill(device, &device->b, &b, operands->sets * operands->b_set_stride, on_host);
+        status = shape->weights
+                     ? bench_pack_weights(operands, on_host)
+                     : bench_arena_fill(device, &device->b, &b, operands->sets * operands->b_set_stride, on_host);
     if (status == TILEMM_OK && with_bias) status = bench_arena_fill(device, &device->bias, &bias, shape->n, on_host);
-    return status;
+    return status == TILEMM_OK && (shape->scales || shape->weights) ? bench_fill_scales(operands, on_host) : status;
 }
 
 tilemm_status bench_operands_prepare(bench_operands *operands, bench_device *device, const bench_shape *shape,
@@ -62,18 +68,28 @@ static tilemm_matrix dense(const bench_arena *arena, tilemm_type type, int64_t r
     return matrix;
 }
 
+tilemm_matrix bench_stored_b(const bench_operands *operands) {
+    const bench_shape *shape = &operands->shape;
+    return dense(shape->weights ? &operands->device->weights : &operands->device->b, bench_type_of_b(shape), shape->k,
+                 shape->n, shape->b_by_columns);
+}
+
 tilemm_problem bench_operands_problem(const bench_operands *operands, const bench_contender *contender, int set) {
     const bench_device *device = operands->device;
     const bench_shape *shape = &operands->shape;
-    tilemm_problem problem = tilemm_product(shape->m, shape->n, shape->k,
-                                            dense(&device->a, shape->type, shape->m, shape->k, shape->a_by_columns),
-                                            dense(&device->b, shape->type, shape->k, shape->n, shape->b_by_columns),
-                                            dense(&device->d, shape->out_type, shape->m, shape->n, false));
+    tilemm_problem problem = tilemm_product(
+        shape->m, shape->n, shape->k, dense(&device->a, shape->type, shape->m, shape->k, shape->a_by_columns),
+        bench_stored_b(operands), dense(&device->d, shape->out_type, shape->m, shape->n, false));
     problem.batch = shape->batch;
     problem.modulus = shape->modulus;
     problem.a.offset = set * operands->a_set_stride;
     problem.b.offset = set * operands->b_set_stride;
     problem.d.offset = set * operands->d_set_stride;
+    if (shape->weights) {
+        problem.b = operands->packed;
+        problem.b.data = (char *)problem.b.data + (size_t)set * operands->packed_set_bytes;
+    }
+    if (shape->scales || shape->weights) bench_add_scales(operands, set, &problem);
     if (contender->bias) problem.bias = tilemm_by_rows(device->bias.memory, shape->out_type, 0);
     if (shape->host && !device->is_cpu) {
         problem.a.flags = problem.b.flags = problem.d.flags = TILEMM_HOST;
@@ -89,6 +105,8 @@ tilemm_problem bench_operands_problem(const bench_operands *operands, const benc
 tilemm_status bench_call(bench_device *device, bench_contender *contender, const tilemm_problem *problem) {
     if (!contender->run) return bench_check(tilemm_gemm(device->queue, problem));
     if (problem->modulus) return bench_fail(TILEMM_ERROR_UNSUPPORTED, "it takes no modulus");
+    if (problem->a_scaling.scale.type && !cli_is_fp8(problem->a.type))
+        return bench_fail(TILEMM_ERROR_UNSUPPORTED, "it takes no scales for integers");
     const tilemm_status status = contender->run(device, contender, problem);
     return status == TILEMM_OK ? status : bench_fail(status, "%s", contender->note);
 }

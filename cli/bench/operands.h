@@ -10,10 +10,15 @@ typedef struct {
     bench_shape shape;
     int sets;
     int64_t a_set_stride, b_set_stride, d_set_stride; /* elements */
+    tilemm_matrix packed;                             /* the first set's weights, if there are any */
+    size_t packed_set_bytes;
 } bench_operands;
 
 tilemm_status bench_operands_prepare(bench_operands *operands, bench_device *device, const bench_shape *shape,
                                      bool with_bias);
+
+/* The first set's B, before any packing. */
+tilemm_matrix bench_stored_b(const bench_operands *operands);
 
 /* The call that `contender` makes on one set. */
 tilemm_problem bench_operands_problem(const bench_operands *operands, const bench_contender *contender, int set);

@@ -44,6 +44,8 @@ static const bench_symbol symbols[] = {
 static tilemm_status multiply(const cublas *library, bench_contender *contender, const tilemm_problem *problem) {
     bench_cublas_call x;
     void *at[3];
+    if (tilemm_type_size(problem->a.type) == 1 && problem->d.type != TILEMM_I32)
+        return bench_refuse(contender, "no FP8");
     const tilemm_status stated = bench_cublas_call_of(contender, problem, &x, at);
     if (stated != TILEMM_OK) return stated;
     const void *one = bench_one((tilemm_type)problem->a.type);

@@ -8,6 +8,7 @@
 
 /* From cublasLt.h. */
 enum { LAYOUT_BATCH = 5, LAYOUT_BATCH_STRIDE = 6, MATMUL_TRANSA = 3, NOT_SUPPORTED = 15 };
+enum { MATMUL_A_SCALES = 17, MATMUL_FAST_ACCUM = 25, MATMUL_A_SCALE_MODE = 31 };
 enum { PREFER_WORKSPACE_BYTES = 1, PREFER_REDUCTIONS = 3, REDUCE_IN_COMPUTE_TYPE = 2, REDUCE_ANYHOW = 7 };
 
 typedef struct {
@@ -86,11 +87,33 @@ static int describe_matrix(const cublaslt *library, description *made, int index
                   : library->set_layout(*layout, LAYOUT_BATCH_STRIDE, &x->batch_strides[index], sizeof(int64_t));
 }
 
-static int describe(const cublaslt *library, description *made) {
+/* Each set of operands has its own. */
+static int point_at_scales(const cublaslt *library, const description *made, const tilemm_problem *problem) {
+    const tilemm_matrix *both[] = {&problem->b_scaling.scale, &problem->a_scaling.scale};
+    int status = 0;
+    for (int i = 0; i < 2 && made->call.has_scales && !status; i++) {
+        const float *scales = (const float *)both[i]->data + both[i]->offset;
+        status = library->set_operation(made->operation, MATMUL_A_SCALES + i, &scales, sizeof scales);
+    }
+    return status;
+}
+
+static int describe_fp8(const cublaslt *library, const description *made, const tilemm_problem *problem) {
+    const int8_t yes = 1;
+    const int *modes = made->call.scale_modes;
+    int status = point_at_scales(library, made, problem);
+    if (!status && made->call.sums_fast) status = library->set_operation(made->operation, MATMUL_FAST_ACCUM, &yes, 1);
+    for (int i = 0; i < 2 && !status; i++)
+        if (modes[i]) status = library->set_operation(made->operation, MATMUL_A_SCALE_MODE + i, &modes[i], sizeof(int));
+    return status;
+}
+
+static int describe(const cublaslt *library, description *made, const tilemm_problem *problem) {
     const uint32_t reductions = made->call.has_narrow_output ? REDUCE_IN_COMPUTE_TYPE : REDUCE_ANYHOW;
     void *const *layouts = made->layouts;
     int found = 0, status = library->create_operation(&made->operation, made->call.compute_type, made->call.scale_type);
     for (int i = 0; i < 3 && !status; i++) status = describe_matrix(library, made, i);
+    if (!status) status = describe_fp8(library, made, problem);
     if (!status)
         status = library->set_preference(library->preference, PREFER_REDUCTIONS, &reductions, sizeof reductions);
     if (!status)
@@ -110,9 +133,9 @@ static tilemm_status run(bench_device *device, bench_contender *contender, const
     if (memcmp(&call, &last->call, sizeof call) != 0) {
         forget(library);
         last->call = call;
-        last->status = describe(library, last);
+        last->status = describe(library, last, problem);
     }
-    int status = last->status;
+    int status = last->status ? last->status : point_at_scales(library, last, problem);
     if (!status)
         status = library->matmul(library->handle, last->operation, bench_one((tilemm_type)problem->a.type), at[0],
                                  last->layouts[0], at[1], last->layouts[1], bench_zero(), at[2], last->layouts[2],

@@ -105,7 +105,8 @@ static tilemm_status run(bench_device *device, bench_contender *contender, const
     (void)device;
     onednn *library = contender->state;
     const tilemm_type type = (tilemm_type)problem->a.type;
-    if (tilemm_type_size(type) > 2) return bench_refuse(contender, "not used for %s", tilemm_type_name(type));
+    if (tilemm_type_size(type) > 2 || cli_is_fp8(type))
+        return bench_refuse(contender, "not used for %s", tilemm_type_name(type));
     if (memcmp(&library->prepared, problem, offsetof(tilemm_problem, alpha)) != 0) prepare(library, problem);
     if (!library->primitive) return bench_refuse(contender, "no tuned kernel for this");
     int status = library->execute(library->primitive, library->stream, 3, library->arguments);

@@ -22,7 +22,8 @@ static double normal(uint64_t bits) { return sqrt(-2 * log(uniform(bits))) * cos
 static int small_number(uint64_t bits) { return (int)(bits % 513) - 256; }
 
 static double random_real(const bench_recipe *recipe, uint64_t bits) {
-    const int reach = recipe->type == TILEMM_F16 ? 3 : 20; /* f16 products must stay below 65504 */
+    const int reach =
+        recipe->type == TILEMM_F16 || cli_is_fp8(recipe->type) ? 3 : 20; /* f16 products must stay below 65504 */
     switch (recipe->data) {
     case BENCH_DATA_NORMAL: return normal(bits);
     case BENCH_DATA_WIDE: return ldexp(normal(bits), (int)((bits & 0xFFF) % (uint64_t)(2 * reach + 1)) - reach);
@@ -82,7 +83,8 @@ static void *fill(void *argument) {
     for (int64_t i = share->first; i < share->end; i++) {
         const uint64_t bits = bench_hash(origin + (uint64_t)i);
         if (cli_is_integer(recipe->type)) {
-            const int64_t value = recipe->data == BENCH_DATA_SMALL
+            const int64_t value = recipe->data == BENCH_DATA_FOUR_BITS ? (int64_t)(bits % 16) - 8
+                                  : recipe->data == BENCH_DATA_SMALL
                                       ? small_number(bits)
                                       : (int64_t)(recipe->modulus ? bits % recipe->modulus : bits);
             cli_store_integer(share->pool->elements, recipe->type, i, value);

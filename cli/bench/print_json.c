@@ -48,6 +48,8 @@ static void put_options(const bench_case *what) {
     put_text("class", what->class_name);
     put_text("data", bench_data_name(&what->shape));
     if (what->shape.modulus) printf(", \"modulus\": %llu", (unsigned long long)what->shape.modulus);
+    if (what->shape.scales) put_text("scales", bench_scales_name(what->shape.scales));
+    if (what->shape.weights) put_text("weights", bench_weights_name(what->shape.weights));
     put_text("accuracy", cli_accuracy_name(what->accuracy));
     put_text("activation", bench_activation_name(what->activation));
     put_switch("bias", what->bias);

@@ -24,8 +24,8 @@ typedef struct {
 typedef struct {
     bench_device *device;
     const bench_method *method;
-    bench_operands operands;
-    bench_reference *reference;
+    bench_operands operands, plain_operands; /* the second are the peers', where only tilemm has quantised weights */
+    bench_reference *reference, *plain_reference;
     bool uses_events; /* a CUDA device with its own operands; else the host's clock */
 } race;
 
@@ -47,8 +47,13 @@ double bench_ratio(const bench_contender *ours, const bench_contender *peer, int
     return bench_median(ratios, rounds);
 }
 
+static const bench_operands *operands_for(const race *r, const bench_contender *contender) {
+    return contender->run && r->plain_reference ? &r->plain_operands : &r->operands;
+}
+
 static tilemm_status call(race *r, bench_contender *contender, int64_t index) {
-    tilemm_problem problem = bench_operands_problem(&r->operands, contender, (int)(index % r->operands.sets));
+    const bench_operands *operands = operands_for(r, contender);
+    tilemm_problem problem = bench_operands_problem(operands, contender, (int)(index % operands->sets));
     if (!contender->run && r->uses_events && contender->plan.workspace_bytes > 0) {
         problem.workspace = r->device->workspace.memory;
         problem.workspace_bytes = contender->plan.workspace_bytes;
@@ -84,7 +89,7 @@ static tilemm_status time_steps(race *r, lane *l, int64_t untimed, int64_t timed
 
 /* The graph visits every set of operands equally often, unless that would outlast a burst. */
 static tilemm_status capture(race *r, lane *l) {
-    const double sets = r->operands.sets;
+    const double sets = operands_for(r, l->contender)->sets;
     const double passes = fmin(ceil(graph_seconds / l->step_seconds / sets), floor(MAX_GRAPH_CALLS / sets));
     const int calls = (int)fmin(passes * sets, ceil(r->method->burst_seconds / l->step_seconds));
     if (calls < 1 || bench_cuda_begin_capture(r->device->cuda) != TILEMM_OK) return TILEMM_OK;
@@ -128,7 +133,8 @@ static void pause_for(double seconds) {
 static tilemm_status take_turn(race *r, lane *l, int round) {
     bench_contender *contender = l->contender;
     const bool is_last = round == r->method->rounds - 1;
-    tilemm_status status = is_last ? bench_reference_spoil(r->reference) : TILEMM_OK;
+    bench_reference *reference = contender->run && r->plain_reference ? r->plain_reference : r->reference;
+    tilemm_status status = is_last ? bench_reference_spoil(reference) : TILEMM_OK;
     if (status != TILEMM_OK) return status;
     pause_for(r->method->pause_seconds);
     /* The clock must not run while the host queues the first timed step: an untimed one, or a hold, goes ahead. */
@@ -139,7 +145,7 @@ static tilemm_status take_turn(race *r, lane *l, int round) {
     contender->round_seconds[round] = l->step_seconds / l->step_calls;
     if (status != TILEMM_OK || !is_last) return status;
     contender->seconds = bench_median(contender->round_seconds, r->method->rounds);
-    status = bench_reference_compare(r->reference, contender, &contender->error);
+    status = bench_reference_compare(reference, contender, &contender->error);
     if (!(contender->error.bound_used <= 1)) contender->outcome = BENCH_WRONG;
     return status;
 }
@@ -173,10 +179,15 @@ tilemm_status bench_race(bench_device *device, const bench_shape *shape, const b
     bool with_bias = false;
     for (int i = 0; i < count; i++) with_bias |= contenders[i].bias;
     tilemm_status status = bench_operands_prepare(&r.operands, device, shape, with_bias);
+    bench_shape plain = *shape;
+    plain.weights = BENCH_WEIGHTS_NONE;
+    if (status == TILEMM_OK && shape->weights)
+        status = bench_operands_prepare(&r.plain_operands, device, &plain, with_bias);
     if (status != TILEMM_OK) return status;
+    if (shape->weights) r.plain_reference = bench_reference_make(&r.plain_operands, method->samples);
     r.reference = bench_reference_make(&r.operands, method->samples);
     lane *lanes = calloc((size_t)count + 1, sizeof *lanes);
-    if (r.reference && lanes) {
+    if (r.reference && lanes && (r.plain_reference || !shape->weights)) {
         for (int i = 0; i < count; i++) {
             contenders[i].outcome = BENCH_PASSED;
             contenders[i].from_graph = false;
@@ -189,5 +200,6 @@ tilemm_status bench_race(bench_device *device, const bench_shape *shape, const b
     }
     free(lanes);
     bench_reference_free(r.reference);
+    bench_reference_free(r.plain_reference);
     return status;
 }

@@ -29,8 +29,22 @@ typedef enum {
     BENCH_DATA_INF,     /* normal, but Inf at one k */
     BENCH_DATA_ONE_ROW, /* normal, but one row has 1e30 and 1e-40, which no planes hold together */
     BENCH_DATA_QUARTER, /* every fourth row has, which is the most that is fixed up */
-    BENCH_DATA_WORST    /* every row has */
+    BENCH_DATA_WORST,   /* every row has */
+
+    BENCH_DATA_FOUR_BITS /* of weights alone: whole numbers from -8 to 7 */
 } bench_data;
+
+typedef enum {
+    BENCH_SCALES_NONE,
+    BENCH_SCALES_TENSOR, /* one for each operand */
+    BENCH_SCALES_ROWS,   /* for each row of A and each column of B */
+    BENCH_SCALES_ZEROS,  /* the same, and a zero point for each row of A */
+    BENCH_SCALES_BLOCKS, /* for each 1 x 128 of A and 128 x 128 of B */
+    BENCH_SCALES_GROUPS  /* for each 1 x 128 of A and 128 x 1 of B */
+} bench_scales;
+
+/* B alone is quantised, with a scale for each 128 x 1, and packed. Peers multiply by a B of A's type. */
+typedef enum { BENCH_WEIGHTS_NONE, BENCH_WEIGHTS_INT4, BENCH_WEIGHTS_INT8, BENCH_WEIGHTS_E4M3 } bench_weights;
 
 /* What the contenders of a race share. Operands are dense, and D is stored by rows. */
 typedef struct {
@@ -41,6 +55,8 @@ typedef struct {
     bench_data data;
     bool data_is_in_b; /* which operand has the structure */
     uint64_t modulus;  /* 0: none */
+    bench_scales scales;
+    bench_weights weights;
 } bench_shape;
 
 static inline bool bench_has_structure(bench_data data) { return data >= BENCH_DATA_KERNEL; }

@@ -15,6 +15,8 @@ bench_contender bench_contender_for(const bench_case *what, const bench_peer *pe
                                  .bias = what->bias,
                                  .batch_invariant = what->batch_invariant};
     const bool tf32 = peer->has_tf32 && bench_has_modes(what->shape.type) && what->accuracy == TILEMM_ACCURACY_TF32;
+    if (cli_is_fp8(what->shape.type) && what->accuracy == TILEMM_ACCURACY_FAST)
+        return (bench_contender){.run = peer->run, .state = peer->state, .accuracy = TILEMM_ACCURACY_FAST};
     return (bench_contender){
         .run = peer->run, .state = peer->state, .accuracy = tf32 ? TILEMM_ACCURACY_TF32 : TILEMM_ACCURACY_DEFAULT};
 }
@@ -57,7 +59,9 @@ static void append_if(bool wanted, char *text, const char *separator, const char
 const char *bench_options_label(const bench_case *what, char *text) {
     const bench_shape *shape = &what->shape;
     snprintf(text, BENCH_LABEL_BYTES, "%s", tilemm_type_name(shape->type));
-    append_if(shape->out_type != cli_product_type(shape->type), text, ">", tilemm_type_name(shape->out_type));
+    append_if(shape->out_type != bench_usual_out_type(shape), text, ">", tilemm_type_name(shape->out_type));
+    append_if(shape->weights, text, " x ", bench_weights_name(shape->weights));
+    append_if(shape->scales, text, " ", bench_scales_name(shape->scales));
     append_if(what->accuracy != TILEMM_ACCURACY_DEFAULT, text, " ", cli_accuracy_name(what->accuracy));
     append_if(shape->data != BENCH_DATA_NORMAL, text, " ", bench_data_name(shape));
     char modulus[24];

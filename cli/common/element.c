@@ -38,6 +38,22 @@ static inline uint16_t narrow(double value, int fraction_bits) {
     return (uint16_t)(sign | (((exponent + bias - 1) << fraction_bits) + (int)units));
 }
 
+/* e5m2 is the top of an f16. So is e4m3, one bit lower and 256 times too small; its one NaN is its last code. */
+static double widen_fp8(uint8_t bits, tilemm_type type) {
+    if (type == TILEMM_E5M2) return widen((uint16_t)(bits << 8), F16_FRACTION_BITS);
+    return (bits & 127) == 127 ? NAN
+                               : 256 * widen((uint16_t)((bits & 128) << 8 | (bits & 127) << 7), F16_FRACTION_BITS);
+}
+
+static uint8_t narrow_fp8(double value, tilemm_type type) {
+    const int fraction_bits = type == TILEMM_E4M3 ? 3 : 2, least = type == TILEMM_E4M3 ? -6 : -14;
+    if (isnan(value)) return 127;
+    const int exponent = (int)fmin(fmax(logb(value), least), 16);
+    const double code =
+        ((exponent - least) << fraction_bits) + rint(fabs(value) * power_of_two(fraction_bits - exponent));
+    return (uint8_t)((signbit(value) ? 128 : 0) | (int)fmin(code, type == TILEMM_E4M3 ? 127 : 124));
+}
+
 int64_t cli_load_integer(const void *data, tilemm_type type, int64_t index) {
     switch (type) {
     case TILEMM_I8: return ((const int8_t *)data)[index];
@@ -53,6 +69,8 @@ double cli_load(const void *data, tilemm_type type, int64_t index) {
     case TILEMM_F32: return ((const float *)data)[index];
     case TILEMM_F16: return widen(((const uint16_t *)data)[index], F16_FRACTION_BITS);
     case TILEMM_BF16: return widen(((const uint16_t *)data)[index], BF16_FRACTION_BITS);
+    case TILEMM_E4M3:
+    case TILEMM_E5M2: return widen_fp8(((const uint8_t *)data)[index], type);
     case TILEMM_C64: return ((const float *)data)[2 * index];
     case TILEMM_C128: return ((const double *)data)[2 * index];
     default: return (double)cli_load_integer(data, type, index);
@@ -79,6 +97,8 @@ void cli_store(void *data, tilemm_type type, int64_t index, double real, double 
     case TILEMM_F32: ((float *)data)[index] = (float)real; break;
     case TILEMM_F16: ((uint16_t *)data)[index] = narrow(real, F16_FRACTION_BITS); break;
     case TILEMM_BF16: ((uint16_t *)data)[index] = narrow(real, BF16_FRACTION_BITS); break;
+    case TILEMM_E4M3:
+    case TILEMM_E5M2: ((uint8_t *)data)[index] = narrow_fp8(real, type); break;
     case TILEMM_C64:
         ((float *)data)[2 * index] = (float)real;
         ((float *)data)[2 * index + 1] = (float)imag;

@@ -7,6 +7,7 @@
 #include "tilemm.h"
 
 static inline bool cli_is_integer(tilemm_type type) { return type >= TILEMM_I8 && type <= TILEMM_I64; }
+static inline bool cli_is_fp8(tilemm_type type) { return type == TILEMM_E4M3 || type == TILEMM_E5M2; }
 static inline bool cli_is_complex(tilemm_type type) { return type == TILEMM_C64 || type == TILEMM_C128; }
 
 /* The type of a product of `type`: I32 for the 8-bit types, else the same. */

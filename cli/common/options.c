@@ -106,7 +106,7 @@ int cli_parse(const cli_syntax *syntax, int argc, char **argv, const char **oper
 }
 
 int cli_parse_type(const char *text, tilemm_type *type) {
-    for (*type = TILEMM_F64; tilemm_type_name(*type); ++*type)
+    for (*type = TILEMM_F64; *type <= TILEMM_C128; ++*type)
         if (!strcmp(text, tilemm_type_name(*type))) return CLI_DONE;
     return cli_usage_error("there is no type '%s'; the types are f64 f32 f16 bf16 i8 u8 i32 i64 c64 c128", text);
 }

@@ -2,7 +2,7 @@
 #include "native.h"
 
 /* multiply's arguments after the operands. */
-enum { OPTIONS = OPERAND_COUNT, MODULUS, STREAM, ALLOCATE, ARGUMENT_COUNT };
+enum { OPTIONS = OPERAND_COUNT, MODULUS, STREAM, ALLOCATE, SCALINGS };
 
 PyObject *raise_status(tilemm_status status) {
     PyObject *kind = status == TILEMM_ERROR_ARGUMENT ? PyExc_ValueError
@@ -40,8 +40,8 @@ static void name_device(int device, char name[32]) {
         snprintf(name, 32, "cuda:%d", device);
 }
 
-static bool check_one_device(const operand *operands) {
-    for (const operand *other = operands + 1; other < operands + OPERAND_COUNT; other++) {
+static bool check_one_device(const operand *operands, int count) {
+    for (const operand *other = operands + 1; other < operands + count; other++) {
         if (!other->type || other->device == operands->device) continue;
         char first[32], second[32];
         name_device(operands->device, first);
@@ -52,7 +52,7 @@ static bool check_one_device(const operand *operands) {
     return true;
 }
 
-static bool choose_queue(const operand *a, const char *device, PyObject *stream, queue_key *key) {
+bool choose_queue(const operand *a, const char *device, PyObject *stream, queue_key *key) {
     *key = (queue_key){.wraps_stream = a->device != HOST};
     name_device(a->device, key->device);
     if (!key->wraps_stream) {
@@ -70,21 +70,23 @@ static bool choose_queue(const operand *a, const char *device, PyObject *stream,
     return !PyErr_Occurred();
 }
 
-int multiply_operands(operand *operands, PyObject *options, uint64_t modulus, PyObject *stream, PyObject *allocate) {
+int multiply_operands(operand *operands, const int64_t *blocks, PyObject *options, uint64_t modulus, PyObject *stream,
+                      PyObject *allocate) {
     const operand *a = &operands[OPERAND_A];
+    const int count = blocks ? SCALED_OPERAND_COUNT : OPERAND_COUNT;
     product laid_out;
     queue_key key;
     const char *device = NULL;
-    if (!read_options(options, &laid_out.problem, &device) || !check_one_device(operands) ||
+    if (!read_options(options, &laid_out.problem, &device) || !check_one_device(operands, count) ||
         !choose_queue(a, device, stream, &key))
         return -1;
     laid_out.problem.modulus = modulus;
-    const operand *misfit = lay_out_product(operands, &laid_out);
+    const operand *misfit = lay_out_product(operands, blocks, &laid_out);
     if (misfit) {
         PyErr_Format(PyExc_ValueError, "the shape of %s does not fit the product", misfit->name);
         return -1;
     }
-    if (!is_output_apart(operands)) return 0;
+    if (!is_output_apart(operands, count)) return 0;
 
     tilemm_queue *queue = NULL;
     tilemm_status status = take_queue(&key, &queue);
@@ -102,18 +104,28 @@ int multiply_operands(operand *operands, PyObject *options, uint64_t modulus, Py
 }
 
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
-    if (count != ARGUMENT_COUNT) return PyErr_Format(PyExc_TypeError, "multiply takes %d arguments", ARGUMENT_COUNT);
+    const bool is_scaled = count == SCALINGS + 1;
+    if (count != SCALINGS && !is_scaled)
+        return PyErr_Format(PyExc_TypeError, "multiply takes %d or %d arguments", SCALINGS, SCALINGS + 1);
     if (arguments[OPERAND_A] == Py_None || arguments[OPERAND_B] == Py_None || arguments[OPERAND_OUT] == Py_None)
         return PyErr_Format(PyExc_TypeError, "a, b and out cannot be None");
     const uint64_t modulus = PyLong_AsUnsignedLongLong(arguments[MODULUS]);
     if (PyErr_Occurred()) return NULL;
-    operand operands[OPERAND_COUNT];
+    PyObject *parts[SCALED_OPERAND_COUNT - OPERAND_COUNT];
+    long long sides[BLOCK_SIDES] = {0};
+    if (is_scaled && !PyArg_ParseTuple(arguments[SCALINGS], "OOOOLLLL", &parts[0], &parts[1], &parts[2], &parts[3],
+                                       &sides[0], &sides[1], &sides[2], &sides[3]))
+        return NULL;
+    const int64_t blocks[BLOCK_SIDES] = {sides[0], sides[1], sides[2], sides[3]};
+    operand operands[SCALED_OPERAND_COUNT];
     int held = 0;
     bool borrowed = true;
-    for (; borrowed && held < OPERAND_COUNT; held++) borrowed = borrow_operand(arguments[held], held, &operands[held]);
-    const int ran =
-        borrowed ? multiply_operands(operands, arguments[OPTIONS], modulus, arguments[STREAM], arguments[ALLOCATE])
-                 : -1;
+    for (; borrowed && held < (is_scaled ? SCALED_OPERAND_COUNT : OPERAND_COUNT); held++)
+        borrowed =
+            borrow_operand(held < OPERAND_COUNT ? arguments[held] : parts[held - OPERAND_COUNT], held, &operands[held]);
+    const int ran = borrowed ? multiply_operands(operands, is_scaled ? blocks : NULL, arguments[OPTIONS], modulus,
+                                                 arguments[STREAM], arguments[ALLOCATE])
+                             : -1;
     while (held) release_operand(&operands[--held]);
     return ran < 0 ? NULL : PyBool_FromLong(ran);
 }
@@ -143,10 +155,13 @@ static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothin
 static PyMethodDef functions[] = {
     {"multiply", (PyCFunction)(void (*)(void))multiply, METH_FASTCALL, NULL},
     {"multiply_tensors", (PyCFunction)(void (*)(void))multiply_tensors, METH_FASTCALL, NULL},
+    {"pack", pack, METH_VARARGS, NULL},
+    {"quantize", quantize, METH_VARARGS, NULL},
     {"attach_torch", attach_torch, METH_O, NULL},
     {"make_kernel", make_kernel, METH_O, NULL},
     {"get_device", get_device, METH_O, NULL},
     {"get_xla_handlers", get_xla_handlers, METH_NOARGS, NULL},
+    {"get_xla_quantizers", get_xla_quantizers, METH_NOARGS, NULL},
     {"set_num_threads", set_num_threads, METH_O, NULL},
     {"get_num_threads", get_num_threads, METH_NOARGS, NULL},
     {"trim", trim, METH_NOARGS, NULL},

@@ -16,8 +16,17 @@
 #error "dlpack.h must be version 1.2 or a later 1.x"
 #endif
 
-enum { MOST_DIMENSIONS = 64, HOST = -1, CONJUGATED = 256 };
+enum { MOST_DIMENSIONS = 64, HOST = -1, FLAG_WEIGHT = 256 };
 enum { OPERAND_A, OPERAND_B, OPERAND_C, OPERAND_BIAS, OPERAND_OUT, OPERAND_COUNT };
+
+/* A quantised product has four more operands, and the rows and columns of A's blocks and of B's. */
+enum { OPERAND_A_SCALE = OPERAND_COUNT, OPERAND_A_ZERO, OPERAND_B_SCALE, OPERAND_B_ZERO, SCALED_OPERAND_COUNT };
+enum { BLOCK_SIDES = 4 };
+
+/* -1 for a side that is not positive. */
+static inline int64_t count_blocks(int64_t size, int64_t side) {
+    return side > 0 ? size / side + (size % side > 0) : -1;
+}
 
 /* ---- operand.c ---- */
 
@@ -35,7 +44,8 @@ typedef struct {
 } operand;
 
 /* `pair` is None or (array, code). The array is a DLPack capsule, has DLPack's C exchange table, or is a buffer. The
- * code is a tilemm_type of the elements' size, plus CONJUGATED. Release an operand even if borrowing it failed. */
+ * code is a tilemm_type of the elements' size, plus FLAG_WEIGHT times its flags. Release an operand even if borrowing
+ * it failed. */
 bool borrow_operand(PyObject *pair, int index, operand *borrowed);
 void release_operand(operand *borrowed);
 
@@ -77,16 +87,16 @@ tilemm_status multiply_in_workspace(tilemm_queue *queue, const tilemm_problem *p
 /* One call of the library, repeated over the batch axes that do not fold into its one. */
 typedef struct {
     tilemm_problem problem;
-    int loops;
-    int64_t counts[MOST_DIMENSIONS], steps[MOST_DIMENSIONS][OPERAND_COUNT];
+    int operand_count, loops;
+    int64_t counts[MOST_DIMENSIONS], steps[MOST_DIMENSIONS][SCALED_OPERAND_COUNT];
 } product;
 
 /* Broadcasts the operands to the output, changing their shapes, and fills the problem's sizes and matrices.
- * Returns an operand whose shape does not fit, or NULL. Needs no GIL. */
-const operand *lay_out_product(operand *operands, product *laid_out);
+ * Returns an operand whose shape does not fit, or NULL. `blocks` is NULL unless it is quantised. Needs no GIL. */
+const operand *lay_out_product(operand *operands, const int64_t *blocks, product *laid_out);
 
 /* Whether the output is sure to overlap neither itself nor an input, other than by being C. Sets no exception. */
-bool is_output_apart(const operand *operands);
+bool is_output_apart(const operand *operands, int count);
 
 /* Needs no GIL. */
 tilemm_status run_product(tilemm_queue *queue, product *laid_out, allocator *memory);
@@ -94,8 +104,19 @@ tilemm_status run_product(tilemm_queue *queue, product *laid_out, allocator *mem
 /* ---- module.c ---- */
 
 /* Returns 1 when done, 0 if the output is not apart and nothing was done, and -1 with an exception. */
-int multiply_operands(operand *operands, PyObject *options, uint64_t modulus, PyObject *stream, PyObject *allocate);
+int multiply_operands(operand *operands, const int64_t *blocks, PyObject *options, uint64_t modulus, PyObject *stream,
+                      PyObject *allocate);
 PyObject *raise_status(tilemm_status status);
+
+/* ---- pack.c, quantize.c ---- */
+
+PyObject *pack(PyObject *module, PyObject *arguments);
+
+enum { QUANTIZED_X, QUANTIZED_VALUES, QUANTIZED_SCALE, QUANTIZED_COUNT };
+
+/* False, with no exception, if the arrays do not fit together. Needs no GIL. */
+bool lay_out_quantization(const operand *arrays, int64_t block_rows, int64_t block_cols, tilemm_quantization *call);
+PyObject *quantize(PyObject *module, PyObject *arguments);
 
 /* ---- tensors.c, kernel.c ---- */
 
@@ -119,12 +140,16 @@ void find_torch_threads(void);
 /* Whether products of this array run on PyTorch's threads. Sets no exception. */
 bool uses_torch_threads(const operand *array);
 
-/* run_product for host arrays, on PyTorch's threads or the library's. Needs no GIL. */
+/* Gives the queue PyTorch's threads or the library's, until tilemm_set_parallel_for(NULL). Needs no GIL. */
+tilemm_status choose_threads(tilemm_queue *queue, bool of_torch);
+
+/* run_product for host arrays, on those threads. Needs no GIL. */
 tilemm_status run_on_threads(tilemm_queue *queue, product *laid_out, bool of_torch);
 
 /* ---- xla.c ---- */
 
 PyObject *get_xla_handlers(PyObject *module, PyObject *nothing);
+PyObject *get_xla_quantizers(PyObject *module, PyObject *nothing);
 
 /* ---- queues.c ---- */
 
@@ -133,6 +158,9 @@ typedef struct {
     void *stream;
     bool wraps_stream;
 } queue_key;
+
+/* That of the array's device and stream, or for a host array, of `device`, which may be NULL. In module.c. */
+bool choose_queue(const operand *a, const char *device, PyObject *stream, queue_key *key);
 
 /* A queue serves one thread at a time, so it leaves the cache while in use. These need the GIL, and set no exception.
  */

@@ -65,7 +65,8 @@ const DLPackExchangeAPI *find_exchange(PyObject *type) {
 }
 
 void begin_operand(int index, operand *borrowed) {
-    static const char *const names[OPERAND_COUNT] = {"a", "b", "c", "bias", "out"};
+    static const char *const names[SCALED_OPERAND_COUNT] = {"a",       "b",      "c",       "bias",  "out",
+                                                            "a.scale", "a.zero", "b.scale", "b.zero"};
     borrowed->name = names[index];
     borrowed->type = TILEMM_ABSENT;
     borrowed->flags = 0;
@@ -78,12 +79,12 @@ bool borrow_operand(PyObject *pair, int index, operand *borrowed) {
     if (pair == Py_None) return true;
     PyObject *array = PyTuple_GetItem(pair, 0), *number = array ? PyTuple_GetItem(pair, 1) : NULL;
     const long code = number ? PyLong_AsLong(number) : -1;
-    if (code < 0 || !tilemm_type_size((tilemm_type)(code % CONJUGATED))) {
+    if (code < 0 || !tilemm_type_size((tilemm_type)(code % FLAG_WEIGHT))) {
         PyErr_Format(PyExc_TypeError, "%s must be None, or an array and the code of its type", borrowed->name);
         return false;
     }
-    borrowed->type = (int32_t)(code % CONJUGATED);
-    borrowed->flags = code & CONJUGATED ? TILEMM_CONJUGATE : 0;
+    borrowed->type = (int32_t)(code % FLAG_WEIGHT);
+    borrowed->flags = (uint32_t)(code / FLAG_WEIGHT) & (TILEMM_CONJUGATE | TILEMM_FOUR_BITS | TILEMM_PACKED);
 
     if (PyCapsule_CheckExact(array)) {
         const DLManagedTensor *managed = PyCapsule_GetPointer(array, "dltensor");

@@ -44,6 +44,27 @@ static const operand *align_axes(operand *operands) {
     return fit && a->shape[cols] == b->shape[rows] ? NULL : out;
 }
 
+/* Each scale or zero has one element for each block of its factor, or one for all, in each direction. */
+static const operand *align_scalings(operand *operands, const int64_t *blocks, tilemm_problem *problem) {
+    const operand *out = &operands[OPERAND_OUT];
+    for (int i = OPERAND_A_SCALE; i < SCALED_OPERAND_COUNT; i++) {
+        operand *part = &operands[i];
+        const bool is_b = i >= OPERAND_B_SCALE;
+        const int64_t *sides = is_b ? blocks + 2 : blocks;
+        if (!part->type) continue;
+        if (!broadcast(part, out, 2)) return part;
+        for (int side = 0, axis = out->dimensions - 2; side < 2; side++, axis++) {
+            if (part->shape[axis] == 1) part->strides[axis] = 0;
+            if (part->shape[axis] != 1 && part->shape[axis] != count_blocks(operands[is_b].shape[axis], sides[side]))
+                return part;
+        }
+        tilemm_scaling *scaling = is_b ? &problem->b_scaling : &problem->a_scaling;
+        scaling->block_rows = sides[0];
+        scaling->block_cols = sides[1];
+    }
+    return NULL;
+}
+
 /* Makes a loop of each batch axis, merging one into the last where every operand runs on evenly. */
 static void fold_batches(const operand *operands, product *laid_out) {
     const operand *out = &operands[OPERAND_OUT];
@@ -52,17 +73,25 @@ static void fold_batches(const operand *operands, product *laid_out) {
         const int64_t count = out->shape[axis];
         if (count == 1) continue;
         bool merges = laid_out->loops > 0;
-        for (int i = 0; merges && i < OPERAND_COUNT; i++)
+        for (int i = 0; merges && i < laid_out->operand_count; i++)
             merges = !operands[i].type || laid_out->steps[laid_out->loops - 1][i] == operands[i].strides[axis] * count;
         if (!merges) laid_out->counts[laid_out->loops++] = 1;
         laid_out->counts[laid_out->loops - 1] *= count;
-        for (int i = 0; i < OPERAND_COUNT; i++)
+        for (int i = 0; i < laid_out->operand_count; i++)
             laid_out->steps[laid_out->loops - 1][i] = operands[i].type ? operands[i].strides[axis] : 0;
     }
 }
 
 static tilemm_matrix *matrix_of(tilemm_problem *problem, int index) {
-    tilemm_matrix *matrices[OPERAND_COUNT] = {&problem->a, &problem->b, &problem->c, &problem->bias, &problem->d};
+    tilemm_matrix *matrices[SCALED_OPERAND_COUNT] = {&problem->a,
+                                                     &problem->b,
+                                                     &problem->c,
+                                                     &problem->bias,
+                                                     &problem->d,
+                                                     &problem->a_scaling.scale,
+                                                     &problem->a_scaling.zero,
+                                                     &problem->b_scaling.scale,
+                                                     &problem->b_scaling.zero};
     return matrices[index];
 }
 
@@ -73,20 +102,22 @@ static void hand_over_longest_loop(product *laid_out) {
         if (laid_out->counts[loop] >= laid_out->counts[longest]) longest = loop;
     laid_out->problem.batch = laid_out->counts[longest];
     laid_out->counts[longest] = 1;
-    for (int i = 0; i < OPERAND_COUNT; i++)
+    for (int i = 0; i < laid_out->operand_count; i++)
         matrix_of(&laid_out->problem, i)->batch_stride = laid_out->steps[longest][i];
 }
 
-const operand *lay_out_product(operand *operands, product *laid_out) {
-    const operand *misfit = align_axes(operands);
-    if (misfit) return misfit;
+const operand *lay_out_product(operand *operands, const int64_t *blocks, product *laid_out) {
     tilemm_problem *problem = &laid_out->problem;
+    const operand *misfit = align_axes(operands);
+    if (!misfit && blocks) misfit = align_scalings(operands, blocks, problem);
+    if (misfit) return misfit;
+    laid_out->operand_count = blocks ? SCALED_OPERAND_COUNT : OPERAND_COUNT;
     const int rows = operands[OPERAND_OUT].dimensions - 2, cols = rows + 1;
     problem->m = operands[OPERAND_A].shape[rows];
     problem->k = operands[OPERAND_A].shape[cols];
     problem->n = operands[OPERAND_B].shape[cols];
     problem->batch = 1;
-    for (int i = 0; i < OPERAND_COUNT; i++) {
+    for (int i = 0; i < laid_out->operand_count; i++) {
         const operand *array = &operands[i];
         if (!array->type) continue;
         *matrix_of(problem, i) = (tilemm_matrix){.data = array->data,
@@ -132,12 +163,12 @@ static bool is_same_view(const operand *one, const operand *other) {
            !memcmp(one->strides, other->strides, (size_t)one->dimensions * sizeof *one->strides);
 }
 
-bool is_output_apart(const operand *operands) {
+bool is_output_apart(const operand *operands, int count) {
     const operand *out = &operands[OPERAND_OUT];
     const byte_range written = range_of(out);
     if (!written.end) return true;
-    for (int i = 0; i < OPERAND_OUT; i++) {
-        if (!operands[i].type || (i == OPERAND_C && is_same_view(&operands[i], out))) continue;
+    for (int i = 0; i < count; i++) {
+        if (!operands[i].type || i == OPERAND_OUT || (i == OPERAND_C && is_same_view(&operands[i], out))) continue;
         const byte_range read = range_of(&operands[i]);
         if (read.first < written.end && written.first < read.end) return false;
     }
@@ -150,7 +181,7 @@ static tilemm_status run_loops(tilemm_queue *queue, product *laid_out, allocator
     for (int64_t index = 1; index <= count; index++) {
         const tilemm_status status = run_loops(queue, laid_out, memory, loop + 1);
         if (status != TILEMM_OK) return status;
-        for (int i = 0; i < OPERAND_COUNT; i++)
+        for (int i = 0; i < laid_out->operand_count; i++)
             matrix_of(&laid_out->problem, i)->offset += laid_out->steps[loop][i] * (index < count ? 1 : 1 - count);
     }
     return TILEMM_OK;

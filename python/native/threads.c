@@ -48,12 +48,16 @@ static void run_in_torch(int64_t count, tilemm_task *task, void *context) {
     torch.parallel_for(0, count, 1, task, context);
 }
 
-tilemm_status run_on_threads(tilemm_queue *queue, product *laid_out, bool of_torch) {
+tilemm_status choose_threads(tilemm_queue *queue, bool of_torch) {
     uint32_t threads = 0; /* the library's default */
     if (of_torch) torch.get_num_threads(&threads);
     if ((set_by_program || set_by_environment) && threads > (uint32_t)tilemm_get_num_threads()) threads = 0;
-    tilemm_status status = tilemm_set_option(queue, TILEMM_OPTION_THREADS, threads);
     if (of_torch && !torch.lost_in_fork) tilemm_set_parallel_for(run_in_torch);
+    return tilemm_set_option(queue, TILEMM_OPTION_THREADS, threads);
+}
+
+tilemm_status run_on_threads(tilemm_queue *queue, product *laid_out, bool of_torch) {
+    tilemm_status status = choose_threads(queue, of_torch);
     if (status == TILEMM_OK) status = run_product(queue, laid_out, NULL);
     tilemm_set_parallel_for(NULL);
     return status;

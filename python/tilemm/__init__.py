@@ -6,9 +6,22 @@ from types import ModuleType
 from . import _native
 from ._devices import Device, devices, trim
 from ._matmul import matmul
+from ._packed import Packed, pack
+from ._scaled import Scaled, quantize
 from ._threads import get_num_threads, set_num_threads
 
-__all__ = ["Device", "devices", "get_num_threads", "matmul", "set_num_threads", "trim"]
+__all__ = [
+    "Device",
+    "Packed",
+    "Scaled",
+    "devices",
+    "get_num_threads",
+    "matmul",
+    "pack",
+    "quantize",
+    "set_num_threads",
+    "trim",
+]
 __version__: str = _native.version()
 
 

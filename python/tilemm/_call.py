@@ -88,7 +88,7 @@ def requested_dtype(framework: Framework, call: Call, shape: Shape) -> Any:
     return call.out.dtype
 
 
-def _options(call: Call, route: Route, activation: Activation | None) -> Options:
+def read_options(call: Call, route: Route, activation: Activation | None) -> Options:
     alpha, beta = _scalar("alpha", call.alpha, route), _scalar("beta", call.beta, route)
     if beta and call.c is None:
         raise ValueError(f"beta is {call.beta}, but there is no c")
@@ -103,7 +103,7 @@ def run(framework: Framework, a: Any, b: Any, call: Call, *, recorded: bool) -> 
     shape = product_shape(a.shape, b.shape)
     route, a_element, b_element, written = framework.route(a.dtype, b.dtype, requested_dtype(framework, call, shape))
     late_relu = call.activation == "relu" and _wraps_later(route)
-    options = _options(call, route, None if late_relu else call.activation)
+    options = read_options(call, route, None if late_relu else call.activation)
     if call.c is not None:
         _check_addend(framework, "c", call.c, shape, route)
     if call.bias is not None:

@@ -1,5 +1,6 @@
 """What differs between array libraries. Each is reached through sys.modules, so none is ever imported here."""
 
+import importlib
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -99,6 +100,34 @@ class Framework:
     def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int) -> Any:
         """The product, in the route's written type, as the framework's own operation. `out` is only checked."""
         raise NotImplementedError
+
+    def record_quantised(self, arrays: list[Any], product: Any, out: Any) -> Any:
+        """The same for a quantised product; see _quantised.py."""
+        raise NotImplementedError
+
+    def record_quantize(self, x: Any, dtype: str, block: tuple[int, int]) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    def notice_scaled(self) -> None:
+        """Called whenever a Scaled is made of this framework's arrays."""
+
+    def constant(self, like: Any, value: Any, dtype: Any) -> Any:
+        """An array without dimensions, on the device of `like`."""
+        return self.module.asarray(value, dtype)
+
+    def detached(self, array: Any) -> Any:
+        """The array's values, for tilemm.pack."""
+        return array
+
+    def copy(self, array: Any) -> Any:
+        return array.copy(order="K")
+
+    def view_columns(self, memory: Any, dtype: Any, shape: Shape, stride: int) -> Any:
+        """A matrix in an array of bytes, whose columns start `stride` elements apart."""
+        return self.module.ndarray(shape, dtype, memory.data, strides=(dtype.itemsize, stride * dtype.itemsize))
+
+    def is_by_columns(self, array: Any) -> bool:
+        return bool(min(array.shape[-2:]) > 1 and abs(array.strides[-2]) < abs(array.strides[-1]))
 
     def read(self, array: Any, element: Element) -> Operand:
         """An input for _native.multiply, copied only if it must be."""
@@ -220,6 +249,10 @@ class CuPy(Framework):
 
         return allocate
 
+    def constant(self, like: Any, value: Any, dtype: Any) -> Any:
+        with like.device:
+            return self.module.full((), value, dtype)
+
     def trim(self) -> None:
         for device in list(self.lending_devices):
             with self.module.cuda.Device(device):
@@ -265,6 +298,30 @@ class Jax(Framework):
         if out is not None:
             raise TypeError("JAX arrays cannot be changed, so out cannot be one")
         return record(a, b, c, bias, route, options, modulus)
+
+    def record_quantised(self, arrays: list[Any], product: Any, out: Any) -> Any:
+        from .jax._quantised import record
+
+        if out is not None:
+            raise TypeError("JAX arrays cannot be changed, so out cannot be one")
+        return record(arrays, product)
+
+    def record_quantize(self, x: Any, dtype: str, block: tuple[int, int]) -> tuple[Any, Any]:
+        from .jax._quantised import quantize
+
+        return quantize(x, dtype, block)
+
+    def notice_scaled(self) -> None:
+        importlib.import_module("tilemm.jax._quantised")  # which makes it a pytree
+
+    def constant(self, like: Any, value: Any, dtype: Any) -> Any:
+        return self.module.numpy.asarray(value, dtype)
+
+    def detached(self, array: Any) -> Any:
+        raise TypeError("pack takes no JAX arrays, whose layout is XLA's to choose")
+
+    def is_by_columns(self, array: Any) -> bool:
+        return False
 
 
 # ---- Finding an array's framework ----

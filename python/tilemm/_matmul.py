@@ -6,11 +6,26 @@ from ._call import NO_BETA, ONE, ZERO, Call, run
 from ._exact import multiply_modulo, multiply_or_raise
 from ._frameworks import BY_TYPE, common_framework
 from ._options import OVERFLOWS, Accuracy, Activation, Overflow, choice, plain_options
+from ._packed import Packed
+from ._quantised import is_quantised, multiply_quantised
+from ._scaled import Scaled
 
 Array = TypeVar("Array")
 
 
+def _multiply_quantised(a: Any, b: Any, call: Call, overflow: Overflow) -> Any:
+    if call.modulus is not None or choice("overflow", overflow, OVERFLOWS):
+        raise TypeError("modulus and overflow are for integer results, but a quantised product gives floats")
+    return multiply_quantised(a, b, call)
+
+
 def _multiply(a: Any, b: Any, call: Call, overflow: Overflow) -> Any:
+    if isinstance(a, Packed):
+        raise TypeError("a is packed, but a packed operand can only be b")
+    if isinstance(b, Packed):
+        b = b.factor
+    if isinstance(a, Scaled) or isinstance(b, Scaled):
+        return _multiply_quantised(a, b, call, overflow)
     framework = common_framework(a, b)
     adopt = framework.adopt
     if call.out is not None:
@@ -19,6 +34,8 @@ def _multiply(a: Any, b: Any, call: Call, overflow: Overflow) -> Any:
         c = None if call.c is None else adopt("c", call.c)
         call = call._replace(c=c, bias=None if call.bias is None else adopt("bias", call.bias))
     a, b = adopt("a", a), adopt("b", b)
+    if is_quantised(framework, a) or is_quantised(framework, b):
+        return _multiply_quantised(a, b, call, overflow)
     framework.check_scalar("alpha", call.alpha)
     framework.check_scalar("beta", call.beta)
     raises = choice("overflow", overflow, OVERFLOWS)
@@ -27,8 +44,8 @@ def _multiply(a: Any, b: Any, call: Call, overflow: Overflow) -> Any:
 
 
 def matmul(
-    a: Array,
-    b: Array,
+    a: Array | Scaled,
+    b: Array | Scaled | Packed,
     *,
     out: Array | None = None,
     out_dtype: Any = None,
@@ -46,7 +63,8 @@ def matmul(
     """Returns activation(alpha * a @ b + beta * c + bias), as the same kind of array as `a` and `b`.
 
     Shapes and types follow numpy.matmul, except that 8-bit integers give int32. Arrays on a GPU are multiplied there,
-    on their framework's current stream, with scratch from its allocator.
+    on their framework's current stream, with scratch from its allocator. FP8 arrays and Scaled ones give float32,
+    or the type of `a` if only `b` is quantised, unless `out_dtype` is float16 or bfloat16.
 
     Args:
         out: Receives the result, and may overlap the inputs.
@@ -54,7 +72,8 @@ def matmul(
         c, bias: Broadcast to the result. `c` is not read when beta is 0.
         accuracy: For float32 and complex64: "default" drops no input bit, "strict" uses plain multiply-adds, "fast"
             keeps 22 bits of each input and "tf32" keeps 11. For float64 and complex128 on a GPU, "fast" is
-            faster on large products, within the same error bound.
+            faster on large products, within the same error bound. For FP8, "fast" leaves whole sums in the tensor
+            cores' 14 bits, and "strict" none.
         batch_invariant: Makes each row's bits independent of the other rows and of their number.
         device: Where host arrays are multiplied: "cpu" (the default), "cuda[:N]", "opencl[:N]" or "auto".
         modulus: For integers, from 2 to 2**63: gives the true result's remainder, from 0 to modulus - 1.

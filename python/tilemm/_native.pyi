@@ -13,15 +13,32 @@ def multiply(
     modulus: int,
     stream: int | None,
     allocate: Callable[[int], object] | None,
+    scalings: tuple[object, ...] = ...,
     /,
 ) -> bool:
     """Runs a product, or returns False and does nothing if `out` may overlap itself or an input.
 
-    An operand is an array or DLPack capsule, and its tilemm_type, plus 256 to conjugate it. The options are alpha,
+    An operand is an array or DLPack capsule, and its tilemm_type, plus 256 times its flags. The options are alpha,
     beta, activation, accuracy, batch_invariant and device. A modulus of 0 is none. Without a stream, the type of `a` is
     asked for one, and without `allocate`, which gives a capsule of so many bytes on the GPU or raises MemoryError, for
-    scratch too.
+    scratch too. `scalings` has the operands a.scale, a.zero, b.scale and b.zero, and the sides of both blocks.
     """
+
+def pack(
+    b: tuple[object, int], memory: tuple[object, int] | None, accuracy: int, stream: int | None, /
+) -> tuple[int, int]:
+    """Gives the bytes that it needs and, once it has them, the packed columns' stride."""
+
+def quantize(
+    x: tuple[object, int],
+    values: tuple[object, int],
+    scale: tuple[object, int],
+    block_rows: int,
+    block_columns: int,
+    stream: int | None,
+    /,
+) -> None:
+    """Each array is a stack of matrices."""
 
 def attach_torch(tensor_type: type, /) -> bool:
     """Finds PyTorch's threads, and says whether its tensors can be passed as they are, through DLPack's C table."""
@@ -49,6 +66,7 @@ def make_kernel(settings: tuple[Any, ...], /) -> Callable[..., Any]:
 def get_xla_handlers() -> dict[str, object]:
     """A capsule for jax.ffi.register_ffi_target, for each platform."""
 
+def get_xla_quantizers() -> dict[str, object]: ...
 def set_num_threads(threads: int, /) -> None: ...
 def get_num_threads() -> int: ...
 def get_device(index: int, /) -> tuple[str, str, str, bool, int] | None: ...

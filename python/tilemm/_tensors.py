@@ -113,6 +113,32 @@ class Torch(Framework):
             raise ValueError("out cannot be used with tensors that require a gradient; try torch.no_grad()")
         return record(a, b, c, bias, route, options)
 
+    def record_quantised(self, arrays: list[Any], product: Any, out: Any) -> Any:
+        from .torch._quantised import record
+
+        return record(arrays, product)
+
+    def record_quantize(self, x: Any, dtype: str, block: tuple[int, int]) -> tuple[Any, Any]:
+        from .torch._quantised import quantize
+
+        values, scale = quantize(x, dtype, *block)
+        return values, scale
+
+    def constant(self, like: Any, value: Any, dtype: Any) -> Any:
+        return like.new_full((), value, dtype=dtype)
+
+    def detached(self, array: Any) -> Any:
+        return array.detach().resolve_conj()
+
+    def copy(self, array: Any) -> Any:
+        return array.clone()
+
+    def view_columns(self, memory: Any, dtype: Any, shape: Shape, stride: int) -> Any:
+        return memory.view(dtype).as_strided(shape, (1, stride))
+
+    def is_by_columns(self, array: Any) -> bool:
+        return bool(array.stride(-2) == 1 and array.shape[-2] > 1 and array.stride(-1) > 1)
+
     @staticmethod
     def is_aligned(array: Any) -> bool:
         """Weights that are mapped from a file may start on any byte."""

@@ -23,6 +23,8 @@ static speeds speeds_of(tilemm_type type) {
     case TILEMM_F64: return (speeds){15, 5000, 100};
     case TILEMM_F32: return (speeds){30, 15000, 1000};
     case TILEMM_F16: return (speeds){28, 60000, 1000};
+    case TILEMM_E4M3:
+    case TILEMM_E5M2:
     case TILEMM_BF16: return (speeds){30, 60000, 1000};
     case TILEMM_I8:
     case TILEMM_U8: return (speeds){50, 100000, 500};
@@ -84,7 +86,7 @@ tilemm_status tilemm_estimate(const tilemm_problem *problem, tilemm_estimate_inf
         fmax(billions / (cores * of_type.core), bytes / fmin(2 * copy_speed, MEMORY_BYTES_PER_SECOND));
 
     const driver kind = installed_driver();
-    if (kind != NO_DRIVER) {
+    if (kind != NO_DRIVER && !job.is_quantised) { /* which GPUs do not take from the host */
         const double speed = kind == CUDA_DRIVER ? of_type.cuda : of_type.opencl;
         estimate.gpu_seconds = GPU_CALL_SECONDS + billions / speed + bytes / fmin(copy_speed, BUS_BYTES_PER_SECOND);
     }

@@ -10,9 +10,10 @@
 #include "job/overlap.h"
 #include "job/queue.h"
 #include "job/validate.h"
+#include "quantised/lowering.h"
 #include "staging/staging.h"
 
-typedef enum { NOTHING_TO_DO, DIRECT, STAGED } route;
+typedef enum { NOTHING_TO_DO, DIRECT, STAGED, LOWERED } route;
 
 static bool is_empty(const tm_job *job) { return job->m == 0 || job->n == 0 || job->batch == 0; }
 
@@ -36,7 +37,7 @@ static tilemm_status prepare(const tilemm_queue *queue, tm_job *job, route *way)
     job->scratch_limit_bytes = (size_t)queue->scratch_limit_bytes;
     if (tm_is_cpu(queue)) tm_clear_host_flags(job);
     job->is_staged = tm_has_host_operand(job);
-    *way = job->is_staged ? STAGED : DIRECT;
+    *way = job->is_staged ? STAGED : job->is_quantised && tm_needs_lowering(queue, job) ? LOWERED : DIRECT;
     return TILEMM_OK;
 }
 
@@ -47,11 +48,13 @@ static tilemm_status gemm(tilemm_queue *queue, const tilemm_problem *problem, tm
     TM_TRY(tm_read_problem(problem, &job));
     job.triangle = triangle;
     if (!is_empty(&job)) TM_TRY(tm_check_data(&job));
+    if (job.is_quantised && !is_empty(&job)) TM_TRY(tm_check_quantised(target, &job, true));
     if (job.finish_on_cpu && !tm_is_cpu(queue)) TM_TRY(tm_check_cpu_can_finish(&job));
     if (tm_is_indirect(&job) && !is_empty(&job)) return tm_run_indirect(queue, &job, problem->flags);
     TM_TRY(prepare(target, &job, &way));
     if (way == DIRECT) return target->backend->gemm(target->state, &job);
     if (way == STAGED) return tm_run_staged(queue, &job, job.finish_on_cpu);
+    if (way == LOWERED) return tm_run_lowered(target, &job);
     return TILEMM_OK;
 }
 
@@ -77,10 +80,12 @@ tilemm_status tilemm_describe(tilemm_queue *queue, const tilemm_problem *problem
     route way;
     TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_plan_info, description)));
     TM_TRY(tm_read_problem(problem, &job));
+    if (job.is_quantised && !is_empty(&job)) TM_TRY(tm_check_quantised(target, &job, false));
     tm_make_direct(&job);
     TM_TRY(prepare(target, &job, &way));
     if (way == DIRECT) TM_TRY(target->backend->describe(target->state, &job, &plan));
     if (way == STAGED) TM_TRY(tm_describe_staged(target, &job, &plan));
+    if (way == LOWERED) TM_TRY(tm_describe_lowered(target, &job, &plan));
     if (way == NOTHING_TO_DO) plan = (tilemm_plan_info){.kernel = "none", .description = "nothing to do"};
     tm_fill_sized_output(info, &plan, sizeof plan);
     return TILEMM_OK;

@@ -9,7 +9,7 @@ const tm_type_row tm_types[TM_TYPE_END] = {[TILEMM_ABSENT] = {"absent", 0, 0, TM
     static_assert((bits) % 8 == 0, "strides count elements, and the users of `bytes` would misplace " #name);
 TM_TYPES(CHECK)
 
-static_assert((0 TM_SIGNATURES(TM_OR_TYPE)) == TM_ALL_TYPES, "a type has no row in TM_SIGNATURES");
+static_assert((0 TM_SIGNATURES(TM_OR_TYPE)) == TM_PLAIN_TYPES, "a type has no row in TM_SIGNATURES");
 
 uint32_t tm_result_types(int32_t a, int32_t b) {
     uint32_t types = 0;

@@ -18,9 +18,12 @@
     X(I32,  i32,   32, INTEGER) \
     X(I64,  i64,   64, INTEGER) \
     X(C64,  c64,   64, COMPLEX) \
-    X(C128, c128, 128, COMPLEX)
+    X(C128, c128, 128, COMPLEX) \
+    X(E4M3, e4m3,   8, REAL) \
+    X(E5M2, e5m2,   8, REAL)
 
-/* X(A, B, accumulator, result). Each of C, D and the bias may have the result type of any row for A and B. */
+/* X(A, B, accumulator, result). Each of C, D and the bias may have the result type of any row for A and B.
+ * Quantised products are not listed: job/scaling.c has their rule. */
 #define TM_SIGNATURES(X) \
     X(F64,  F64,  F64,  F64) \
     X(F32,  F32,  F32,  F32) \
@@ -45,7 +48,9 @@
 
 enum {
     TM_TYPE_END = 1 TM_TYPES(TM_PLUS_ONE), /* past the last */
-    TM_ALL_TYPES = 0 TM_TYPES(TM_OR_TYPE)  /* bit 1 << type for each */
+    TM_ALL_TYPES = 0 TM_TYPES(TM_OR_TYPE), /* bit 1 << type for each */
+    TM_FP8_TYPES = 1 << TILEMM_E4M3 | 1 << TILEMM_E5M2,
+    TM_PLAIN_TYPES = TM_ALL_TYPES & ~TM_FP8_TYPES /* those of products that are not quantised */
 };
 
 typedef enum { TM_KIND_ABSENT, TM_KIND_REAL, TM_KIND_INTEGER, TM_KIND_COMPLEX } tm_type_kind;
@@ -63,6 +68,7 @@ static inline bool tm_is_integer(int32_t type) { return tm_types[type].kind == T
 static inline bool tm_is_complex(int32_t type) { return tm_types[type].kind == TM_KIND_COMPLEX; }
 static inline bool tm_is_half(int32_t type) { return tm_types[type].kind == TM_KIND_REAL && tm_types[type].bits == 16; }
 static inline bool tm_is_byte(int32_t type) { return tm_is_integer(type) && tm_types[type].bits == 8; }
+static inline bool tm_is_fp8(int32_t type) { return TM_FP8_TYPES >> type & 1; }
 
 static inline int64_t tm_element_bytes(const tilemm_matrix *matrix) { return tm_types[matrix->type].bytes; }
 

@@ -10,13 +10,15 @@
 #include "base/types.h"
 #include "cpu/blocks.h"
 #include "cpu/exceptions.h"
+#include "cpu/quantised.h"
 #include "cpu/reference.h"
 #include "cpu/scratch.h"
 
 enum { STACK_SCRATCH_BYTES = 12 << 10 };
 enum { ALL_ACCURACIES = (2 << TILEMM_ACCURACY_TF32) - 1 };
 
-static_assert(TM_TYPE_END == 11, "a new type needs its cases in reference.c, plan.c, finish.c and table.c");
+static_assert(TM_PLAIN_TYPES == (2 << TILEMM_C128) - 2,
+              "a new type needs its cases in reference.c, plan.c, finish.c and table.c");
 
 static tilemm_status get_device(int index, tilemm_device_info *info) {
     if (index != 0) return tm_fail(TILEMM_ERROR_NO_DEVICE, "there is one CPU device, and no cpu:%d", index);
@@ -52,7 +54,7 @@ static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
         index -= 2;
     }
     write_name(NULL, false, info->name, sizeof info->name);
-    info->types = TM_ALL_TYPES;
+    info->types = TM_PLAIN_TYPES;
     info->tile_m = info->tile_n = info->tile_k = 1;
     return index == 0;
 }
@@ -154,4 +156,5 @@ const tm_backend tm_cpu_backend = {.name = "cpu",
                                    .get_kernel = get_kernel,
                                    .describe = describe,
                                    .gemm = gemm,
-                                   .trim = trim};
+                                   .trim = trim,
+                                   .quantised = &tm_cpu_quantised_steps};

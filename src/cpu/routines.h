@@ -92,6 +92,8 @@ typedef enum {
     TM_BF16_TO_F32,
     TM_F32_TO_F16,
     TM_F32_TO_BF16,
+    TM_E4M3_TO_BF16,
+    TM_E5M2_TO_BF16,
     TM_I8_TO_I16,
     TM_U8_TO_I16,
     TM_I8_TO_I32,

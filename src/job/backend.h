@@ -2,7 +2,7 @@
 #ifndef TM_BACKEND_H
 #define TM_BACKEND_H
 
-#include "job/job.h"
+#include "job/quantised.h"
 
 typedef enum {
     TM_OPEN_NEW,    /* a stream of its own on device `index` */
@@ -57,6 +57,7 @@ typedef struct {
     /* The leaves of trmm and trsm, of at most a power of two of rows. NULL if products are to make them. */
     int64_t (*most_substituted_rows)(int32_t type);
     tilemm_status (*substitute)(void *state, const tm_substitution *leaf);
+    const tm_quantised_steps *quantised; /* NULL if it takes no quantised data */
 } tm_backend;
 
 extern const tm_backend tm_cpu_backend;

@@ -2,9 +2,9 @@
 
 #include "base/arithmetic.h"
 #include "base/types.h"
-#include "job/operand.h"
+#include "job/scaling.h"
 
-static void tidy_matrix(tilemm_matrix *matrix, tm_shape shape, bool takes_pointers) {
+void tm_tidy_matrix(tilemm_matrix *matrix, tm_shape shape, bool takes_pointers) {
     if (matrix->offset && tm_is_pointer(matrix, takes_pointers)) {
         if (matrix->data) matrix->data = (char *)matrix->data + matrix->offset * tm_element_bytes(matrix);
         matrix->offset = 0;
@@ -17,7 +17,7 @@ static void tidy_matrix(tilemm_matrix *matrix, tm_shape shape, bool takes_pointe
 
 void tm_tidy_operands(tm_job *job, bool takes_pointers) {
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
-        tidy_matrix(tm_editable_matrix_of(job, operand), tm_whole_shape_of(job, operand), takes_pointers);
+        tm_tidy_matrix(tm_editable_matrix_of(job, operand), tm_whole_shape_of(job, operand), takes_pointers);
     if (job->whole_n == 1) job->d.col_stride = 1;
 }
 
@@ -36,12 +36,21 @@ static void fold_matrix(tilemm_matrix *matrix, int64_t m) {
     matrix->batch_stride = 0;
 }
 
+static bool scalings_fold(const tm_job *job) {
+    const tm_scaling *a = &job->a_scaling, *b = &job->b_scaling;
+    const bool blocks_go_on = a->block_rows == 1 || !(a->scale.row_stride | a->zero.row_stride);
+    return !(b->scale.batch_stride | b->zero.batch_stride) && blocks_go_on && continues_rows(&a->scale, job->m) &&
+           continues_rows(&a->zero, job->m) && job->batch <= TM_MOST_QUANTISED_SIDE / job->m;
+}
+
 /* Products that share B are one taller product, if each one's rows go on where the last one's end. */
 static bool fold_batch(tm_job *job) {
     const int64_t m = job->m;
     if (job->batch == 1 || job->b.batch_stride != 0 || !continues_rows(&job->a, m) || !continues_rows(&job->c, m) ||
-        !continues_rows(&job->bias, m) || !continues_rows(&job->d, m))
+        !continues_rows(&job->bias, m) || !continues_rows(&job->d, m) || (job->is_quantised && !scalings_fold(job)))
         return false;
+    fold_matrix(&job->a_scaling.scale, m);
+    fold_matrix(&job->a_scaling.zero, m);
     fold_matrix(&job->a, m);
     fold_matrix(&job->c, m);
     fold_matrix(&job->bias, m);
@@ -54,8 +63,9 @@ static bool fold_batch(tm_job *job) {
 /* If D is by columns, D' = B' A' is by rows. */
 static void turn_to_rows(tm_job *job) {
     const bool by_columns = job->m > 1 && (job->n == 1 || tm_abs(job->d.row_stride) < tm_abs(job->d.col_stride));
-    if (!by_columns || job->batch_invariant) return;
+    if (!by_columns || job->batch_invariant || tm_is_weights_only(job) || tm_has_nibbles(&job->b)) return;
     const tilemm_matrix a = job->a;
+    const tm_scaling a_scaling = job->a_scaling;
     const int64_t m = job->m;
     job->is_turned = !job->is_turned;
     job->triangle = tm_transposed_triangle(job->triangle);
@@ -63,6 +73,8 @@ static void turn_to_rows(tm_job *job) {
     job->n = m;
     job->a = tilemm_transposed(job->b);
     job->b = tilemm_transposed(a);
+    job->a_scaling = job->b_scaling;
+    job->b_scaling = a_scaling;
     job->c = tilemm_transposed(job->c);
     job->bias = tilemm_transposed(job->bias);
     job->d = tilemm_transposed(job->d);
@@ -73,6 +85,10 @@ void tm_canonicalise(tm_job *job, bool takes_pointers) {
     job->is_turned = false;
     mark_as_whole(job);
     tm_tidy_operands(job, takes_pointers);
+    if (job->is_quantised) {
+        tm_tidy_scaling(&job->a_scaling);
+        tm_tidy_scaling(&job->b_scaling);
+    }
     fold_batch(job);
     turn_to_rows(job);
     if (fold_batch(job)) turn_to_rows(job); /* a batch that shared A shares B once it is turned */

@@ -3,7 +3,8 @@
  * - m, n and batch are at least 1. k is 0, with A's and B's data NULL, when alpha or k was 0; alpha is then 0 too.
  * - C is absent (type 0) exactly when beta is 0. An absent operand is all zeros.
  * - D is by rows where it can be: a D stored by columns is transposed with the whole problem, and a single column
- *   becomes a single row. A batch-invariant job is never transposed, so a back end must take any strides in D.
+ *   becomes a single row. A job that is batch-invariant, or in which B alone is quantised or is packed into
+ *   nibbles, is never transposed, so a back end must take any strides in D.
  * - A batch that shares B and continues the rows of the other operands is folded into m.
  * - The stride of a dimension of size 1 is 0, except that D's col_stride is then 1. A panel goes by the whole job's
  *   sizes here, so that its operands run the same way, and are shared and aligned alike, however small it is.
@@ -11,6 +12,7 @@
  *   alpha_pointer and beta_pointer reach only its `combine`.
  * - With a modulus, the types are integers, D's type holds every residue, there is no activation, and alpha and beta
  *   are residues, in [0, modulus). The matrices may hold any values. Such a job never reaches `combine`.
+ * - A quantised job reaches `gemm` and `describe` only if the back end says that it takes it; see quantised.h.
  * - Where `data` is a pointer (not a cl_mem), `offset` is 0: it has been added in. */
 #ifndef TM_JOB_H
 #define TM_JOB_H
@@ -26,6 +28,13 @@ typedef struct {
     double real, imag;
     int64_t integer;
 } tm_scalar;
+
+/* A tilemm_scaling whose blocks have sides of at least 1. The strides are 0 along a side that has one block. */
+typedef struct {
+    tilemm_matrix scale, zero;
+    int64_t block_rows, block_cols;
+    int64_t first_row, first_col; /* of a panel, in the whole matrix */
+} tm_scaling;
 
 typedef enum { TM_ALL_OF_D, TM_LOWER_TRIANGLE, TM_UPPER_TRIANGLE } tm_triangle;
 
@@ -46,6 +55,8 @@ typedef struct {
     bool is_turned;       /* transposed as a whole: `a` is the caller's B. For messages */
     tm_triangle triangle; /* all that is needed of a square D without C; the rest may be given any values */
     const char *kernel;
+    bool is_quantised;               /* it has FP8 inputs, or scales */
+    tm_scaling a_scaling, b_scaling; /* B's is transposed, so that the columns of both are k */
 
     /* This job may be one panel of a larger one. Whatever affects the bits (the scheme, the order of k) is chosen
      * from these sizes, so that the cut into panels never shows in the result. */

@@ -10,6 +10,13 @@ typedef struct {
     int64_t rows, cols, batch;
 } tm_shape;
 
+/* Any matrix of a call, with what the checks of its place need. */
+typedef struct {
+    const char *name;
+    const tilemm_matrix *matrix;
+    tm_shape shape;
+} tm_array;
+
 static inline const char *tm_operand_name(tm_role operand) {
     static const char *const names[TM_OPERANDS] = {"a", "b", "c", "bias", "d"};
     return names[operand];
@@ -36,6 +43,10 @@ static inline tm_shape tm_shape_of(const tm_job *job, tm_role operand) {
 static inline tm_shape tm_whole_shape_of(const tm_job *job, tm_role operand) {
     return (tm_shape){operand == TM_B ? job->k : job->whole_m, operand == TM_A ? job->k : job->whole_n,
                       job->whole_batch};
+}
+
+static inline tm_array tm_array_of(const tm_job *job, tm_role operand) {
+    return (tm_array){tm_operand_name(operand), tm_matrix_of(job, operand), tm_shape_of(job, operand)};
 }
 
 /* Whether the job reads or writes this operand. */

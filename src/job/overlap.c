@@ -55,7 +55,7 @@ static int64_t common_divisor(const term *terms, int count) {
 /* Whether the terms, whose sum is at most `reach`, can add up to something from `low` to `high`. */
 static bool search(const term *terms, int count, int64_t reach, int64_t low, int64_t high, int *tries_left) {
     if (high < 0 || low > reach) return false;
-    if (low <= 0 || --*tries_left < 0) return true;
+    if (low <= 0 || count == 0 || --*tries_left < 0) return true;
     if (high - high % common_divisor(terms, count) < low) return false;
 
     const int64_t stride = terms->stride, rest = reach - stride * terms->steps;
@@ -72,9 +72,9 @@ static bool may_fall_between(sum *of, int64_t low, int64_t high) {
 }
 
 /* An operand's axes, with the strides made positive and counted in bytes. */
-static void add_axes(sum *to, const tm_job *job, tm_role operand) {
-    const tilemm_matrix *matrix = tm_matrix_of(job, operand);
-    const tm_shape shape = tm_shape_of(job, operand);
+static void add_axes(sum *to, tm_array array) {
+    const tilemm_matrix *matrix = array.matrix;
+    const tm_shape shape = array.shape;
     const int64_t bytes = tm_element_bytes(matrix);
     if (shape.batch > 1) add_term(to, (term){tm_abs(matrix->batch_stride) * bytes, shape.batch - 1});
     if (shape.rows > 1) add_term(to, (term){tm_abs(matrix->row_stride) * bytes, shape.rows - 1});
@@ -85,21 +85,21 @@ static bool spans_meet(const tm_span *x, const tm_span *y) {
     return x->buffer == y->buffer && x->start < y->end && y->start < x->end;
 }
 
-/* Counts up from the first element of D and down from the last of the input, so that every stride adds. */
-static bool d_overlaps(const tm_job *job, const tm_span spans[TM_OPERANDS], tm_role input) {
-    const int64_t d_bytes = tm_element_bytes(&job->d), input_bytes = tm_element_bytes(tm_matrix_of(job, input));
-    const int64_t distance = (int64_t)(spans[input].end - spans[TM_D].start) - input_bytes;
+/* Counts up from the first element of x and down from the last of y, so that every stride adds. */
+static bool overlap(tm_array x, const tm_span *x_span, tm_array y, const tm_span *y_span) {
+    const int64_t x_bytes = tm_element_bytes(x.matrix), y_bytes = tm_element_bytes(y.matrix);
+    const int64_t distance = (int64_t)(y_span->end - x_span->start) - y_bytes;
     sum both = {0};
-    add_axes(&both, job, TM_D);
-    add_axes(&both, job, input);
-    return may_fall_between(&both, distance - d_bytes + 1, distance + input_bytes - 1);
+    add_axes(&both, x);
+    add_axes(&both, y);
+    return may_fall_between(&both, distance - x_bytes + 1, distance + y_bytes - 1);
 }
 
 static bool workspace_overlaps(const tm_job *job, const tm_span *workspace, const tm_span *span, tm_role operand) {
     const uint64_t start = workspace->start > span->start ? workspace->start : span->start;
     const uint64_t end = workspace->end < span->end ? workspace->end : span->end;
     sum axes = {0};
-    add_axes(&axes, job, operand);
+    add_axes(&axes, tm_array_of(job, operand));
     return may_fall_between(&axes, (int64_t)(start - span->start) - tm_element_bytes(tm_matrix_of(job, operand)) + 1,
                             (int64_t)(end - span->start) - 1);
 }
@@ -111,10 +111,11 @@ static bool d_is_plain(const tm_job *job) {
 }
 
 /* Two elements coincide when some steps along one axis are undone by steps, either way, along the smaller ones. */
-static bool d_overlaps_itself(const tm_job *job) {
+static bool overlaps_itself(tm_array array) {
+    const tm_shape shape = array.shape;
     sum axes = {0};
-    add_axes(&axes, job, TM_D);
-    if (axes.count < (job->m > 1) + (job->n > 1) + (job->batch > 1)) return true; /* a stride is 0 */
+    add_axes(&axes, array);
+    if (axes.count < (shape.rows > 1) + (shape.cols > 1) + (shape.batch > 1)) return true; /* a stride is 0 */
     int64_t smaller_reach = axes.reach;
     for (int lead = 0; lead < axes.count; lead++) {
         const term leading = axes.terms[lead];
@@ -154,7 +155,7 @@ static tilemm_status check_workspace(const tm_job *job, const tm_span spans[TM_O
 tilemm_status tm_check_overlap(const tm_job *job, bool takes_pointers) {
     tm_span spans[TM_OPERANDS];
     TM_TRY(tm_find_spans(job, takes_pointers, spans));
-    if (!d_is_plain(job) && d_overlaps_itself(job))
+    if (!d_is_plain(job) && overlaps_itself(tm_array_of(job, TM_D)))
         return tm_fail(TILEMM_ERROR_ARGUMENT,
                        "d overlaps itself: d.row_stride is %" PRId64 ", d.col_stride is %" PRId64
                        " and d.batch_stride is %" PRId64 ", with m = %" PRId64 ", n = %" PRId64 " and batch = %" PRId64,
@@ -162,10 +163,29 @@ tilemm_status tm_check_overlap(const tm_job *job, bool takes_pointers) {
     for (tm_role input = TM_A; input < TM_D; input++) {
         if (!spans_meet(&spans[TM_D], &spans[input])) continue;
         if (input == TM_C && tm_updates_in_place(job, takes_pointers)) continue;
-        if (d_overlaps(job, spans, input))
+        if (overlap(tm_array_of(job, TM_D), &spans[TM_D], tm_array_of(job, input), &spans[input]))
             return tm_fail(TILEMM_ERROR_ARGUMENT, "d overlaps %s (d.data is %p, %s.data is %p); %s",
                            tm_operand_name(input), job->d.data, tm_operand_name(input), tm_matrix_of(job, input)->data,
                            input == TM_C ? "c may be exactly d, or apart from it" : "d needs memory of its own");
     }
     return job->workspace_bytes ? check_workspace(job, spans, takes_pointers) : TILEMM_OK;
+}
+
+tilemm_status tm_check_apart(tm_array written, tm_array other) {
+    tm_span written_span, other_span;
+    TM_TRY(tm_find_span(written, &written_span));
+    TM_TRY(tm_find_span(other, &other_span));
+    if (!spans_meet(&written_span, &other_span) || !overlap(written, &written_span, other, &other_span))
+        return TILEMM_OK;
+    return tm_fail(TILEMM_ERROR_ARGUMENT, "%s (at %p) overlaps %s (at %p)", written.name, written.matrix->data,
+                   other.name, other.matrix->data);
+}
+
+tilemm_status tm_check_distinct(tm_array written) {
+    if (!overlaps_itself(written)) return TILEMM_OK;
+    return tm_fail(TILEMM_ERROR_ARGUMENT,
+                   "%s overlaps itself: it is %" PRId64 " x %" PRId64 " x %" PRId64 ", with a batch_stride of %" PRId64
+                   ", a row_stride of %" PRId64 " and a col_stride of %" PRId64,
+                   written.name, written.shape.batch, written.shape.rows, written.shape.cols,
+                   written.matrix->batch_stride, written.matrix->row_stride, written.matrix->col_stride);
 }

@@ -57,12 +57,12 @@ static tilemm_status check_address(const tilemm_matrix *matrix, const char *name
     return TILEMM_OK;
 }
 
-static tilemm_status find_span(const tm_job *job, tm_role operand, bool takes_pointers, tm_span *span) {
-    const tilemm_matrix *matrix = tm_matrix_of(job, operand);
-    const char *name = tm_operand_name(operand);
+static inline tilemm_status find_span(tm_array array, bool takes_pointers, tm_span *span) {
+    const tilemm_matrix *matrix = array.matrix;
+    const char *name = array.name;
     const bool is_pointer = tm_is_pointer(matrix, takes_pointers);
     extent reach;
-    TM_TRY(find_extent(matrix, tm_shape_of(job, operand), name, &reach));
+    TM_TRY(find_extent(matrix, array.shape, name, &reach));
     if (is_pointer) TM_TRY(check_address(matrix, name, reach));
     if (!is_pointer && reach.lowest < 0)
         return tm_fail(TILEMM_ERROR_ARGUMENT,
@@ -75,10 +75,15 @@ static tilemm_status find_span(const tm_job *job, tm_role operand, bool takes_po
     return TILEMM_OK;
 }
 
+tilemm_status tm_find_span(tm_array array, tm_span *span) {
+    *span = (tm_span){0};
+    return find_span(array, true, span);
+}
+
 tilemm_status tm_find_spans(const tm_job *job, bool takes_pointers, tm_span spans[TM_OPERANDS]) {
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
         spans[operand] = (tm_span){0};
-        if (tm_is_used(job, operand)) TM_TRY(find_span(job, operand, takes_pointers, &spans[operand]));
+        if (tm_is_used(job, operand)) TM_TRY(find_span(tm_array_of(job, operand), takes_pointers, &spans[operand]));
     }
     return TILEMM_OK;
 }

@@ -17,4 +17,7 @@ typedef struct {
  * one without data is empty. */
 tilemm_status tm_find_spans(const tm_job *job, bool takes_pointers, tm_span spans[TM_OPERANDS]);
 
+/* The same for one array whose `data` is a pointer. */
+tilemm_status tm_find_span(tm_array array, tm_span *span);
+
 #endif

@@ -9,6 +9,7 @@
 #include "base/modular.h"
 #include "base/sized.h"
 #include "base/types.h"
+#include "job/scaling.h"
 #include "job/span.h"
 
 #define refuse(...) tm_fail(TILEMM_ERROR_ARGUMENT, __VA_ARGS__)
@@ -45,11 +46,14 @@ static tilemm_status check_matrix(const tilemm_matrix *matrix, tm_role operand) 
         return TILEMM_OK;
     }
     if (!tm_is_type(matrix->type)) return refuse("%s.type is %d, which is not a tilemm_type", name, matrix->type);
-    if (matrix->flags & ~(uint32_t)(TILEMM_CONJUGATE | TILEMM_HOST | TILEMM_POINTERS))
+    if (matrix->flags &
+        ~(uint32_t)(TILEMM_CONJUGATE | TILEMM_HOST | TILEMM_POINTERS | TILEMM_FOUR_BITS | TILEMM_PACKED))
         return refuse("%s.flags is 0x%x, which has a bit that is not a matrix's flag", name, matrix->flags);
     if (operand == TM_D && (matrix->flags & TILEMM_CONJUGATE) && tm_is_complex(matrix->type))
         return refuse("d.flags has TILEMM_CONJUGATE, which is for inputs only");
-    return TILEMM_OK;
+    if (operand != TM_B && matrix->flags & TILEMM_PACKED)
+        return refuse("%s.flags has TILEMM_PACKED, but a packed operand can only be b", name);
+    return matrix->flags ? tm_check_four_bits(name, matrix) : TILEMM_OK;
 }
 
 static tilemm_status check_result_type(const tm_job *job, tm_role operand, uint32_t allowed) {
@@ -60,8 +64,8 @@ static tilemm_status check_result_type(const tm_job *job, tm_role operand, uint3
         if (allowed >> each & 1)
             snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", names[0] ? " or " : "",
                      tm_types[each].name);
-    return refuse("%s.type is %s, but with %s inputs it must be %s", tm_operand_name(operand), tm_types[type].name,
-                  tm_types[job->a.type].name, names);
+    return refuse("%s.type is %s, but with %s%s inputs it must be %s", tm_operand_name(operand), tm_types[type].name,
+                  job->is_quantised && tm_is_byte(job->a.type) ? "scaled " : "", tm_types[job->a.type].name, names);
 }
 
 static tilemm_status check_activation(const tm_job *job) {
@@ -69,7 +73,7 @@ static tilemm_status check_activation(const tm_job *job) {
     const char *name = names[job->activation], *type_name = tm_types[job->a.type].name;
     if (tm_is_complex(job->a.type) && job->activation != TILEMM_ACTIVATION_NONE)
         return refuse("activation is %s, but %s products take none", name, type_name);
-    if (tm_is_integer(job->a.type) && job->activation > TILEMM_ACTIVATION_RELU)
+    if (tm_is_integer(job->d.type) && job->activation > TILEMM_ACTIVATION_RELU)
         return refuse("activation is %s, but %s products take only relu", name, type_name);
     return TILEMM_OK;
 }
@@ -91,10 +95,14 @@ static tilemm_status check_modulus(const tm_job *job) {
     return TILEMM_OK;
 }
 
-static tilemm_status check_types(const tm_job *job) {
+static tilemm_status check_types(const tilemm_problem *problem, tm_job *job) {
+    const uint32_t floats = 1U << TILEMM_F32 | 1U << TILEMM_F16 | 1U << TILEMM_BF16;
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         TM_TRY(check_matrix(tm_matrix_of(job, operand), operand));
-    const uint32_t results = tm_result_types(job->a.type, job->b.type);
+    TM_TRY(tm_read_scalings(problem, job));
+    if (!tm_has_nibbles(&job->b)) job->b.flags &= ~(uint32_t)(TILEMM_FOUR_BITS | TILEMM_PACKED);
+    job->a.flags &= ~(uint32_t)TILEMM_FOUR_BITS;
+    const uint32_t results = job->is_quantised ? floats : tm_result_types(job->a.type, job->b.type);
     if (!results)
         return refuse("b.type is %s, but a.type is %s; they must be the same, except that i8 and u8 mix",
                       tm_types[job->b.type].name, tm_types[job->a.type].name);
@@ -159,8 +167,9 @@ static tilemm_status read_scalars(const tilemm_problem *problem, tm_job *job) {
     static const tilemm_scalar one = {TILEMM_SCALAR_INTEGER, .integer = 1};
     if (problem->alpha.kind == TILEMM_SCALAR_UNSET && !job->alpha_pointer)
         return refuse("alpha.kind is 0 (unset); start from tilemm_product, or set alpha with tilemm_real");
-    TM_TRY(read_scalar("alpha", job->alpha_pointer ? &one : &problem->alpha, job->a.type, &job->alpha));
-    TM_TRY(read_scalar("beta", job->beta_pointer ? &one : &problem->beta, job->a.type, &job->beta));
+    const int32_t type = job->is_quantised ? TILEMM_F32 : job->a.type;
+    TM_TRY(read_scalar("alpha", job->alpha_pointer ? &one : &problem->alpha, type, &job->alpha));
+    TM_TRY(read_scalar("beta", job->beta_pointer ? &one : &problem->beta, type, &job->beta));
     if (job->beta_pointer && job->c.type == TILEMM_ABSENT)
         return refuse("c.type is 0 (absent), but beta_pointer is set");
     if (!is_zero(job->beta) && job->c.type == TILEMM_ABSENT)
@@ -208,6 +217,7 @@ static void drop_unread_operands(tm_job *job) {
         job->alpha_pointer = NULL;
         job->a = (tilemm_matrix){.type = job->a.type};
         job->b = (tilemm_matrix){.type = job->b.type};
+        job->a_scaling = job->b_scaling = (tm_scaling){.block_rows = 1, .block_cols = 1};
     }
 }
 
@@ -221,7 +231,7 @@ tilemm_status tm_read_problem(const tilemm_problem *problem, tm_job *job) {
     TM_TRY(check_count("batch", problem->batch));
     TM_TRY(check_choices(problem));
     copy_fields(problem, job);
-    TM_TRY(check_types(job));
+    TM_TRY(check_types(problem, job));
     TM_TRY(read_scalars(problem, job));
     drop_unread_operands(job);
     return TILEMM_OK;

@@ -73,6 +73,8 @@ static tilemm_status check_problem(const call *checked, const tilemm_problem *pr
     const int32_t type = job->a.type;
     if (type != TILEMM_F32 && type != TILEMM_F64 && !tm_is_complex(type))
         return refuse("a.type is %s, but %s takes f32, f64, c64 or c128", tilemm_type_name(type), name);
+    if (job->is_quantised)
+        return refuse("b.type is %s, but %s takes nothing quantised", tilemm_type_name(job->b.type), name);
     if (job->bias.type || job->activation || job->kernel || job->workspace || job->batch_invariant)
         return refuse("%s takes no bias, activation, kernel, workspace or TILEMM_BATCH_INVARIANT", name);
     if (tm_is_indirect(job)) return refuse("%s takes no TILEMM_POINTERS, alpha_pointer or beta_pointer", name);

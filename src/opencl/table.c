@@ -28,10 +28,10 @@ const tm_cl_variant *tm_cl_get_variant(int index) {
     return NULL;
 }
 
-static_assert(TM_TYPE_END == 11, "a new type needs its cases in kernels/values.cl");
+static_assert(TM_PLAIN_TYPES == (2 << TILEMM_C128) - 2, "a new type needs its cases in kernels/values.cl");
 
 uint32_t tm_cl_device_types(const tm_cl_properties *properties) {
-    return properties->has_f64 ? TM_ALL_TYPES : TM_ALL_TYPES & ~(1U << TILEMM_F64 | 1U << TILEMM_C128);
+    return properties->has_f64 ? TM_PLAIN_TYPES : TM_PLAIN_TYPES & ~(1U << TILEMM_F64 | 1U << TILEMM_C128);
 }
 
 int tm_cl_sum_bytes(tilemm_type type) { return (int)tm_max(4, tm_types[type].bytes); }

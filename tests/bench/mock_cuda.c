@@ -185,8 +185,9 @@ const char *cublasGetStatusName(cublasStatus_t status) { return status ? "MOCK_R
 
 static tilemm_matrix view(const void *data, cudaDataType type, int leading, long long stride, cublasOperation_t how) {
     static const tilemm_type types[] = {
-        [CUDA_R_64F] = TILEMM_F64, [CUDA_R_32F] = TILEMM_F32, [CUDA_R_16F] = TILEMM_F16, [CUDA_R_16BF] = TILEMM_BF16,
-        [CUDA_R_8I] = TILEMM_I8,   [CUDA_R_32I] = TILEMM_I32, [CUDA_C_32F] = TILEMM_C64, [CUDA_C_64F] = TILEMM_C128};
+        [CUDA_R_64F] = TILEMM_F64,   [CUDA_R_32F] = TILEMM_F32,  [CUDA_R_16F] = TILEMM_F16,
+        [CUDA_R_16BF] = TILEMM_BF16, [CUDA_R_8I] = TILEMM_I8,    [CUDA_R_32I] = TILEMM_I32,
+        [CUDA_C_32F] = TILEMM_C64,   [CUDA_C_64F] = TILEMM_C128, [CUDA_R_8F_E4M3] = TILEMM_E4M3};
     tilemm_matrix matrix = tilemm_by_columns(data, types[type], leading);
     matrix.batch_stride = stride;
     return how == CUBLAS_OP_N ? matrix : tilemm_transposed(matrix);
@@ -237,7 +238,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_how, cubl
 
 /* ---- cuBLASLt: each descriptor is its attributes' values, by number ---- */
 
-enum { LT_ATTRIBUTES = 8 };
+enum { LT_ATTRIBUTES = 64 };
 
 static cublasStatus_t lt_create(void *descriptor, const int64_t first[5]) {
     int64_t *values = calloc(LT_ATTRIBUTES, sizeof *values);
@@ -305,6 +306,20 @@ static tilemm_matrix lt_view(const void *data, cublasLtMatrixLayout_t layout, in
                 lt_get(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET), (cublasOperation_t)how);
 }
 
+/* Of a matrix with k as its columns. Square blocks lie along k, padded to four, and the others across it. */
+static tilemm_scaling lt_scaling(cublasLtMatmulDesc_t operation, int pointer, int mode, int64_t rows, int64_t k) {
+    const float *scales = ((const float *const *)operation)[pointer];
+    if (!scales) return (tilemm_scaling){0};
+    switch (lt_get(operation, mode)) {
+    case CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F: return tilemm_scales(tilemm_by_rows(scales, TILEMM_F32, 1), 1, 0);
+    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F:
+        return tilemm_scales(tilemm_by_columns(scales, TILEMM_F32, rows), 1, 128);
+    case CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F:
+        return tilemm_scales(tilemm_by_rows(scales, TILEMM_F32, (k + 511) / 512 * 4), 128, 128);
+    default: return tilemm_scales(tilemm_by_rows(scales, TILEMM_F32, 0), 0, 0);
+    }
+}
+
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, const void *alpha, const void *a,
                               cublasLtMatrixLayout_t a_layout, const void *b, cublasLtMatrixLayout_t b_layout,
                               const void *beta, const void *c, cublasLtMatrixLayout_t c_layout, void *d,
@@ -319,6 +334,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                        lt_get(a_layout, a_how ? rows : cols), lt_view(a, a_layout, a_how), lt_view(b, b_layout, b_how),
                        lt_view(d, d_layout, CUBLAS_OP_N));
     problem.c = lt_view(c, c_layout, CUBLAS_OP_N);
+    problem.a_scaling = lt_scaling(operation, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
+                                   problem.m, problem.k);
+    const tilemm_scaling turned = lt_scaling(operation, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+                                             CUBLASLT_MATMUL_DESC_B_SCALE_MODE, problem.n, problem.k);
+    problem.b_scaling = tilemm_scales(tilemm_transposed(turned.scale), turned.block_cols, turned.block_rows);
     problem.batch =
         lt_get(d_layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) ? lt_get(d_layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) : 1;
     problem.alpha = scalar(alpha, compute);

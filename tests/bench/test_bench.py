@@ -159,6 +159,16 @@ def test_cublaslt_is_the_peer_where_it_is_faster(bench):
         assert r["peer"]["name"] == name and r["ratio"] == pytest.approx(ratio)
 
 
+@pytest.mark.parametrize(
+    "options, peer",
+    [("--type e4m3 --scales none,tensor,rows,blocks,groups", "cuBLASLt"), ("--type f16 --weights int4,int8", "cuBLAS")],
+)
+def test_quantised_products_have_peers_that_are_right(bench, options, peer):
+    words = [*options.split(), "--shape", "20x300x700", "--layout", "NT"]
+    results = bench.json(*words, peers=True, env=bench.mock_gpu())["results"]
+    assert len(results) > 1 and all(r["status"] == "passed" and r["peer"]["name"] == peer for r in results)
+
+
 def test_a_peers_refusal_leaves_the_result_without_a_ratio(bench):
     document = bench.json("--type", "i8", "--shape", "8x7x4,8x8x4", peers=True, env=bench.mock_gpu())
     refused, taken = document["results"]

@@ -45,7 +45,7 @@ def measured(bench, tmp_path_factory):
     sections = ("burst", "sustained", "random", "thin", "epilogue", "invariance", "host", "overhead", "accuracy")
     done = report(folder, *sections, "data", "--type", "bf16,f32")
     assert done.returncode == 0, done.stdout + done.stderr
-    done = report(folder, "residues", "residues-data")
+    done = report(folder, "residues", "residues-data", "quantised")
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
 
@@ -57,7 +57,7 @@ def test_pages_are_filled_and_their_prose_is_kept(measured):
     assert report(measured, "render").returncode == 0
     text = page.read_text()
     assert "stale" not in text and all(f"About {name}.\n" in text for name in tables.TABLES)
-    assert text.count("Not measured.") == 6  # the CPU's and OpenCL's
+    assert text.count("Not measured.") == 8  # the CPU's and OpenCL's
     assert "| bf16 | cuBLAS | 2.50x (2.50x) |" in text and "| f32 tf32 | cuBLAS | 1.50x (1.50x) |" in text
     assert "| f32 | +0.0% (+0.0%) |" in text and "Mock <GPU>; cuBLAS 13.1.2; cuBLASLt 13.1.2" in text
     for name in ("headline", "burst", "sustained", "random", "thin", "errors"):
@@ -68,6 +68,11 @@ def test_each_modulus_has_its_row(measured):
     text = tables.residues(measured / "results")
     assert all(f"| {name} | " in text for name in ("f64 fast", "i64", "i64 modulo 251", "i64 modulo 1000000007"))
     assert "| `hilbert` | " in tables.residues_on_data(measured / "results")
+
+
+def test_each_quantised_product_has_its_row(measured):
+    text = tables.quantised(measured / "results")
+    assert "| bf16, int4 weights | " in text and "| e4m3, scales for blocks | " in text and "failed" not in text
 
 
 def test_goals_are_met_and_missed(measured):

@@ -35,6 +35,7 @@ typedef enum {
     DATA_GRADED,      /* normal, times a factor that goes from 1 to `value` along k */
     DATA_HILBERT,     /* 1 / (i + j + 1) */
     DATA_GAUSSIAN,    /* exp(-d^2), between points spread over a line of length 12 */
+    DATA_ANY_BITS,    /* of FP8: every code, NaN and Inf included */
     DATA_POISON       /* NaN, which must not be read */
 } data_kind;
 
@@ -45,6 +46,14 @@ typedef struct {
     unsigned broadcast; /* the dimensions whose stride is 0 */
     uint32_t flags;     /* TILEMM_CONJUGATE, TILEMM_HOST */
 } operand_case;
+
+/* Of A or B. A line is a row of A or a column of B, and a side of 0 is all of them. */
+typedef struct {
+    bool has_scale, has_zero;
+    int block_lines, block_k;
+    unsigned broadcast;            /* BATCHES, or 0 */
+    bool has_four_bits, is_packed; /* of B's values */
+} scaling_case;
 
 /* A second call that follows a right result. All but the last must give the same bits. */
 typedef enum {
@@ -67,15 +76,17 @@ typedef struct {
     uint64_t seed;
     int64_t m, n, k, batch;
     operand_case operands[OPERANDS];
+    scaling_case scalings[2];
     number alpha, beta;
     uint64_t modulus;
     bool in_place; /* C is exactly D */
     tilemm_activation activation;
     tilemm_accuracy accuracy;
 
-    bool exact;       /* the result must be the true one, rounded once */
-    bool every_value; /* false: rows and columns repeat with prime periods, which keeps the reference cheap */
-    bool tight;       /* no guard bands: host operands end at an unmapped page, and device ones with their allocation */
+    double error_factor; /* if not 0, a tighter one than the contract's */
+    bool exact;          /* the result must be the true one, rounded once */
+    bool every_value;    /* false: rows and columns repeat with prime periods, which keeps the reference cheap */
+    bool tight; /* no guard bands: host operands end at an unmapped page, and device ones with their allocation */
     follow_up then;
 
     /* Words of four letters, for A, B, C and bias, and D:

@@ -4,30 +4,32 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "scales.h"
+
 /* A quick run gives a kernel most cases in the first of these that it serves, and fewer in the others. */
 const mode modes[] = {
-    {TILEMM_BF16, TILEMM_BF16, TILEMM_BF16, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_BF16, TILEMM_BF16, TILEMM_F32, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_F16, TILEMM_F16, TILEMM_F16, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_F16, TILEMM_F16, TILEMM_F32, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_F32, TILEMM_F32, TILEMM_F32, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_F32, TILEMM_F32, TILEMM_F32, TILEMM_ACCURACY_STRICT},
-    {TILEMM_F32, TILEMM_F32, TILEMM_F32, TILEMM_ACCURACY_FAST},
-    {TILEMM_F32, TILEMM_F32, TILEMM_F32, TILEMM_ACCURACY_TF32},
-    {TILEMM_F64, TILEMM_F64, TILEMM_F64, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_I8, TILEMM_I8, TILEMM_I32, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_I8, TILEMM_U8, TILEMM_I32, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_U8, TILEMM_U8, TILEMM_I32, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_U8, TILEMM_I8, TILEMM_I32, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_I32, TILEMM_I32, TILEMM_I32, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_I64, TILEMM_I64, TILEMM_I64, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_C64, TILEMM_C64, TILEMM_C64, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_C64, TILEMM_C64, TILEMM_C64, TILEMM_ACCURACY_STRICT},
-    {TILEMM_C64, TILEMM_C64, TILEMM_C64, TILEMM_ACCURACY_FAST},
-    {TILEMM_C64, TILEMM_C64, TILEMM_C64, TILEMM_ACCURACY_TF32},
-    {TILEMM_C128, TILEMM_C128, TILEMM_C128, TILEMM_ACCURACY_DEFAULT},
-    {TILEMM_F64, TILEMM_F64, TILEMM_F64, TILEMM_ACCURACY_FAST},
-    {TILEMM_C128, TILEMM_C128, TILEMM_C128, TILEMM_ACCURACY_FAST},
+    {TILEMM_BF16, TILEMM_BF16, TILEMM_BF16, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_BF16, TILEMM_BF16, TILEMM_F32, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_F16, TILEMM_F16, TILEMM_F16, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_F16, TILEMM_F16, TILEMM_F32, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_F32, TILEMM_F32, TILEMM_F32, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_F32, TILEMM_F32, TILEMM_F32, .accuracy = TILEMM_ACCURACY_STRICT},
+    {TILEMM_F32, TILEMM_F32, TILEMM_F32, .accuracy = TILEMM_ACCURACY_FAST},
+    {TILEMM_F32, TILEMM_F32, TILEMM_F32, .accuracy = TILEMM_ACCURACY_TF32},
+    {TILEMM_F64, TILEMM_F64, TILEMM_F64, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_I8, TILEMM_I8, TILEMM_I32, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_I8, TILEMM_U8, TILEMM_I32, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_U8, TILEMM_U8, TILEMM_I32, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_U8, TILEMM_I8, TILEMM_I32, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_I32, TILEMM_I32, TILEMM_I32, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_I64, TILEMM_I64, TILEMM_I64, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_C64, TILEMM_C64, TILEMM_C64, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_C64, TILEMM_C64, TILEMM_C64, .accuracy = TILEMM_ACCURACY_STRICT},
+    {TILEMM_C64, TILEMM_C64, TILEMM_C64, .accuracy = TILEMM_ACCURACY_FAST},
+    {TILEMM_C64, TILEMM_C64, TILEMM_C64, .accuracy = TILEMM_ACCURACY_TF32},
+    {TILEMM_C128, TILEMM_C128, TILEMM_C128, .accuracy = TILEMM_ACCURACY_DEFAULT},
+    {TILEMM_F64, TILEMM_F64, TILEMM_F64, .accuracy = TILEMM_ACCURACY_FAST},
+    {TILEMM_C128, TILEMM_C128, TILEMM_C128, .accuracy = TILEMM_ACCURACY_FAST},
 };
 const int mode_count = COUNT(modes);
 
@@ -44,6 +46,7 @@ test_case plain_case(const char *name, const mode *how, int64_t m, int64_t n, in
     test.operands[A].type = how->a;
     test.operands[B].type = how->b;
     test.operands[D].type = how->d;
+    memcpy(test.scalings, how->scalings, sizeof test.scalings);
     test.alpha = whole(1);
     set_layouts(&test, ALIGNED_LAYOUTS);
     return test;
@@ -57,7 +60,7 @@ static bool is_whole(data_kind data) {
 void set_data(test_case *test, data_kind a, data_kind b) {
     test->operands[A].data = a;
     test->operands[B].data = b;
-    test->exact = is_integer(test->operands[A].type) || (is_whole(a) && is_whole(b));
+    test->exact = is_integer(test->operands[D].type) || (is_whole(a) && is_whole(b));
 }
 
 void add_epilogue(test_case *test, unsigned bias_broadcast) {
@@ -78,7 +81,9 @@ void add_epilogue(test_case *test, unsigned bias_broadcast) {
 void add_case(case_list *list, effort needed, test_case test) {
     const tilemm_type type = test.operands[A].type;
     test.seed += list->offered++;
+    if (test.scalings[B].is_packed) test.operands[B].broadcast |= BATCHES;
     if (needed > list->level || !(list->device.types & 1u << type)) return;
+    if (is_quantised(&test) && !(list->device.types & 1u << TILEMM_E4M3)) return;
     if (list->name_glob && fnmatch(list->name_glob, test.name, 0) != 0) return;
     if (list->type_name && strcmp(list->type_name, types[type].name) != 0) return;
     if (list->count == list->capacity) {
@@ -151,6 +156,7 @@ void add_all_cases(case_list *list) {
     for (const mode *how = modes; how < modes + mode_count; how++) add_second_calls(list, how, effort_for(how));
     for (const mode *how = modes; how < modes + mode_count; how++)
         if (is_integer(how->a)) add_modular_cases(list, how);
+    add_quantised_cases(list);
     if (strncmp(list->device.id, "cuda", 4) != 0) return;
     for_each_tile(list, add_forced_plans);
     for (const mode *how = modes; how < modes + mode_count; how++) add_residue_cases(list, how);

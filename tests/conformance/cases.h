@@ -10,6 +10,7 @@ typedef enum { EFFORT_SMALL, EFFORT_QUICK, EFFORT_FULL } effort;
 typedef struct {
     tilemm_type a, b, d;
     tilemm_accuracy accuracy;
+    scaling_case scalings[2];
 } mode;
 
 extern const mode modes[];
@@ -66,6 +67,7 @@ void add_ranges(case_list *list, const mode *how);
 void add_integer_values(case_list *list, const mode *how);
 void add_modular_cases(case_list *list, const mode *how);
 void add_residue_cases(case_list *list, const mode *how);
+void add_quantised_cases(case_list *list);
 void add_second_calls(case_list *list, const mode *how, effort needed);
 
 #define ALIGNED_LAYOUTS "rrrr rcrr crrr ccrr"

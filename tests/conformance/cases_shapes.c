@@ -6,7 +6,7 @@
 /* Integers take full-range values, so that every digit is in use. */
 static test_case shape_case(const char *name, const mode *how, int64_t m, int64_t n, int64_t k) {
     test_case test = plain_case(name, how, most(m, 1), most(n, 1), most(k, 1));
-    if (is_integer(how->a)) set_data(&test, DATA_NORMAL, DATA_NORMAL);
+    if (is_integer(how->d)) set_data(&test, DATA_NORMAL, DATA_NORMAL);
     return test;
 }
 
@@ -111,7 +111,7 @@ static void add_gathering_plans(case_list *list, const mode *how, tile_shape til
         test_case test = tile_case("cluster_k", how, tile, tile.m + 9, 2 * tile.n - 3, 16 * (int64_t)tile.k - 5);
         add_plan(list, index == 1 ? needed : (effort)most(needed, EFFORT_QUICK), test, gathers[index]);
         test = tile_case("cluster_k", how, tile, tile.m - 4, tile.n + 8, 8 * (int64_t)tile.k);
-        set_data(&test, is_integer(how->a) ? DATA_NORMAL : DATA_NON_FINITE, DATA_NORMAL);
+        set_data(&test, is_integer(how->d) ? DATA_NORMAL : DATA_NON_FINITE, DATA_NORMAL);
         add_epilogue(&test, BATCHES | ROWS);
         test.in_place = true;
         test.batch = 2;
@@ -131,7 +131,7 @@ static void add_word_plans(case_list *list, const mode *how, tile_shape tile, ef
         for (int is_small = 0; is_small < 2; is_small++) {
             test_case test = is_small ? tile_case("cp_async", how, tile, 6, tile.n - 2, tile.k - 2)
                                       : tile_case("cp_async", how, tile, 2 * tile.m + 2, tile.n + 38, 14 * tile.k + 6);
-            if (index % 2 == is_small && !is_integer(how->a)) set_data(&test, DATA_NON_FINITE, DATA_NORMAL);
+            if (index % 2 == is_small && !is_integer(how->d)) set_data(&test, DATA_NON_FINITE, DATA_NORMAL);
             test.batch = is_small ? many(list, tile) : 1;
             test.suffix = plans[index];
             test.forced_only = true;
@@ -174,7 +174,7 @@ void add_forced_plans(case_list *list, const mode *how, tile_shape tile, effort 
     test.batch = 2;
     add_plan(list, EFFORT_QUICK, test, "/split=3");
     test = tile_case("split", how, tile, tile.m + 1, tile.n, 40 * (int64_t)tile.k);
-    set_data(&test, is_integer(how->a) ? DATA_NORMAL : DATA_NON_FINITE, DATA_NORMAL);
+    set_data(&test, is_integer(how->d) ? DATA_NORMAL : DATA_NON_FINITE, DATA_NORMAL);
     test.then = THEN_REPEAT;
     add_plan(list, quick, test, "/split=16");
     add_plan(list, EFFORT_FULL, tile_case("split", how, tile, tile.m, tile.n, 40 * (int64_t)tile.k), "/split=1");
@@ -244,7 +244,7 @@ void add_shapes(case_list *list, const mode *how, effort needed) {
     }
     if (list->device.is_gpu) {
         test_case large = shape_case("large", how, 2050, 2312, 1100);
-        large.pick = 1 + (int)(how - modes);
+        large.pick = 1 + (int)(list->offered % 97);
         add_shape(list, needed, large, "dddd");
     }
     add_batches(list, how, needed);

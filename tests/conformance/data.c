@@ -12,8 +12,8 @@ extent operand_period(const test_case *test, int operand) {
     extent period = operand_extent(test, operand);
     if (!test->every_value) {
         period.batches = least(period.batches, test->m * test->n * test->k <= 4096 ? 251 : 5);
-        if (operand != B) period.rows = least(period.rows, deep ? 11 : 37);
-        if (operand != A) period.columns = least(period.columns, deep ? 13 : 41);
+        if (operand != B && test->scalings[A].block_lines <= 1) period.rows = least(period.rows, deep ? 11 : 37);
+        if (operand != A && test->scalings[B].block_lines <= 1) period.columns = least(period.columns, deep ? 13 : 41);
     }
     const unsigned broadcast = test->operands[operand].broadcast;
     return (extent){broadcast & BATCHES ? 1 : most(period.batches, 1), broadcast & ROWS ? 1 : most(period.rows, 1),
@@ -138,6 +138,8 @@ static number next_value(position *at) {
     case DATA_SMALL: return random_whole(at, operand->type == TILEMM_U8 ? 0 : -3, 3);
     case DATA_WHOLE: return random_whole(at, 0, operand->value.integer);
     case DATA_RESIDUES: return whole_number((int64_t)(random_bits(&at->random) % at->test->modulus), 0);
+    case DATA_ANY_BITS:
+        return load_number(operand->type, &(uint8_t){(uint8_t)(at->line * 37 + at->step + (int64_t)at->test->seed)});
     case DATA_CONSTANT: return operand->value;
     case DATA_COUNTING:
         return whole_number(
@@ -145,6 +147,7 @@ static number next_value(position *at) {
     case DATA_PERMUTATION: return whole_number(at->step == (at->line * 1009 + 5) % at->steps, 0);
     default: break;
     }
+    if (operand == &at->test->operands[B] && at->test->scalings[B].has_four_bits) return random_whole(at, -8, 7);
     if (is_integer(operand->type)) return (number){.integer = (int64_t)random_bits(&at->random)};
     const double real = floating_value(at);
     return (number){.real = real, .imag = types[operand->type].is_complex ? floating_value(at) : 0};

@@ -31,6 +31,11 @@ static void end_case(fixture *setup) {
         setup->inputs[operand].elements = NULL;
         setup->operands[operand].letter = 0;
     }
+    for (int index = 0; index < 2 * SCALING_PARTS; index++) {
+        free(setup->scalings[index / 2][index % 2].elements);
+        setup->scalings[index / 2][index % 2].elements = NULL;
+        setup->placed_scalings[index / 2][index % 2].letter = 0;
+    }
     free_reference(&setup->expected);
     setup->expected = (reference){0};
 }
@@ -42,11 +47,16 @@ void close_fixture(fixture *setup) {
         release_host(&placed->host);
         if (!setup->arenas_are_given) tilemm_free(setup->queue, placed->device.memory);
     }
+    for (int index = 0; index < 2 * SCALING_PARTS; index++) {
+        release_host(&setup->placed_scalings[index / 2][index % 2].host);
+        tilemm_free(setup->queue, setup->placed_scalings[index / 2][index % 2].device.memory);
+    }
     release_host(&setup->download);
     release_host(&setup->results);
     release_host(&setup->saved);
     tilemm_free(setup->queue, setup->device_image.memory);
     tilemm_free(setup->queue, setup->workspace.memory);
+    tilemm_free(setup->queue, setup->packed.memory);
 }
 
 void begin_case(fixture *setup, const test_case *test) {
@@ -85,9 +95,60 @@ static bool place_operand(fixture *setup, int operand, char letter) {
     return succeeded(setup, status, "tilemm_alloc");
 }
 
+static bool copy(fixture *setup, tilemm_direction direction, void *to, const void *from, size_t bytes) {
+    return succeeded(setup, tilemm_copy(setup->queue, direction, to, 0, from, 0, bytes), "tilemm_copy");
+}
+
+/* It lies as its operand does, and is written at once. */
+static bool place_scaling(fixture *setup, int operand, int part, char letter, tilemm_matrix *matrix) {
+    const test_case blocks = scaling_as_case(setup->test, operand, part);
+    placed_operand *placed = &setup->placed_scalings[operand][part];
+    table *values = &setup->scalings[operand][part];
+    if (blocks.operands[operand].type == TILEMM_ABSENT) return true;
+    if (!values->elements) *values = make_scaling_table(setup->test, operand, part);
+    if (placed->letter != letter) {
+        placed->place = make_layout(&blocks, operand, letter);
+        const size_t bytes = placed->place.image_bytes;
+        placed->place.matrix.data = placed->image = reserve_host(&placed->host, bytes);
+        write_image(&placed->place, values, placed->image);
+        if (!setup->is_cpu) {
+            if (!succeeded(setup, reserve_device(setup->queue, &placed->device, bytes, setup->exact_allocations),
+                           "tilemm_alloc") ||
+                !copy(setup, TILEMM_TO_DEVICE, placed->device.memory, placed->image, bytes))
+                return false;
+            placed->place.matrix.data = placed->device.memory;
+        }
+        placed->letter = letter;
+    }
+    *matrix = placed->place.matrix;
+    return true;
+}
+
+static bool set_scaling(fixture *setup, int operand, char letter, tilemm_scaling *scaling) {
+    const scaling_case *spec = &setup->test->scalings[operand];
+    scaling->block_rows = operand == A ? spec->block_lines : spec->block_k;
+    scaling->block_cols = operand == A ? spec->block_k : spec->block_lines;
+    return place_scaling(setup, operand, SCALE, letter, &scaling->scale) &&
+           place_scaling(setup, operand, ZERO, letter, &scaling->zero);
+}
+
 static tilemm_scalar scalar_for(tilemm_type type, number value) {
     if (is_integer(type)) return tilemm_integer(value.integer);
     return types[type].is_complex ? tilemm_complex(value.real, value.imag) : tilemm_real(value.real);
+}
+
+/* B is shared by the batch. */
+static bool pack_b(fixture *setup) {
+    tilemm_packing packing = {sizeof packing, .k = setup->test->k, setup->test->n, setup->operands[B].place.matrix};
+    if (setup->test->scalings[B].has_four_bits) packing.b.flags |= TILEMM_FOUR_BITS;
+    if (!succeeded(setup, tilemm_pack(setup->queue, &packing), "tilemm_pack") ||
+        !succeeded(setup, reserve_device(setup->queue, &setup->packed, packing.bytes, setup->exact_allocations),
+                   "tilemm_alloc"))
+        return false;
+    packing.memory = setup->packed.memory;
+    if (!succeeded(setup, tilemm_pack(setup->queue, &packing), "tilemm_pack")) return false;
+    setup->problem.b = packing.packed;
+    return true;
 }
 
 bool choose_layout(fixture *setup, const char *letters) {
@@ -103,16 +164,15 @@ bool choose_layout(fixture *setup, const char *letters) {
     problem->batch = test->batch;
     problem->c = placed[test->in_place ? D : C].place.matrix;
     problem->bias = placed[BIAS].place.matrix;
-    problem->alpha = scalar_for(test->operands[A].type, test->alpha);
-    problem->beta = scalar_for(test->operands[A].type, test->beta);
+    problem->alpha = scalar_for(test->operands[D].type, test->alpha);
+    problem->beta = scalar_for(test->operands[D].type, test->beta);
     problem->modulus = test->modulus;
     problem->activation = test->activation;
     problem->accuracy = test->accuracy;
-    return true;
-}
-
-static bool copy(fixture *setup, tilemm_direction direction, void *to, const void *from, size_t bytes) {
-    return succeeded(setup, tilemm_copy(setup->queue, direction, to, 0, from, 0, bytes), "tilemm_copy");
+    if (is_quantised(test) && !(set_scaling(setup, A, letters[0], &problem->a_scaling) &&
+                                set_scaling(setup, B, letters[1], &problem->b_scaling)))
+        return false;
+    return !test->scalings[B].is_packed || (prepare_operands(setup) && pack_b(setup));
 }
 
 /* D's image stays on the device, from where it is restored faster. */
@@ -140,7 +200,7 @@ static bool write_operand(fixture *setup, int operand) {
 bool prepare_operands(fixture *setup) {
     if (!setup->expected.values) {
         for (int operand = 0; operand < OPERANDS; operand++) setup->inputs[operand] = make_table(setup->test, operand);
-        setup->expected = make_reference(setup->test, setup->inputs);
+        setup->expected = make_reference(setup->test, setup->inputs, setup->scalings);
     }
     for (int operand = 0; operand < OPERANDS; operand++)
         if (has_memory(setup->test, operand) && !write_operand(setup, operand)) return false;
@@ -202,6 +262,10 @@ void describe_problem(const fixture *setup, char *text, size_t size) {
     if (test->batch != 1) fprintf(line, " batch=%lld", (long long)test->batch);
     fprintf(line, "%s%s%s", accuracies[test->accuracy], activations[test->activation], test->in_place ? " C=D" : "");
     if (test->modulus) fprintf(line, " modulus=%llu", (unsigned long long)test->modulus);
+    for (const scaling_case *scaling = test->scalings; scaling < test->scalings + 2; scaling++)
+        if (scaling->has_scale)
+            fprintf(line, " %s_%s=%dx%d", operand_names[scaling - test->scalings],
+                    scaling->has_zero ? "zeros" : "scales", scaling->block_lines, scaling->block_k);
     print_scalar(line, "alpha", &setup->problem.alpha, 1);
     print_scalar(line, "beta", &setup->problem.beta, 0);
     for (int operand = 0; operand < OPERANDS; operand++) {

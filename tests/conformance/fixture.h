@@ -25,11 +25,13 @@ typedef struct {
     table inputs[OPERANDS];
     reference expected;
     placed_operand operands[OPERANDS];
+    table scalings[2][SCALING_PARTS];
+    placed_operand placed_scalings[2][SCALING_PARTS];
     tilemm_problem problem;
 
     char *result; /* D after fetch_result, dense and by rows */
     size_t result_bytes;
-    arena download, results, saved, device_image, workspace;
+    arena download, results, saved, device_image, workspace, packed;
 
     tilemm_status status; /* of the last call to the library */
     char message[512];
@@ -42,7 +44,7 @@ void close_fixture(fixture *setup);
 /* `test` outlives its use. Ends the case before it. */
 void begin_case(fixture *setup, const test_case *test);
 
-/* Sets `problem`, from four letters, without writing any operand yet. */
+/* Sets `problem`, from four letters, without writing any operand yet, unless B is to be packed. */
 bool choose_layout(fixture *setup, const char *letters);
 
 /* Writes the inputs if they are not there, and puts D back as it was. */

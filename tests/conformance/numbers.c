@@ -4,13 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-const type_facts types[TILEMM_C128 + 1] = {
+const type_facts types[TILEMM_E5M2 + 1] = {
     [TILEMM_ABSENT] = {"none", 0, 0, 0, false},   [TILEMM_F64] = {"f64", 8, 53, 1023, false},
     [TILEMM_F32] = {"f32", 4, 24, 127, false},    [TILEMM_F16] = {"f16", 2, 11, 15, false},
     [TILEMM_BF16] = {"bf16", 2, 8, 127, false},   [TILEMM_I8] = {"i8", 1, 0, 0, false},
     [TILEMM_U8] = {"u8", 1, 0, 0, false},         [TILEMM_I32] = {"i32", 4, 0, 0, false},
     [TILEMM_I64] = {"i64", 8, 0, 0, false},       [TILEMM_C64] = {"c64", 8, 24, 127, true},
-    [TILEMM_C128] = {"c128", 16, 53, 1023, true},
+    [TILEMM_C128] = {"c128", 16, 53, 1023, true}, [TILEMM_E4M3] = {"e4m3", 1, 4, 7, false},
+    [TILEMM_E5M2] = {"e5m2", 1, 3, 15, false},
 };
 
 static uint16_t encode_half(const type_facts *type, double value) {
@@ -42,12 +43,35 @@ static double decode_f16(uint32_t bits) {
     return copysign(size, float_from_bits(bits << 16 & 0x80000000));
 }
 
+/* e4m3 uses its top exponent for numbers too, all but the last. */
+static double decode_fp8(tilemm_type type, uint8_t bits) {
+    if (type == TILEMM_E5M2) return decode_f16((uint32_t)bits << 8);
+    const int exponent = bits >> 3 & 15, fraction = bits & 7;
+    const double size = (bits & 127) == 127 ? NAN
+                        : exponent          ? (8 + fraction) * (1 << exponent) / 1024.0
+                                            : fraction / 512.0;
+    return bits & 128 ? -size : size;
+}
+
+/* Past its range, e4m3 has only NaN. */
+static uint8_t encode_fp8(tilemm_type type, double value) {
+    const int sign = signbit(value) ? 128 : 0, last = type == TILEMM_E4M3 ? 127 : 124;
+    if (isnan(value)) return 127;
+    const int fraction_bits = types[type].precision - 1, least_exponent = 1 - types[type].max_exponent;
+    const int exponent = (int)least(most(ilogb(value), least_exponent), 16);
+    const double code =
+        ((exponent - least_exponent) << fraction_bits) + rint(ldexp(fabs(value), fraction_bits - exponent));
+    return (uint8_t)(sign | (int)fmin(code, last));
+}
+
 number load_number(tilemm_type type, const void *element) {
     switch (type) {
     case TILEMM_F64: return (number){.real = *(const double *)element};
     case TILEMM_F32: return (number){.real = *(const float *)element};
     case TILEMM_F16: return (number){.real = decode_f16(*(const uint16_t *)element)};
     case TILEMM_BF16: return (number){.real = float_from_bits((uint32_t)(*(const uint16_t *)element) << 16)};
+    case TILEMM_E4M3:
+    case TILEMM_E5M2: return (number){.real = decode_fp8(type, *(const uint8_t *)element)};
     case TILEMM_I8: return (number){.integer = *(const int8_t *)element};
     case TILEMM_U8: return (number){.integer = *(const uint8_t *)element};
     case TILEMM_I32: return (number){.integer = *(const int32_t *)element};
@@ -66,6 +90,8 @@ void store_number(tilemm_type type, void *element, number value) {
     case TILEMM_F32: *(float *)element = (float)value.real; break;
     case TILEMM_F16:
     case TILEMM_BF16: *(uint16_t *)element = encode_half(&types[type], value.real); break;
+    case TILEMM_E4M3:
+    case TILEMM_E5M2: *(uint8_t *)element = encode_fp8(type, value.real); break;
     case TILEMM_I8:
     case TILEMM_U8: *(uint8_t *)element = (uint8_t)value.integer; break;
     case TILEMM_I32: *(uint32_t *)element = (uint32_t)value.integer; break;

@@ -20,9 +20,10 @@ static number read_input(const test_case *test, int operand, const void *element
 static double modulus(number value) { return value.imag == 0 ? fabs(value.real) : hypot(value.real, value.imag); }
 static bool is_zero(number value) { return value.real == 0 && value.imag == 0 && value.integer == 0; }
 
-static factor unpack(const test_case *test, int operand, const table *values, int64_t batch) {
+static factor unpack(const test_case *test, int operand, const table *values, const table *scaling, int64_t batch) {
     const int64_t k = is_zero(test->alpha) ? 0 : test->k, bytes = types[values->type].bytes;
-    factor unpacked = {.lines = operand == A ? values->size.rows : values->size.columns, .k = k};
+    const extent period = is_quantised(test) ? operand_period(test, D) : values->size;
+    factor unpacked = {.lines = operand == A ? period.rows : period.columns, .k = k};
     const int64_t count = unpacked.lines * k, steps = operand == A ? values->size.columns : values->size.rows;
     const int64_t step_bytes = steps == 1 ? 0 : operand == A ? bytes : bytes * values->size.columns;
     unpacked.real = allocate(3 * (size_t)count * sizeof(double));
@@ -32,8 +33,9 @@ static factor unpack(const test_case *test, int operand, const table *values, in
     for (int64_t line = 0; line < unpacked.lines; line++) {
         const char *first = table_element(values, batch, operand == A ? line : 0, operand == A ? 0 : line);
         for (int64_t step = 0, index = line * k; step < k; step++, index++) {
-            const number value = read_input(test, operand, first + step * step_bytes);
-            if (is_integer(values->type)) {
+            number value = read_input(test, operand, first + step * step_bytes);
+            if (is_quantised(test)) value.real = dequantised(test, operand, scaling, value, batch, line, step);
+            if (is_integer(test->operands[D].type)) {
                 unpacked.integer[index] = (uint64_t)value.integer;
                 continue;
             }
@@ -94,6 +96,11 @@ static double error_factor(const test_case *test) {
     const double extra_terms = has_modes && test->accuracy == TILEMM_ACCURACY_FAST ? 32 : 8;
     const double input_loss = has_modes && test->accuracy == TILEMM_ACCURACY_TF32 ? 0x1p-10 : 0;
     const double k = (double)test->k;
+    if (is_weights_only(test) && test->scalings[B].block_k)
+        return (k + extra_terms) * unit + ldexp(2.01, -type->precision);
+    if (test->error_factor) return test->error_factor;
+    if (is_fp8(test->operands[A].type) && test->accuracy != TILEMM_ACCURACY_STRICT)
+        return (k + extra_terms) * unit + (test->accuracy == TILEMM_ACCURACY_DEFAULT ? fmin(k, 128) : k) * 0x1.1p-13;
     return type->is_complex ? M_SQRT2 * ((2 * k + extra_terms) * unit + input_loss)
                             : (k + extra_terms) * unit + input_loss;
 }
@@ -155,7 +162,7 @@ static expected_value expect_floating(const test_case *test, const factor *a, in
     return want;
 }
 
-reference make_reference(const test_case *test, const table inputs[OPERANDS]) {
+reference make_reference(const test_case *test, const table inputs[OPERANDS], table scalings[2][SCALING_PARTS]) {
     const tilemm_type type = test->operands[D].type;
     const extent period = operand_period(test, D);
     const size_t count = (size_t)element_count(period);
@@ -164,7 +171,8 @@ reference make_reference(const test_case *test, const table inputs[OPERANDS]) {
                           allocate((size_t)(period.batches * period.rows))};
     expected_value *want = expected.values;
     for (extent at = {0}; at.batches < period.batches; at.batches++) {
-        const factor a = unpack(test, A, &inputs[A], at.batches), b = unpack(test, B, &inputs[B], at.batches);
+        const factor a = unpack(test, A, &inputs[A], scalings[A], at.batches),
+                     b = unpack(test, B, &inputs[B], scalings[B], at.batches);
         for (at.rows = 0; at.rows < period.rows; at.rows++)
             for (at.columns = 0; at.columns < period.columns; at.columns++) {
                 const int64_t a_at = at.rows % a.lines * a.k, b_at = at.columns % b.lines * b.k;

@@ -2,7 +2,7 @@
 #ifndef REFERENCE_H
 #define REFERENCE_H
 
-#include "data.h"
+#include "scales.h"
 
 typedef struct {
     long double real, imag;
@@ -17,7 +17,7 @@ typedef struct {
     bool *row_accepted;
 } reference;
 
-reference make_reference(const test_case *test, const table inputs[OPERANDS]);
+reference make_reference(const test_case *test, const table inputs[OPERANDS], table scalings[2][SCALING_PARTS]);
 void free_reference(reference *expected);
 
 /* `result` is all of D, dense and by rows. If it is wrong, says how in `message`. */

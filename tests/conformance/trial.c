@@ -86,6 +86,12 @@ static bool same_in_fewer_rows(const second_call *call, int64_t wanted_rows) {
     for (int operand = 0; operand < OPERANDS; operand++)
         moved[operand]->offset +=
             batch * moved[operand]->batch_stride + (operand == B ? 0 : first_row * moved[operand]->row_stride);
+    tilemm_matrix *const scalings[] = {&part.a_scaling.scale, &part.a_scaling.zero, &part.b_scaling.scale,
+                                       &part.b_scaling.zero};
+    for (int index = 0; index < COUNT(scalings); index++)
+        scalings[index]->offset +=
+            batch * scalings[index]->batch_stride +
+            (index < 2 && part.a_scaling.block_rows ? first_row * scalings[index]->row_stride : 0);
     part.m = rows;
     part.batch = 1;
     if (!prepare_operands(setup)) return false;

@@ -88,6 +88,7 @@ static bool try_kernel(worker_thread *self, int kernel, const char *letters) {
 
 static bool suits(const tilemm_kernel_info *kernel, const test_case *test) {
     if (!kernel_serves(kernel, test->operands[A].type, test->accuracy)) return false;
+    if ((strstr(kernel->name, "_scaled_") || strstr(kernel->name, "weights_")) && !is_quantised(test)) return false;
     const bool needs_hopper =
         test->suffix && strncmp(test->suffix, "/split", 6) != 0 && strncmp(test->suffix, "/cluster_k", 10) != 0;
     if (needs_hopper && strncmp(kernel->name, "hopper_", 7) != 0) return false;

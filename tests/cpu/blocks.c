@@ -113,7 +113,7 @@ static tm_job job_near(const int64_t *shape, tilemm_type type, const char *layou
 }
 
 int main(void) {
-    for (tilemm_type type = TILEMM_F64; tm_is_type(type); type++)
+    for (tilemm_type type = TILEMM_F64; TM_PLAIN_TYPES >> type & 1; type++)
         for (int shape = 0; shape < SHAPES; shape++) try_job(job_near(shapes[shape], type, any_layout()));
 
     for (int shape = 0; shape < 2 * SHAPES; shape++) {

@@ -16,7 +16,7 @@ find_path(TILEMM_CUDA_INCLUDE cudaTypedefs.h HINTS ${nvcc_folder}/../include REQ
 
 # It has a folder of its own, where only these tests look.
 add_library(driver_double SHARED double/calls.c double/contexts.c double/launches.c double/memory.c double/model.c
-                                 double/residues.c ../conformance/numbers.c)
+                                 double/quantised.c double/residues.c ../conformance/numbers.c)
 set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
                                                LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(driver_double SYSTEM PUBLIC ${TILEMM_CUDA_INCLUDE})
@@ -41,7 +41,7 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_LINK_OPTIONS ${sanitizers})
 check_c_source_compiles("int main(void) { return 0; }" TILEMM_HAS_SANITIZERS)
-set(layers base job staging api cuda/plan cuda/runtime)
+set(layers base job staging quantised api cuda/plan cuda/runtime)
 list(TRANSFORM layers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.c")
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS ${layers})
 add_library(checked_host_code OBJECT ${host_sources})

@@ -93,6 +93,33 @@ void products_on_chip(int capability) {
     finish_with(&setup);
 }
 
+/* The conformance cases, in fewer rows and with exact sums. */
+void quantised_products_on_chip(int capability) {
+    become_chip(capability);
+    fixture setup;
+    start_with(&setup, "cuda");
+    case_list list = {.level = EFFORT_QUICK, .device = {.id = "cuda:0", .is_gpu = true, .types = ~0u}};
+    uint64_t random = (uint64_t)capability;
+    add_quantised_cases(&list);
+    for (test_case *test = list.cases; test < list.cases + list.count; test += brief ? 7 : capability == 90 ? 1 : 3) {
+        test->m = least(test->m, 3);
+        test->n = least(test->n, 300);
+        if (test->batch * test->n * test->k > 400000) continue;
+        set_data(test, DATA_SMALL, DATA_SMALL);
+        test->operands[C].data = test->operands[BIAS].data = DATA_SMALL;
+        test->alpha = whole(test->alpha.real != 0);
+        test->beta = whole(test->beta.real != 0);
+        simplify(test);
+        set_up(&setup, test);
+        run_and_check(&setup);
+        char name[96];
+        force_some_plan(&setup, &random, name, sizeof name);
+        run_and_check(&setup);
+    }
+    free(list.cases);
+    finish_with(&setup);
+}
+
 static int64_t log_uniform(uint64_t *random, double bits) {
     const int64_t size = (int64_t)exp2(bits * random_fraction(random));
     return random_between(random, 0, 1) ? size : round_up(size, 16);

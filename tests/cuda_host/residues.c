@@ -46,7 +46,7 @@ void residues_spare_the_native_kernel(int type) {
     } kinds[] = {{DATA_NORMAL, DATA_NORMAL, 0, 0},         {DATA_POSITIVE, DATA_SCALED, 0, 0},
                  {DATA_HILBERT, DATA_HILBERT, 0, 0},       {DATA_GAUSSIAN, DATA_NORMAL, 0, 0},
                  {DATA_ONE_VALUE, DATA_NORMAL, NAN, 0.25}, {DATA_STRIPED, DATA_HOLED, 1e9, 1}};
-    const mode how = {(tilemm_type)type, (tilemm_type)type, (tilemm_type)type, TILEMM_ACCURACY_FAST};
+    const mode how = {(tilemm_type)type, (tilemm_type)type, (tilemm_type)type, .accuracy = TILEMM_ACCURACY_FAST};
     fixture setup;
     start_with(&setup, "cuda");
     for (int index = 0; index < COUNT(kinds); index++) {

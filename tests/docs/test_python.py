@@ -26,6 +26,13 @@ def test_python_page(python_examples, folder):
         run("python3 -", folder, code)
 
 
+def test_quantised_page(python_examples, folder):
+    examples = re.findall(r"```python\n(import numpy.*?)```", PAGES["quantised.md"], re.DOTALL)
+    assert examples
+    for code in examples:
+        run("python3 -", folder, code)
+
+
 def test_python_signature(python_examples, monkeypatch):
     monkeypatch.syspath_prepend(BUILD / "python")
     (shown,) = (code for code in python_examples if code.startswith("tilemm.matmul("))

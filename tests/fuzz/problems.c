@@ -51,6 +51,14 @@ static tilemm_scalar take_scalar(input *from) {
     return scalar;
 }
 
+static tilemm_scaling take_scaling(input *from) {
+    tilemm_scaling scaling = {.scale = take_matrix(from)};
+    scaling.block_rows = take_integer(from);
+    scaling.block_cols = take_integer(from);
+    if (take(from, 1) % 2) scaling.zero = take_matrix(from);
+    return scaling;
+}
+
 static tilemm_problem take_problem(input *from) {
     tilemm_problem problem = {.size = (uint32_t)(sizeof problem - (uint64_t)take(from, 1))};
     int64_t *const sizes[] = {&problem.m, &problem.n, &problem.k, &problem.batch};
@@ -64,6 +72,9 @@ static tilemm_problem take_problem(input *from) {
     problem.activation = (int32_t)take_integer(from);
     problem.accuracy = (int32_t)take_integer(from);
     problem.modulus = (uint64_t)take_integer(from);
+    for (tilemm_scaling *scaling = &problem.a_scaling; scaling;
+         scaling = scaling == &problem.a_scaling ? &problem.b_scaling : NULL)
+        if (take(from, 1) % 2) *scaling = take_scaling(from);
     return problem;
 }
 
@@ -85,6 +96,13 @@ static bool each_element(visit kind, const tilemm_matrix *matrix, int64_t batch,
     return true;
 }
 
+static bool scaling_fits(const tilemm_scaling *scaling, int64_t batch, int64_t rows, int64_t columns) {
+    rows = scaling->block_rows > 0 ? (rows - 1) / scaling->block_rows + 1 : 1;
+    columns = scaling->block_cols > 0 ? (columns - 1) / scaling->block_cols + 1 : 1;
+    return each_element(FITS, &scaling->scale, batch, rows, columns) &&
+           each_element(FITS, &scaling->zero, batch, rows, columns);
+}
+
 static bool can_run(const tilemm_problem *p) {
     if ((p->a.flags | p->b.flags | p->c.flags | p->d.flags | p->bias.flags) & TILEMM_POINTERS) return false;
     const int64_t sizes[] = {p->m, p->n, p->k, p->batch};
@@ -93,7 +111,8 @@ static bool can_run(const tilemm_problem *p) {
         if (sizes[index] < 0 || sizes[index] > MOST_ELEMENTS) return false;
         product *= sizes[index] ? sizes[index] : 1;
     }
-    return product <= MOST_ELEMENTS && each_element(FITS, &p->a, p->batch, p->m, p->k) &&
+    return product <= MOST_ELEMENTS && scaling_fits(&p->a_scaling, p->batch, p->m, p->k) &&
+           scaling_fits(&p->b_scaling, p->batch, p->k, p->n) && each_element(FITS, &p->a, p->batch, p->m, p->k) &&
            each_element(FITS, &p->b, p->batch, p->k, p->n) && each_element(FITS, &p->c, p->batch, p->m, p->n) &&
            each_element(FITS, &p->d, p->batch, p->m, p->n) && each_element(FITS, &p->bias, p->batch, p->m, p->n);
 }

@@ -4,6 +4,7 @@
 #include "check.h"
 #include "cuda/plan/cost.h"
 #include "cuda/plan/plan.h"
+#include "cuda/plan/quantised.h"
 
 typedef struct {
     const char *name;
@@ -61,10 +62,15 @@ static void check_runnable(const device *on, tm_job job) {
 static void test_every_plan_can_run(const device *on) {
     static const int64_t sizes[][3] = {{1, 14336, 4096},  {16, 4096, 4096},  {32, 32, 32},      {512, 512, 512},
                                        {1001, 999, 1003}, {256, 256, 65536}, {8192, 8192, 8192}};
-    for (tilemm_type type = TILEMM_F64; tm_is_type(type); type++)
+    for (tilemm_type type = TILEMM_F64; TM_PLAIN_TYPES >> type & 1; type++)
         for (tilemm_accuracy accuracy = TILEMM_ACCURACY_DEFAULT; accuracy <= TILEMM_ACCURACY_TF32; accuracy++)
             for (int i = 0; i < TM_COUNT(sizes); i++)
                 check_runnable(on, job_of(type, accuracy, sizes[i][0], sizes[i][1], sizes[i][2]));
+}
+
+static void test_fp8_is_lowered(const device *on) {
+    const tm_job job = job_of(TILEMM_E4M3, TILEMM_ACCURACY_DEFAULT, 4096, 4096, 4096);
+    CHECK(!tm_takes_quantised(&job, &on->properties));
 }
 
 static void check_scheme(const device *on, tilemm_type type, tilemm_accuracy accuracy, int64_t size, tm_scheme want) {
@@ -134,6 +140,7 @@ static void test_forced_kernels_that_cannot_run(void) {
 int main(void) {
     for (int i = 0; i < TM_COUNT(devices); i++) {
         test_every_plan_can_run(devices[i]);
+        test_fp8_is_lowered(devices[i]);
         check_rate(devices[i], TILEMM_F32, devices[i]->f32_tflops);
         check_rate(devices[i], TILEMM_BF16, devices[i]->bf16_tflops);
         check_rate(devices[i], TILEMM_I8, devices[i]->int8_tops);

@@ -78,3 +78,12 @@ def test_modulus_and_overflow(dtype):
     assert tilemm.matmul(x, cupy.eye(2, dtype=dtype), overflow="raise").tolist() == values.tolist()
     with pytest.raises(OverflowError):
         tilemm.matmul(x, x, out_dtype=dtype, overflow="raise")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "e4m3"])
+def test_quantised(whole, dtype):
+    a = whole(40, 300)
+    on_device, on_host = (tilemm.quantize(x, dtype, block=(1, None)) for x in (cupy.asarray(a), a))
+    np.testing.assert_allclose(
+        tilemm.matmul(on_device, on_device.T).get(), tilemm.matmul(on_host, on_host.T), rtol=0, atol=1
+    )

@@ -9,18 +9,19 @@ from .. import _matmul
 from .._call import NO_BETA
 from .._frameworks import refuse_sparse
 from .._options import Accuracy, Activation
+from .._scaled import Scaled
 
 __all__ = ["matmul"]
 
 
 def _adopt(role: str, array: Any) -> Any:
     refuse_sparse(role, array)
-    return array if array is None or isinstance(array, jax.Array) else jax.numpy.asarray(array)
+    return array if array is None or isinstance(array, (jax.Array, Scaled)) else jax.numpy.asarray(array)
 
 
 def matmul(
-    a: ArrayLike,
-    b: ArrayLike,
+    a: ArrayLike | Scaled,
+    b: ArrayLike | Scaled,
     *,
     out_dtype: Any = None,
     alpha: complex = 1,

@@ -2,10 +2,23 @@
 
 from ._functions import linear, matmul
 from ._layers import Linear, conv1d_class, replace_linear
+from ._quantised_layer import QuantizedLinear
 from ._report import Report, Tally
 from ._switch import Switch, disable, enable, report
 
-__all__ = ["Linear", "Report", "Switch", "Tally", "disable", "enable", "linear", "matmul", "replace_linear", "report"]
+__all__ = [
+    "Linear",
+    "QuantizedLinear",
+    "Report",
+    "Switch",
+    "Tally",
+    "disable",
+    "enable",
+    "linear",
+    "matmul",
+    "replace_linear",
+    "report",
+]
 
 
 def __getattr__(name: str) -> type:

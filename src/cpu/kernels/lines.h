@@ -3,7 +3,7 @@
 #ifndef TM_CPU_LINES_H
 #define TM_CPU_LINES_H
 
-#include "base/half.h"
+#include "base/fp8.h"
 #include "cpu/kernels/vector.h"
 
 INLINE void widen_f16(float *to, const uint16_t *from, int64_t count) {
@@ -40,6 +40,8 @@ INLINE void conjugate(char *to, const char *from, int64_t count, uint32_t cell_w
     }
 DEFINE_CONVERSION(widen_bf16, float, uint16_t, tm_bf16_to_float(from[i]))
 DEFINE_CONVERSION(narrow_bf16, uint16_t, float, tm_float_to_bf16(from[i]))
+DEFINE_CONVERSION(widen_e4m3, uint16_t, uint8_t, tm_e4m3_to_bf16(from[i]))
+DEFINE_CONVERSION(widen_e5m2, uint16_t, uint8_t, tm_e5m2_to_bf16(from[i]))
 DEFINE_CONVERSION(i8_to_i16, int16_t, int8_t, from[i])
 DEFINE_CONVERSION(u8_to_i16, int16_t, uint8_t, from[i])
 DEFINE_CONVERSION(i8_to_i32, int32_t, int8_t, from[i])
@@ -57,6 +59,8 @@ static void convert(tm_conversion conversion, char *to, int64_t to_stride_bytes,
     case TM_F32_TO_F16: EACH_LINE(narrow_f16, lines.bytes / 4); break;
     case TM_BF16_TO_F32: EACH_LINE(widen_bf16, lines.bytes / 2); break;
     case TM_F32_TO_BF16: EACH_LINE(narrow_bf16, lines.bytes / 4); break;
+    case TM_E4M3_TO_BF16: EACH_LINE(widen_e4m3, lines.bytes); break;
+    case TM_E5M2_TO_BF16: EACH_LINE(widen_e5m2, lines.bytes); break;
     case TM_I8_TO_I16: EACH_LINE(i8_to_i16, lines.bytes); break;
     case TM_U8_TO_I16: EACH_LINE(u8_to_i16, lines.bytes); break;
     case TM_I8_TO_I32: EACH_LINE(i8_to_i32, lines.bytes); break;

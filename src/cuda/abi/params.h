@@ -49,6 +49,14 @@ typedef struct {
 /* Whether the epilogue is alpha alone. Kernels have short ways for that, so whatever is added above is tested here. */
 TM_SHARED bool tm_is_plain(const tm_epilogue *out) { return !(out->bias.type | out->c.type | out->activation); }
 
+/* The scales or zero points of a matrix, one for each block; type 0 if there are none. The matrix may be a panel that
+ * starts inside a block. Along a direction in which they are all the same, the stride is 0. */
+typedef struct {
+    tm_view view;
+    tm_divisor block_rows, block_cols;
+    uint32_t first_row, first_col;
+} tm_blocks;
+
 /* What the pack stage saw, left on the device for the kernels after it, so that the host never waits. */
 typedef struct {
     uint64_t notes[2][2];  /* on A and on B, from a hopeful `pack` to `repack` */
@@ -127,12 +135,13 @@ typedef struct {
     tm_tensor_map a_maps[2], b_maps[2], d_map;
     tm_planes_product planes;
     tm_fetch a_fetch, b_fetch;
-    int32_t d_map_cols;      /* d_map stores the chunks that start before this column */
-    int32_t d_streams;       /* D is too large to stay in L2, and should not push the operands out */
-    int32_t overlap_cols;    /* that a tile has in common with the next; see deferred_store.cuh */
-    int32_t rasters_along_n; /* the schedule's rows are the tiles' columns, and its columns their rows */
-    tm_sample samples[2];    /* of the whole job's A and B, from which the splitters choose their shifts */
-    tm_fold fold;            /* of the schedule's rows and columns; only for planes of split floats */
+    int32_t d_map_cols;           /* d_map stores the chunks that start before this column */
+    int32_t d_streams;            /* D is too large to stay in L2, and should not push the operands out */
+    int32_t overlap_cols;         /* that a tile has in common with the next; see deferred_store.cuh */
+    int32_t rasters_along_n;      /* the schedule's rows are the tiles' columns, and its columns their rows */
+    tm_sample samples[2];         /* of the whole job's A and B, from which the splitters choose their shifts */
+    tm_fold fold;                 /* of the schedule's rows and columns; only for planes of split floats */
+    tm_blocks a_scales, b_scales; /* whose columns are k; only for the quantised schemes */
 } tm_hopper_product;
 
 /* The pieces of work in one batch, along the fast direction and across it, and the blocks that take all batches'. */
@@ -202,7 +211,7 @@ static_assert(sizeof(tm_substitute) == 96, "tm_substitute");
 static_assert(sizeof(tm_combine) == 280, "tm_combine");
 static_assert(sizeof(tm_summary) == 192, "tm_summary");
 static_assert(sizeof(tm_product) == 424, "tm_product");
-static_assert(sizeof(tm_hopper_product) == 1344, "tm_hopper_product");
+static_assert(sizeof(tm_hopper_product) == 1536, "tm_hopper_product");
 static_assert(sizeof(tm_pack) == 432, "tm_pack");
 static_assert(sizeof(tm_reduce) == 320, "tm_reduce");
 

@@ -33,7 +33,10 @@ enum {
     X(int8,   int8, NATIVE,           8, 1, 1, 1, STRICT) \
     X(f32,    bf16, SPLIT_IN_KERNEL, 32, 1, 6, 1, DEFAULT) \
     X(bf16x3, bf16, SPLIT,           16, 3, 6, 3, DEFAULT) \
-    X(f16x2,  f16,  ROUNDED_SPLIT,   16, 2, 3, 3, FAST)
+    X(f16x2,  f16,  ROUNDED_SPLIT,   16, 2, 3, 3, FAST) \
+    X(scaled_int8, scaled_int8, NATIVE, 8, 1, 1, 1, STRICT) \
+    X(fp8,         fp8,         NATIVE, 8, 1, 1, 1, DEFAULT) \
+    X(fp8_fast,    fp8,         NATIVE, 8, 1, 1, 1, FAST)
 /* clang-format on */
 
 typedef enum {

@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/types.h"
 #include "cuda/plan/operands.h"
-#include "job/operand.h"
+#include "job/scaling.h"
 
 static tm_divisor divisor(int64_t value) {
     return value <= 1 ? (tm_divisor){1, 1, 0} : tm_make_divisor((uint32_t)value);
@@ -23,6 +23,7 @@ tm_job tm_part_of(const tm_job *job, tm_extent first, tm_extent most) {
                                  (operand == TM_A ? 0 : first.n) * matrix->col_stride;
         if (matrix->data) matrix->data = (char *)matrix->data + elements * tm_element_bytes(matrix);
     }
+    if (job->is_quantised) tm_move_scalings(&part, first.batch, first.m, first.n);
     return part;
 }
 

@@ -39,6 +39,8 @@ double tm_multiply_adds_per_clock(const tm_device_properties *properties, const 
     case TILEMM_U8:
     case TILEMM_I32: return rates->i32;
     case TILEMM_I64: return rates->i32 / 5;
+    case TILEMM_E4M3:
+    case TILEMM_E5M2:
     case TILEMM_F16:
     case TILEMM_BF16:
     case TILEMM_F32:

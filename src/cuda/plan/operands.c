@@ -35,13 +35,22 @@ tm_operand tm_operand_b(const tm_job *job) {
     return operand_of(tilemm_transposed(job->b), job->n, job->whole_n, job->k);
 }
 
-static tm_view view_of(const tm_job *job, const tilemm_matrix *matrix) {
+tm_view tm_view_of(const tilemm_matrix *matrix, int64_t rows, int64_t cols) {
     tm_view view = {matrix->data,         matrix->row_stride, matrix->col_stride,
                     matrix->batch_stride, matrix->type,       matrix->flags};
-    if (view.type && view.col_stride == 1 &&
-        suits_vectors(matrix, job->n, view.row_stride ? job->m : 1, view.row_stride))
+    if (view.type && view.col_stride == 1 && suits_vectors(matrix, cols, view.row_stride ? rows : 1, view.row_stride))
         view.flags |= TM_VECTORS;
     return view;
+}
+
+static tm_view view_of(const tm_job *job, const tilemm_matrix *matrix) { return tm_view_of(matrix, job->m, job->n); }
+
+tm_blocks tm_blocks_of(const tm_scaling *scaling, const tilemm_matrix *of) {
+    return (tm_blocks){{of->data, of->row_stride, of->col_stride, of->batch_stride, of->type, 0},
+                       tm_make_divisor((uint32_t)scaling->block_rows),
+                       tm_make_divisor((uint32_t)scaling->block_cols),
+                       (uint32_t)scaling->first_row,
+                       (uint32_t)scaling->first_col};
 }
 
 tm_factor tm_factor_of(tm_scalar scalar, int32_t type) {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cuda/plan/cost.h"
 #include "cuda/plan/names.h"
+#include "cuda/plan/quantised.h"
 #include "cuda/plan/residues.h"
 #include "cuda/plan/search.h"
 #include "ladder/plain.h"
@@ -51,7 +52,16 @@ static void suit_tile_to_panels(const tm_query *query, const tm_device_propertie
     }
 }
 
+static tilemm_status plan_quantised(const tm_query *query, const tm_device_properties *properties,
+                                    const tm_forcing *forced, tm_plan *plan) {
+    *plan = tm_search_quantised(query, properties, forced);
+    TM_TRY(cut_into_panels(query, properties, plan));
+    tm_suit_tile_to_scales(query, plan);
+    return TILEMM_OK;
+}
+
 tilemm_status tm_choose_plan(const tm_query *query, const tm_device_properties *properties, tm_plan *plan) {
+    if (query->scale_form) return plan_quantised(query, properties, NULL, plan);
     *plan = plan_without_residues(query, properties);
     if (query->k) tm_consider_residues(query, properties, plan);
     TM_TRY(cut_into_panels(query, properties, plan));
@@ -70,6 +80,7 @@ tilemm_status tm_force_plan(const tm_job *job, const tm_query *query, const tm_d
     if (!why_not && tm_is_rung(forced.kernel)) why_not = tm_ladder_objection(job);
     if (!why_not) why_not = tm_objection_to_endings(&forced, properties);
     if (why_not) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s %s", forced.kernel->name, why_not);
+    if (query->scale_form) return plan_quantised(query, properties, &forced, plan);
     const bool by_residues = forced.kernel->flags & TM_MULTIPLIES_RESIDUES;
     *plan = by_residues || query->modulus_bits ? plan_without_residues(query, properties)
                                                : tm_search_kernel(query, properties, &forced, NULL);

@@ -3,8 +3,9 @@
 #include "base/arithmetic.h"
 #include "base/types.h"
 #include "cuda/plan/operands.h"
+#include "cuda/plan/quantised.h"
 
-static_assert(sizeof(tm_query) == offsetof(tm_query, modulus_bits) + 1, "tm_query has padding");
+static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 7, "tm_query has padding");
 
 static tm_source source_of(tm_operand x, int64_t mn_size, int64_t k) {
     const bool k_major = x.flags & TM_K_MAJOR, is_dense = (k_major ? x.k_stride : x.mn_stride) == 1;
@@ -30,10 +31,11 @@ tm_query tm_query_of(const tm_job *job) {
                       .has_real_epilogue = tm_is_plain(&out) && job->alpha.imag == 0,
                       .d_is_dense = job->d.col_stride == 1,
                       .d_has_vectors = out.d.flags & TM_VECTORS,
-                      .batch_invariant = job->batch_invariant && !tm_is_integer(job->a.type),
+                      .batch_invariant = job->batch_invariant && !tm_is_integer(job->d.type),
                       .sees_all_rows = !job->batch_invariant && !job->is_staged,
                       .any_bits = job->any_bits,
                       .has_workspace = job->workspace,
                       .triangle = (uint8_t)(job->is_staged ? TM_ALL_OF_D : job->triangle),
-                      .modulus_bits = job->modulus ? (uint8_t)(64 - __builtin_clzll(job->modulus - 1)) : 0};
+                      .modulus_bits = job->modulus ? (uint8_t)(64 - __builtin_clzll(job->modulus - 1)) : 0,
+                      .scale_form = job->is_quantised ? tm_scale_form_of(job) : TM_NOT_QUANTISED};
 }

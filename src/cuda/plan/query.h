@@ -18,6 +18,18 @@ typedef struct {
     bool is_shared;       /* by the whole batch */
 } tm_source;
 
+/* How the scales of a quantised job lie. Those that change along k do so between steps of 128. */
+typedef enum {
+    TM_NOT_QUANTISED,
+    TM_OUTER_SCALES,      /* none changes along k */
+    TM_SCALES_BY_ROWS,    /* some do, but B's that do are the same in all columns */
+    TM_SCALES_BY_PARTS,   /* B's do, and are the same in each 128 columns */
+    TM_SCALES_BY_COLUMNS, /* B's do, in any other way */
+    TM_WEIGHTS_OF_4_BITS, /* only B is quantised, and suits the kernels for that */
+    TM_WEIGHTS_OF_8_BITS,
+    TM_OTHER_SCALES /* which no kernel takes */
+} tm_scale_form;
+
 /* It has no padding, so that it can be compared as bytes. */
 typedef struct {
     tm_extent whole, part; /* the job may be a part of a larger one, which alone decides the bits */
@@ -33,6 +45,7 @@ typedef struct {
     bool any_bits, has_workspace;
     uint8_t triangle;     /* a tm_triangle; none for a staged job */
     uint8_t modulus_bits; /* that hold its largest residue; 0 without one */
+    uint8_t scale_form, unused[7];
 } tm_query;
 
 tm_query tm_query_of(const tm_job *job);

@@ -29,6 +29,11 @@ enum { METHOD_OF_direct = TM_METHOD_NATIVE, TM_SCHEMES(METHOD) };
            .room = TM_ROOM_OF_##scheme, .products = TM_PRODUCTS_OF_##scheme, .groups = 1, .parts = (parts_),           \
            .repack = TM_SUPPORT_repack_##name, .fix_up = TM_SUPPORT_fix_up_##name)
 
+/* Partial sums are already scaled. */
+#define SCALED(scheme, type, slice_k)                                                                                  \
+    RECIPE(scheme, type, copy1, f32, F32, .planes = 1, .room = 1, .products = 1, .groups = 1, .parts = 1,              \
+           .longest_slice_k = (slice_k))
+
 /* The weight 2^24 of an i64 has four products of up to 2^14 for each k, and its sum must stay below 2^31. */
 enum { I64_SLICE_K = 32768 - 256 };
 
@@ -60,10 +65,16 @@ const tm_recipe tm_recipes[TM_SCHEME_COUNT][TM_TYPE_END] = {
     SPLIT(bf16x3, C64, c64, c64_bf16x3, BF16, 2)
     SPLIT(f16x2, F32, f32, f32_f16x2, F16, 1)
     SPLIT(f16x2, C64, c64, c64_f16x2, F16, 2)
+    SCALED(scaled_int8, I8, 65536) /* products of up to 128 x 255 */
+    SCALED(scaled_int8, U8, 32768) /* of up to 255 x 255 */
+    SCALED(fp8, E4M3, 0)
+    SCALED(fp8, E5M2, 0)
+    SCALED(fp8_fast, E4M3, 0)
+    SCALED(fp8_fast, E5M2, 0)
 };
 /* clang-format on */
 
-static_assert((0 DIRECT_RECIPES(TM_OR_TYPE)) == TM_ALL_TYPES, "a type has no row in DIRECT_RECIPES");
+static_assert((0 DIRECT_RECIPES(TM_OR_TYPE)) == TM_PLAIN_TYPES, "a type has no row in DIRECT_RECIPES");
 
 uint32_t tm_types_of(const tm_kernel *kernel) {
     uint32_t types = kernel->types;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "cuda/abi/residues.h"
+#include "cuda/plan/quantised.h"
 
 static const int64_t longest_planes_k = INT64_C(1) << 29; /* the tensor-core kernels count in 32 bits */
 
@@ -22,6 +23,7 @@ const char *tm_objection(const tm_query *query, const tm_device_properties *prop
     if (!tm_takes_type(kernel, query->a_type)) return "does not take this type";
     if (!tm_runs_on(kernel, properties)) return "does not run on this device";
     if (!(tm_schemes[kernel->scheme].accuracies >> query->accuracy & 1)) return "is not accurate enough";
+    if (tm_is_quantised(kernel)) return tm_objection_to_scales(query, kernel);
     if (kernel->flags & TM_MULTIPLIES_RESIDUES) return objection_to_residues(query);
     if (!query->modulus_bits == (kernel->family == TM_FAMILY_modular))
         return query->modulus_bits ? "takes no modulus" : "needs a modulus";

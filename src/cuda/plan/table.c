@@ -85,9 +85,23 @@ const tm_scheme_row tm_schemes[] = {[TM_SCHEME_direct] = {TM_METHOD_NATIVE, TM_S
      TILE(TM_MODULAR_SIDE, TM_MODULAR_SIDE, TM_MODULAR_SIDE),                                                          \
      .threads = TM_MODULAR_SIDE * TM_MODULAR_SIDE,                                                                     \
      .resident_blocks = 4},
+#define ROW_WEIGHTS(type, m, n, blocks)                                                                                \
+    {.name = "weights_" #type "_" #m "x" #n,                                                                           \
+     .image = TM_IMAGE_weights_##type,                                                                                 \
+     .scheme = TM_SCHEME_##type,                                                                                       \
+     .pipe = TM_PIPE_WGMMA,                                                                                            \
+     .family = TM_FAMILY_weights,                                                                                      \
+     .layouts = TM_NT,                                                                                                 \
+     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | TM_CLUSTER_REDUCES,                                                     \
+     TILE(m, n, TM_WEIGHTS_STEP_K),                                                                                    \
+     .threads = TM_WEIGHTS_THREADS,                                                                                    \
+     .shared_bytes = TM_WEIGHTS_SHARED_BYTES(blocks),                                                                  \
+     .resident_blocks = (blocks)},
+#define WEIGHTS_ROWS TM_WEIGHTS_VARIANTS(ROW_WEIGHTS, bf16) TM_WEIGHTS_VARIANTS(ROW_WEIGHTS, f16)
 
 const tm_kernel tm_kernels[] = {TM_PRICED_KERNELS(ROW) TM_HOPPER_VARIANTS_residues(ROW_HOPPER_RESIDUES)
-                                    TM_MMA_VARIANTS_residues(ROW_MMA_RESIDUES) ROW_MODULAR TM_LADDER_ROWS};
+                                    TM_MMA_VARIANTS_residues(ROW_MMA_RESIDUES)
+                                        ROW_MODULAR TM_QUANTISED_KERNELS(ROW_HOPPER) WEIGHTS_ROWS TM_LADDER_ROWS};
 const int tm_kernel_count = TM_COUNT(tm_kernels);
 
 #define SUPPORT(name_, image_)                                                                                         \
@@ -120,7 +134,7 @@ int tm_kernel_number(const tm_kernel *kernel) {
 }
 
 #define OR_TYPES(name, Acc, types) | (types)
-static_assert((0 TM_GENERAL_VARIANTS(OR_TYPES)) == TM_ALL_TYPES, "a type has no row in TM_GENERAL_VARIANTS");
+static_assert((0 TM_GENERAL_VARIANTS(OR_TYPES)) == TM_PLAIN_TYPES, "a type has no row in TM_GENERAL_VARIANTS");
 
 /* The general kernels are the last that are priced. */
 const tm_kernel *tm_general_kernel(int32_t type) {

@@ -5,6 +5,7 @@
 #include "base/types.h"
 #include "cuda/abi/direct_variants.h"
 #include "cuda/abi/residue_params.h"
+#include "cuda/abi/weights.h"
 #include "cuda/plan/properties.h"
 #include "cuda/plan/query.h"
 
@@ -50,7 +51,8 @@ typedef enum {
     TM_FAMILY_mma = TM_DIRECT_FAMILY_COUNT,
     TM_FAMILY_hopper,
     TM_FAMILY_modular,
-    TM_FAMILY_rung /* a teaching kernel: it runs only by name, through runtime/ladder.c, and has no cost */
+    TM_FAMILY_weights, /* takes a tm_weights_product */
+    TM_FAMILY_rung     /* a teaching kernel: it runs only by name, through runtime/ladder.c, and has no cost */
 } tm_family;
 
 /* Layouts, as bits: the first letter is A, the second B; N is stored by rows. */
@@ -112,9 +114,11 @@ typedef struct {
 #define TM_ID_GENERAL(name, ...) TM_KERNEL_general_##name,
 /* clang-format on */
 
-/* Their places in tm_kernels. Then come those that cost_residues.c prices, and the teaching kernels. */
+/* Their places in tm_kernels. Then come those that cost_residues.c and quantised.c price, and the teaching kernels. */
 enum { TM_PRICED_KERNELS(TM_ID) TM_PRICED_KERNEL_COUNT };
 enum { TM_KERNEL_hopper_residues = TM_PRICED_KERNEL_COUNT, TM_KERNEL_mma_residues, TM_KERNEL_modular };
+#define TM_QUANTISED_KERNELS(X)                                                                                        \
+    TM_HOPPER_VARIANTS_scaled_int8(X) TM_HOPPER_VARIANTS_fp8(X) TM_HOPPER_VARIANTS_fp8_fast(X)
 
 extern const tm_kernel tm_kernels[];
 extern const int tm_kernel_count;
@@ -139,7 +143,12 @@ extern const int tm_kernel_count;
     X(residues_pack_f64, pack_residues) X(residues_pack_c128, pack_residues) X(residues_pack_integers, pack_residues) \
     X(residues_decide, pack_residues) X(residues_guard, recombine) \
     X(recombine_f64, recombine) X(recombine_c128, recombine) X(recombine_i64, recombine) \
-    X(recombine_modular, recombine)
+    X(recombine_modular, recombine) \
+    X(dequantise, dequantise) X(fill_with_ones, dequantise) X(rescale, rescale) \
+    X(quantise_blocks_f32, quantise) X(quantise_blocks_f16, quantise) X(quantise_blocks_bf16, quantise) \
+    X(quantise_amax_f32, quantise) X(quantise_amax_f16, quantise) X(quantise_amax_bf16, quantise) \
+    X(quantise_round_f32, quantise) X(quantise_round_f16, quantise) X(quantise_round_bf16, quantise) \
+    X(quantise_clear, quantise) X(quantise_scales, quantise) X(pack_nibbles, quantise)
 /* clang-format on */
 
 typedef enum {
@@ -158,6 +167,10 @@ typedef enum {
 extern const tm_kernel tm_support_kernels[TM_SUPPORT_COUNT];
 
 static inline bool tm_is_rung(const tm_kernel *kernel) { return kernel->family == TM_FAMILY_rung; }
+static inline bool tm_is_quantised(const tm_kernel *kernel) {
+    return kernel->scheme == TM_SCHEME_scaled_int8 || kernel->scheme == TM_SCHEME_fp8 ||
+           kernel->scheme == TM_SCHEME_fp8_fast || kernel->family == TM_FAMILY_weights;
+}
 
 /* Numbers the rows of both tables, from 0 to tm_kernel_count + TM_SUPPORT_COUNT - 1. */
 int tm_kernel_number(const tm_kernel *kernel);

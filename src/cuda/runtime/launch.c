@@ -6,6 +6,7 @@
 #include "base/types.h"
 #include "cuda/plan/operands.h"
 #include "cuda/plan/residue_arguments.h"
+#include "cuda/plan/weights.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/tensor_maps.h"
 
@@ -79,6 +80,16 @@ static tilemm_status pack(tm_target to, const tm_panel *panel) {
     return tm_launch_support(to, recipe->repack, tm_min(tm_divide_up(blocks, 16), wave), &arguments);
 }
 
+static tilemm_status multiply_weights(tm_target to, const tm_panel *panel, const tm_product *product) {
+    const tm_scaling *scaling = &panel->job->b_scaling;
+    tm_weights_product arguments = {.product = *product,
+                                    .scales = tm_blocks_of(scaling, &scaling->scale),
+                                    .zeros = tm_blocks_of(scaling, &scaling->zero),
+                                    .stages = tm_weights_stages(panel->query, panel->plan->kernel)};
+    TM_TRY(tm_encode_weights_maps(panel, &arguments));
+    return launch(to, panel->plan->kernel, product->schedule.work_tiles, panel->plan->splits, &arguments);
+}
+
 tilemm_status tm_launch_multiply(tm_target to, const tm_panel *panel) {
     const tm_kernel *kernel = panel->plan->kernel;
     tm_hopper_product arguments = {.rasters_along_n = panel->plan->rasters_along_n,
@@ -86,6 +97,7 @@ tilemm_status tm_launch_multiply(tm_target to, const tm_panel *panel) {
     tm_multiply_arguments(panel, &arguments.planes);
     const int64_t work_tiles = arguments.planes.product.schedule.work_tiles;
     const int cluster_splits = panel->plan->reduces_in_cluster ? panel->plan->splits : 1;
+    if (kernel->family == TM_FAMILY_weights) return multiply_weights(to, panel, &arguments.planes.product);
     if (kernel->family == TM_FAMILY_modular)
         return launch(to, kernel, work_tiles, 1,
                       &(tm_modular_product){arguments.planes.product, tm_modulus_of(panel->job)});
@@ -95,6 +107,10 @@ tilemm_status tm_launch_multiply(tm_target to, const tm_panel *panel) {
 
     TM_TRY(tm_encode_tensor_maps(panel, &arguments));
     if (panel->plan->recipe->method == TM_METHOD_SPLIT_IN_KERNEL) tm_sample_operands(panel, arguments.samples);
+    if (panel->job->is_quantised) {
+        arguments.a_scales = tm_blocks_of(&panel->job->a_scaling, &panel->job->a_scaling.scale);
+        arguments.b_scales = tm_blocks_of(&panel->job->b_scaling, &panel->job->b_scaling.scale);
+    }
     if (panel->plan->reduces_in_cluster) return launch(to, kernel, work_tiles, cluster_splits, &arguments);
     const int cluster_blocks = panel->plan->cluster_m * panel->plan->cluster_n;
     return launch(to, kernel, tm_persistent_clusters(panel, work_tiles) * cluster_blocks, cluster_blocks, &arguments);

@@ -5,9 +5,11 @@
 
 #include "base/error.h"
 #include "cuda/plan/names.h"
+#include "cuda/plan/quantised.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/pool.h"
 #include "cuda/runtime/product.h"
+#include "cuda/runtime/quantised.h"
 #include "job/backend.h"
 
 typedef struct {
@@ -127,21 +129,31 @@ static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *
 }
 
 /* A host pointer would fault, and take the context with it. Memory that a graph will allocate is not yet known. */
+static tilemm_status check_pointer(const cuda_queue *queue, const char *name, const void *pointer) {
+    unsigned type = 0;
+    if (!pointer || queue->device->reads_pageable_memory ||
+        tm_cu.PointerGetAttribute(&type, CU_POINTER_MEMORY_TYPE, pointer) != CU_INVALID_VALUE ||
+        tm_is_capturing(queue->stream))
+        return TILEMM_OK;
+    return tm_fail(TILEMM_ERROR_ARGUMENT,
+                   "%s is %p, which is not CUDA memory; a host operand needs the flag TILEMM_HOST", name, pointer);
+}
+
+static tilemm_status check_scaling(const cuda_queue *queue, const tm_scaling *scaling) {
+    TM_TRY(check_pointer(queue, "a scaling's scale.data", scaling->scale.data));
+    return check_pointer(queue, "a scaling's zero.data", scaling->zero.data);
+}
+
 static tilemm_status check_pointers(const cuda_queue *queue, const tm_job *job) {
     const void *const pointers[] = {job->a.data, job->b.data,    job->c.data,        job->bias.data,
                                     job->d.data, job->workspace, job->alpha_pointer, job->beta_pointer};
     static const char *const names[] = {"a.data", "b.data",    "c.data",        "bias.data",
                                         "d.data", "workspace", "alpha_pointer", "beta_pointer"};
-    for (int i = 0; i < TM_COUNT(names) && !queue->device->reads_pageable_memory; i++) {
-        unsigned type = 0;
-        if (!pointers[i] || tm_cu.PointerGetAttribute(&type, CU_POINTER_MEMORY_TYPE, pointers[i]) != CU_INVALID_VALUE)
-            continue;
-        if (tm_is_capturing(queue->stream)) break;
-        return tm_fail(TILEMM_ERROR_ARGUMENT,
-                       "%s is %p, which is not CUDA memory; a host operand needs the flag TILEMM_HOST",
-                       names[job->is_turned && i < 2 ? 1 - i : i], pointers[i]);
-    }
-    return TILEMM_OK;
+    for (int i = 0; i < TM_COUNT(names); i++)
+        TM_TRY(check_pointer(queue, names[job->is_turned && i < 2 ? 1 - i : i], pointers[i]));
+    if (!job->is_quantised) return TILEMM_OK;
+    TM_TRY(check_scaling(queue, &job->a_scaling));
+    return check_scaling(queue, &job->b_scaling);
 }
 
 static tilemm_status gemm(void *state, const tm_job *job) {
@@ -179,6 +191,71 @@ static tilemm_status substitute(void *state, const tm_substitution *leaf) {
                  status == TILEMM_OK ? tm_launch_substitute((tm_target){queue->shared, queue->stream}, leaf) : status);
 }
 
+static bool takes_quantised(void *state, const tm_job *job) {
+    return tm_takes_quantised(job, &((cuda_queue *)state)->shared->properties);
+}
+
+static tilemm_status check_quantised(void *state, const tm_job *job) {
+    bool pushed = false;
+    TM_TRY(enter(((cuda_queue *)state)->context, &pushed));
+    return leave(pushed, check_pointers(state, job));
+}
+
+static tilemm_status dequantise(void *state, const tm_recoding *recoding) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, tm_launch_dequantise((tm_target){queue->shared, queue->stream}, recoding));
+}
+
+static tilemm_status fill_with_ones(void *state, int8_t *bytes, int64_t count) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, tm_launch_fill_with_ones((tm_target){queue->shared, queue->stream}, bytes, count));
+}
+
+static tilemm_status rescale(void *state, const tm_job *job, const tm_raw_sums *sums) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, tm_launch_rescale((tm_target){queue->shared, queue->stream}, job, sums));
+}
+
+static tilemm_status check_and_quantise(const cuda_queue *queue, const tm_recoding *recoding) {
+    TM_TRY(check_pointer(queue, "x.data", recoding->from.data));
+    TM_TRY(check_pointer(queue, "values.data", recoding->to.data));
+    TM_TRY(check_scaling(queue, &recoding->scaling));
+    return tm_launch_quantise((tm_target){queue->shared, queue->stream}, recoding);
+}
+
+static tilemm_status quantise(void *state, const tm_recoding *recoding) {
+    bool pushed = false;
+    TM_TRY(enter(((cuda_queue *)state)->context, &pushed));
+    return leave(pushed, check_and_quantise(state, recoding));
+}
+
+/* `combine` moves integers as they are, whatever their sign. */
+static tilemm_status copy_rows(void *state, const tm_recoding *recoding) {
+    tm_job job = {recoding->shape.rows, recoding->shape.cols, 0, 1, .a = recoding->from,
+                  .d = recoding->to,    .alpha = {1, 0, 1}};
+    if (tm_is_fp8(job.a.type)) job.a.type = job.d.type = TILEMM_U8;
+    return combine(state, &job);
+}
+
+static tilemm_status pack_nibbles(void *state, const tm_recoding *recoding, int32_t *stray) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    const tilemm_status status = check_pointer(queue, "b.data", recoding->from.data);
+    return leave(pushed, status == TILEMM_OK
+                             ? tm_launch_pack_nibbles((tm_target){queue->shared, queue->stream}, recoding, stray)
+                             : status);
+}
+
+static const tm_quantised_steps quantised_steps = {takes_quantised, check_quantised, dequantise, fill_with_ones,
+                                                   rescale,         quantise,        copy_rows,  pack_nibbles};
+
 static tilemm_status wait_for(void *state) {
     const cuda_queue *queue = state;
     bool pushed = false;
@@ -204,6 +281,10 @@ static tilemm_status load_functions(tm_device *device, int32_t type) {
     for (const tm_kernel *kernel = tm_kernels; !tm_is_rung(kernel); kernel++)
         if (tm_takes_type(kernel, type) && tm_runs_on(kernel, &device->properties))
             TM_TRY(tm_load_function(device, kernel, &function));
+    if (tm_is_fp8(type)) { /* which may run as either */
+        TM_TRY(load_functions(device, TILEMM_BF16));
+        return load_functions(device, TILEMM_F32);
+    }
     for (int i = 0; i < TM_SUPPORT_COUNT; i++)
         if (tm_runs_on(&tm_support_kernels[i], &device->properties))
             TM_TRY(tm_load_function(device, &tm_support_kernels[i], &function));
@@ -287,4 +368,5 @@ const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .combine = combine,
                                     .walks_triangles = walks_triangles,
                                     .most_substituted_rows = most_substituted_rows,
-                                    .substitute = substitute};
+                                    .substitute = substitute,
+                                    .quantised = &quantised_steps};

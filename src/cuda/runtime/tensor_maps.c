@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/nibbles.h"
 #include "base/types.h"
 #include "cuda/runtime/driver.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     int64_t bytes, inner, outer, layers, outer_stride, layer_stride;
     int box_rows;
     bool rounds_to_tf32;
+    bool has_nibbles; /* its boxes are half as wide, and not swizzled */
 } tensor;
 
 static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
@@ -21,9 +23,10 @@ static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
     const int64_t row_bytes = t.outer > 1 ? t.outer_stride * t.bytes : tm_round_up(t.inner * t.bytes, 16);
     const uint64_t sizes[] = {(uint64_t)t.inner, (uint64_t)t.outer, (uint64_t)t.layers};
     const uint64_t strides[] = {(uint64_t)row_bytes, (uint64_t)(t.layers > 1 ? t.layer_stride * t.bytes : row_bytes)};
-    const uint32_t box[] = {(uint32_t)(128 / t.bytes), (uint32_t)t.box_rows, 1}, steps[] = {1, 1, 1};
-    return TM_CU(TensorMapEncodeTiled, map, type, 3, t.data, sizes, strides, box, steps, 0, CU_MAP_SWIZZLE_128,
-                 promotion, 0);
+    const uint32_t box[] = {t.has_nibbles ? 64 : (uint32_t)(128 / t.bytes), (uint32_t)t.box_rows, 1},
+                   steps[] = {1, 1, 1};
+    return TM_CU(TensorMapEncodeTiled, map, type, 3, t.data, sizes, strides, box, steps, 0,
+                 t.has_nibbles ? CU_MAP_NO_SWIZZLE : CU_MAP_SWIZZLE_128, promotion, 0);
 }
 
 static int k_to_fetch(const tm_plan *plan, int64_t k) {
@@ -86,4 +89,27 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
                            .layer_stride = d->batch_stride,
                            .box_rows = 16},
                   0);
+}
+
+tilemm_status tm_encode_weights_maps(const tm_panel *panel, tm_weights_product *launch) {
+    const tm_product *product = &launch->product;
+    launch->step_bytes = 0;
+    for (int is_b = 0; is_b < 2; is_b++) {
+        const tm_operand *operand = is_b ? &product->b : &product->a;
+        const bool has_nibbles = TM_HAS_NIBBLES(operand->flags);
+        const int64_t rows = is_b ? product->n : product->m;
+        const tensor stack = {.data = operand->data,
+                              .bytes = tm_types[operand->type].bytes,
+                              .inner = has_nibbles ? TM_NIBBLE_ROW_BYTES(product->k) : product->k,
+                              .outer = rows,
+                              .layers = operand->batch_stride ? panel->job->batch : 1,
+                              .outer_stride = operand->mn_stride,
+                              .layer_stride = operand->batch_stride,
+                              .box_rows =
+                                  (int)tm_min(rows, is_b ? panel->plan->kernel->tile_n : panel->plan->kernel->tile_m),
+                              .has_nibbles = has_nibbles};
+        TM_TRY(encode(is_b ? &launch->b_map : &launch->a_map, stack, CU_MAP_PROMOTE_128));
+        launch->step_bytes += stack.box_rows * (int)stack.bytes * TM_WEIGHTS_STEP_K >> has_nibbles;
+    }
+    return TILEMM_OK;
 }

@@ -125,8 +125,8 @@ static number *copy_rows(const grid *x, int64_t batch, int64_t mn_size, int64_t 
 }
 
 /* Without `accumulators` it only checks the addresses. */
-static void add_pass(const char *kernel, const tm_planes_product *planes, tm_pass pass, tm_work_tile tile,
-                     number *acc) {
+static void add_pass(const char *kernel, const tm_planes_product *planes, const tm_hopper_product *scaled, tm_pass pass,
+                     tm_work_tile tile, number *acc) {
     const tm_product *p = &planes->product;
     const int64_t batches = p->schedule.batch.value, first_k = tile.split * p->schedule.slice_k;
     const int64_t depth = least(p->schedule.slice_k, p->k - first_k);
@@ -136,6 +136,10 @@ static void add_pass(const char *kernel, const tm_planes_product *planes, tm_pas
     if (!acc) return;
     number *rows = copy_rows(&a, tile.batch, p->m, first_k, depth),
            *columns = copy_rows(&b, tile.batch, p->n, first_k, depth);
+    if (scaled) {
+        scale_rows(kernel, &scaled->a_scales, rows, tile.batch, p->m, first_k, depth);
+        scale_rows(kernel, &scaled->b_scales, columns, tile.batch, p->n, first_k, depth);
+    }
     for (int64_t index = 0; index < p->m * p->n; index++) {
         const number *row = rows + index / p->n * depth, *column = columns + index % p->n * depth;
         number sum = multiply_add(acc[index], integer((uint64_t)1 << pass.shift), (number){0});
@@ -154,7 +158,8 @@ static tm_planes_product with_slices_joined(tm_planes_product planes) {
     return planes;
 }
 
-static void multiply(const char *kernel, const tm_planes_product *given) {
+/* `scaled` is NULL unless the kernel is a quantised one. */
+static void multiply(const char *kernel, const tm_planes_product *given, const tm_hopper_product *scaled) {
     if (strstr(kernel, "_residues_")) {
         multiply_residues(kernel, given);
         return;
@@ -169,7 +174,7 @@ static void multiply(const char *kernel, const tm_planes_product *given) {
         const tm_work_tile tile = tm_locate(&p->schedule, (uint32_t)slice * p->schedule.tiles.value);
         number *acc = out.d.origin ? allocate((size_t)(p->m * p->n) * sizeof *acc) : NULL;
         for (int pass = planes->group_start[tile.group]; pass < planes->group_start[tile.group + 1]; pass++)
-            add_pass(kernel, planes, planes->passes[pass], tile, acc);
+            add_pass(kernel, planes, scaled, planes->passes[pass], tile, acc);
         for (int64_t index = 0; acc && index < p->m * p->n; index++)
             apply_epilogue(&out, tile.out_batch, index / p->n, index % p->n, acc[index]);
         free(acc);
@@ -232,7 +237,8 @@ static void multiply_through_maps(const char *kernel, const tm_hopper_product *l
         check_map(kernel, &launch->d_map, d->data, d->type,
                   (int64_t[]){p->n, p->m, p->schedule.work_tiles / p->schedule.tiles.value},
                   (int64_t[]){d->row_stride, d->batch_stride});
-    multiply(kernel, &launch->planes);
+    check_scales(kernel, launch);
+    multiply(kernel, &launch->planes, strstr(kernel, "_fp8_") || strstr(kernel, "_scaled_") ? launch : NULL);
 }
 
 static void splitk_reduce(const char *kernel, const tm_reduce *p) {
@@ -301,13 +307,14 @@ static void multiply_plainly(const char *kernel, void *const *arguments) {
                                                          .last_raster_rows = one}},
                                 .group_start = {0, k > 0}};
     store_number((tilemm_type)type, &planes.product.out.alpha, integer(1));
-    multiply(kernel, &planes);
+    multiply(kernel, &planes, NULL);
 }
 
 void play_kernel(const char *name, void *const *all_arguments) {
     const void *arguments = all_arguments[0];
     const tm_pack *packing = arguments;
-    if (strcmp(name, "amax") == 0 || play_residue_kernel(name, arguments)) return;
+    if (strcmp(name, "amax") == 0 || play_residue_kernel(name, arguments) || play_quantised_kernel(name, arguments))
+        return;
     if (strcmp(name, "clear") == 0 || strcmp(name, "classify") == 0 || starts_with(name, "repack_")) {
         count_rows(name, packing, strcmp(name, "clear") != 0, starts_with(name, "repack_"));
     } else if (starts_with(name, "pack_")) {
@@ -321,6 +328,6 @@ void play_kernel(const char *name, void *const *all_arguments) {
     } else if (starts_with(name, "fix_up_")) {
         fix_up(name, arguments);
     } else {
-        multiply(name, arguments);
+        multiply(name, arguments, NULL);
     }
 }

@@ -36,4 +36,10 @@ static inline bool starts_with(const char *name, const char *start) { return str
 void multiply_residues(const char *kernel, const tm_planes_product *planes);
 bool play_residue_kernel(const char *name, const void *arguments);
 
+/* In quantised.c. `rows` are one batch's, from `first_k` on. */
+void scale_rows(const char *kernel, const tm_blocks *scales, number *rows, int64_t batch, int64_t mn_size,
+                int64_t first_k, int64_t depth);
+void check_scales(const char *kernel, const tm_hopper_product *launch);
+bool play_quantised_kernel(const char *name, const void *arguments);
+
 #endif

@@ -2,16 +2,19 @@
 #
 #     wgmma<Variant>(input_tag, acc, a_descriptor, b_descriptor, add)     acc = A B, plus acc if `add`
 #
-# Bit 0 of Variant is about A and bit 1 about B: "MN-major" for 16-bit inputs, "unsigned" for 8-bit ones.
+# Bit 0 of Variant is about A and bit 1 about B: "MN-major" for 16-bit inputs, "unsigned" or "e5m2" for bytes.
 set(text "#pragma once\n#include \"cuda/kernels/common/scheme.cuh\"\n")
 foreach(width 64 96 112 128 144 160 176 192 224 256)
-    foreach(input bf16 f16 tf32 int8)
+    foreach(input bf16 f16 tf32 int8 fp8)
         set(sum float)
         set(constraint f)
         if(input STREQUAL int8)
             set(sum uint32_t)
             set(constraint r)
             set(forms k32.s32.s8.s8 k32.s32.u8.s8 k32.s32.s8.u8 k32.s32.u8.u8)
+        elseif(input STREQUAL fp8)
+            set(forms e4m3.e4m3 e5m2.e4m3 e4m3.e5m2 e5m2.e5m2)
+            list(TRANSFORM forms REPLACE ".+" "k32.f32.\\0|, 1, 1")
         elseif(input STREQUAL tf32)
             set(forms "k8.f32.tf32.tf32|, 1, 1")
         else()
@@ -40,6 +43,32 @@ foreach(width 64 96 112 128 144 160 176 192 224 256)
             math(EXPR variant "${variant} + 1")
         endforeach()
         string(APPEND text "}\n")
+    endforeach()
+endforeach()
+
+# wgmma_from_registers(type, acc, a, b_descriptor)     acc += A B, for a K-major B
+foreach(width 16 32 64 128)
+    math(EXPR count "${width} / 2")
+    math(EXPR last "${count} + 3")
+    set(operands "")
+    set(outputs "")
+    foreach(i RANGE ${last})
+        list(APPEND operands %${i})
+        if(i LESS count)
+            list(APPEND outputs "\"+f\"(d[${i}])")
+        endif()
+    endforeach()
+    list(SUBLIST operands 0 ${count} d)
+    list(SUBLIST operands ${count} 4 a)
+    foreach(name d a outputs)
+        list(JOIN ${name} ", " ${name})
+    endforeach()
+    math(EXPR b "${count} + 4")
+    foreach(input bf16 f16)
+        string(APPEND text "__device__ __forceinline__ void wgmma_from_registers(${input}_input, float (&d)[${count}], "
+               "const uint32_t (&a)[4], uint64_t b) {\n    asm volatile(\"wgmma.mma_async.sync.aligned.m64n${width}k16"
+               ".f32.${input}.${input} {${d}}, {${a}}, %${b}, 1, 1, 1, 0;\" : ${outputs} : \"r\"(a[0]), \"r\"(a[1]), "
+               "\"r\"(a[2]), \"r\"(a[3]), \"l\"(b));\n}\n")
     endforeach()
 endforeach()
 file(WRITE ${OUTPUT} "${text}")

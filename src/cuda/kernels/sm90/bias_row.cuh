@@ -6,12 +6,21 @@
 DEVICE bool has_bias_row(const tm_product &p) { return p.out.bias.type && p.out.bias.row_stride == 0; }
 
 template <class S> struct bias_row {
-    using Acc = typename S::acc_type;
+    static constexpr bool takes_any_float = S::input::is_quantised;
+    using Acc = std::conditional_t<takes_any_float, float, typename S::acc_type>;
     static constexpr int columns = (S::tile_n + 127) / 128; // of each thread
     uint32_t bits[columns] = {};
 
     DEVICE static bool is_narrow(const tm_view &bias) {
-        return sizeof(typename S::narrow) == 2 && bias.type != TILEMM_F32;
+        return (takes_any_float || sizeof(typename S::narrow) == 2) && bias.type != TILEMM_F32;
+    }
+
+    DEVICE static Acc widened(const tm_view &bias, uint32_t narrow) {
+        if constexpr (takes_any_float) {
+            return bias.type == TILEMM_F16 ? Acc(from_bits<half>(narrow)) : Acc(from_bits<nv_bfloat16>(narrow));
+        } else {
+            return Acc(from_bits<typename S::narrow>(narrow));
+        }
     }
 
     DEVICE void request(const tm_product &p, const work<S> &w) {
@@ -30,7 +39,7 @@ template <class S> struct bias_row {
 #pragma unroll
         for (int i = 0; i < columns; i++)
             store_shared(row + 4 * (thread_index() % 128 + 128 * i),
-                         is_narrow(p.out.bias) ? Acc(from_bits<typename S::narrow>(bits[i])) : from_bits<Acc>(bits[i]));
+                         is_narrow(p.out.bias) ? widened(p.out.bias, bits[i]) : from_bits<Acc>(bits[i]));
         sync_warpgroup(warpgroup);
     }
 };

@@ -170,13 +170,13 @@ template <class Narrow, int Count> struct deferred_store {
     }
 
     // The deferred store must be empty. What does not fit is sent at once.
-    template <class Acc> DEVICE void put(const Acc (&acc)[Count], fragment_place place) {
+    template <class Rounded = Narrow, class Acc> DEVICE void put(const Acc (&acc)[Count], fragment_place place) {
         batch = place.batch, row = place.row, col = place.col;
         if (launch.overlap_cols) sent = 0;
         if constexpr (sizeof(Narrow) == 2) {
             if (is_narrow()) {
 #pragma unroll
-                for (int i = 0; i < capacity; i++) words[i] = packed_pair(Narrow(), acc[2 * i], acc[2 * i + 1]);
+                for (int i = 0; i < capacity; i++) words[i] = packed_pair(Rounded(), acc[2 * i], acc[2 * i + 1]);
                 return expect_chunks();
             }
         }

@@ -24,7 +24,7 @@ template <class S> struct stage_reader {
 
     // Starts accumulators (+)= A B, for one k-step, a quarter, of the stages so far ahead in the ring.
     template <int Variant> DEVICE void issue(acc_array &acc, int a_ahead, int b_ahead, int k_step, bool add) const {
-        constexpr bool a_mn_major = !S::is_integer && Variant & 1, b_mn_major = !S::is_integer && Variant & 2;
+        constexpr bool a_mn_major = S::reads_mn_major && Variant & 1, b_mn_major = S::reads_mn_major && Variant & 2;
         const uint64_t a = descriptor<a_mn_major>(r.base + warpgroup * 8192, k_step, units_ahead(a_ahead));
         const uint64_t b = descriptor<b_mn_major>(r.base + S::b_offset, k_step, units_ahead(b_ahead));
         wgmma<Variant>(typename S::input(), acc, a, b, add);

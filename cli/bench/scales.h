@@ -1,0 +1,14 @@
+/* The scales and zero points of a race's quantised operands. Each set of operands has its own. */
+#ifndef CLI_BENCH_SCALES_H
+#define CLI_BENCH_SCALES_H
+
+#include "operands.h"
+
+tilemm_status bench_fill_scales(const bench_operands *operands, bool on_host);
+void bench_add_scales(const bench_operands *operands, int set, tilemm_problem *problem);
+
+/* What the value at this place of the first set's A, or B, stands for. */
+double bench_dequantised(const bench_device *device, const tilemm_scaling *scaling, double value, int64_t batch,
+                         int64_t row, int64_t column);
+
+#endif

@@ -1,0 +1,63 @@
+"""tilemm.pack: a right factor, made ready for many products."""
+
+from typing import Any
+
+from . import _native
+from ._frameworks import Element, Framework, common_framework
+from ._options import ACCURACIES, Accuracy, choice
+from ._scaled import CODES, FORMATS, Scaled
+from ._shapes import Shape
+
+
+class Packed:
+    """What tilemm.pack gives. It serves as `b` in tilemm.matmul, lives in memory only, and is no file format.
+
+    `memory` holds the values, and `factor` is a view of it, or a Scaled of one, that only tilemm can read.
+    """
+
+    __slots__ = ("factor", "memory")
+
+    def __init__(self, memory: Any, factor: Any) -> None:
+        self.memory, self.factor = memory, factor
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.factor.shape)
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a packed operand cannot be saved or copied; keep what it was packed from")
+
+    def __repr__(self) -> str:
+        return f"Packed(shape={self.shape}, bytes={self.memory.shape[0]})"
+
+
+def _pack_values(framework: Framework, values: Any, code: int, accuracy: int) -> tuple[Any, Any]:
+    source, stream = framework.read(values, Element(values.dtype, code)), framework.stream(values)
+    size, _ = _native.pack(source, None, accuracy, stream)
+    memory, target = framework.create(values, (size,), framework.element("uint8"))
+    _, column_stride = _native.pack(framework.read(values, Element(values.dtype, code)), target, accuracy, stream)
+    return memory, framework.view_columns(memory, values.dtype, tuple(values.shape), column_stride)
+
+
+def pack(b: Any, *, accuracy: Accuracy = "default") -> Packed:
+    """Copies a matrix, or a Scaled one, into the form that its device multiplies fastest: int4 into four bits each.
+
+    Args:
+        accuracy: That of the products to come.
+    """
+    is_scaled = isinstance(b, Scaled)
+    values = b.values if is_scaled else b
+    framework = common_framework(values, values)
+    values = framework.detached(framework.adopt("b", values))
+    if values.ndim != 2:
+        raise ValueError(f"b has shape {tuple(values.shape)}, but pack takes one matrix")
+    stored = framework.spell(values.dtype)
+    dtype = b.dtype if is_scaled else FORMATS.get(stored)
+    code = CODES[dtype] if dtype else framework.element(framework.name("b", values.dtype)).code
+    if not code:
+        raise TypeError(f"b has type {stored}, which products first widen; pack it as int32")
+    memory, view = _pack_values(framework, values, code, choice("accuracy", accuracy, ACCURACIES))
+    if not is_scaled:
+        return Packed(memory, view)
+    scale, zero = (None if part is None else framework.copy(framework.detached(part)) for part in (b.scale, b.zero))
+    return Packed(memory, Scaled.unchecked(view, scale, zero, b.block, "nibbles" if dtype == "int4" else b.dtype))

@@ -1,0 +1,61 @@
+"""The operators tilemm::quantize and tilemm::scaled_matmul, through which compilers and tracers see those calls.
+
+They have no derivatives, so a backward pass through one raises.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._quantised import Product, multiply_eagerly
+from .._scaled import ARRAY_TYPES, quantize_eagerly
+from .._shapes import product_shape
+from ._operator import TENSORS
+
+
+@torch.library.custom_op("tilemm::quantize", mutates_args=())
+def quantize(x: Tensor, dtype: str, rows: int, columns: int) -> tuple[Tensor, Tensor]:
+    return quantize_eagerly(TENSORS, x, dtype, (rows, columns))
+
+
+@quantize.register_fake
+def _infer_quantized(x: Tensor, dtype: str, rows: int, columns: int) -> tuple[Tensor, Tensor]:
+    blocks = x.shape[0], (x.shape[1] + rows - 1) // rows, (x.shape[2] + columns - 1) // columns
+    return x.new_empty(x.shape, dtype=TENSORS.dtype(ARRAY_TYPES[dtype])), x.new_empty(blocks, dtype=torch.float32)
+
+
+@torch.library.custom_op("tilemm::scaled_matmul", mutates_args=())
+def scaled_matmul(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None,
+    bias: Tensor | None,
+    a_scale: Tensor | None,
+    a_zero: Tensor | None,
+    b_scale: Tensor | None,
+    b_zero: Tensor | None,
+    types: str,
+    blocks: Sequence[int],
+    alpha: float,
+    beta: float,
+    activation: int,
+    accuracy: int,
+    batch_invariant: bool,
+) -> Tensor:
+    """`types` names those of a, b and the result."""
+    a_type, b_type, written = types.split()
+    options = alpha, beta, activation, accuracy, batch_invariant, None
+    arrays = [a, b, c, bias, a_scale, a_zero, b_scale, b_zero]
+    return multiply_eagerly(TENSORS, arrays, Product((a_type, b_type), tuple(blocks), written, options))
+
+
+@scaled_matmul.register_fake
+def _infer_product(a: Tensor, b: Tensor, *others: Any) -> Tensor:
+    types = others[6]
+    return a.new_empty(product_shape(a.shape, b.shape), dtype=TENSORS.dtype(types.split()[2]))
+
+
+def record(arrays: list[Any], product: Product) -> Tensor:
+    return scaled_matmul(*arrays, " ".join((*product.formats, product.written)), product.blocks, *product.options[:5])

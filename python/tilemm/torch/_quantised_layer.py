@@ -1,0 +1,135 @@
+"""A linear layer with quantised weights, for inference."""
+
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from .._matmul import matmul
+from .._options import choice
+from .._packed import pack
+from .._scaled import Quantized, Scaled, quantize
+from . import _checkpoints
+from ._operator import TENSORS
+
+
+class QuantizedLinear(torch.nn.Module):
+    """x @ weight.T + bias, in the type of x. The weight is packed, and is not in the state dict.
+
+    Args:
+        weight: Outputs by inputs.
+        activations: Quantises x to this type at each call, with a scale for each row and each of the weight's blocks
+            along it. Without it, x is multiplied as it is.
+        order: The weight's columns are for x[..., order].
+    """
+
+    __module__ = "tilemm.torch"
+    memory: Tensor
+    scale_bits: Tensor  # as integers, so that a cast of the model leaves the scales in float32
+    zero: Tensor | None
+    order: Tensor | None
+
+    def __init__(
+        self,
+        weight: Scaled,
+        bias: Tensor | None = None,
+        *,
+        activations: Quantized | None = None,
+        order: Tensor | None = None,
+        batch_invariant: bool = False,
+    ) -> None:
+        super().__init__()
+        choice("activations", activations, (None, "e4m3", "e5m2", "int8"))
+        packed = pack(weight.T)
+        factor = packed.factor
+        self.in_features, self.out_features = packed.shape
+        self.activations, self.batch_invariant = activations, batch_invariant
+        self.weight_dtype, self.block = weight.dtype, factor.block
+        self.layout = factor.dtype, factor.values.dtype, factor.values.stride(1)
+        self.bias = None if bias is None else torch.nn.Parameter(bias.detach(), requires_grad=False)
+        buffers = {"memory": packed.memory, "scale_bits": factor.scale.view(torch.int32), "zero": factor.zero}
+        for name, tensor in (buffers | {"order": order}).items():
+            self.register_buffer(name, tensor, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        format_name, dtype, stride = self.layout
+        values = TENSORS.view_columns(self.memory, dtype, (self.in_features, self.out_features), stride)
+        weight = Scaled.unchecked(values, self.scale_bits.view(torch.float32), self.zero, self.block, format_name)
+        rows: Any = x.reshape(-1, x.shape[-1])
+        if self.order is not None:
+            rows = rows[:, self.order]
+        if self.activations:
+            rows = quantize(rows, self.activations, block=(1, self.block[0] if self.block else None))
+        result: Any = matmul(rows, weight, bias=self.bias, out_dtype=x.dtype, batch_invariant=self.batch_invariant)
+        return result.view(*x.shape[:-1], self.out_features)
+
+    def extra_repr(self) -> str:
+        sizes = f"in_features={self.in_features}, out_features={self.out_features}, bias={self.bias is not None}"
+        return f"{sizes}, weight={self.weight_dtype}, activations={self.activations}"
+
+    @classmethod
+    def from_linear(cls, layer: torch.nn.Linear, dtype: Quantized, *, block: Any = (1, None), **options: Any) -> Self:
+        """Rounds the weight to nearest, in blocks of outputs by inputs."""
+        return cls(quantize(layer.weight.detach(), dtype, block=block), layer.bias, **options)
+
+    @classmethod
+    def from_block_fp8(
+        cls,
+        weight: Tensor,
+        weight_scale_inv: Tensor,
+        bias: Tensor | None = None,
+        *,
+        block: Any = (128, 128),
+        **options: Any,
+    ) -> Self:
+        """Activations are quantised to e4m3, as these checkpoints expect, unless `activations=None`."""
+        return cls(Scaled(weight, weight_scale_inv, block=block), bias, **{"activations": "e4m3", **options})
+
+    @classmethod
+    def from_gptq(
+        cls,
+        qweight: Tensor,
+        qzeros: Tensor,
+        scales: Tensor,
+        g_idx: Tensor | None = None,
+        bias: Tensor | None = None,
+        *,
+        group_size: int | None = None,
+        checkpoint_format: str = "gptq",
+        **options: Any,
+    ) -> Self:
+        """The format "gptq" stores each zero point less 1, and "gptq_v2" as it is."""
+        zero_offset = choice("checkpoint_format", checkpoint_format, ("gptq_v2", "gptq"))
+        weight, order = _checkpoints.read_gptq(qweight, qzeros, scales, g_idx, group_size, zero_offset)
+        return cls(weight, bias, order=order, **options)
+
+    @classmethod
+    def from_awq(
+        cls,
+        qweight: Tensor,
+        qzeros: Tensor,
+        scales: Tensor,
+        bias: Tensor | None = None,
+        *,
+        group_size: int | None = None,
+        **options: Any,
+    ) -> Self:
+        return cls(_checkpoints.read_awq(qweight, qzeros, scales, group_size), bias, **options)
+
+    @classmethod
+    def from_compressed_tensors(
+        cls,
+        weight_packed: Tensor,
+        weight_scale: Tensor,
+        weight_shape: Tensor,
+        weight_zero_point: Tensor | None = None,
+        weight_g_idx: Tensor | None = None,
+        bias: Tensor | None = None,
+        *,
+        group_size: int | None = None,
+        **options: Any,
+    ) -> Self:
+        """For the format "pack-quantized", in 4 bits."""
+        tensors = weight_packed, weight_scale, weight_shape, weight_zero_point, weight_g_idx
+        weight, order = _checkpoints.read_compressed_tensors(*tensors, group_size)
+        return cls(weight, bias, order=order, **options)

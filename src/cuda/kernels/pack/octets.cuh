@@ -1,0 +1,81 @@
+// Loads and stores eight neighbours in a row of a matrix whose type is known only at run time, as floats.
+#pragma once
+
+#include <cuda_fp8.h>
+
+#include "cuda/kernels/common/blocks.cuh"
+
+using octet = float[TM_OCTET];
+
+struct octet_place {
+    uint32_t batch, row, col;
+    int count; // of the eight that are inside the matrix
+
+    DEVICE bool is_vector_of(const tm_view &view) const { return view.flags & TM_VECTORS && count >= TM_OCTET; }
+};
+
+// The elements that are outside are zeros.
+template <class Stored> DEVICE vector<Stored, TM_OCTET> load_stored(const tm_view &view, octet_place at) {
+    const Stored *first = (const Stored *)view.data + index_of(view, at.batch, at.row, at.col);
+    if (at.is_vector_of(view)) return *(const vector<Stored, TM_OCTET> *)first;
+    vector<Stored, TM_OCTET> stored;
+#pragma unroll
+    for (int i = 0; i < TM_OCTET; i++) stored.at[i] = i < at.count ? first[i * view.col_stride] : Stored();
+    return stored;
+}
+
+template <class Stored> DEVICE void store_stored(const tm_view &view, octet_place at, vector<Stored, TM_OCTET> stored) {
+    Stored *first = (Stored *)view.data + index_of(view, at.batch, at.row, at.col);
+    if (at.is_vector_of(view)) return void(*(vector<Stored, TM_OCTET> *)first = stored);
+#pragma unroll
+    for (int i = 0; i < TM_OCTET; i++)
+        if (i < at.count) first[i * view.col_stride] = stored.at[i];
+}
+
+// e5m2 is the top of an f16. So is e4m3, one bit lower and 256 times too small, but for its NaN.
+DEVICE float value_of_byte(int32_t type, uint8_t bits) {
+    if (type == TILEMM_I8) return int8_t(bits);
+    if (type == TILEMM_U8) return bits;
+    if (type == TILEMM_E5M2) return from_bits<half>(bits << 8);
+    return (bits & 0x7f) == 0x7f ? NAN : 256 * float(from_bits<half>((bits & 0x80) << 8 | (bits & 0x7f) << 7));
+}
+
+// The values are in the type's range.
+DEVICE void store_as_bytes(const tm_view &view, octet_place at, const octet &x) {
+    vector<uint8_t, TM_OCTET> bytes;
+    const auto as_fp8 = [&](__nv_fp8_interpretation_t format) {
+#pragma unroll
+        for (int i = 0; i < TM_OCTET; i += 2) {
+            const uint16_t pair = __nv_cvt_float2_to_fp8x2({x[i], x[i + 1]}, __NV_SATFINITE, format);
+            memcpy(&bytes.at[i], &pair, sizeof pair);
+        }
+    };
+    if (view.type == TILEMM_E4M3) {
+        as_fp8(__NV_E4M3);
+    } else if (view.type == TILEMM_E5M2) {
+        as_fp8(__NV_E5M2);
+    } else {
+#pragma unroll
+        for (int i = 0; i < TM_OCTET; i++) bytes.at[i] = uint8_t(bits_of(x[i] + 0x1.8p23F)); // leaves the nearest there
+    }
+    store_stored(view, at, bytes);
+}
+
+// Calls use(i, value) with what `read` finds for each element. Mostly, all eight lie in one block.
+template <class Read, class Use> DEVICE void each_block(const tm_blocks &blocks, octet_place at, Read read, Use use) {
+    const int64_t row = index_of_row(blocks, at.batch, at.row), first = step_to_col(blocks, at.col);
+    const int last = min(at.count, TM_OCTET) - 1;
+    const auto value = read(blocks, row + first);
+    if (first == step_to_col(blocks, at.col + last)) {
+#pragma unroll
+        for (int i = 0; i < TM_OCTET; i++) use(i, value);
+    } else {
+#pragma unroll
+        for (int i = 0; i < TM_OCTET; i++) use(i, read(blocks, row + step_to_col(blocks, at.col + min(i, last))));
+    }
+}
+
+DEVICE octet_place my_octet(const tm_recode &p, uint32_t rows_of_piece = 1) {
+    const piece_place at(p.pieces, my_support_thread());
+    return {at.batch, at.down * rows_of_piece, at.across * TM_OCTET, int(p.cols - at.across * TM_OCTET)};
+}

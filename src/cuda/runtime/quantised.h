@@ -1,0 +1,13 @@
+/* Queues the passes of job/quantised.h on a stream, whose context is current. */
+#ifndef TM_CUDA_RUNTIME_QUANTISED_H
+#define TM_CUDA_RUNTIME_QUANTISED_H
+
+#include "cuda/runtime/launch.h"
+
+tilemm_status tm_launch_dequantise(tm_target to, const tm_recoding *recoding);
+tilemm_status tm_launch_fill_with_ones(tm_target to, int8_t *bytes, int64_t count);
+tilemm_status tm_launch_rescale(tm_target to, const tm_job *job, const tm_raw_sums *sums);
+tilemm_status tm_launch_quantise(tm_target to, const tm_recoding *recoding);
+tilemm_status tm_launch_pack_nibbles(tm_target to, const tm_recoding *recoding, int32_t *stray);
+
+#endif
