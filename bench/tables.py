@@ -222,7 +222,8 @@ def overhead(folder: Path) -> str:
     rows = load(folder, "overhead")
     if not rows:
         return ""
-    libraries = list(grouped(rows, "library"))
+    # cuBLAS has loaded and started cuBLASLt by the time that it is timed.
+    libraries = [name for name in grouped(rows, "library") if name != "cuBLASLt"]
 
     def line(what: str, same: list[Row], key: str, scale: float, unit: str) -> list[str]:
         found = {row["library"]: f"{figure(row[key] * scale)} {unit}" for row in same}
