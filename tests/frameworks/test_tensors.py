@@ -86,7 +86,7 @@ def test_mistakes(device):
     with pytest.raises(TypeError, match="torch.Tensor"):
         tilemm.matmul(np.ones((2, 2)), a)
     with pytest.raises(TypeError, match="float8"):
-        tilemm.matmul(a, a.to(torch.float8_e5m2))
+        tilemm.matmul(a, a.to(torch.float8_e5m2fnuz))
     with pytest.raises(TypeError, match="sparse"):
         tilemm.matmul(a.cpu().to_sparse(), a.cpu())
     with pytest.raises((TypeError, ValueError), match="meta"):
