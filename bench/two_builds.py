@@ -2,8 +2,8 @@
 
 python3 bench/two_builds.py old/libtilemm.so build/lib/libtilemm.so
 
-Each figure is a build's speed over the first one's. Calls are replayed from CUDA graphs, on sets of operands that do not
-fit in L2, and each build's result must agree with the first one's. PyTorch holds the memory.
+Each figure is a build's speed over the first one's. Calls are replayed from CUDA graphs, on sets of operands that do
+not fit in L2, and each build's result must agree with the first one's. PyTorch holds the memory.
 """
 
 import argparse

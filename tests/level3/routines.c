@@ -48,7 +48,7 @@ static tilemm_status gemm(void *state, const tm_job *job) {
                        .a.type = job->d.type,
                        .c = job->d,
                        .d = job->d,
-                       .beta = {NAN},
+                       .beta.real = NAN,
                        .triangle = tm_transposed_triangle(job->triangle)};
     return status != TILEMM_OK ? status : combine(state, &spoiling);
 }
