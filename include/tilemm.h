@@ -74,6 +74,13 @@ typedef enum {
     TILEMM_ACTIVATION_SILU = 4
 } tilemm_activation;
 
+/* With a gate, B, C and the bias have 2 n columns, and D = activation(gate part) times other part. */
+typedef enum {
+    TILEMM_GATE_NONE = 0,
+    TILEMM_GATE_HALVES = 1,     /* the gate is the first n columns */
+    TILEMM_GATE_INTERLEAVED = 2 /* the gate is the even columns */
+} tilemm_gate;
+
 /* The least that an F32 or C64 product promises; a device may do better. Other types ignore it, except that STRICT
  * also keeps BF16 off CPU instructions that flush subnormals. FP8 tensor cores keep only 14 bits of a sum: DEFAULT
  * moves it to F32 after every 128 terms, FAST and TF32 need not, and STRICT sums in F32 throughout. */
@@ -131,7 +138,8 @@ typedef struct {
 enum {
     TILEMM_BATCH_INVARIANT = 0x10000, /* a row's bits depend on that row, B and the options alone */
     TILEMM_FINISH_ON_CPU = 0x20000,   /* all operands on the host: if the device fails, the CPU does the rest */
-    TILEMM_ANY_BITS = 0x40000         /* short of scratch, take the fastest method that fits, though its bits differ */
+    TILEMM_ANY_BITS = 0x40000,        /* short of scratch, take the fastest method that fits, though its bits differ */
+    TILEMM_GROUPS_ALONG_K = 0x80000   /* `ends` cuts k, not the rows: batch g of D sums the terms of group g */
 };
 
 typedef struct {
@@ -154,6 +162,16 @@ typedef struct {
      * of alpha A B + beta C + bias, from 0 to modulus - 1. Nothing wraps, and there is no activation. */
     uint64_t modulus;
     tilemm_scaling a_scaling, b_scaling; /* for 8-bit inputs */
+    /* If not NULL, the product is grouped. These are `batch` numbers in the queue's memory, read when the product runs.
+     * Rows ends[g - 1] to ends[g] - 1 of the one A, C and D go with batch g of B and of the bias. Rows past the last
+     * end get neither a product nor a bias. */
+    const int32_t *ends;
+    /* If not NULL, m numbers in the queue's memory. A and its scaling then have `a_rows` rows, and row i of the product
+     * is made from row rows[i]. */
+    const int32_t *rows;
+    int64_t a_rows;
+    int32_t gate;      /* a tilemm_gate */
+    uint32_t reserved; /* 0 */
 } tilemm_problem;
 
 static inline tilemm_scalar tilemm_real(double value) {

@@ -54,6 +54,8 @@ typedef struct {
     tilemm_status (*combine)(void *state, const tm_job *job);
     /* Whether a large product of this kind takes half the time if the job has a `triangle`. NULL if none does. */
     bool (*walks_triangles)(void *state, int32_t type, tilemm_accuracy accuracy);
+    /* Whether `gemm` and `describe` take this job with its `rows` and its gate. NULL if they take none such. */
+    bool (*fuses)(void *state, const tm_job *job);
     /* The leaves of trmm and trsm, of at most a power of two of rows. NULL if products are to make them. */
     int64_t (*most_substituted_rows)(int32_t type);
     tilemm_status (*substitute)(void *state, const tm_substitution *leaf);

@@ -13,6 +13,10 @@
  * - With a modulus, the types are integers, D's type holds every residue, there is no activation, and alpha and beta
  *   are residues, in [0, modulus). The matrices may hold any values. Such a job never reaches `combine`.
  * - A quantised job reaches `gemm` and `describe` only if the back end says that it takes it; see quantised.h.
+ * - A job with `ends`, `rows` or a gate is never transposed, and one with `ends` or `rows` never folded. It has no
+ * modulus. In groups of rows, A, C and D have a batch_stride of 0; in groups along k, A and B have.
+ * - With a gate, n counts the columns of B, C and the bias, and D has half as many.
+ * - A job with `rows` or a gate reaches `gemm` and `describe` only if the back end says that it fuses them.
  * - Where `data` is a pointer (not a cl_mem), `offset` is 0: it has been added in. */
 #ifndef TM_JOB_H
 #define TM_JOB_H
@@ -36,6 +40,15 @@ typedef struct {
     int64_t first_row, first_col; /* of a panel, in the whole matrix */
 } tm_scaling;
 
+/* The batch as groups. An end counts as the greatest so far, and as at least 0 and at most the whole's m or k. A panel
+ * has groups `first_group` to first_group + batch - 1, and rows from `first_row` on. If it has the last group, it also
+ * makes those of its rows that lie past the last end. */
+typedef struct {
+    const int32_t *ends; /* of the whole job, from its first group; NULL if there are no groups */
+    int64_t first_group, first_row;
+    bool along_k;
+} tm_grouping;
+
 typedef enum { TM_ALL_OF_D, TM_LOWER_TRIANGLE, TM_UPPER_TRIANGLE } tm_triangle;
 
 static inline tm_triangle tm_transposed_triangle(tm_triangle of) {
@@ -57,6 +70,10 @@ typedef struct {
     const char *kernel;
     bool is_quantised;               /* it has FP8 inputs, or scales */
     tm_scaling a_scaling, b_scaling; /* B's is transposed, so that the columns of both are k */
+    tm_grouping groups;
+    const int32_t *rows; /* NULL, or those of A and its scaling to take; one outside 0 to a_rows - 1 means the last */
+    int64_t a_rows;
+    tilemm_gate gate;
 
     /* This job may be one panel of a larger one. Whatever affects the bits (the scheme, the order of k) is chosen
      * from these sizes, so that the cut into panels never shows in the result. */

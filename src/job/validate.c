@@ -204,6 +204,10 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->is_staged = false;
     job->triangle = TM_ALL_OF_D;
     job->kernel = problem->kernel;
+    job->groups = (tm_grouping){.ends = problem->ends, .along_k = problem->flags & TILEMM_GROUPS_ALONG_K};
+    job->rows = problem->rows;
+    job->a_rows = problem->a_rows;
+    job->gate = (tilemm_gate)problem->gate;
     job->workspace = problem->workspace;
     job->workspace_bytes = problem->workspace_bytes;
 }

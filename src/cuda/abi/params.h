@@ -86,6 +86,7 @@ typedef struct {
     tm_epilogue out;
     tm_schedule schedule;
     tm_meta meta;
+    tm_groups groups;
 } tm_product;
 
 /* One pass over k: plane `a` of A times plane `b` of B. An integer accumulator is shifted left by `shift` bits first.
@@ -135,14 +136,22 @@ typedef struct {
     tm_tensor_map a_maps[2], b_maps[2], d_map;
     tm_planes_product planes;
     tm_fetch a_fetch, b_fetch;
-    int32_t d_map_cols;           /* d_map stores the chunks that start before this column */
-    int32_t d_streams;            /* D is too large to stay in L2, and should not push the operands out */
-    int32_t overlap_cols;         /* that a tile has in common with the next; see deferred_store.cuh */
-    int32_t rasters_along_n;      /* the schedule's rows are the tiles' columns, and its columns their rows */
-    tm_sample samples[2];         /* of the whole job's A and B, from which the splitters choose their shifts */
-    tm_fold fold;                 /* of the schedule's rows and columns; only for planes of split floats */
-    tm_blocks a_scales, b_scales; /* whose columns are k; only for the quantised schemes */
+    int32_t d_map_cols;      /* d_map stores the chunks that start before this column */
+    int32_t d_streams;       /* D is too large to stay in L2, and should not push the operands out */
+    int32_t overlap_cols;    /* that a tile has in common with the next; see deferred_store.cuh */
+    int32_t rasters_along_n; /* the schedule's rows are the tiles' columns, and its columns their rows */
+    tm_sample samples[2];    /* of the whole job's A and B, from which the splitters choose their shifts */
+    tm_fold fold;            /* of the schedule's rows and columns; only for planes of split floats */
 } tm_hopper_product;
+
+/* The argument of the quantised and the grouped Hopper kernels. A longer argument delays a launch. */
+typedef struct {
+    tm_hopper_product common;
+    tm_blocks a_scales, b_scales; /* whose columns are k */
+    const int32_t *rows;          /* of A and its scales, or NULL; any beyond `last_row` means that one */
+    uint32_t last_row;
+    int32_t gate; /* a tilemm_gate; the product's n then counts B's columns */
+} tm_hopper_extended;
 
 /* The pieces of work in one batch, along the fast direction and across it, and the blocks that take all batches'. */
 typedef struct {
@@ -210,8 +219,9 @@ typedef struct {
 static_assert(sizeof(tm_substitute) == 96, "tm_substitute");
 static_assert(sizeof(tm_combine) == 280, "tm_combine");
 static_assert(sizeof(tm_summary) == 192, "tm_summary");
-static_assert(sizeof(tm_product) == 424, "tm_product");
-static_assert(sizeof(tm_hopper_product) == 1536, "tm_hopper_product");
+static_assert(sizeof(tm_product) == 440, "tm_product");
+static_assert(sizeof(tm_hopper_product) == 1408, "tm_hopper_product");
+static_assert(sizeof(tm_hopper_extended) == 1600, "tm_hopper_extended");
 static_assert(sizeof(tm_pack) == 432, "tm_pack");
 static_assert(sizeof(tm_reduce) == 320, "tm_reduce");
 

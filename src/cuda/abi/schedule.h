@@ -7,6 +7,7 @@
 #ifndef TM_CUDA_SCHEDULE_H
 #define TM_CUDA_SCHEDULE_H
 
+#include <stdalign.h>
 #include <stdint.h>
 
 #include "base/shared.h"
@@ -66,6 +67,20 @@ TM_SHARED tm_work_tile tm_locate(const tm_schedule *schedule, uint32_t index) {
     tile.tile_col = raster_group % 2 ? schedule->tile_cols - 1 - col : col;
     return tile;
 }
+
+/* A work tile of a product in groups of rows. It stores only rows below `end_row`, which is its group's end. */
+typedef struct {
+    alignas(16) int32_t row;
+    int32_t end_row; /* 0 in the entries past the last tile */
+    uint32_t tile_col, group;
+} tm_listed_tile;
+
+/* A grouped product is a batch whose matrices each own a range of the rows, or of k. The kernel `list_tiles` reads the
+ * caller's ends, and leaves this. Such a product has one slice, and no partial sums. */
+typedef struct {
+    const int32_t *bounds;      /* batch b has from bounds[b] to bounds[b + 1]; NULL if there are no groups */
+    const tm_listed_tile *list; /* of schedule.work_tiles entries, in place of tm_locate; NULL if the groups cut k */
+} tm_groups;
 
 /* A lower triangle of tiles is walked as a rectangle, in which each row is one of its long rows and then a short one.
  */

@@ -30,6 +30,6 @@ typedef struct {
     int32_t step_bytes; /* that TMA delivers; its boxes are no higher than the operands */
 } tm_weights_product;
 
-static_assert(sizeof(tm_weights_product) == 832, "tm_weights_product");
+static_assert(sizeof(tm_weights_product) == 896, "tm_weights_product");
 
 #endif

@@ -90,30 +90,35 @@ static tilemm_status multiply_weights(tm_target to, const tm_panel *panel, const
     return launch(to, panel->plan->kernel, product->schedule.work_tiles, panel->plan->splits, &arguments);
 }
 
+static tilemm_status multiply_by_wgmma(tm_target to, const tm_panel *panel, const tm_planes_product *planes) {
+    const tm_job *job = panel->job;
+    const tm_plan *plan = panel->plan;
+    tm_hopper_extended arguments = {.common = {.planes = *planes,
+                                               .rasters_along_n = plan->rasters_along_n,
+                                               .fold = tm_fold_of(panel->query, plan, tm_extent_of(job))}};
+    TM_TRY(tm_encode_tensor_maps(panel, &arguments.common));
+    if (plan->recipe->method == TM_METHOD_SPLIT_IN_KERNEL) tm_sample_operands(panel, arguments.common.samples);
+    if (job->is_quantised) {
+        arguments.a_scales = tm_blocks_of(&job->a_scaling, &job->a_scaling.scale);
+        arguments.b_scales = tm_blocks_of(&job->b_scaling, &job->b_scaling.scale);
+    }
+    const int64_t work_tiles = planes->product.schedule.work_tiles;
+    if (plan->reduces_in_cluster) return launch(to, plan->kernel, work_tiles, plan->splits, &arguments);
+    const int blocks = plan->cluster_m * plan->cluster_n;
+    return launch(to, plan->kernel, tm_persistent_clusters(panel, work_tiles) * blocks, blocks, &arguments);
+}
+
 tilemm_status tm_launch_multiply(tm_target to, const tm_panel *panel) {
     const tm_kernel *kernel = panel->plan->kernel;
-    tm_hopper_product arguments = {.rasters_along_n = panel->plan->rasters_along_n,
-                                   .fold = tm_fold_of(panel->query, panel->plan, tm_extent_of(panel->job))};
-    tm_multiply_arguments(panel, &arguments.planes);
-    const int64_t work_tiles = arguments.planes.product.schedule.work_tiles;
-    const int cluster_splits = panel->plan->reduces_in_cluster ? panel->plan->splits : 1;
-    if (kernel->family == TM_FAMILY_weights) return multiply_weights(to, panel, &arguments.planes.product);
+    tm_planes_product planes;
+    tm_multiply_arguments(panel, &planes);
+    const int64_t work_tiles = planes.product.schedule.work_tiles;
+    if (kernel->family == TM_FAMILY_weights) return multiply_weights(to, panel, &planes.product);
     if (kernel->family == TM_FAMILY_modular)
-        return launch(to, kernel, work_tiles, 1,
-                      &(tm_modular_product){arguments.planes.product, tm_modulus_of(panel->job)});
-    if (kernel->pipe != TM_PIPE_WGMMA)
-        return launch(to, kernel, tm_divide_up(work_tiles, tm_max(kernel->tiles_per_block, 1)), cluster_splits,
-                      &arguments.planes);
-
-    TM_TRY(tm_encode_tensor_maps(panel, &arguments));
-    if (panel->plan->recipe->method == TM_METHOD_SPLIT_IN_KERNEL) tm_sample_operands(panel, arguments.samples);
-    if (panel->job->is_quantised) {
-        arguments.a_scales = tm_blocks_of(&panel->job->a_scaling, &panel->job->a_scaling.scale);
-        arguments.b_scales = tm_blocks_of(&panel->job->b_scaling, &panel->job->b_scaling.scale);
-    }
-    if (panel->plan->reduces_in_cluster) return launch(to, kernel, work_tiles, cluster_splits, &arguments);
-    const int cluster_blocks = panel->plan->cluster_m * panel->plan->cluster_n;
-    return launch(to, kernel, tm_persistent_clusters(panel, work_tiles) * cluster_blocks, cluster_blocks, &arguments);
+        return launch(to, kernel, work_tiles, 1, &(tm_modular_product){planes.product, tm_modulus_of(panel->job)});
+    if (kernel->pipe == TM_PIPE_WGMMA) return multiply_by_wgmma(to, panel, &planes);
+    return launch(to, kernel, tm_divide_up(work_tiles, tm_max(kernel->tiles_per_block, 1)),
+                  panel->plan->reduces_in_cluster ? panel->plan->splits : 1, &planes);
 }
 
 static tilemm_status splitk_reduce(tm_target to, const tm_panel *panel) {

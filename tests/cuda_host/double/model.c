@@ -125,8 +125,8 @@ static number *copy_rows(const grid *x, int64_t batch, int64_t mn_size, int64_t 
 }
 
 /* Without `accumulators` it only checks the addresses. */
-static void add_pass(const char *kernel, const tm_planes_product *planes, const tm_hopper_product *scaled, tm_pass pass,
-                     tm_work_tile tile, number *acc) {
+static void add_pass(const char *kernel, const tm_planes_product *planes, const tm_hopper_extended *scaled,
+                     tm_pass pass, tm_work_tile tile, number *acc) {
     const tm_product *p = &planes->product;
     const int64_t batches = p->schedule.batch.value, first_k = tile.split * p->schedule.slice_k;
     const int64_t depth = least(p->schedule.slice_k, p->k - first_k);
@@ -159,7 +159,7 @@ static tm_planes_product with_slices_joined(tm_planes_product planes) {
 }
 
 /* `scaled` is NULL unless the kernel is a quantised one. */
-static void multiply(const char *kernel, const tm_planes_product *given, const tm_hopper_product *scaled) {
+static void multiply(const char *kernel, const tm_planes_product *given, const tm_hopper_extended *scaled) {
     if (strstr(kernel, "_residues_")) {
         multiply_residues(kernel, given);
         return;
@@ -237,8 +237,10 @@ static void multiply_through_maps(const char *kernel, const tm_hopper_product *l
         check_map(kernel, &launch->d_map, d->data, d->type,
                   (int64_t[]){p->n, p->m, p->schedule.work_tiles / p->schedule.tiles.value},
                   (int64_t[]){d->row_stride, d->batch_stride});
-    check_scales(kernel, launch);
-    multiply(kernel, &launch->planes, strstr(kernel, "_fp8_") || strstr(kernel, "_scaled_") ? launch : NULL);
+    const tm_hopper_extended *scaled =
+        strstr(kernel, "_fp8_") || strstr(kernel, "_scaled_") ? (const tm_hopper_extended *)launch : NULL;
+    if (scaled) check_scales(kernel, scaled);
+    multiply(kernel, &launch->planes, scaled);
 }
 
 static void splitk_reduce(const char *kernel, const tm_reduce *p) {

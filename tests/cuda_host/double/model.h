@@ -39,7 +39,7 @@ bool play_residue_kernel(const char *name, const void *arguments);
 /* In quantised.c. `rows` are one batch's, from `first_k` on. */
 void scale_rows(const char *kernel, const tm_blocks *scales, number *rows, int64_t batch, int64_t mn_size,
                 int64_t first_k, int64_t depth);
-void check_scales(const char *kernel, const tm_hopper_product *launch);
+void check_scales(const char *kernel, const tm_hopper_extended *launch);
 bool play_quantised_kernel(const char *name, const void *arguments);
 
 #endif

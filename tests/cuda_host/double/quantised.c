@@ -33,7 +33,7 @@ void scale_rows(const char *kernel, const tm_blocks *scales, number *rows, int64
 }
 
 /* What kernels/sm90/promoting_loop.cuh takes for granted. */
-void check_scales(const char *kernel, const tm_hopper_product *launch) {
+void check_scales(const char *kernel, const tm_hopper_extended *launch) {
     const tm_blocks *a = &launch->a_scales, *b = &launch->b_scales;
     if (!a->view.col_stride && !b->view.col_stride) return;
     if (!starts_with(kernel, "hopper_fp8_") || strstr(kernel, "fast") ||
@@ -41,7 +41,8 @@ void check_scales(const char *kernel, const tm_hopper_product *launch) {
         violation(kernel, "scales change where it cannot apply them");
     if (!b->view.col_stride || !b->view.row_stride) return;
     const bool by_parts = (b->block_rows.value | b->first_row) % 128 == 0;
-    if (by_parts ? launch->overlap_cols || strstr(kernel, "x192") : strstr(kernel, "x192") || strstr(kernel, "x256"))
+    if (by_parts ? launch->common.overlap_cols || strstr(kernel, "x192")
+                 : strstr(kernel, "x192") || strstr(kernel, "x256"))
         violation(kernel, "a part of its tile has several of B's scales");
 }
 

@@ -76,10 +76,13 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     }
 }
 
+template <class Scheme>
+using argument_of = std::conditional_t<Scheme::input::is_quantised, tm_hopper_extended, tm_hopper_product>;
+
 #define ENTRY(name, tile_m, tile_n, suffix, stages, blocks)                                                            \
     extern "C" __global__ void __launch_bounds__(TM_HOPPER_THREADS(tile_m, name##_scheme::splits_itself), blocks)      \
-        hopper_##name##_##tile_m##x##tile_n##suffix(const __grid_constant__ tm_hopper_product launch) {                \
-        multiply<shape<name##_scheme, tile_m, tile_n, stages>>(launch);                                                \
+        hopper_##name##_##tile_m##x##tile_n##suffix(const __grid_constant__ argument_of<name##_scheme> launch) {       \
+        multiply<shape<name##_scheme, tile_m, tile_n, stages>>(reinterpret_cast<const tm_hopper_product &>(launch));   \
     }
 #define PASTED_ENTRIES(name) TM_HOPPER_VARIANTS_##name(ENTRY)
 #define ENTRIES(name) PASTED_ENTRIES(name)

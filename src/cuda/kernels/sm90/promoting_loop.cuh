@@ -30,10 +30,11 @@ class quad_scales {
 
     DEVICE void request() {
         const int k = min(next_k, int(launch.planes.product.k) - 1);
-        const int64_t of_a = step_to_col(launch.a_scales, k), of_b = step_to_col(launch.b_scales, k);
-        load_float_if(varies_along_rows(launch.a_scales), firsts[0] + of_a, next[0]);
-        load_float_if(varies_along_rows(launch.a_scales), firsts[1] + of_a, next[1]);
-        load_float_if(varies_along_rows(launch.b_scales), firsts[2] + of_b, next[2]);
+        const int64_t of_a = step_to_col(extended(launch).a_scales, k),
+                      of_b = step_to_col(extended(launch).b_scales, k);
+        load_float_if(varies_along_rows(extended(launch).a_scales), firsts[0] + of_a, next[0]);
+        load_float_if(varies_along_rows(extended(launch).a_scales), firsts[1] + of_a, next[1]);
+        load_float_if(varies_along_rows(extended(launch).b_scales), firsts[2] + of_b, next[2]);
         next_k += 4 * 128;
     }
 
@@ -43,9 +44,9 @@ class quad_scales {
 
   public:
     DEVICE quad_scales(const tm_hopper_product &launch_, int batch, lane_place mine, int col, int k)
-        : launch(launch_), firsts{first_of(launch.a_scales, batch, mine.rows[0]),
-                                  first_of(launch.a_scales, batch, mine.rows[1]),
-                                  first_of(launch.b_scales, batch, col)},
+        : launch(launch_), firsts{first_of(extended(launch).a_scales, batch, mine.rows[0]),
+                                  first_of(extended(launch).a_scales, batch, mine.rows[1]),
+                                  first_of(extended(launch).b_scales, batch, col)},
           next_k(k + int(thread_index() % 4) * 128) {
         request();
     }
@@ -103,7 +104,7 @@ template <class S> struct scaled_by_columns {
     float columns[2]; // of the accumulators in hand
 
     DEVICE void request(int k) {
-        const int64_t further = step_to_col(launch.b_scales, min(k, int(launch.planes.product.k) - 1));
+        const int64_t further = step_to_col(extended(launch).b_scales, min(k, int(launch.planes.product.k) - 1));
 #pragma unroll
         for (int j = 0; j < held; j++) load_float_if(true, firsts[j] + further, next[j]);
     }
@@ -113,7 +114,8 @@ template <class S> struct scaled_by_columns {
 #pragma unroll
         for (int j = 0; j < held; j++) {
             const int col = min(w.col + 32 * j + int(thread_index() % 32), int(launch.planes.product.n) - 1);
-            firsts[j] = (const float *)launch.b_scales.view.data + index_of_row(launch.b_scales, w.tile.batch, col);
+            firsts[j] = (const float *)extended(launch).b_scales.view.data +
+                        index_of_row(extended(launch).b_scales, w.tile.batch, col);
         }
         request(w.k);
     }
@@ -179,8 +181,8 @@ template <class S> struct promoting_loop : stage_reader<S> {
     // The planner gives a tile only the scales that it has a way for; see plan/quantised.c.
     DEVICE void multiply(acc_array_of<S> &acc, const work<S> &w, fragment_place at) {
         const tm_product &p = launch.planes.product;
-        const tm_blocks &b = launch.b_scales;
-        if (!varies_along_rows(launch.a_scales) && !varies_along_rows(b)) {
+        const tm_blocks &b = extended(launch).b_scales;
+        if (!varies_along_rows(extended(launch).a_scales) && !varies_along_rows(b)) {
             unscaled scales;
             return run_variant<S>(p, *this, acc, w, scales);
         }

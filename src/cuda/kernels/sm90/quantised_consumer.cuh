@@ -23,7 +23,7 @@ template <class S> class outer_scales {
   public:
     DEVICE outer_scales(const tm_hopper_product &launch, fragment_place at) {
         const tm_product &p = launch.planes.product;
-        const tm_blocks &a = launch.a_scales, &b = launch.b_scales;
+        const tm_blocks &a = extended(launch).a_scales, &b = extended(launch).b_scales;
         const lane_place mine(p, at);
 #pragma unroll
         for (int h = 0; h < 2; h++)
@@ -37,7 +37,7 @@ template <class S> class outer_scales {
 
     // The columns' scales pass through the warpgroup's row of shared memory, ahead of the bias.
     DEVICE void apply(const tm_hopper_product &launch, float (&x)[S::acc_count], uint32_t row, uint32_t warpgroup) {
-        if (!has(launch.b_scales) || !launch.b_scales.view.row_stride) {
+        if (!has(extended(launch).b_scales) || !extended(launch).b_scales.view.row_stride) {
             const float factors[] = {times(rows[0], columns[0]), times(rows[1], columns[0])};
 #pragma unroll
             for (int i = 0; i < S::acc_count; i++) x[i] = times(x[i], factors[i / 2 % 2]);

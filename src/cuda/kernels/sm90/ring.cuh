@@ -36,6 +36,11 @@ template <class S> struct ring {
     }
 };
 
+// For the kernels whose argument is the longer one.
+DEVICE const tm_hopper_extended &extended(const tm_hopper_product &launch) {
+    return reinterpret_cast<const tm_hopper_extended &>(launch);
+}
+
 template <class S> DEVICE bool uses_cp_async(const tm_operand &operand) {
     return S::has_cp_async_path && !(operand.flags & TM_VECTORS);
 }
