@@ -1,8 +1,9 @@
 # The layers that every build has. Each back end has a list of its own.
 target_sources(tilemm_objects PRIVATE
     base/cgroup.c base/error.c base/limits.c base/sized.c base/threads.c base/types.c base/version.c
-    job/canonical.c job/overlap.c job/scaling.c job/span.c job/validate.c
+    job/canonical.c job/indices.c job/overlap.c job/scaling.c job/span.c job/validate.c
     staging/lanes.c staging/pack.c staging/plan.c staging/staging.c
-    quantised/lowering.c quantised/pack.c quantised/quantize.c
+    lowering/quantised.c lowering/route.c
+    quantised/pack.c quantised/quantize.c
     level3/inverse.c level3/level3.c level3/steps.c level3/symmetric.c level3/triangular.c
     api/devices.c api/estimate.c api/gemm.c api/indirect.c api/memory.c api/queue.c)

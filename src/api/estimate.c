@@ -77,6 +77,7 @@ tilemm_status tilemm_estimate(const tilemm_problem *problem, tilemm_estimate_inf
     tm_job job;
     TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_estimate_info, gpu_start_seconds)));
     TM_TRY(tm_read_problem(problem, &job));
+    if (tm_is_extended(&job)) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "tilemm_estimate takes no ends, rows or gate");
 
     const double billions = (double)job.m * (double)job.n * (double)job.k * (double)job.batch * 1e-9;
     const double bytes = bytes_of_operands(&job), cores = 1 + SHARE_OF_EXTRA_THREAD * (tm_default_threads() - 1);

@@ -6,14 +6,16 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "job/canonical.h"
+#include "job/indices.h"
 #include "job/operand.h"
 #include "job/overlap.h"
 #include "job/queue.h"
 #include "job/validate.h"
-#include "quantised/lowering.h"
+#include "lowering/quantised.h"
+#include "lowering/route.h"
 #include "staging/staging.h"
 
-typedef enum { NOTHING_TO_DO, DIRECT, STAGED, LOWERED } route;
+typedef enum { NOTHING_TO_DO, ON_DEVICE, STAGED } route;
 
 static bool is_empty(const tm_job *job) { return job->m == 0 || job->n == 0 || job->batch == 0; }
 
@@ -22,6 +24,22 @@ static bool changes_nothing(const tm_job *job, bool takes_pointers) {
     return job->k == 0 && job->beta.real == 1 && job->beta.imag == 0 && job->bias.type == TILEMM_ABSENT &&
            job->activation == TILEMM_ACTIVATION_NONE && !job->modulus && !(job->c.flags & TILEMM_CONJUGATE) &&
            tm_updates_in_place(job, takes_pointers);
+}
+
+/* Refuses a job with groups, rows by index or a gate, as it was read, that the queue cannot do. */
+static tilemm_status check_extended(const tilemm_queue *queue, const tm_job *job, bool needs_data) {
+    const char *field = job->groups.ends ? "ends" : job->rows ? "rows" : "gate";
+    if (!queue->backend->takes_pointers)
+        return tm_fail(TILEMM_ERROR_UNSUPPORTED, "%s is set, but %s takes no ends, rows or gate; use CUDA or the CPU",
+                       field, queue->backend->name);
+    if (tm_is_indirect(job))
+        return tm_fail(TILEMM_ERROR_UNSUPPORTED,
+                       "%s is set, so the product takes no TILEMM_POINTERS, alpha_pointer or beta_pointer", field);
+    if (!tm_is_cpu(queue) && tm_has_host_operand(job))
+        return tm_fail(TILEMM_ERROR_UNSUPPORTED,
+                       "an operand has TILEMM_HOST, but a product with %s on a GPU needs all of them there", field);
+    TM_TRY(tm_check_index_places(job));
+    return needs_data && tm_is_cpu(queue) ? tm_check_index_values(job) : TILEMM_OK;
 }
 
 /* Makes a job that was read from a problem ready for the queue. */
@@ -37,7 +55,7 @@ static tilemm_status prepare(const tilemm_queue *queue, tm_job *job, route *way)
     job->scratch_limit_bytes = (size_t)queue->scratch_limit_bytes;
     if (tm_is_cpu(queue)) tm_clear_host_flags(job);
     job->is_staged = tm_has_host_operand(job);
-    *way = job->is_staged ? STAGED : job->is_quantised && tm_needs_lowering(queue, job) ? LOWERED : DIRECT;
+    *way = job->is_staged ? STAGED : ON_DEVICE;
     return TILEMM_OK;
 }
 
@@ -49,12 +67,12 @@ static tilemm_status gemm(tilemm_queue *queue, const tilemm_problem *problem, tm
     job.triangle = triangle;
     if (!is_empty(&job)) TM_TRY(tm_check_data(&job));
     if (job.is_quantised && !is_empty(&job)) TM_TRY(tm_check_quantised(target, &job, true));
+    if (tm_is_extended(&job) && !is_empty(&job)) TM_TRY(check_extended(target, &job, true));
     if (job.finish_on_cpu && !tm_is_cpu(queue)) TM_TRY(tm_check_cpu_can_finish(&job));
     if (tm_is_indirect(&job) && !is_empty(&job)) return tm_run_indirect(queue, &job, problem->flags);
     TM_TRY(prepare(target, &job, &way));
-    if (way == DIRECT) return target->backend->gemm(target->state, &job);
+    if (way == ON_DEVICE) return tm_route_gemm(target, &job);
     if (way == STAGED) return tm_run_staged(queue, &job, job.finish_on_cpu);
-    if (way == LOWERED) return tm_run_lowered(target, &job);
     return TILEMM_OK;
 }
 
@@ -81,11 +99,11 @@ tilemm_status tilemm_describe(tilemm_queue *queue, const tilemm_problem *problem
     TM_TRY(tm_check_sized_output("info", info, TM_SIZES(tilemm_plan_info, description)));
     TM_TRY(tm_read_problem(problem, &job));
     if (job.is_quantised && !is_empty(&job)) TM_TRY(tm_check_quantised(target, &job, false));
+    if (tm_is_extended(&job) && !is_empty(&job)) TM_TRY(check_extended(target, &job, false));
     tm_make_direct(&job);
     TM_TRY(prepare(target, &job, &way));
-    if (way == DIRECT) TM_TRY(target->backend->describe(target->state, &job, &plan));
+    if (way == ON_DEVICE) TM_TRY(tm_route_describe(target, &job, &plan));
     if (way == STAGED) TM_TRY(tm_describe_staged(target, &job, &plan));
-    if (way == LOWERED) TM_TRY(tm_describe_lowered(target, &job, &plan));
     if (way == NOTHING_TO_DO) plan = (tilemm_plan_info){.kernel = "none", .description = "nothing to do"};
     tm_fill_sized_output(info, &plan, sizeof plan);
     return TILEMM_OK;

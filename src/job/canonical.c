@@ -18,7 +18,7 @@ void tm_tidy_matrix(tilemm_matrix *matrix, tm_shape shape, bool takes_pointers) 
 void tm_tidy_operands(tm_job *job, bool takes_pointers) {
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         tm_tidy_matrix(tm_editable_matrix_of(job, operand), tm_whole_shape_of(job, operand), takes_pointers);
-    if (job->whole_n == 1) job->d.col_stride = 1;
+    if (tm_whole_shape_of(job, TM_D).cols == 1) job->d.col_stride = 1;
 }
 
 static void mark_as_whole(tm_job *job) {
@@ -46,6 +46,7 @@ static bool scalings_fold(const tm_job *job) {
 /* Products that share B are one taller product, if each one's rows go on where the last one's end. */
 static bool fold_batch(tm_job *job) {
     const int64_t m = job->m;
+    if (job->groups.ends || job->rows) return false;
     if (job->batch == 1 || job->b.batch_stride != 0 || !continues_rows(&job->a, m) || !continues_rows(&job->c, m) ||
         !continues_rows(&job->bias, m) || !continues_rows(&job->d, m) || (job->is_quantised && !scalings_fold(job)))
         return false;
@@ -63,7 +64,8 @@ static bool fold_batch(tm_job *job) {
 /* If D is by columns, D' = B' A' is by rows. */
 static void turn_to_rows(tm_job *job) {
     const bool by_columns = job->m > 1 && (job->n == 1 || tm_abs(job->d.row_stride) < tm_abs(job->d.col_stride));
-    if (!by_columns || job->batch_invariant || tm_is_weights_only(job) || tm_has_nibbles(&job->b)) return;
+    if (!by_columns || job->batch_invariant || tm_is_extended(job)) return;
+    if (tm_is_weights_only(job) || tm_has_nibbles(&job->b)) return;
     const tilemm_matrix a = job->a;
     const tm_scaling a_scaling = job->a_scaling;
     const int64_t m = job->m;

@@ -13,8 +13,10 @@
  * - With a modulus, the types are integers, D's type holds every residue, there is no activation, and alpha and beta
  *   are residues, in [0, modulus). The matrices may hold any values. Such a job never reaches `combine`.
  * - A quantised job reaches `gemm` and `describe` only if the back end says that it takes it; see quantised.h.
- * - A job with `ends`, `rows` or a gate is never transposed, and one with `ends` or `rows` never folded. It has no
- * modulus. In groups of rows, A, C and D have a batch_stride of 0; in groups along k, A and B have.
+ * - A job with `ends`, `rows` or a gate has no modulus and is never transposed, and one with `ends` or `rows` is never
+ *   folded. In groups of rows, A, its scaling, C and D have a batch_stride of 0. In groups along k, A and B have, and
+ *   so have their zero points and any scales that vary along k. A job whose k is 0 has no `rows`, and `ends` only if
+ *   they cut the rows and there is a bias.
  * - With a gate, n counts the columns of B, C and the bias, and D has half as many.
  * - A job with `rows` or a gate reaches `gemm` and `describe` only if the back end says that it fuses them.
  * - Where `data` is a pointer (not a cl_mem), `offset` is 0: it has been added in. */

@@ -36,13 +36,31 @@ static inline tilemm_matrix *tm_editable_matrix_of(tm_job *job, tm_role operand)
     return (tilemm_matrix *)((char *)job + tm_operand_position(operand));
 }
 
+static inline bool tm_has_groups_of_rows(const tm_job *job) { return job->groups.ends && !job->groups.along_k; }
+
+/* Whether it has groups, rows by index or a gate. */
+static inline bool tm_is_extended(const tm_job *job) { return job->groups.ends || job->rows || job->gate; }
+
+/* Whether the job has groups, and this operand is one matrix for them all. */
+static inline bool tm_groups_share(const tm_job *job, tm_role operand) {
+    return job->groups.ends && (job->groups.along_k ? operand <= TM_B : operand != TM_B && operand != TM_BIAS);
+}
+
+/* `sizes` is the job's m, n and batch, or its whole's. */
+static inline tm_shape tm_shape_within(const tm_job *job, tm_role operand, tm_shape sizes) {
+    if (operand == TM_A) sizes = (tm_shape){job->rows ? job->a_rows : sizes.rows, job->k, sizes.batch};
+    if (operand == TM_B) sizes.rows = job->k;
+    if (operand == TM_D && job->gate) sizes.cols /= 2;
+    if (tm_groups_share(job, operand)) sizes.batch = 1;
+    return sizes;
+}
+
 static inline tm_shape tm_shape_of(const tm_job *job, tm_role operand) {
-    return (tm_shape){operand == TM_B ? job->k : job->m, operand == TM_A ? job->k : job->n, job->batch};
+    return tm_shape_within(job, operand, (tm_shape){job->m, job->n, job->batch});
 }
 
 static inline tm_shape tm_whole_shape_of(const tm_job *job, tm_role operand) {
-    return (tm_shape){operand == TM_B ? job->k : job->whole_m, operand == TM_A ? job->k : job->whole_n,
-                      job->whole_batch};
+    return tm_shape_within(job, operand, (tm_shape){job->whole_m, job->whole_n, job->whole_batch});
 }
 
 static inline tm_array tm_array_of(const tm_job *job, tm_role operand) {

@@ -137,7 +137,7 @@ static bool start_together(const tilemm_matrix *x, const tilemm_matrix *y, bool 
 
 bool tm_updates_in_place(const tm_job *job, bool takes_pointers) {
     const tilemm_matrix *c = &job->c, *d = &job->d;
-    return c->type == d->type && tm_is_pointer(c, takes_pointers) == tm_is_pointer(d, takes_pointers) &&
+    return !job->gate && c->type == d->type && tm_is_pointer(c, takes_pointers) == tm_is_pointer(d, takes_pointers) &&
            start_together(c, d, takes_pointers) && (job->m == 1 || c->row_stride == d->row_stride) &&
            (job->n == 1 || c->col_stride == d->col_stride) && (job->batch == 1 || c->batch_stride == d->batch_stride);
 }
@@ -159,14 +159,16 @@ tilemm_status tm_check_overlap(const tm_job *job, bool takes_pointers) {
         return tm_fail(TILEMM_ERROR_ARGUMENT,
                        "d overlaps itself: d.row_stride is %" PRId64 ", d.col_stride is %" PRId64
                        " and d.batch_stride is %" PRId64 ", with m = %" PRId64 ", n = %" PRId64 " and batch = %" PRId64,
-                       job->d.row_stride, job->d.col_stride, job->d.batch_stride, job->m, job->n, job->batch);
+                       job->d.row_stride, job->d.col_stride, job->d.batch_stride, job->m, tm_shape_of(job, TM_D).cols,
+                       job->batch);
     for (tm_role input = TM_A; input < TM_D; input++) {
         if (!spans_meet(&spans[TM_D], &spans[input])) continue;
         if (input == TM_C && tm_updates_in_place(job, takes_pointers)) continue;
         if (overlap(tm_array_of(job, TM_D), &spans[TM_D], tm_array_of(job, input), &spans[input]))
             return tm_fail(TILEMM_ERROR_ARGUMENT, "d overlaps %s (d.data is %p, %s.data is %p); %s",
                            tm_operand_name(input), job->d.data, tm_operand_name(input), tm_matrix_of(job, input)->data,
-                           input == TM_C ? "c may be exactly d, or apart from it" : "d needs memory of its own");
+                           input == TM_C && !job->gate ? "c may be exactly d, or apart from it"
+                                                       : "d needs memory of its own");
     }
     return job->workspace_bytes ? check_workspace(job, spans, takes_pointers) : TILEMM_OK;
 }
@@ -179,6 +181,13 @@ tilemm_status tm_check_apart(tm_array written, tm_array other) {
         return TILEMM_OK;
     return tm_fail(TILEMM_ERROR_ARGUMENT, "%s (at %p) overlaps %s (at %p)", written.name, written.matrix->data,
                    other.name, other.matrix->data);
+}
+
+tilemm_status tm_check_never_written(const tm_job *job, tm_array input) {
+    const tilemm_matrix workspace = tilemm_by_rows(job->workspace, TILEMM_U8, 0);
+    TM_TRY(tm_check_apart(tm_array_of(job, TM_D), input));
+    if (!job->workspace_bytes) return TILEMM_OK;
+    return tm_check_apart((tm_array){"workspace", &workspace, {1, (int64_t)job->workspace_bytes, 1}}, input);
 }
 
 tilemm_status tm_check_distinct(tm_array written) {

@@ -14,4 +14,7 @@ tilemm_status tm_check_overlap(const tm_job *job, bool takes_pointers);
 tilemm_status tm_check_apart(tm_array written, tm_array other);
 tilemm_status tm_check_distinct(tm_array written);
 
+/* Refuses a further input of the job, such as its scales, that overlaps D or the workspace. */
+tilemm_status tm_check_never_written(const tm_job *job, tm_array input);
+
 #endif

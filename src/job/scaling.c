@@ -96,6 +96,13 @@ static tilemm_status check_inputs(const tilemm_problem *problem) {
                   tm_types[a].name, tm_types[b].name);
 }
 
+/* Groups that share an operand may yet have scales of their own. */
+static tm_shape scaled_shape(const tm_job *job, tm_role operand) {
+    tm_shape shape = tm_shape_of(job, operand);
+    shape.batch = job->batch;
+    return shape;
+}
+
 tilemm_status tm_read_scalings(const tilemm_problem *problem, tm_job *job) {
     job->is_quantised = tm_is_fp8(job->a.type) || tm_is_fp8(job->b.type) || is_given(&problem->a_scaling) ||
                         is_given(&problem->b_scaling) || tm_has_nibbles(&job->b);
@@ -104,25 +111,22 @@ tilemm_status tm_read_scalings(const tilemm_problem *problem, tm_job *job) {
     TM_TRY(check_inputs(problem));
     if (tm_has_nibbles(&job->b)) TM_TRY(check_nibbles(problem));
     if (job->modulus) return refuse("modulus is %" PRIu64 ", but a quantised product takes none", job->modulus);
-    TM_TRY(tm_read_scaling("a_scaling", &problem->a_scaling, job->a.type, tm_shape_of(job, TM_A), &job->a_scaling));
-    TM_TRY(tm_read_scaling("b_scaling", &problem->b_scaling, job->b.type, tm_shape_of(job, TM_B), &job->b_scaling));
+    TM_TRY(tm_read_scaling("a_scaling", &problem->a_scaling, job->a.type, scaled_shape(job, TM_A), &job->a_scaling));
+    TM_TRY(tm_read_scaling("b_scaling", &problem->b_scaling, job->b.type, scaled_shape(job, TM_B), &job->b_scaling));
     job->b_scaling = tm_transposed_scaling(job->b_scaling);
     return TILEMM_OK;
 }
 
 tilemm_status tm_check_scaling_places(const tm_job *job, bool needs_data) {
     static const char *const names[] = {"a_scaling.scale", "a_scaling.zero", "b_scaling.scale", "b_scaling.zero"};
-    const tilemm_matrix workspace = tilemm_by_rows(job->workspace, TILEMM_U8, 0);
     const tm_scaling scalings[] = {job->a_scaling, tm_transposed_scaling(job->b_scaling)};
     for (int i = 0; i < TM_COUNT(names); i++) {
         const tm_scaling *scaling = &scalings[i / 2];
         const tm_array part = {names[i], i % 2 ? &scaling->zero : &scaling->scale,
-                               tm_count_blocks(scaling, tm_shape_of(job, i / 2 ? TM_B : TM_A))};
+                               tm_count_blocks(scaling, scaled_shape(job, i / 2 ? TM_B : TM_A))};
         if (!part.matrix->type) continue;
         if (needs_data && !part.matrix->data) return refuse("%s.data is NULL", part.name);
-        TM_TRY(tm_check_apart((tm_array){"d", &job->d, tm_shape_of(job, TM_D)}, part));
-        if (job->workspace_bytes)
-            TM_TRY(tm_check_apart((tm_array){"workspace", &workspace, {1, (int64_t)job->workspace_bytes, 1}}, part));
+        TM_TRY(tm_check_never_written(job, part));
     }
     return TILEMM_OK;
 }
@@ -160,6 +164,6 @@ static void move_scaling(tm_scaling *scaling, int64_t batch, int64_t row) {
 }
 
 void tm_move_scalings(tm_job *job, int64_t batch, int64_t row, int64_t col) {
-    move_scaling(&job->a_scaling, batch, row);
+    move_scaling(&job->a_scaling, batch, job->rows ? 0 : row);
     move_scaling(&job->b_scaling, batch, col);
 }

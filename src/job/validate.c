@@ -9,6 +9,7 @@
 #include "base/modular.h"
 #include "base/sized.h"
 #include "base/types.h"
+#include "job/indices.h"
 #include "job/scaling.h"
 #include "job/span.h"
 
@@ -23,7 +24,8 @@ static tilemm_status check_count(const char *name, int64_t count) {
 }
 
 static tilemm_status check_choices(const tilemm_problem *problem) {
-    if (problem->flags & ~(uint32_t)(TILEMM_BATCH_INVARIANT | TILEMM_FINISH_ON_CPU | TILEMM_ANY_BITS))
+    if (problem->flags &
+        ~(uint32_t)(TILEMM_BATCH_INVARIANT | TILEMM_FINISH_ON_CPU | TILEMM_ANY_BITS | TILEMM_GROUPS_ALONG_K))
         return refuse("flags is 0x%x, which has a bit that is not a problem's flag", problem->flags);
     if (problem->flags & TILEMM_BATCH_INVARIANT && problem->flags & TILEMM_ANY_BITS)
         return refuse("flags has both TILEMM_BATCH_INVARIANT and TILEMM_ANY_BITS, which contradict each other");
@@ -31,6 +33,9 @@ static tilemm_status check_choices(const tilemm_problem *problem) {
         return refuse("activation is %d, which is not a tilemm_activation", problem->activation);
     if (problem->accuracy < TILEMM_ACCURACY_DEFAULT || problem->accuracy > TILEMM_ACCURACY_TF32)
         return refuse("accuracy is %d, which is not a tilemm_accuracy", problem->accuracy);
+    if (problem->gate < TILEMM_GATE_NONE || problem->gate > TILEMM_GATE_INTERLEAVED)
+        return refuse("gate is %d, which is not a tilemm_gate", problem->gate);
+    if (problem->reserved) return refuse("reserved is %u; it must be 0", problem->reserved);
     if (!problem->workspace && problem->workspace_bytes)
         return refuse("workspace is NULL, but workspace_bytes is %zu", problem->workspace_bytes);
     return TILEMM_OK;
@@ -71,6 +76,9 @@ static tilemm_status check_result_type(const tm_job *job, tm_role operand, uint3
 static tilemm_status check_activation(const tm_job *job) {
     static const char *const names[] = {"none", "relu", "gelu", "gelu_tanh", "silu"};
     const char *name = names[job->activation], *type_name = tm_types[job->a.type].name;
+    if (job->gate && tm_types[job->d.type].kind != TM_KIND_REAL)
+        return refuse("gate is set, but %s products take none; it is for real floats and quantised products",
+                      type_name);
     if (tm_is_complex(job->a.type) && job->activation != TILEMM_ACTIVATION_NONE)
         return refuse("activation is %s, but %s products take none", name, type_name);
     if (tm_is_integer(job->d.type) && job->activation > TILEMM_ACTIVATION_RELU)
@@ -81,6 +89,8 @@ static tilemm_status check_activation(const tm_job *job) {
 static tilemm_status check_modulus(const tm_job *job) {
     const uint64_t modulus = job->modulus;
     if (modulus == 0) return TILEMM_OK;
+    if (tm_is_extended(job))
+        return refuse("modulus is %" PRIu64 ", but a product with ends or rows takes none", modulus);
     if (modulus == 1 || modulus > UINT64_C(1) << 63)
         return refuse("modulus is %" PRIu64 "; it must be from 2 to 2^63", modulus);
     if (!tm_is_integer(job->a.type))
@@ -185,7 +195,7 @@ static tilemm_status read_scalars(const tilemm_problem *problem, tm_job *job) {
 
 static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->m = problem->m;
-    job->n = problem->n;
+    job->n = problem->gate ? 2 * problem->n : problem->n;
     job->k = problem->k;
     job->batch = problem->batch;
     job->a = problem->a;
@@ -204,9 +214,6 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->is_staged = false;
     job->triangle = TM_ALL_OF_D;
     job->kernel = problem->kernel;
-    job->groups = (tm_grouping){.ends = problem->ends, .along_k = problem->flags & TILEMM_GROUPS_ALONG_K};
-    job->rows = problem->rows;
-    job->a_rows = problem->a_rows;
     job->gate = (tilemm_gate)problem->gate;
     job->workspace = problem->workspace;
     job->workspace_bytes = problem->workspace_bytes;
@@ -214,14 +221,20 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
 
 static void drop_unread_operands(tm_job *job) {
     if (is_zero(job->beta)) job->c = (tilemm_matrix){0};
-    if (job->bias.type == TILEMM_ABSENT) job->bias = (tilemm_matrix){0};
-    if (job->k == 0 || is_zero(job->alpha)) {
+    const bool has_no_group = tm_has_groups_of_rows(job) && job->batch == 0; /* every row lies past the last end */
+    if (job->bias.type == TILEMM_ABSENT || has_no_group) job->bias = (tilemm_matrix){0};
+    if (job->k == 0 || is_zero(job->alpha) || has_no_group) {
         job->k = 0;
         job->alpha = (tm_scalar){0, 0, 0};
         job->alpha_pointer = NULL;
         job->a = (tilemm_matrix){.type = job->a.type};
         job->b = (tilemm_matrix){.type = job->b.type};
         job->a_scaling = job->b_scaling = (tm_scaling){.block_rows = 1, .block_cols = 1};
+        job->rows = NULL;
+        job->a_rows = 0;
+        if (tm_has_groups_of_rows(job) && job->bias.type) return;
+        if (tm_has_groups_of_rows(job)) job->batch = 1;
+        job->groups = (tm_grouping){0};
     }
 }
 
@@ -235,7 +248,9 @@ tilemm_status tm_read_problem(const tilemm_problem *problem, tm_job *job) {
     TM_TRY(check_count("batch", problem->batch));
     TM_TRY(check_choices(problem));
     copy_fields(problem, job);
+    TM_TRY(tm_read_indices(problem, job));
     TM_TRY(check_types(problem, job));
+    if (job->groups.ends) TM_TRY(tm_check_shared_by_groups(job));
     TM_TRY(read_scalars(problem, job));
     drop_unread_operands(job);
     return TILEMM_OK;

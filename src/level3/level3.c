@@ -77,6 +77,7 @@ static tilemm_status check_problem(const call *checked, const tilemm_problem *pr
         return refuse("b.type is %s, but %s takes nothing quantised", tilemm_type_name(job->b.type), name);
     if (job->bias.type || job->activation || job->kernel || job->workspace || job->batch_invariant)
         return refuse("%s takes no bias, activation, kernel, workspace or TILEMM_BATCH_INVARIANT", name);
+    if (tm_is_extended(job)) return refuse("%s takes no ends, rows or gate", name);
     if (tm_is_indirect(job)) return refuse("%s takes no TILEMM_POINTERS, alpha_pointer or beta_pointer", name);
     const bool is_update = checked->family == TRIANGLE_OF_D;
     const int64_t rows = checked->is_right ? problem->k : job->m,

@@ -42,7 +42,7 @@ tm_box tm_nth_box(const tm_grid *grid, int64_t index) {
 
 static int64_t stride_along(const tm_job *job, tm_role operand, int axis) {
     const tilemm_matrix *matrix = tm_matrix_of(job, operand);
-    if (axis == TM_ALONG_M) return operand == TM_B ? 0 : matrix->row_stride;
+    if (axis == TM_ALONG_M) return operand == TM_B || (operand == TM_A && job->rows) ? 0 : matrix->row_stride;
     if (axis == TM_ALONG_N) return operand == TM_A ? 0 : matrix->col_stride;
     return matrix->batch_stride;
 }
@@ -52,6 +52,9 @@ tm_job tm_cut_job(const tm_job *job, tm_box box, bool takes_pointers) {
     part.m = box.count[TM_ALONG_M];
     part.n = box.count[TM_ALONG_N];
     part.batch = box.count[TM_ALONG_BATCH];
+    part.groups.first_group += box.start[TM_ALONG_BATCH];
+    part.groups.first_row += box.start[TM_ALONG_M];
+    if (part.rows) part.rows += box.start[TM_ALONG_M];
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         for (int axis = 0; axis < TM_AXES; axis++)
             tm_editable_matrix_of(&part, operand)->offset += box.start[axis] * stride_along(job, operand, axis);

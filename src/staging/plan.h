@@ -21,7 +21,7 @@ typedef struct {
 int64_t tm_count_boxes(const tm_grid *grid);
 tm_box tm_nth_box(const tm_grid *grid, int64_t index);
 
-/* The part of a job that makes one box of D. */
+/* The part of a job that makes one box of D. With a gate, the box has all the columns. */
 tm_job tm_cut_job(const tm_job *job, tm_box box, bool takes_pointers);
 
 /* A host operand and its copy on the device. A broadcast axis has a count of 1. Strides count bytes. */

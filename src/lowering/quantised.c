@@ -7,7 +7,7 @@
  *
  * Where only B is quantised, it is widened to A's type, with any scales that vary along k.
  * Scales that are left are applied with the epilogue. D is made in panels, whose size does not show in the bits. */
-#include "quantised/lowering.h"
+#include "lowering/quantised.h"
 
 #include <inttypes.h>
 #include <stdio.h>

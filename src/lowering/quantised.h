@@ -1,6 +1,6 @@
 /* Runs a quantised job that its back end has no kernel for, as a plain product between two passes over memory. */
-#ifndef TM_LOWERING_H
-#define TM_LOWERING_H
+#ifndef TM_LOWERING_QUANTISED_H
+#define TM_LOWERING_QUANTISED_H
 
 #include "job/queue.h"
 
