@@ -23,7 +23,7 @@ static bool is_short_and_plain(const tm_query *query) {
      .pipe = TM_PIPE_F64_MMA,                                                                                          \
      .types = TM_TYPES_##type,                                                                                         \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
-     .flags = TM_SPREADS | SPLITS(m, n),                                                                               \
+     .flags = TM_SPREADS | TM_WALKS_GROUPS | SPLITS(m, n),                                                             \
      .least_capability = 80,                                                                                           \
      TILE(m, n, k),                                                                                                    \
      .threads = 32 * (warps_down) * (warps_across),                                                                    \
@@ -36,7 +36,7 @@ static bool is_short_and_plain(const tm_query *query) {
      .family = TM_FAMILY_fma,                                                                                          \
      .types = TM_TYPES_##type,                                                                                         \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
-     .flags = TM_SPREADS | SPLITS(m, n) | ((slices) > 1 ? TM_REORDERS_K : 0),                                          \
+     .flags = TM_SPREADS | TM_WALKS_GROUPS | SPLITS(m, n) | ((slices) > 1 ? TM_REORDERS_K : 0),                        \
      TILE(m, n, k),                                                                                                    \
      .threads = TM_FMA_THREADS(m, n, my_rows, my_cols, slices),                                                        \
      .shared_bytes = TM_FMA_SHARED_BYTES(type, m, n, k, slices, stages),                                               \
@@ -121,7 +121,7 @@ static bool is_short_and_plain(const tm_query *query) {
      .family = TM_FAMILY_general,                                                                                      \
      .types = (types_),                                                                                                \
      .layouts = TM_ANY_LAYOUT,                                                                                         \
-     .flags = TM_SPLITS_K,                                                                                             \
+     .flags = TM_SPLITS_K | TM_WALKS_GROUPS,                                                                           \
      .tile_m = 64,                                                                                                     \
      .tile_n = 64,                                                                                                     \
      .tile_k = 16,                                                                                                     \

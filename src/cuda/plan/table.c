@@ -34,7 +34,7 @@ const tm_scheme_row tm_schemes[] = {[TM_SCHEME_direct] = {TM_METHOD_NATIVE, TM_S
      .pipe = TM_PIPE_MMA,                                                                                              \
      .family = TM_FAMILY_mma,                                                                                          \
      .layouts = TM_BYTES_OF_##scheme_ > 1 ? TM_ANY_LAYOUT : TM_NT,                                                     \
-     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K,                                                                          \
+     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | (TM_ROOM_OF_##scheme_ == TM_PLANES_OF_##scheme_ ? TM_WALKS_GROUPS : 0), \
      .least_capability = 80,                                                                                           \
      TILE(m, n, k),                                                                                                    \
      .threads = 32 * (warps_m) * (warps_n),                                                                            \

@@ -59,14 +59,15 @@ typedef enum {
 enum { TM_NT = 1, TM_NN = 2, TM_TT = 4, TM_TN = 8, TM_ANY_LAYOUT = 15 };
 
 enum {
-    TM_NEEDS_VECTORS = 1,        /* both operands must have TM_VECTORS; the planner repacks those that do not */
-    TM_SPLITS_K = 2,             /* honours the schedule's split-K slices */
-    TM_REORDERS_K = 4,           /* its bits are its own, so it is never batch-invariant */
-    TM_CLUSTER_REDUCES = 8,      /* can add its split-K slices within a cluster */
-    TM_SPREADS = 16,             /* its few blocks must not crowd onto a multiprocessor; see launch.c */
-    TM_HAS_CP_ASYNC_PATH = 32,   /* in place of TM_VECTORS it also takes, more slowly, rows aligned to four bytes */
-    TM_OVERLAPS = 64,            /* its tiles may overlap, to store whole sectors of an unaligned D */
-    TM_MULTIPLIES_RESIDUES = 128 /* see residues.h */
+    TM_NEEDS_VECTORS = 1,         /* both operands must have TM_VECTORS; the planner repacks those that do not */
+    TM_SPLITS_K = 2,              /* honours the schedule's split-K slices */
+    TM_REORDERS_K = 4,            /* its bits are its own, so it is never batch-invariant */
+    TM_CLUSTER_REDUCES = 8,       /* can add its split-K slices within a cluster */
+    TM_SPREADS = 16,              /* its few blocks must not crowd onto a multiprocessor; see launch.c */
+    TM_HAS_CP_ASYNC_PATH = 32,    /* in place of TM_VECTORS it also takes, more slowly, rows aligned to four bytes */
+    TM_OVERLAPS = 64,             /* its tiles may overlap, to store whole sectors of an unaligned D */
+    TM_MULTIPLIES_RESIDUES = 128, /* see residues.h */
+    TM_WALKS_GROUPS = 256 /* see tm_groups; with TM_NEEDS_VECTORS, they may cut only an operand's slow direction */
 };
 
 typedef struct {

@@ -36,7 +36,7 @@ template <class T, int TileMn, int Depth, int Threads, bool PartsApart = false> 
         constexpr int width_bits = log2_of(width), depth_bits = log2_of(Depth), mn_bits = log2_of(TileMn);
         constexpr int thread_bits = log2_of(Threads);
         const bool k_major = source.k_major();
-        vectors = width > 1 && most_passes >= width && source.has_vectors() &&
+        vectors = width > 1 && most_passes >= width && source.has_vectors() && source.starts_at_vector() &&
                   (k_major ? tile.k == sizeof(T) : source.mn_size % width == 0);
         const int chunk_bits = vectors ? width_bits : 0, row_bits = (k_major ? depth_bits : mn_bits) - chunk_bits;
         const int slow = threadIdx.x >> row_bits, fast = (threadIdx.x - (slow << row_bits)) << chunk_bits;

@@ -14,6 +14,7 @@ template <class T> struct operand_tile {
 
     DEVICE bool k_major() const { return flags & TM_K_MAJOR; }
     DEVICE bool has_vectors() const { return flags & TM_VECTORS; }
+    DEVICE bool starts_at_vector() const { return uintptr_t(first) % 16 == 0; } // a group may start anywhere
 };
 
 // Whether a kernel with this tile adds its split-K slices within a cluster.
@@ -38,6 +39,24 @@ struct work {
         k_count = lesser(p.schedule.slice_k, p.k - k_begin);
         batch = tile.batch;
         out_batch = in_cluster ? batch : tile.out_batch;
+    }
+
+    // In a grouped product, and after pdl_wait: takes the listed tile, or the group's range of k. Returns whether there
+    // is a tile.
+    DEVICE bool enter_group(const tm_product &p, uint32_t index, int tile_rows, int tile_cols) {
+        if (!p.groups.list) {
+            k_begin = p.groups.bounds[batch];
+            k_count = p.groups.bounds[batch + 1] - k_begin;
+            return true;
+        }
+        const tm_listed_tile tile = p.groups.list[index];
+        row = tile.row;
+        col = int64_t(tile.tile_col) * tile_cols;
+        rows = min(tile.end_row - tile.row, tile_rows);
+        cols = int(lesser<int64_t>(p.n - col, tile_cols));
+        k_begin = 0, k_count = p.k;
+        batch = out_batch = tile.group;
+        return tile.end_row;
     }
 
     template <class T> DEVICE operand_tile<T> rows_of(const tm_operand &a) const { return tile_of<T>(a, row, rows); }

@@ -93,7 +93,11 @@ template <class Core, int Stages, int SharedBytes> DEVICE void multiply_tile(con
     using staging = typename Core::staging;
     static_assert(Stages * (Core::a_bytes + Core::b_bytes) <= SharedBytes && sizeof(staging) <= SharedBytes);
     extern __shared__ uint4 shared[];
-    const work w(p, blockIdx.x, Core::rows, Core::cols);
+    work w(p, blockIdx.x, Core::rows, Core::cols);
+    if (p.groups.bounds) {
+        pdl_wait();
+        if (!w.enter_group(p, blockIdx.x, Core::rows, Core::cols)) return;
+    }
     using Acc = typename Core::Acc;
     stage_copier<Core> copier(p, w.rows_of<Acc>(p.a), w.cols_of<Acc>(p.b), w.k_count);
     Core core(p);

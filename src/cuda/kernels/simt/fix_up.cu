@@ -5,17 +5,49 @@
 // the cost follows their number. Where they are many, it walks all of D in full tiles. Every tile adds in the order of
 // k, so an element's bits do not depend on which takes it.
 //
+// A grouped product is walked as a plain batch, of which each matrix keeps to its group's rows, or its group's k.
+//
 // Shared memory: pipeline.cuh's ring, and the rows of one thin tile.
 #include "cuda/kernels/simt/fma_core.cuh"
+
+// The rows and the k that one matrix of the batch has.
+struct share {
+    int64_t batch, first_row = 0, end_row, first_k = 0, k_count;
+
+    DEVICE share(const tm_product &p, int64_t batch_) : batch(batch_), end_row(p.m), k_count(p.k) {
+        if (!p.groups.bounds) return;
+        const int32_t first = p.groups.bounds[batch], end = p.groups.bounds[batch + 1];
+        if (p.groups.list) {
+            first_row = first, end_row = end;
+        } else {
+            first_k = first, k_count = end - first;
+        }
+    }
+
+    // Keeps those of its rows that are among `count` from `first` on, and returns whether there are any.
+    DEVICE bool keep_rows(int64_t first, int count) {
+        first_row = max(first_row, first), end_row = min(end_row, first + count);
+        return first_row < end_row;
+    }
+
+    template <class T> DEVICE operand_tile<T> tile(const tm_operand &x, int64_t mn, int64_t count) const {
+        return {
+            (const T *)x.data + index_of(x, batch, mn, first_k), x.mn_stride, x.k_stride, int(count), x.type, x.flags};
+    }
+
+    template <class T> DEVICE operand_tile<T> rows_of(const tm_operand &a) const {
+        return tile<T>(a, first_row, end_row - first_row);
+    }
+};
 
 // Calls finish(row, column, sum) for each element of the tile, whether it exists or not.
 template <class Core, class Finish>
 DEVICE void multiply_tile(const tm_product &p, const operand_tile<typename Core::Acc> &rows,
-                          const operand_tile<typename Core::Acc> &cols, Finish finish) {
+                          const operand_tile<typename Core::Acc> &cols, int64_t k_count, Finish finish) {
     extern __shared__ uint4 shared[];
-    stage_copier<Core> copier(p, rows, cols, p.k);
+    stage_copier<Core> copier(p, rows, cols, k_count);
     Core core(p);
-    multiply_stages<TM_FIX_UP_STAGES>(core, copier, shared_address(shared), p.k);
+    multiply_stages<TM_FIX_UP_STAGES>(core, copier, shared_address(shared), k_count);
     __syncthreads();
 
     // Registers take no run-time index, so the sums move up in a queue, and the epilogue's code stands once.
@@ -34,12 +66,6 @@ DEVICE void multiply_tile(const tm_product &p, const operand_tile<typename Core:
     }
 }
 
-template <class T>
-DEVICE operand_tile<T> tile_at(const tm_operand &x, int64_t batch, int64_t mn, int64_t mn_size, int tile_mn) {
-    return {(const T *)x.data + index_of(x, batch, mn, 0), x.mn_stride, x.k_stride,
-            int(lesser<int64_t>(mn_size - mn, tile_mn)),   x.type,      x.flags};
-}
-
 // Which elements to redo, and which rows cover them.
 struct task {
     const tm_product &p;
@@ -51,9 +77,9 @@ struct task {
         return wanted == ~0U || (wanted && range_of(is_b ? p.meta.b : p.meta.a, batch, mn).kinds & wanted);
     }
 
-    template <class Acc> DEVICE void finish(int64_t batch, int64_t row, int64_t col, Acc sum) const {
-        if (row < p.m && col < p.n && (redoes_all || needs_fix_up(p.meta, batch, row, col)))
-            finish_element(p.out, batch, row, col, sum);
+    template <class Acc> DEVICE void finish(const share &s, int64_t row, int64_t col, Acc sum) const {
+        if (row < s.end_row && col < p.n && (redoes_all || needs_fix_up(p.meta, s.batch, row, col)))
+            finish_element(p.out, s.batch, row, col, sum);
     }
 };
 
@@ -62,8 +88,10 @@ template <class Core> DEVICE void redo_full_tiles(const task &t) {
     const tm_product &p = t.p;
     for (uint32_t index = blockIdx.x; index < p.schedule.work_tiles; index += gridDim.x) {
         const work w(p, index, Core::rows, Core::cols);
-        multiply_tile<Core>(p, w.rows_of<Acc>(p.a), w.cols_of<Acc>(p.b),
-                            [&](int row, int col, Acc sum) { t.finish(w.batch, w.row + row, w.col + col, sum); });
+        share s(p, w.batch);
+        if (!s.keep_rows(w.row, Core::rows)) continue;
+        multiply_tile<Core>(p, s.rows_of<Acc>(p.a), s.tile<Acc>(p.b, w.col, w.cols), s.k_count,
+                            [&](int row, int col, Acc sum) { t.finish(s, s.first_row + row, w.col + col, sum); });
     }
 }
 
@@ -73,12 +101,12 @@ template <int Threads> struct segment {
     uint32_t mine = 0;
     int before = 0, count = 0;
 
-    DEVICE segment(const task &t, bool is_b, int64_t batch, int64_t first) {
+    DEVICE segment(const task &t, bool is_b, int64_t batch, int64_t first, int64_t end) {
         __shared__ int in_warp[Threads / 32];
 #pragma unroll
         for (int i = 0; i < run; i++) {
             const int64_t mn = first + threadIdx.x * run + i;
-            mine |= uint32_t(mn < (is_b ? t.p.n : t.p.m) && t.covers(is_b, batch, mn)) << i;
+            mine |= uint32_t(mn < end && t.covers(is_b, batch, mn)) << i;
         }
         int up_to_me = __popc(mine);
         for (int distance = 1; distance < 32; distance *= 2) {
@@ -115,22 +143,25 @@ template <class Core, bool IsB> DEVICE void redo_thin_tiles(const task &t) {
     const uint32_t across = (other_size - 1) / TM_FIX_UP_LONG_SIDE + 1;
     const uint32_t strips = p.schedule.batch.value * segments * across, turns = max(gridDim.x / strips, 1);
     for (uint32_t index = blockIdx.x; index < strips * turns; index += gridDim.x) {
-        const int64_t other = int64_t(index % across) * TM_FIX_UP_LONG_SIDE;
-        const int64_t first = int64_t(index / across % segments) * segment::rows,
-                      batch = index % strips / across / segments;
-        const segment rows(t, IsB, batch, first);
+        int64_t other = int64_t(index % across) * TM_FIX_UP_LONG_SIDE;
+        int64_t first = int64_t(index / across % segments) * segment::rows;
+        share s(p, index % strips / across / segments);
+        if (!(IsB ? s.keep_rows(other, TM_FIX_UP_LONG_SIDE) : s.keep_rows(first, segment::rows))) continue;
+        (IsB ? other : first) = s.first_row;
+        const segment rows(t, IsB, s.batch, first, IsB ? p.n : s.end_row);
         for (int done = index / strips * gathered; done < rows.count; done += turns * gathered) {
             const int count = min(rows.count - done, gathered);
             rows.list(done, places);
             const int64_t mine = first + places[min(threadIdx.x % gathered, count - 1)];
-            operand_tile<Acc> thin = tile_at<Acc>(IsB ? p.b : p.a, batch, mine, mine + count, gathered);
+            operand_tile<Acc> thin = s.tile<Acc>(IsB ? p.b : p.a, mine, count);
             thin.mn_stride = 0, thin.flags &= ~(TM_K_MAJOR | TM_VECTORS);
-            const auto wide = tile_at<Acc>(IsB ? p.a : p.b, batch, other, other_size, TM_FIX_UP_LONG_SIDE);
-            multiply_tile<Core>(p, IsB ? wide : thin, IsB ? thin : wide, [&](int row, int col, Acc sum) {
+            const auto wide =
+                IsB ? s.rows_of<Acc>(p.a) : s.tile<Acc>(p.b, other, lesser<int64_t>(p.n - other, TM_FIX_UP_LONG_SIDE));
+            multiply_tile<Core>(p, IsB ? wide : thin, IsB ? thin : wide, s.k_count, [&](int row, int col, Acc sum) {
                 if ((IsB ? col : row) >= count) return;
-                if (!IsB) return t.finish(batch, first + places[row], other + col, sum);
-                if (other + row < p.m && !t.covers(false, batch, other + row))
-                    t.finish(batch, other + row, first + places[col], sum);
+                if (!IsB) return t.finish(s, first + places[row], other + col, sum);
+                if (other + row < s.end_row && !t.covers(false, s.batch, other + row))
+                    t.finish(s, other + row, first + places[col], sum);
             });
         }
     }

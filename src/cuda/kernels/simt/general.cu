@@ -2,8 +2,7 @@
 //
 // Shared memory: 16 k of 64 rows, for A and for B, as accumulators. One barrier after they are written, one after they
 // are read.
-#include "cuda/abi/variants.h"
-#include "cuda/kernels/epilogue/epilogue.cuh"
+#include "cuda/kernels/direct/direct.cuh"
 
 constexpr int tile_mn = 64, tile_k = 16, threads = 256;
 constexpr int spacing = 16, per_thread = tile_mn / spacing; // a thread owns every 16th row and column
@@ -37,18 +36,17 @@ template <class Acc> struct fetch {
     }
 };
 
-template <class Acc> DEVICE void multiply_tile(const tm_product &p, tm_work_tile tile) {
+template <class Acc> DEVICE void multiply_tile(const tm_product &p, const work &w) {
     __shared__ shared_tile<Acc> a_tile, b_tile;
-    const int64_t row = int64_t(tile.tile_row) * tile_mn, col = int64_t(tile.tile_col) * tile_mn;
-    const int64_t k_begin = tile.split * p.schedule.slice_k, k_end = lesser(k_begin + p.schedule.slice_k, p.k);
+    const int64_t k_end = w.k_begin + w.k_count;
     const int my_row = threadIdx.x / spacing, my_col = threadIdx.x % spacing;
 
     Acc acc[per_thread][per_thread] = {};
     fetch<Acc> a = {}, b = {};
-    for (int64_t k = k_begin - tile_k; k < k_end; k += tile_k) { // loads run one tile ahead
-        a.load(p.a, tile.batch, row, p.m, k + tile_k, k_end);
-        b.load(p.b, tile.batch, col, p.n, k + tile_k, k_end);
-        if (k >= k_begin) {
+    for (int64_t k = w.k_begin - tile_k; k < k_end; k += tile_k) { // loads run one tile ahead
+        a.load(p.a, w.batch, w.row, w.row + w.rows, k + tile_k, k_end);
+        b.load(p.b, w.batch, w.col, p.n, k + tile_k, k_end);
+        if (k >= w.k_begin) {
 #pragma unroll 4
             for (int step = 0; step < tile_k; step++)
 #pragma unroll
@@ -69,15 +67,17 @@ template <class Acc> DEVICE void multiply_tile(const tm_product &p, tm_work_tile
     for (int i = 0; i < per_thread * per_thread; i++) results[i] = acc[i / per_thread][i % per_thread];
 #pragma unroll 1
     for (int i = 0; i < per_thread * per_thread; i++) {
-        const int64_t r = row + my_row + i / per_thread * spacing, c = col + my_col + i % per_thread * spacing;
-        if (r < p.m && c < p.n) finish_element(p.out, tile.out_batch, r, c, results[i]);
+        const int row = my_row + i / per_thread * spacing, col = my_col + i % per_thread * spacing;
+        if (row < w.rows && col < w.cols) finish_element(p.out, w.out_batch, w.row + row, w.col + col, results[i]);
     }
 }
 
 template <class Acc> DEVICE void multiply(const tm_product &p) {
     pdl_wait_then_launch_dependents();
-    for (uint32_t index = blockIdx.x; index < p.schedule.work_tiles; index += gridDim.x)
-        multiply_tile<Acc>(p, tm_locate(&p.schedule, index));
+    for (uint32_t index = blockIdx.x; index < p.schedule.work_tiles; index += gridDim.x) {
+        work w(p, index, tile_mn, tile_mn);
+        if (!p.groups.bounds || w.enter_group(p, index, tile_mn, tile_mn)) multiply_tile<Acc>(p, w);
+    }
 }
 
 #define ENTRY(name, Acc, types)                                                                                        \

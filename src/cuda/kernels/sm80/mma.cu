@@ -29,16 +29,34 @@ template <class Scheme, int TileM, int TileN, int TileK, int WarpsM, int WarpsN,
 
 template <class S> struct work {
     tm_work_tile tile;
-    int row, col, k, k_count;
+    int row, col, end_row, k, k_count;
     int warp_row, warp_col; // within the tile
 
     DEVICE explicit work(const tm_product &p) : tile(tm_locate(&p.schedule, blockIdx.x)) {
         row = tile.tile_row * S::tile_m;
         col = tile.tile_col * S::tile_n;
+        end_row = int(p.m);
         k = tile.split * int(p.schedule.slice_k);
         k_count = min(int(p.schedule.slice_k), int(p.k) - k);
         warp_row = threadIdx.x / 32 % S::warps_m * S::warp_m;
         warp_col = threadIdx.x / 32 / S::warps_m * S::warp_n;
+    }
+
+    // In a grouped product, and after pdl_wait. Since chunks are aligned, groups may cut only an operand's slow
+    // direction. Returns whether there is a tile.
+    DEVICE bool enter_group(const tm_product &p) {
+        if (!p.groups.list) {
+            k = p.groups.bounds[tile.batch];
+            k_count = p.groups.bounds[tile.batch + 1] - k;
+            return true;
+        }
+        const tm_listed_tile listed = p.groups.list[blockIdx.x];
+        row = listed.row, end_row = listed.end_row;
+        col = listed.tile_col * S::tile_n;
+        k = 0, k_count = int(p.k);
+        tile.batch = tile.out_batch = listed.group;
+        tile.group = 0;
+        return end_row;
     }
 };
 
@@ -127,7 +145,7 @@ template <class S, int Variant> struct ring {
 
     DEVICE ring(const tm_planes_product &planes_, const tm_product &p, const work<S> &w, tm_pass pass)
         : planes(planes_),
-          a_copier(p.a, index_of(p.a, w.tile.batch, w.row, w.k) + pass.a * planes.a_plane_stride, p.m - w.row),
+          a_copier(p.a, index_of(p.a, w.tile.batch, w.row, w.k) + pass.a * planes.a_plane_stride, w.end_row - w.row),
           b_copier(p.b, index_of(p.b, w.tile.batch, w.col, w.k) + pass.b * planes.b_plane_stride, p.n - w.col),
           a_reader(w.warp_row), b_reader(w.warp_col), k_left(w.k_count) {}
 
@@ -216,13 +234,13 @@ DEVICE void tile_epilogue(typename S::acc_array &acc, const tm_planes_product &p
     const int first_row = w.row + w.warp_row, col = w.col + w.warp_col;
     const uint32_t buffer = shared_address(shared) + threadIdx.x / 32 * 16 * buffer_row_bytes<S::warp_n / 2>;
     static_assert(S::threads / 2 * buffer_row_bytes<S::warp_n / 2> <= S::stages * S::stage_bytes);
-    const int end_row = col < int(p.n) ? first_row + min(S::warp_m, int(p.m) - first_row) : 0;
+    const int end_row = col < int(p.n) ? first_row + min(S::warp_m, w.end_row - first_row) : 0;
 #pragma unroll 1
     for (int row = first_row; row < end_row; row += 16) {
         const fragment_place at = {int(w.tile.batch), row, afresh(col)};
         if constexpr (S::planes > 1) fragment_shifts<S::planes, S::warp_n / 2>(planes, at, verdict).undo(acc[0]);
         apply_epilogue(p.out, acc[0], fragment_places<typename S::narrow, typename S::acc_type, S::warp_n / 2>{p, at});
-        store_fragment<typename S::narrow, (S::planes > 1)>(acc[0], p, at, w.tile.out_batch, buffer);
+        store_fragment<typename S::narrow, (S::planes > 1)>(acc[0], p, at, end_row - row, w.tile.out_batch, buffer);
 #pragma unroll
         for (int i = 0; i < (S::warp_m / 16 - 1) * S::warp_n / 2; i++)
             acc[i / (S::warp_n / 2)][i % (S::warp_n / 2)] = acc[i / (S::warp_n / 2) + 1][i % (S::warp_n / 2)];
@@ -231,7 +249,7 @@ DEVICE void tile_epilogue(typename S::acc_array &acc, const tm_planes_product &p
 
 template <class S> DEVICE void multiply_tile(const tm_planes_product &planes, const work<S> &w, uint32_t verdict) {
     typename S::acc_array acc = {};
-    for (pass_list<S::is_integer> pass(planes, w.tile.group); pass.next();) {
+    for (pass_list<S::is_integer> pass(planes, w.tile.group); w.k_count && pass.next();) {
         if constexpr (S::is_integer) {
 #pragma unroll
             for (auto &fragment : acc) {
@@ -257,8 +275,9 @@ template <class S> DEVICE void multiply_residues(const tm_planes_product &planes
 }
 
 template <class S> DEVICE void multiply(const tm_planes_product &planes) {
-    const work<S> w(planes.product);
+    work<S> w(planes.product);
     pdl_wait_then_launch_dependents();
+    if (!S::may_widen && !S::has_residues && planes.product.groups.bounds && !w.enter_group(planes.product)) return;
     const uint32_t verdict = S::planes > 1 ? verdict_of(planes.product.meta) : 0;
     if (verdict & TM_ALL_BY_FMA) return;
     if constexpr (S::may_widen) {

@@ -35,9 +35,9 @@ template <int Count> constexpr int buffer_row_bytes = 4 * (2 * Count + 8); // th
 
 // Any other D gets its rows by way of the warp's buffer in shared memory, a lane to a column.
 template <class Stored, class Acc, int Count>
-DEVICE void store_by_rows(const Acc (&acc)[Count], Stored *first, const tm_product &p, fragment_place at,
+DEVICE void store_by_rows(const Acc (&acc)[Count], Stored *first, const tm_product &p, fragment_place at, int rows_left,
                           uint32_t buffer, bool spare) {
-    const int lane = int(threadIdx.x % 32), rows = min(16, int(p.m) - at.row);
+    const int lane = int(threadIdx.x % 32), rows = min(16, rows_left);
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < Count; i += 2)
@@ -62,15 +62,15 @@ DEVICE void store_by_rows(const Acc (&acc)[Count], Stored *first, const tm_produ
 }
 
 template <class Stored, class Acc, int Count>
-DEVICE void store_as(const Acc (&acc)[Count], const tm_product &p, fragment_place at, uint32_t out_batch,
+DEVICE void store_as(const Acc (&acc)[Count], const tm_product &p, fragment_place at, int rows_left, uint32_t out_batch,
                      uint32_t buffer, bool spare) {
     const tm_view &d = p.out.d;
     Stored *const first = (Stored *)d.data + index_of(d, out_batch, at.row, at.col);
     if (!(d.flags & TM_VECTORS) || at.col + 2 * Count > int(p.n) || spare)
-        return store_by_rows(acc, first, p, at, buffer, spare);
+        return store_by_rows(acc, first, p, at, rows_left, buffer, spare);
     const int row = int(threadIdx.x % 32 / 4);
     Stored *const rows[2] = {first + row * d.row_stride, first + (row + 8) * d.row_stride};
-    const bool inside[2] = {at.row + row < int(p.m), at.row + row + 8 < int(p.m)};
+    const bool inside[2] = {row < rows_left, row + 8 < rows_left};
     if constexpr (sizeof(Stored) == 2) {
         store_quads(acc, rows, inside);
     } else {
@@ -80,11 +80,11 @@ DEVICE void store_as(const Acc (&acc)[Count], const tm_product &p, fragment_plac
 
 // Narrow is D's 16-bit type if it may have one, or else the type of the accumulators.
 template <class Narrow, bool MaySpare, class Acc, int Count>
-DEVICE void store_fragment(const Acc (&acc)[Count], const tm_product &p, fragment_place at, uint32_t out_batch,
-                           uint32_t buffer) {
+DEVICE void store_fragment(const Acc (&acc)[Count], const tm_product &p, fragment_place at, int rows_left,
+                           uint32_t out_batch, uint32_t buffer) {
     if (sizeof(Narrow) == 2 && p.out.d.type != TILEMM_F32) {
-        store_as<Narrow>(acc, p, at, out_batch, buffer, false);
+        store_as<Narrow>(acc, p, at, rows_left, out_batch, buffer, false);
     } else {
-        store_as<Acc>(acc, p, at, out_batch, buffer, MaySpare && must_spare_fix_ups(p));
+        store_as<Acc>(acc, p, at, rows_left, out_batch, buffer, MaySpare && must_spare_fix_ups(p));
     }
 }
