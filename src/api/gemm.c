@@ -29,7 +29,7 @@ static bool changes_nothing(const tm_job *job, bool takes_pointers) {
 /* Refuses a job with groups, rows by index or a gate, as it was read, that the queue cannot do. */
 static tilemm_status check_extended(const tilemm_queue *queue, const tm_job *job, bool needs_data) {
     const char *field = job->groups.ends ? "ends" : job->rows ? "rows" : "gate";
-    if (!queue->backend->takes_pointers)
+    if (!queue->backend->gather)
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "%s is set, but %s takes no ends, rows or gate; use CUDA or the CPU",
                        field, queue->backend->name);
     if (tm_is_indirect(job))

@@ -13,6 +13,7 @@
 #include "cpu/quantised.h"
 #include "cpu/reference.h"
 #include "cpu/scratch.h"
+#include "cpu/unfused.h"
 
 enum { STACK_SCRATCH_BYTES = 12 << 10 };
 enum { ALL_ACCURACIES = (2 << TILEMM_ACCURACY_TF32) - 1 };
@@ -157,4 +158,6 @@ const tm_backend tm_cpu_backend = {.name = "cpu",
                                    .describe = describe,
                                    .gemm = gemm,
                                    .trim = trim,
+                                   .gather = tm_cpu_gather,
+                                   .apply_gate = tm_cpu_apply_gate,
                                    .quantised = &tm_cpu_quantised_steps};

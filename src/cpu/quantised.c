@@ -3,62 +3,12 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdatomic.h>
 
 #include "base/fp8.h"
-#include "base/threads.h"
-#include "cpu/exceptions.h"
-#include "cpu/finish.h"
 #include "cpu/pack.h"
-#include "cpu/table.h"
+#include "cpu/pass.h"
 
-enum { PIECE = 1024, TASK_ELEMENTS = 16384, THREAD_ELEMENTS = 65536 };
-
-/* ---- Sharing ---- */
-
-typedef struct pass pass;
-typedef void piece_function(const pass *work, const tm_area *piece);
-
-struct pass {
-    const tm_routines *routines;
-    const tm_recoding *recoding;
-    const tm_job *job;
-    const tm_raw_sums *sums;
-    _Atomic int32_t *stray;
-
-    piece_function *each;
-    tm_shape shape;
-    int64_t piece_rows, piece_cols;
-    _Atomic int64_t next;
-};
-
-static void take_pieces(void *context, int thread, int threads) {
-    (void)thread, (void)threads;
-    pass *work = context;
-    const int64_t down = tm_divide_up(work->shape.rows, work->piece_rows);
-    const int64_t across = tm_divide_up(work->shape.cols, work->piece_cols), all = work->shape.batch * down * across;
-    const int64_t together = tm_divide_up(TASK_ELEMENTS, work->piece_rows * tm_min(work->piece_cols, work->shape.cols));
-    for (int64_t first; (first = atomic_fetch_add(&work->next, together)) < all;)
-        for (int64_t index = first; index < tm_min(first + together, all); index++) {
-            const int64_t row = index / across % down * work->piece_rows, col = index % across * work->piece_cols;
-            work->each(work,
-                       &(tm_area){index / across / down, row, col, tm_min(work->piece_rows, work->shape.rows - row),
-                                  tm_min(work->piece_cols, work->shape.cols - col)});
-        }
-}
-
-static tilemm_status share_out(pass *work, int threads) {
-    const tm_cpu_kernel *kernel = tm_cpu_kernels;
-    while (!tm_machine_runs(tm_this_machine(), kernel)) kernel++;
-    work->routines = kernel->routines;
-    const double useful =
-        (double)work->shape.batch * (double)work->shape.rows * (double)work->shape.cols / THREAD_ELEMENTS;
-    tm_float_state before;
-    tm_hold_exceptions(&before);
-    tm_share(useful < threads ? (int)useful + 1 : threads, take_pieces, work);
-    tm_release_exceptions(&before, NULL);
-    return TILEMM_OK;
-}
+enum { PIECE = 1024 };
 
 /* The piece's first row, converted into contiguous elements. */
 static void read_row(const pass *work, tm_conversion conversion, void *to, int to_bytes, const tilemm_matrix *from,
@@ -166,7 +116,7 @@ static void dequantise_piece(const pass *work, const tm_area *piece) {
 static tilemm_status dequantise(void *state, const tm_recoding *recoding) {
     (void)state;
     pass work = {.recoding = recoding, .each = dequantise_piece, recoding->shape, 1, PIECE};
-    return share_out(&work, recoding->threads);
+    return tm_run_pass(&work, recoding->threads);
 }
 
 static tilemm_status fill_with_ones(void *state, int8_t *bytes, int64_t count) {
@@ -240,7 +190,7 @@ static void rescale_piece(const pass *work, const tm_area *piece) {
 static tilemm_status rescale(void *state, const tm_job *job, const tm_raw_sums *sums) {
     (void)state;
     pass work = {.job = job, .sums = sums, .each = rescale_piece, tm_shape_of(job, TM_D), RESCALED_ROWS, PIECE};
-    return share_out(&work, job->threads);
+    return tm_run_pass(&work, job->threads);
 }
 
 /* ---- Quantising ---- */
@@ -327,8 +277,8 @@ static tilemm_status quantise(void *state, const tm_recoding *recoding) {
                      recoding->scaling.block_rows,
                      tm_max(PIECE / block_cols, 1) * block_cols};
     pass rounding = {.recoding = recoding, .each = round_piece, recoding->shape, 1, PIECE};
-    share_out(&scanning, recoding->threads);
-    return share_out(&rounding, recoding->threads);
+    tm_run_pass(&scanning, recoding->threads);
+    return tm_run_pass(&rounding, recoding->threads);
 }
 
 /* ---- Packing ---- */
@@ -345,7 +295,7 @@ static void copy_piece(const pass *work, const tm_area *piece) {
 static tilemm_status copy_rows(void *state, const tm_recoding *recoding) {
     (void)state;
     pass work = {.recoding = recoding, .each = copy_piece, recoding->shape, PACKED_ROWS, PACKED_COLS};
-    return share_out(&work, recoding->threads);
+    return tm_run_pass(&work, recoding->threads);
 }
 
 static void pack_piece(const pass *work, const tm_area *piece) {
@@ -368,10 +318,10 @@ static tilemm_status pack_nibbles(void *state, const tm_recoding *recoding, int3
     (void)state;
     _Atomic int32_t found = 0;
     pass work = {.recoding = recoding, .stray = &found, .each = pack_piece, recoding->shape, PACKED_ROWS, PACKED_COLS};
-    share_out(&work, recoding->threads);
+    tm_run_pass(&work, recoding->threads);
     *stray = found;
     return TILEMM_OK;
 }
 
-const tm_quantised_steps tm_cpu_quantised_steps = {NULL,    NULL,     dequantise, fill_with_ones,
-                                                   rescale, quantise, copy_rows,  pack_nibbles};
+const tm_quantised_steps tm_cpu_quantised_steps = {NULL,     dequantise, fill_with_ones, rescale,
+                                                   quantise, copy_rows,  pack_nibbles};

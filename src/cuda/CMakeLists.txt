@@ -89,6 +89,8 @@ tilemm_cuda_image(combine kernels/reduce/combine.cu)
 tilemm_cuda_image(dequantise kernels/pack/dequantise.cu)
 tilemm_cuda_image(quantise kernels/pack/quantise.cu)
 tilemm_cuda_image(rescale kernels/reduce/rescale.cu)
+tilemm_cuda_image(gather kernels/pack/gather.cu)
+tilemm_cuda_image(gate kernels/reduce/gate.cu)
 tilemm_cuda_image(substitute kernels/simt/substitute.cu)
 
 foreach(type f32 f64 i32)

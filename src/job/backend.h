@@ -22,8 +22,18 @@ typedef struct {
     bool solves, has_unit_diagonal;
 } tm_substitution;
 
+/* Row i of `to` becomes row rows[i] / block_rows of `from`, bit for bit. An index outside 0 to all_rows - 1 means the
+ * last. `to` is a single column, or is by rows that are aligned and padded to 16 elements. */
+typedef struct {
+    tm_shape shape; /* of `to` */
+    tilemm_matrix from, to;
+    const int32_t *rows;
+    int64_t all_rows, block_rows;
+    int threads;
+} tm_gather;
+
 /* `state` is the back end's own queue. Info structs arrive zeroed and at their full size. The CPU back end keeps no
- * state, and fills only `trim` and the slots down to `gemm`; the core does the rest for it. */
+ * state, and fills only the slots down to `gemm`, `trim` and those for lowering; the core does the rest for it. */
 typedef struct {
     const char *name;
     bool takes_pointers; /* false: operands are opaque buffers, with an offset */
@@ -56,6 +66,13 @@ typedef struct {
     bool (*walks_triangles)(void *state, int32_t type, tilemm_accuracy accuracy);
     /* Whether `gemm` and `describe` take this job with its `rows` and its gate. NULL if they take none such. */
     bool (*fuses)(void *state, const tm_job *job);
+    /* For lowering those that it does not take. NULL if it refuses groups, rows and gates. The second makes D from
+     * `parts`, which is m x n in the accumulator's type and laid out as a gather's `to`, by the job's gate and
+     * activation alone. */
+    tilemm_status (*gather)(void *state, const tm_gather *gather);
+    tilemm_status (*apply_gate)(void *state, const tm_job *job, const tilemm_matrix *parts);
+    /* Refuses a job whose memory the passes of a lowering could not reach. NULL if there is no telling. */
+    tilemm_status (*check_memory)(void *state, const tm_job *job);
     /* The leaves of trmm and trsm, of at most a power of two of rows. NULL if products are to make them. */
     int64_t (*most_substituted_rows)(int32_t type);
     tilemm_status (*substitute)(void *state, const tm_substitution *leaf);

@@ -37,6 +37,7 @@ static tilemm_status check_shared(const tm_job *job, const char *name, const til
 tilemm_status tm_check_shared_by_groups(const tm_job *job) {
     const tm_scaling *a = &job->a_scaling, *b = &job->b_scaling;
     const bool along_k = job->groups.along_k;
+    if (along_k && job->b.flags & TILEMM_PACKED) return refuse("b has TILEMM_PACKED, but groups along k cannot cut it");
     if (job->batch <= 1) return TILEMM_OK;
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         if (tm_groups_share(job, operand))

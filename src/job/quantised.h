@@ -29,13 +29,12 @@ typedef struct {
 typedef struct {
     /* Whether `gemm` and `describe` take this quantised job as it is. NULL if they take none. */
     bool (*takes)(void *state, const tm_job *job);
-    /* Refuses a job whose memory the steps below could not reach. NULL if there is no telling. */
-    tilemm_status (*check)(void *state, const tm_job *job);
 
     /* to = (from - zero) scale, in F16, BF16 or F32, by rows that are aligned and padded to 16 elements. */
     tilemm_status (*dequantise)(void *state, const tm_recoding *recoding);
     tilemm_status (*fill_with_ones)(void *state, int8_t *bytes, int64_t count);
-    /* Makes D from the sums, which it may overwrite. The job's scales and zero points are constant along k. */
+    /* Makes D from the sums, which it may overwrite. The job's scales and zero points are constant along k. On a GPU
+     * it may have groups. */
     tilemm_status (*rescale)(void *state, const tm_job *job, const tm_raw_sums *sums);
 
     /* Writes `to` and the scales; tilemm_quantize says how. */

@@ -219,19 +219,23 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->workspace_bytes = problem->workspace_bytes;
 }
 
+void tm_drop_factors(tm_job *job) {
+    job->k = 0;
+    job->alpha = (tm_scalar){0, 0, 0};
+    job->alpha_pointer = NULL;
+    job->a = (tilemm_matrix){.type = job->a.type};
+    job->b = (tilemm_matrix){.type = job->b.type};
+    job->a_scaling = job->b_scaling = (tm_scaling){.block_rows = 1, .block_cols = 1};
+    job->rows = NULL;
+    job->a_rows = 0;
+}
+
 static void drop_unread_operands(tm_job *job) {
     if (is_zero(job->beta)) job->c = (tilemm_matrix){0};
     const bool has_no_group = tm_has_groups_of_rows(job) && job->batch == 0; /* every row lies past the last end */
     if (job->bias.type == TILEMM_ABSENT || has_no_group) job->bias = (tilemm_matrix){0};
     if (job->k == 0 || is_zero(job->alpha) || has_no_group) {
-        job->k = 0;
-        job->alpha = (tm_scalar){0, 0, 0};
-        job->alpha_pointer = NULL;
-        job->a = (tilemm_matrix){.type = job->a.type};
-        job->b = (tilemm_matrix){.type = job->b.type};
-        job->a_scaling = job->b_scaling = (tm_scaling){.block_rows = 1, .block_cols = 1};
-        job->rows = NULL;
-        job->a_rows = 0;
+        tm_drop_factors(job);
         if (tm_has_groups_of_rows(job) && job->bias.type) return;
         if (tm_has_groups_of_rows(job)) job->batch = 1;
         job->groups = (tm_grouping){0};

@@ -8,6 +8,9 @@
  * beta = 0, A and B at alpha = 0) is dropped. */
 tilemm_status tm_read_problem(const tilemm_problem *problem, tm_job *job);
 
+/* Leaves only the epilogue: k and alpha become 0, and A and B are not read. */
+void tm_drop_factors(tm_job *job);
+
 /* For a job that is not empty: every operand in use has data. */
 tilemm_status tm_check_data(const tm_job *job);
 

@@ -1,39 +1,33 @@
 #include "lowering/route.h"
 
-#include "base/error.h"
+#include "lowering/groups.h"
 #include "lowering/quantised.h"
+#include "lowering/unfused.h"
 
-typedef enum { DIRECT, UNSUPPORTED, QUANTISED } route;
+static bool takes_quantised(const tilemm_queue *queue, const tm_job *job) {
+    const tm_quantised_steps *steps = queue->backend->quantised;
+    return steps->takes && steps->takes(queue->state, job);
+}
 
-static bool is_fused(const tilemm_queue *queue, const tm_job *job) {
+static bool fuses(const tilemm_queue *queue, const tm_job *job) {
     return queue->backend->fuses && queue->backend->fuses(queue->state, job);
 }
 
-static route route_of(const tilemm_queue *queue, const tm_job *job) {
-    const bool needs_lowering = job->is_quantised && tm_needs_lowering(queue, job);
-    if (job->groups.ends && (tm_is_cpu(queue) || needs_lowering)) return UNSUPPORTED;
-    if ((job->rows || job->gate) && (needs_lowering || !is_fused(queue, job))) return UNSUPPORTED;
-    return needs_lowering ? QUANTISED : DIRECT;
-}
-
-static tilemm_status refuse(void) {
-    return tm_fail(TILEMM_ERROR_UNSUPPORTED, "this device has no kernel for the product's ends, rows or gate");
+/* NULL if the back end takes the job as it is. Rows go first: their copy is aligned, which may let the gate fuse. */
+static const tm_lowering_method *method_for(const tilemm_queue *queue, const tm_job *job) {
+    if ((!job->is_quantised || takes_quantised(queue, job)) && ((!job->rows && !job->gate) || fuses(queue, job)))
+        return NULL;
+    return job->rows ? &tm_gathering : job->gate ? &tm_gating : &tm_dequantising;
 }
 
 tilemm_status tm_route_gemm(const tilemm_queue *queue, const tm_job *job) {
-    switch (route_of(queue, job)) {
-    case UNSUPPORTED: return refuse();
-    case QUANTISED: return tm_run_lowered(queue, job);
-    case DIRECT: break;
-    }
-    return queue->backend->gemm(queue->state, job);
+    if (job->groups.ends && tm_is_cpu(queue)) return tm_run_groups(queue, job);
+    const tm_lowering_method *method = method_for(queue, job);
+    return method ? tm_run_lowered(method, queue, job) : queue->backend->gemm(queue->state, job);
 }
 
 tilemm_status tm_route_describe(const tilemm_queue *queue, const tm_job *job, tilemm_plan_info *info) {
-    switch (route_of(queue, job)) {
-    case UNSUPPORTED: return refuse();
-    case QUANTISED: return tm_describe_lowered(queue, job, info);
-    case DIRECT: break;
-    }
-    return queue->backend->describe(queue->state, job, info);
+    if (job->groups.ends && tm_is_cpu(queue)) return tm_describe_groups(queue, job, info);
+    const tm_lowering_method *method = method_for(queue, job);
+    return method ? tm_describe_lowered(method, queue, job, info) : queue->backend->describe(queue->state, job, info);
 }

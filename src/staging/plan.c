@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/types.h"
 #include "job/canonical.h"
+#include "job/scaling.h"
 #include "job/span.h"
 
 enum {
@@ -54,6 +55,8 @@ tm_job tm_cut_job(const tm_job *job, tm_box box, bool takes_pointers) {
     part.batch = box.count[TM_ALONG_BATCH];
     part.groups.first_group += box.start[TM_ALONG_BATCH];
     part.groups.first_row += box.start[TM_ALONG_M];
+    if (part.is_quantised)
+        tm_move_scalings(&part, box.start[TM_ALONG_BATCH], box.start[TM_ALONG_M], box.start[TM_ALONG_N]);
     if (part.rows) part.rows += box.start[TM_ALONG_M];
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         for (int axis = 0; axis < TM_AXES; axis++)

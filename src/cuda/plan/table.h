@@ -138,6 +138,7 @@ extern const int tm_kernel_count;
     X(splitk_reduce_c64, splitk_reduce) X(splitk_reduce_c128, splitk_reduce) \
     X(combine_f64, combine) X(combine_f32, combine) X(combine_i32, combine) \
     X(combine_i64, combine) X(combine_c64, combine) X(combine_c128, combine) \
+    X(gather_rows, gather) X(gate_f32, gate) X(gate_f64, gate) X(rescale_groups, rescale) \
     X(substitute_f64, substitute) X(substitute_f32, substitute) \
     X(substitute_c64, substitute) X(substitute_c128, substitute) \
     X(residues_scan_f64, pack_residues) X(residues_scan_c128, pack_residues) X(residues_scan_integers, pack_residues) \

@@ -2,13 +2,13 @@
 
 #include "base/error.h"
 #include "base/nibbles.h"
-#include "cuda/abi/quantised.h"
+#include "cuda/abi/lowering.h"
 #include "cuda/plan/operands.h"
 
 /* A thread block is worth taking a block of this size alone; or a larger one, if there are enough to fill the chip. */
 enum { LONE_BLOCK_ELEMENTS = 1 << 15 };
 
-static tilemm_status cut(tm_shape shape, int64_t piece_rows, int64_t piece_cols, tm_matrix_pieces *pieces) {
+tilemm_status tm_cut_into_pieces(tm_shape shape, int64_t piece_rows, int64_t piece_cols, tm_matrix_pieces *pieces) {
     const int64_t down = tm_divide_up(shape.rows, piece_rows), across = tm_divide_up(shape.cols, piece_cols);
     if (shape.batch > (INT32_MAX - TM_SUPPORT_THREADS) / (down * across))
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "%lld matrices of %lld x %lld are too much for one call; cut them up",
@@ -38,7 +38,7 @@ static tilemm_status launch_over(tm_target to, tm_support kernel, tm_recode *arg
 tilemm_status tm_launch_dequantise(tm_target to, const tm_recoding *recoding) {
     tm_recode arguments = arguments_of(recoding);
     tm_matrix_pieces octets;
-    TM_TRY(cut(recoding->shape, 1, TM_OCTET, &octets));
+    TM_TRY(tm_cut_into_pieces(recoding->shape, 1, TM_OCTET, &octets));
     return launch_over(to, TM_SUPPORT_dequantise, &arguments, octets);
 }
 
@@ -59,9 +59,15 @@ tilemm_status tm_launch_rescale(tm_target to, const tm_job *job, const tm_raw_su
                             tm_epilogue_of(job),
                             .n = (uint32_t)job->n,
                             .k = (uint32_t)job->k};
-    TM_TRY(cut(tm_shape_of(job, TM_D), 1, 4, &arguments.pieces));
-    return tm_launch_support(to, TM_SUPPORT_rescale, tm_divide_up(arguments.pieces.count, TM_SUPPORT_THREADS),
-                             &arguments);
+    TM_TRY(tm_cut_into_pieces(tm_shape_of(job, TM_D), 1, 4, &arguments.pieces));
+    const int64_t blocks = tm_divide_up(arguments.pieces.count, TM_SUPPORT_THREADS);
+    if (!tm_has_groups_of_rows(job)) return tm_launch_support(to, TM_SUPPORT_rescale, blocks, &arguments);
+    const tm_grouping *groups = &job->groups;
+    const int64_t end_group = groups->first_group + job->batch;
+    return tm_launch_support(to, TM_SUPPORT_rescale_groups, blocks,
+                             &(tm_rescale_groups){arguments, groups->ends, (int32_t)groups->first_row,
+                                                  (int32_t)groups->first_group, (int32_t)end_group,
+                                                  end_group == job->whole_batch});
 }
 
 static bool suits_teams(const tm_recoding *recoding, int64_t blocks, const tm_device_properties *properties) {
@@ -79,15 +85,15 @@ tilemm_status tm_launch_quantise(tm_target to, const tm_recoding *recoding) {
     const int of_type = recoding->from.type - TILEMM_F32;
     tm_recode arguments = arguments_of(recoding);
     tm_matrix_pieces blocks, strips, octets;
-    TM_TRY(cut(recoding->shape, scaling->block_rows, scaling->block_cols, &blocks));
+    TM_TRY(tm_cut_into_pieces(recoding->shape, scaling->block_rows, scaling->block_cols, &blocks));
     if (suits_teams(recoding, blocks.count, &to.context->properties)) {
         arguments.block_octets = tm_make_divisor((uint32_t)tm_divide_up(scaling->block_cols, TM_OCTET));
         const int64_t threads = tm_divide_up(scaling->block_rows * arguments.block_octets.value, TM_HELD_OCTETS);
         while (1 << arguments.team_bits < tm_min(threads, TM_SUPPORT_THREADS)) arguments.team_bits++;
         return launch_over(to, (tm_support)(TM_SUPPORT_quantise_blocks_f32 + of_type), &arguments, blocks);
     }
-    TM_TRY(cut(recoding->shape, TM_AMAX_STRIP_ROWS, TM_OCTET, &strips));
-    TM_TRY(cut(recoding->shape, 1, TM_OCTET, &octets));
+    TM_TRY(tm_cut_into_pieces(recoding->shape, TM_AMAX_STRIP_ROWS, TM_OCTET, &strips));
+    TM_TRY(tm_cut_into_pieces(recoding->shape, 1, TM_OCTET, &octets));
     TM_TRY(launch_over(to, TM_SUPPORT_quantise_clear, &arguments, blocks));
     TM_TRY(launch_over(to, (tm_support)(TM_SUPPORT_quantise_amax_f32 + of_type), &arguments, strips));
     TM_TRY(launch_over(to, TM_SUPPORT_quantise_scales, &arguments, blocks));
@@ -98,6 +104,7 @@ tilemm_status tm_launch_pack_nibbles(tm_target to, const tm_recoding *recoding, 
     tm_recode arguments = arguments_of(recoding);
     tm_matrix_pieces words;
     arguments.stray = stray;
-    TM_TRY(cut((tm_shape){recoding->shape.rows, TM_NIBBLE_ROW_BYTES(recoding->shape.cols), 1}, 1, 4, &words));
+    TM_TRY(tm_cut_into_pieces((tm_shape){recoding->shape.rows, TM_NIBBLE_ROW_BYTES(recoding->shape.cols), 1}, 1, 4,
+                              &words));
     return launch_over(to, TM_SUPPORT_pack_nibbles, &arguments, words);
 }

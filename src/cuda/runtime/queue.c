@@ -10,6 +10,7 @@
 #include "cuda/runtime/pool.h"
 #include "cuda/runtime/product.h"
 #include "cuda/runtime/quantised.h"
+#include "cuda/runtime/unfused.h"
 #include "job/backend.h"
 
 typedef struct {
@@ -151,6 +152,8 @@ static tilemm_status check_pointers(const cuda_queue *queue, const tm_job *job) 
                                         "d.data", "workspace", "alpha_pointer", "beta_pointer"};
     for (int i = 0; i < TM_COUNT(names); i++)
         TM_TRY(check_pointer(queue, names[job->is_turned && i < 2 ? 1 - i : i], pointers[i]));
+    TM_TRY(check_pointer(queue, "ends", job->groups.ends));
+    TM_TRY(check_pointer(queue, "rows", job->rows));
     if (!job->is_quantised) return TILEMM_OK;
     TM_TRY(check_scaling(queue, &job->a_scaling));
     return check_scaling(queue, &job->b_scaling);
@@ -195,10 +198,24 @@ static bool takes_quantised(void *state, const tm_job *job) {
     return tm_takes_quantised(job, &((cuda_queue *)state)->shared->properties);
 }
 
-static tilemm_status check_quantised(void *state, const tm_job *job) {
+static tilemm_status check_memory(void *state, const tm_job *job) {
     bool pushed = false;
     TM_TRY(enter(((cuda_queue *)state)->context, &pushed));
     return leave(pushed, check_pointers(state, job));
+}
+
+static tilemm_status gather(void *state, const tm_gather *rows) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, tm_launch_gather((tm_target){queue->shared, queue->stream}, rows));
+}
+
+static tilemm_status apply_gate(void *state, const tm_job *job, const tilemm_matrix *parts) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, tm_launch_gate((tm_target){queue->shared, queue->stream}, job, parts));
 }
 
 static tilemm_status dequantise(void *state, const tm_recoding *recoding) {
@@ -253,8 +270,8 @@ static tilemm_status pack_nibbles(void *state, const tm_recoding *recoding, int3
                              : status);
 }
 
-static const tm_quantised_steps quantised_steps = {takes_quantised, check_quantised, dequantise, fill_with_ones,
-                                                   rescale,         quantise,        copy_rows,  pack_nibbles};
+static const tm_quantised_steps quantised_steps = {takes_quantised, dequantise, fill_with_ones, rescale,
+                                                   quantise,        copy_rows,  pack_nibbles};
 
 static tilemm_status wait_for(void *state) {
     const cuda_queue *queue = state;
@@ -367,6 +384,9 @@ const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .return_scratch = return_scratch,
                                     .combine = combine,
                                     .walks_triangles = walks_triangles,
+                                    .gather = gather,
+                                    .apply_gate = apply_gate,
+                                    .check_memory = check_memory,
                                     .most_substituted_rows = most_substituted_rows,
                                     .substitute = substitute,
                                     .quantised = &quantised_steps};

@@ -1,4 +1,4 @@
-// The passes before a quantised product that runs as a plain one; see quantised/lowering.c.
+// The passes before a quantised product that runs as a plain one; see lowering/quantised.c.
 #include "base/nibbles.h"
 #include "cuda/kernels/pack/octets.cuh"
 
