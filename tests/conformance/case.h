@@ -67,6 +67,17 @@ typedef enum {
     THEN_OVERLAP     /* D on top of A must be refused */
 } follow_up;
 
+/* How a batch of groups cuts the rows, or k. */
+typedef enum {
+    NO_GROUPS,
+    ENDS_UNEVEN, /* with empty groups, and groups of one */
+    ENDS_SHORT,  /* the same, and the last third is in no group */
+    ENDS_BAD,    /* some are negative, decrease or lie beyond; only for a GPU */
+    ENDS_ALL_EMPTY,
+    ENDS_ALL_IN_ONE,
+    ENDS_ONE_EACH
+} ends_kind;
+
 typedef struct {
     int m, n, k;
 } tile_shape;
@@ -82,6 +93,13 @@ typedef struct {
     bool in_place; /* C is exactly D */
     tilemm_activation activation;
     tilemm_accuracy accuracy;
+
+    ends_kind ends;
+    bool along_k;
+    int64_t a_rows;          /* if not 0, m of these are picked at random */
+    bool has_bad_rows;       /* only for a GPU */
+    bool poisons_neighbours; /* NaN fills every other group, what is in no group, and the rows that are not picked */
+    tilemm_gate gate;        /* n counts D's columns */
 
     double error_factor; /* if not 0, a tighter one than the contract's */
     bool exact;          /* the result must be the true one, rounded once */

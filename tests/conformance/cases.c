@@ -156,6 +156,7 @@ void add_all_cases(case_list *list) {
     for (const mode *how = modes; how < modes + mode_count; how++) add_second_calls(list, how, effort_for(how));
     for (const mode *how = modes; how < modes + mode_count; how++)
         if (is_integer(how->a)) add_modular_cases(list, how);
+    for (const mode *how = modes; how < modes + mode_count; how++) add_grouped_cases(list, how, effort_for(how));
     add_quantised_cases(list);
     if (strncmp(list->device.id, "cuda", 4) != 0) return;
     for_each_tile(list, add_forced_plans);

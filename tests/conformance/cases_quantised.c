@@ -179,6 +179,8 @@ void add_quantised_cases(case_list *list) {
         add_shapes(list, how,
                    family_of(how) == 2 || (how->scalings[B].has_zero && how->a == TILEMM_I8) ? EFFORT_QUICK
                                                                                              : EFFORT_FULL);
+        add_grouped_cases(list, how,
+                          family_of(how) < TILED_MODES || how->scalings[A].has_zero ? EFFORT_QUICK : EFFORT_FULL);
         if (family_of(how) < TILED_MODES) add_tiles(list, how);
     }
 }

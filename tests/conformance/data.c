@@ -3,21 +3,54 @@
 #include <math.h>
 #include <stdlib.h>
 
-extent operand_extent(const test_case *test, int operand) {
-    return (extent){test->batch, operand == B ? test->k : test->m, operand == A ? test->k : test->n};
+#include "indices.h"
+
+static bool is_shared_by_groups(const test_case *test, int operand) {
+    return test->ends && (test->along_k ? operand == A || operand == B : operand != B && operand != BIAS);
 }
 
-extent operand_period(const test_case *test, int operand) {
+extent operand_extent(const test_case *test, int operand) {
+    return (extent){is_shared_by_groups(test, operand) ? 1 : test->batch,
+                    operand == B                   ? test->k
+                    : operand == A && test->a_rows ? test->a_rows
+                                                   : test->m,
+                    operand == A                 ? test->k
+                    : operand != D && test->gate ? 2 * test->n
+                                                 : test->n};
+}
+
+unsigned broadcast_of(const test_case *test, int operand) {
+    return test->operands[operand].broadcast | (is_shared_by_groups(test, operand) ? BATCHES : 0);
+}
+
+static extent shortened(const test_case *test, extent size) {
     const bool deep = test->k > 1000;
-    extent period = operand_extent(test, operand);
     if (!test->every_value) {
-        period.batches = least(period.batches, test->m * test->n * test->k <= 4096 ? 251 : 5);
-        if (operand != B && test->scalings[A].block_lines <= 1) period.rows = least(period.rows, deep ? 11 : 37);
-        if (operand != A && test->scalings[B].block_lines <= 1) period.columns = least(period.columns, deep ? 13 : 41);
+        size.batches = least(size.batches, test->m * test->n * test->k <= 4096 ? 251 : test->ends ? 11 : 5);
+        if (test->scalings[A].block_lines <= 1) size.rows = least(size.rows, deep ? 11 : 37);
+        if (test->scalings[B].block_lines <= 1) size.columns = least(size.columns, deep ? 13 : 41);
     }
-    const unsigned broadcast = test->operands[operand].broadcast;
-    return (extent){broadcast & BATCHES ? 1 : most(period.batches, 1), broadcast & ROWS ? 1 : most(period.rows, 1),
-                    broadcast & COLUMNS ? 1 : most(period.columns, 1)};
+    return size;
+}
+
+static extent at_least_one(extent size, unsigned broadcast) {
+    return (extent){broadcast & BATCHES ? 1 : most(size.batches, 1), broadcast & ROWS ? 1 : most(size.rows, 1),
+                    broadcast & COLUMNS ? 1 : most(size.columns, 1)};
+}
+
+extent factors_period(const test_case *test) {
+    const extent size = {test->batch, operand_extent(test, A).rows, operand_extent(test, B).columns};
+    return at_least_one(shortened(test, size), 0);
+}
+
+/* k never repeats, and nor does D along the dimension that indices cut. */
+extent operand_period(const test_case *test, int operand) {
+    const extent size = operand_extent(test, operand);
+    extent period = shortened(test, size);
+    if (operand == A) period.columns = size.columns;
+    if (operand == B || (operand == D && (test->a_rows || has_groups_of_rows(test)))) period.rows = size.rows;
+    if (operand == D && test->along_k) period.batches = size.batches;
+    return at_least_one(period, broadcast_of(test, operand));
 }
 
 /* Where an element lies. A line is a column of B, or a row of any other operand. */
@@ -153,6 +186,22 @@ static number next_value(position *at) {
     return (number){.real = real, .imag = types[operand->type].is_complex ? floating_value(at) : 0};
 }
 
+/* The case has every value. */
+static void poison_neighbours(const test_case *test, int operand, const table *values) {
+    int64_t *bounds = make_bounds(test);
+    for (extent at = {0}; at.batches < values->size.batches; at.batches++)
+        for (at.rows = 0; at.rows < values->size.rows; at.rows++)
+            for (at.columns = 0; at.columns < values->size.columns; at.columns++) {
+                const int64_t place = test->along_k && operand == A ? at.columns : at.rows;
+                int64_t group = at.batches;
+                while (is_shared_by_groups(test, operand) && group < test->batch && bounds[group + 1] <= place) group++;
+                if (test->a_rows ? operand == A && at.rows % 2 : group % 2 || group == test->batch)
+                    memset(table_element(values, at.batches, at.rows, at.columns), 0xff,
+                           (size_t)types[values->type].bytes);
+            }
+    free(bounds);
+}
+
 table make_table(const test_case *test, int operand) {
     const operand_case *spec = &test->operands[operand];
     const bool poison = operand == D || spec->data == DATA_POISON || spec->type == TILEMM_ABSENT;
@@ -175,5 +224,6 @@ table make_table(const test_case *test, int operand) {
                 at.step = operand == B ? row : column;
                 store_number(spec->type, element, next_value(&at));
             }
+    if (test->poisons_neighbours && operand <= B) poison_neighbours(test, operand, &values);
     return values;
 }

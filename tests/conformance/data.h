@@ -25,6 +25,12 @@ static inline char *table_element(const table *values, int64_t batch, int64_t ro
 
 extent operand_extent(const test_case *test, int operand);
 
+/* The dimensions whose stride is 0: the case's, and the batch of an operand that groups share. */
+unsigned broadcast_of(const test_case *test, int operand);
+
+/* After how many batches, rows of A and columns of B the factors repeat, if nothing is broadcast. */
+extent factors_period(const test_case *test);
+
 /* After how many batches, rows and columns the operand repeats. At least 1 each. */
 extent operand_period(const test_case *test, int operand);
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "indices.h"
+
 static const char *const operand_names[OPERANDS] = {"A", "B", "C", "bias", "D"};
 
 bool fixture_fails(fixture *setup, const char *format, ...) {
@@ -36,6 +38,7 @@ static void end_case(fixture *setup) {
         setup->scalings[index / 2][index % 2].elements = NULL;
         setup->placed_scalings[index / 2][index % 2].letter = 0;
     }
+    setup->indices[ENDS].written = setup->indices[PICKED_ROWS].written = false;
     free_reference(&setup->expected);
     setup->expected = (reference){0};
 }
@@ -50,6 +53,10 @@ void close_fixture(fixture *setup) {
     for (int index = 0; index < 2 * SCALING_PARTS; index++) {
         release_host(&setup->placed_scalings[index / 2][index % 2].host);
         tilemm_free(setup->queue, setup->placed_scalings[index / 2][index % 2].device.memory);
+    }
+    for (placed_operand *placed = setup->indices; placed < setup->indices + INDEX_ARRAYS; placed++) {
+        release_host(&placed->host);
+        tilemm_free(setup->queue, placed->device.memory);
     }
     release_host(&setup->download);
     release_host(&setup->results);
@@ -132,6 +139,36 @@ static bool set_scaling(fixture *setup, int operand, char letter, tilemm_scaling
            place_scaling(setup, operand, ZERO, letter, &scaling->zero);
 }
 
+bool place_indices(fixture *setup, int array, int32_t *numbers, int64_t count, const int32_t **placed) {
+    placed_operand *indices = &setup->indices[array];
+    const size_t bytes = (size_t)count * sizeof *numbers;
+    indices->place.matrix.data = indices->image = memcpy(reserve_host(&indices->host, bytes), numbers, bytes);
+    free(numbers);
+    if (!setup->is_cpu) {
+        if (!succeeded(setup, reserve_device(setup->queue, &indices->device, bytes, setup->exact_allocations),
+                       "tilemm_alloc") ||
+            !copy(setup, TILEMM_TO_DEVICE, indices->device.memory, indices->image, bytes))
+            return false;
+        indices->place.matrix.data = indices->device.memory;
+    }
+    indices->written = true;
+    *placed = indices->place.matrix.data;
+    return true;
+}
+
+static bool set_indices(fixture *setup, tilemm_problem *problem) {
+    const test_case *test = setup->test;
+    const placed_operand *ends = &setup->indices[ENDS], *rows = &setup->indices[PICKED_ROWS];
+    if (test->along_k) problem->flags |= TILEMM_GROUPS_ALONG_K;
+    problem->a_rows = test->a_rows;
+    problem->gate = test->gate;
+    if (ends->written) problem->ends = ends->place.matrix.data;
+    if (rows->written) problem->rows = rows->place.matrix.data;
+    return (!test->ends || ends->written || place_indices(setup, ENDS, make_ends(test), test->batch, &problem->ends)) &&
+           (!test->a_rows || rows->written ||
+            place_indices(setup, PICKED_ROWS, make_rows(test), test->m, &problem->rows));
+}
+
 static tilemm_scalar scalar_for(tilemm_type type, number value) {
     if (is_integer(type)) return tilemm_integer(value.integer);
     return types[type].is_complex ? tilemm_complex(value.real, value.imag) : tilemm_real(value.real);
@@ -139,7 +176,8 @@ static tilemm_scalar scalar_for(tilemm_type type, number value) {
 
 /* B is shared by the batch. */
 static bool pack_b(fixture *setup) {
-    tilemm_packing packing = {sizeof packing, .k = setup->test->k, setup->test->n, setup->operands[B].place.matrix};
+    tilemm_packing packing = {sizeof packing, .k = setup->test->k, setup->operands[B].place.size.columns,
+                              setup->operands[B].place.matrix};
     if (setup->test->scalings[B].has_four_bits) packing.b.flags |= TILEMM_FOUR_BITS;
     if (!succeeded(setup, tilemm_pack(setup->queue, &packing), "tilemm_pack") ||
         !succeeded(setup, reserve_device(setup->queue, &setup->packed, packing.bytes, setup->exact_allocations),
@@ -169,6 +207,7 @@ bool choose_layout(fixture *setup, const char *letters) {
     problem->modulus = test->modulus;
     problem->activation = test->activation;
     problem->accuracy = test->accuracy;
+    if (!set_indices(setup, problem)) return false;
     if (is_quantised(test) && !(set_scaling(setup, A, letters[0], &problem->a_scaling) &&
                                 set_scaling(setup, B, letters[1], &problem->b_scaling)))
         return false;
@@ -255,12 +294,16 @@ static void print_scalar(FILE *text, const char *name, const tilemm_scalar *scal
 void describe_problem(const fixture *setup, char *text, size_t size) {
     static const char *const accuracies[] = {"", " strict", " fast", " tf32"};
     static const char *const activations[] = {"", " relu", " gelu", " gelu_tanh", " silu"};
+    static const char *const ends[] = {"", "uneven", "short", "bad", "all_empty", "all_in_one", "one_each"};
     const test_case *test = setup->test;
     FILE *line = fmemopen(text, size, "w");
     if (!line) return;
     fprintf(line, "%s %lldx%lldx%lld", test->name, (long long)test->m, (long long)test->n, (long long)test->k);
     if (test->batch != 1) fprintf(line, " batch=%lld", (long long)test->batch);
     fprintf(line, "%s%s%s", accuracies[test->accuracy], activations[test->activation], test->in_place ? " C=D" : "");
+    if (test->ends) fprintf(line, " %s=%s", test->along_k ? "ends_of_k" : "ends", ends[test->ends]);
+    if (test->a_rows) fprintf(line, " a_rows=%lld", (long long)test->a_rows);
+    if (test->gate) fprintf(line, " gate=%s", test->gate == TILEMM_GATE_HALVES ? "halves" : "interleaved");
     if (test->modulus) fprintf(line, " modulus=%llu", (unsigned long long)test->modulus);
     for (const scaling_case *scaling = test->scalings; scaling < test->scalings + 2; scaling++)
         if (scaling->has_scale)

@@ -15,6 +15,8 @@ typedef struct {
     arena image_arena, host, device;
 } placed_operand;
 
+enum { ENDS, PICKED_ROWS, OTHER_ENDS, INDEX_ARRAYS };
+
 typedef struct {
     tilemm_queue *queue;
     bool is_cpu;
@@ -27,6 +29,7 @@ typedef struct {
     placed_operand operands[OPERANDS];
     table scalings[2][SCALING_PARTS];
     placed_operand placed_scalings[2][SCALING_PARTS];
+    placed_operand indices[INDEX_ARRAYS];
     tilemm_problem problem;
 
     char *result; /* D after fetch_result, dense and by rows */
@@ -46,6 +49,9 @@ void begin_case(fixture *setup, const test_case *test);
 
 /* Sets `problem`, from four letters, without writing any operand yet, unless B is to be packed. */
 bool choose_layout(fixture *setup, const char *letters);
+
+/* Puts `count` numbers in the queue's memory, in place of that array's last ones, and frees them. */
+bool place_indices(fixture *setup, int array, int32_t *numbers, int64_t count, const int32_t **placed);
 
 /* Writes the inputs if they are not there, and puts D back as it was. */
 bool prepare_operands(fixture *setup);

@@ -15,9 +15,10 @@ layout make_layout(const test_case *test, int operand, char letter) {
     layout place = {.size = operand_extent(test, operand), .guard = operand == D ? 0xa5 : 0xff};
     if (spec->type == TILEMM_ABSENT) return place;
     const int64_t bytes = types[spec->type].bytes, step = letter == 's' ? 2 : 1;
-    const int64_t batches = spec->broadcast & BATCHES ? 1 : most(place.size.batches, 1);
-    const int64_t rows = spec->broadcast & ROWS ? 1 : most(place.size.rows, 1);
-    const int64_t columns = spec->broadcast & COLUMNS ? 1 : most(place.size.columns, 1);
+    const unsigned broadcast = broadcast_of(test, operand);
+    const int64_t batches = broadcast & BATCHES ? 1 : most(place.size.batches, 1);
+    const int64_t rows = broadcast & ROWS ? 1 : most(place.size.rows, 1);
+    const int64_t columns = broadcast & COLUMNS ? 1 : most(place.size.columns, 1);
     const bool by_columns = strchr("cCen", letter) != NULL;
     const int64_t lead = padded((by_columns ? rows : columns) * step, letter, bytes);
     const int64_t counts[3] = {batches, rows, columns};
@@ -32,7 +33,7 @@ layout make_layout(const test_case *test, int operand, char letter) {
         const int64_t span = (counts[dimension] - 1) * strides[dimension];
         end += span;
         if (reversed[dimension]) offset += span;
-        strides[dimension] *= spec->broadcast & 1u << dimension ? 0 : reversed[dimension] ? -1 : 1;
+        strides[dimension] *= broadcast & 1u << dimension ? 0 : reversed[dimension] ? -1 : 1;
     }
     place.matrix = (tilemm_matrix){NULL, offset, strides[1], strides[2], strides[0], spec->type, spec->flags};
     place.image_bytes = (size_t)(test->tight ? end * bytes : round_up(end * bytes, 256));

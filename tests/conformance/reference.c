@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "indices.h"
+
 /* One batch of A or B, with each line of k elements contiguous. */
 typedef struct {
     int64_t lines, k;
@@ -22,7 +24,7 @@ static bool is_zero(number value) { return value.real == 0 && value.imag == 0 &&
 
 static factor unpack(const test_case *test, int operand, const table *values, const table *scaling, int64_t batch) {
     const int64_t k = is_zero(test->alpha) ? 0 : test->k, bytes = types[values->type].bytes;
-    const extent period = is_quantised(test) ? operand_period(test, D) : values->size;
+    const extent period = is_quantised(test) ? factors_period(test) : values->size;
     factor unpacked = {.lines = operand == A ? period.rows : period.columns, .k = k};
     const int64_t count = unpacked.lines * k, steps = operand == A ? values->size.columns : values->size.rows;
     const int64_t step_bytes = steps == 1 ? 0 : operand == A ? bytes : bytes * values->size.columns;
@@ -89,13 +91,13 @@ static expected_value expect_integer(const test_case *test, const uint64_t *a, c
 }
 
 /* The contract's factor on abs(alpha) abs(A) abs(B) + abs(beta C) + abs(bias). */
-static double error_factor(const test_case *test) {
+static double error_factor(const test_case *test, int64_t terms) {
     const type_facts *type = &types[test->operands[A].type];
     const bool has_modes = type->precision == 24;
     const double unit = type->precision == 53 ? 0x1p-53 : has_modes ? 0x1p-24 : 0x1p-23;
     const double extra_terms = has_modes && test->accuracy == TILEMM_ACCURACY_FAST ? 32 : 8;
     const double input_loss = has_modes && test->accuracy == TILEMM_ACCURACY_TF32 ? 0x1p-10 : 0;
-    const double k = (double)test->k;
+    const double k = (double)terms;
     if (is_weights_only(test) && test->scalings[B].block_k)
         return (k + extra_terms) * unit + ldexp(2.01, -type->precision);
     if (test->error_factor) return test->error_factor;
@@ -136,11 +138,10 @@ static void allow_rounding(const test_case *test, expected_value *want) {
 }
 
 static expected_value expect_floating(const test_case *test, const factor *a, int64_t a_at, const factor *b,
-                                      int64_t b_at, number c, number bias) {
+                                      int64_t b_at, int64_t k, number c, number bias) {
     const type_facts *type = &types[test->operands[A].type];
     const bool extended = type->precision == 53 && !test->exact;
     const number alpha = test->alpha, beta = test->beta;
-    const int64_t k = a->k;
     long double real = dot(a->real + a_at, b->real + b_at, k, extended);
     expected_value want = {.real = alpha.real * real + (long double)beta.real * c.real + bias.real};
     if (type->is_complex) {
@@ -155,11 +156,71 @@ static expected_value expect_floating(const test_case *test, const factor *a, in
     if (!test->exact && isfinite(want.real) && isfinite(want.imag)) {
         const long double scale = modulus(alpha) * dot(a->size + a_at, b->size + b_at, k, false) +
                                   (long double)modulus(beta) * modulus(c) + modulus(bias);
-        want.bound = (double)(error_factor(test) * scale);
+        want.bound = (double)(error_factor(test, test->along_k ? k : test->k) * scale);
     }
+    return want;
+}
+
+/* The terms that the rows of D from `first_row` to `end_row` sum, for one batch or group. */
+typedef struct {
+    int64_t batch, first_row, end_row, first_k, k;
+    bool has_bias;
+} share;
+
+typedef struct {
+    const test_case *test;
+    const table *inputs;
+    const int32_t *rows;
+    share part;
+    factor a, b;
+} summing;
+
+/* Before the activation. `column` counts B's. */
+static expected_value expect_sum(const summing *of, int64_t row, int64_t column) {
+    const test_case *test = of->test;
+    const factor *a = &of->a, *b = &of->b;
+    const extent at = {of->part.batch, row, column};
+    const int64_t a_row = test->a_rows ? row_meant(test, of->rows[row]) : row, k = least(of->part.k, a->k);
+    const int64_t first_k = k ? of->part.first_k : 0;
+    const int64_t a_at = a_row % a->lines * a->k + first_k, b_at = column % b->lines * b->k + first_k;
+    const number c = addend(test, of->inputs, C, at);
+    const number bias = of->part.has_bias ? addend(test, of->inputs, BIAS, at) : (number){0};
+    return is_integer(test->operands[D].type) ? expect_integer(test, a->integer + a_at, b->integer + b_at, k, c, bias)
+                                              : expect_floating(test, a, a_at, b, b_at, k, c, bias);
+}
+
+/* The two parts are multiplied in the type of the sums. */
+static void apply_gate(const test_case *test, expected_value *gate, expected_value other) {
+    const bool is_f64 = test->operands[D].type == TILEMM_F64;
+    const long double product = gate->real * other.real;
+    const long double most_product = (fabsl(gate->real) + gate->bound) * (fabsl(other.real) + other.bound);
+    gate->bound = (double)(gate->bound * (fabsl(other.real) + other.bound) + fabsl(gate->real) * other.bound +
+                           most_product * (is_f64 ? 0x1p-53 : 0x1p-24));
+    gate->real = test->exact && !is_f64 ? (float)product : product;
+}
+
+static expected_value expect_element(const summing *of, int64_t row, int64_t column) {
+    const test_case *test = of->test;
+    const bool is_interleaved = test->gate == TILEMM_GATE_INTERLEAVED;
+    expected_value want = expect_sum(of, row, is_interleaved ? 2 * column : column);
+    if (is_integer(test->operands[D].type)) return want;
     activate(test, &want);
+    if (test->gate) apply_gate(test, &want, expect_sum(of, row, is_interleaved ? 2 * column + 1 : test->n + column));
     allow_rounding(test, &want);
     return want;
+}
+
+/* In groups of rows, the rows past the last end are one more share. */
+static share share_of(const test_case *test, const int64_t *bounds, int64_t index, int64_t rows) {
+    if (!test->ends) return (share){index, 0, rows, 0, test->k, true};
+    if (test->along_k) return (share){index, 0, rows, bounds[index], bounds[index + 1] - bounds[index], true};
+    if (index == test->batch) return (share){0, bounds[index], rows, 0, 0, false};
+    return (share){index, bounds[index], bounds[index + 1], 0, test->k, true};
+}
+
+static void free_factor(const factor *unpacked) {
+    free(unpacked->real);
+    free(unpacked->integer);
 }
 
 reference make_reference(const test_case *test, const table inputs[OPERANDS], table scalings[2][SCALING_PARTS]) {
@@ -170,21 +231,24 @@ reference make_reference(const test_case *test, const table inputs[OPERANDS], ta
                           (table){type, period, allocate(count * (size_t)types[type].bytes)},
                           allocate((size_t)(period.batches * period.rows))};
     expected_value *want = expected.values;
-    for (extent at = {0}; at.batches < period.batches; at.batches++) {
-        const factor a = unpack(test, A, &inputs[A], scalings[A], at.batches),
-                     b = unpack(test, B, &inputs[B], scalings[B], at.batches);
-        for (at.rows = 0; at.rows < period.rows; at.rows++)
-            for (at.columns = 0; at.columns < period.columns; at.columns++) {
-                const int64_t a_at = at.rows % a.lines * a.k, b_at = at.columns % b.lines * b.k;
-                const number c = addend(test, inputs, C, at), bias = addend(test, inputs, BIAS, at);
-                *want++ = is_integer(type) ? expect_integer(test, a.integer + a_at, b.integer + b_at, a.k, c, bias)
-                                           : expect_floating(test, &a, a_at, &b, b_at, c, bias);
-            }
-        free(a.real);
-        free(a.integer);
-        free(b.real);
-        free(b.integer);
+    int64_t *bounds = make_bounds(test);
+    int32_t *rows = make_rows(test);
+    for (int64_t index = 0; index < (has_groups_of_rows(test) ? test->batch + 1 : period.batches); index++) {
+        const share part = share_of(test, bounds, index, period.rows);
+        if (part.first_row == part.end_row) continue;
+        const summing of = {test,
+                            inputs,
+                            rows,
+                            part,
+                            unpack(test, A, &inputs[A], scalings[A], part.batch),
+                            unpack(test, B, &inputs[B], scalings[B], part.batch)};
+        for (int64_t row = part.first_row; row < part.end_row; row++)
+            for (int64_t column = 0; column < period.columns; column++) *want++ = expect_element(&of, row, column);
+        free_factor(&of.a);
+        free_factor(&of.b);
     }
+    free(bounds);
+    free(rows);
     return expected;
 }
 

@@ -8,10 +8,12 @@ static int64_t count_blocks(int64_t size, int side) { return block_of(most(size,
 test_case scaling_as_case(const test_case *test, int operand, int part) {
     const scaling_case *scaling = &test->scalings[operand];
     test_case blocks = *test;
-    int64_t *lines = operand == A ? &blocks.m : &blocks.n;
-    *lines = count_blocks(*lines, scaling->block_lines);
+    const bool is_shared = test->along_k ? scaling->block_k || part == ZERO : test->ends && operand == A;
+    blocks.ends = NO_GROUPS, blocks.a_rows = 0, blocks.gate = TILEMM_GATE_NONE;
+    if (operand == A) blocks.m = count_blocks(operand_extent(test, A).rows, scaling->block_lines);
+    if (operand == B) blocks.n = count_blocks(operand_extent(test, B).columns, scaling->block_lines);
     blocks.k = count_blocks(test->k, scaling->block_k);
-    blocks.operands[operand] = (operand_case){.broadcast = scaling->broadcast};
+    blocks.operands[operand] = (operand_case){.broadcast = is_shared ? BATCHES : scaling->broadcast};
     if (part == SCALE ? scaling->has_scale : scaling->has_zero)
         blocks.operands[operand].type = part == SCALE ? TILEMM_F32 : test->operands[operand].type;
     return blocks;
@@ -29,7 +31,7 @@ static number random_part(const test_case *test, int part, uint64_t *random) {
 table make_scaling_table(const test_case *test, int operand, int part) {
     const test_case blocks = scaling_as_case(test, operand, part);
     const unsigned broadcast = blocks.operands[operand].broadcast;
-    const extent period = operand_period(test, D);
+    const extent period = factors_period(test);
     table values = {blocks.operands[operand].type, operand_extent(&blocks, operand), NULL};
     values.size.batches = broadcast & BATCHES ? 1 : period.batches;
     if (operand == A) values.size.rows = least(values.size.rows, period.rows);

@@ -17,7 +17,7 @@ static inline bool is_weights_only(const test_case *test) {
 /* A case in which `operand`, A or B, is that part of its scaling: as large as it has blocks, or absent. */
 test_case scaling_as_case(const test_case *test, int operand, int part);
 
-/* The caller frees `elements`. It repeats as D does. */
+/* The caller frees `elements`. It repeats as the factors do. */
 table make_scaling_table(const test_case *test, int operand, int part);
 
 /* What an element of A or B stands for. A line is a row of A or a column of B. */

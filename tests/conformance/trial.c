@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "indices.h"
+
 enum { WORKSPACE_GUARD_BYTES = 4096, CHEAP_COPY_BYTES = 1 << 15 };
 
 typedef struct {
@@ -40,7 +42,7 @@ static bool gives_same_bits(const second_call *call, const tilemm_problem *probl
     if (status == TILEMM_ERROR_MEMORY && may_lack_memory)
         return operand_is_unchanged(setup, D) || with_context(setup, "short of memory");
     return (succeeded(setup, status, "tilemm_gemm") && fetch_result(setup) &&
-            rows_are_same(call, 0, problem->batch * problem->m)) ||
+            rows_are_same(call, 0, operand_extent(setup->test, D).batches * problem->m)) ||
            with_context(setup, context);
 }
 
@@ -78,29 +80,42 @@ static bool same_with_workspace(const second_call *call, size_t bytes, bool may_
            (first_damage(guard, sizeof guard, 0xff) < 0 || fixture_fails(setup, "%s: wrote past it", context));
 }
 
+/* The groups of a problem that has only some of the rows. */
+static bool cut_groups(fixture *setup, int64_t first_row, tilemm_problem *part) {
+    int32_t *ends = make_ends(setup->test);
+    for (int64_t group = 0; group < part->batch; group++)
+        ends[group] = (int32_t)least(most(ends[group] - first_row, 0), part->m);
+    return place_indices(setup, OTHER_ENDS, ends, part->batch, &part->ends);
+}
+
+/* Of the last batch; but groups all stay. */
 static bool same_in_fewer_rows(const second_call *call, int64_t wanted_rows) {
     fixture *setup = call->setup;
     tilemm_problem part = setup->problem;
-    const int64_t rows = least(wanted_rows, part.m), first_row = (part.m - rows) / 16 * 8, batch = part.batch - 1;
+    const int64_t rows = least(wanted_rows, part.m), first_row = (part.m - rows) / 16 * 8;
+    const int64_t batch = part.ends ? 0 : part.batch - 1;
     tilemm_matrix *const moved[] = {&part.a, &part.b, &part.c, &part.bias, &part.d};
     for (int operand = 0; operand < OPERANDS; operand++)
         moved[operand]->offset +=
-            batch * moved[operand]->batch_stride + (operand == B ? 0 : first_row * moved[operand]->row_stride);
+            batch * moved[operand]->batch_stride +
+            (operand == B || (operand == A && part.rows) ? 0 : first_row * moved[operand]->row_stride);
     tilemm_matrix *const scalings[] = {&part.a_scaling.scale, &part.a_scaling.zero, &part.b_scaling.scale,
                                        &part.b_scaling.zero};
     for (int index = 0; index < COUNT(scalings); index++)
         scalings[index]->offset +=
             batch * scalings[index]->batch_stride +
-            (index < 2 && part.a_scaling.block_rows ? first_row * scalings[index]->row_stride : 0);
+            (index < 2 && !part.rows && part.a_scaling.block_rows ? first_row * scalings[index]->row_stride : 0);
     part.m = rows;
-    part.batch = 1;
+    if (part.rows) part.rows += first_row;
+    if (!part.ends) part.batch = 1;
+    if (has_groups_of_rows(setup->test) && !cut_groups(setup, first_row, &part)) return false;
     if (!prepare_operands(setup)) return false;
     const tilemm_status status = call->multiply(setup, &part);
     if (status == TILEMM_ERROR_UNSUPPORTED && part.kernel) return true;
     char context[64];
     snprintf(context, sizeof context, "batch-invariant, %lld rows alone", (long long)rows);
     return (succeeded(setup, status, "tilemm_gemm") && fetch_result(setup) &&
-            rows_are_same(call, batch * setup->problem.m + first_row, rows)) ||
+            rows_are_same(call, (operand_extent(setup->test, D).batches - 1) * setup->problem.m + first_row, rows)) ||
            with_context(setup, context);
 }
 

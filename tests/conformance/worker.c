@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "indices.h"
 #include "trial.h"
 
 typedef struct {
@@ -96,15 +97,18 @@ static bool suits(const tilemm_kernel_info *kernel, const test_case *test) {
            (kernel->tile_m == test->tile.m && kernel->tile_n == test->tile.n && kernel->tile_k == test->tile.k);
 }
 
-/* The unforced choice comes last. */
+/* The unforced choice comes last. No `pick` keeps groups, rows or a gate from the kernels that are made for them. */
 static int choose_kernels(const shared_work *work, const test_case *test, int chosen[MAX_KERNELS]) {
     const kernel_score *scores = work->board->kernels;
     int count = 0;
     for (int kernel = 0; kernel < work->list.kernel_count; kernel++)
         if (scores[kernel].name[0] && suits(&work->list.kernels[kernel], test)) chosen[count++] = kernel;
     if (test->pick > 0 && count > 0) {
-        chosen[0] = chosen[test->pick % count];
-        count = 1;
+        const int picked = test->pick % count, suiting = count;
+        count = 0;
+        for (int index = 0; index < suiting; index++)
+            if (index == picked || (is_extended(test) && strstr(work->list.kernels[chosen[index]].name, "_grouped")))
+                chosen[count++] = chosen[index];
     }
     if (!test->forced_only && scores[work->list.kernel_count].name[0]) chosen[count++] = work->list.kernel_count;
     return count;
