@@ -55,6 +55,39 @@ def llama_layers() -> list[Cells]:
     return [{**row, "layout": "NT"} for row in rows]
 
 
+EXPERTS = {  # groups, rows in all, n and k
+    "DeepSeek-V3 prefill": (8, 32768, 4096, 7168),
+    "DeepSeek-V3 decode": (32, 1024, 4096, 7168),
+    "Qwen3 prefill": (128, 32768, 1536, 2048),
+    "Qwen3 decode": (128, 512, 1536, 2048),
+    "Mixtral prefill": (8, 8192, 28672, 4096),
+    "gpt-oss prefill": (128, 16384, 5760, 2880),
+}
+
+
+def experts() -> list[Cells]:
+    """The first product of some mixtures of experts. The class says how it runs; a token has four experts."""
+    rows = []
+    for name, (groups, m, n, k) in EXPERTS.items():
+        row = {"name": name.replace(" ", "_"), "groups": str(groups), "m": str(m), "n": str(n), "k": str(k)}
+        forward = [{**row, "class": "groups", "layout": "NT"}]
+        rows += each(forward, "bf16") + each(forward, "e4m3", scales="rows")
+        rows += each(forward, "f32") if m >= 256 * groups else []
+        rows += each(
+            [{**forward[0], "class": "fused", "a_rows": str(m // 4)}], "bf16", gate="halves", activation="silu"
+        )
+        gradient = {**row, "class": "gradient", "m": str(n), "n": str(k), "k": str(m), "layout": "TN"}
+        rows += each([gradient], "bf16", groups_along="k") if "prefill" in name else []
+    return rows
+
+
+def gated_layers() -> list[Cells]:
+    """Llama 3 8B's gated layer, without a gate and with each."""
+    layer = [{**row, "layout": "NT"} for row in shapes("gate", *((m, 28672, 4096) for m in (1, 16, 256, 4096)))]
+    rows = each(layer, "bf16 f32") + each(layer, "e4m3", scales="rows") + each(layer, "bf16", weights="int4")
+    return rows + [{**row, "gate": "halves,interleaved", "activation": "silu"} for row in rows]
+
+
 def random_on_cpu() -> list[Cells]:
     """The class parts the products whose time is mostly that of the call."""
     rows = random_shapes.rows(largest=2048)
@@ -131,6 +164,8 @@ def make_sections() -> dict[str, Section]:
             + each(llama_layers(), "bf16", weights="int4,int8"),
             ("--quick",),
         ),
+        "grouped": Section("the grouped products of mixtures of experts", experts(), ("--quick",)),
+        "gate": Section("the cost of the gate", gated_layers(), ("--no-peer", "--quick")),
         "cpu-one": Section("the CPU's suite on one thread", on_cpu, ("--threads", "1"), device="cpu"),
         "cpu-all": Section("the CPU's suite on all threads", on_cpu, device="cpu"),
         "cpu-random-one": Section(

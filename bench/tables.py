@@ -300,6 +300,37 @@ def quantised(folder: Path) -> str:
     return legend + table(["product", *(f"m = {m}" for m in grouped(rows, "m"))], body) + source(rows)
 
 
+def groups(folder: Path) -> str:
+    rows = load(folder, "grouped")
+    columns = {
+        "bf16": where(rows, type="bf16", **{"class": "groups"}),
+        "with rows and gate": where(rows, **{"class": "fused"}),
+        "along k": where(rows, **{"class": "gradient"}),
+        "f32": where(rows, type="f32"),
+        "e4m3": where(rows, type="e4m3"),
+    }
+    body = [
+        [row["name"].replace("_", " "), f"{row['groups']}: {row['m']}x{row['n']}x{row['k']}"]
+        + [mean_cell(same) if (same := where(column, name=row["name"])) else "-" for column in columns.values()]
+        for row in columns["bf16"]
+    ]
+    legend = "TOP/s, and in brackets the speed over a loop of the peer's plain products.\n\n"
+    return legend + table(["layer", "groups: m x n x k", *columns], body, 2) + source(rows) if body else ""
+
+
+def gate(folder: Path) -> str:
+    rows = load(folder, "gate")
+    body = []
+    for name, series in by_series(rows).items():
+        for kind in ("halves", "interleaved"):
+            sizes = grouped(where(series, gate=kind), "m").values()
+            costs = [extra_times(same, where(series, gate=None)) for same in sizes]
+            body.append([name, kind, *(percent(cost[0]) if cost else "failed" for cost in costs)])
+    legend = "The time with a SiLU gate, over that of the plain product with the same B.\n\n"
+    head = ["product", "gate", *(f"m = {m}" for m in grouped(rows, "m"))]
+    return legend + table(head, body, 2) + source(rows) if rows else ""
+
+
 def headline(folder: Path) -> str:
     rows = load(folder, "burst", "cupy")
     body = [
@@ -365,6 +396,8 @@ TABLES: dict[str, Callable[..., str]] = {
     "residues": residues,
     "residues-data": residues_on_data,
     "quantised": quantised,
+    "grouped": groups,
+    "gate": gate,
     "host": host,
     "overhead": overhead,
     "rms-errors": partial(errors, "rms_error", "root-mean-square"),

@@ -97,6 +97,14 @@ def residue_goals(folder: Path) -> Iterator[Goal]:
             yield Goal(what, row["rms_error"] / row["peer_rms_error"], 2, True)
 
 
+def grouped_goals(folder: Path) -> Iterator[Goal]:
+    yield from floor("f32 in groups of rows", where(load(folder, "grouped"), type="f32"), 2)
+    for name, series in by_series(load(folder, "gate")).items():
+        for kind in ("halves", "interleaved"):
+            if costs := extra_times(where(series, gate=kind), where(series, gate=None)):
+                yield Goal(f"{name} time with the gate, {kind}", max(costs), 1.03, True)
+
+
 def goals(folder: Path) -> Iterator[Goal]:
     yield from suite_goals(load(folder, "burst", "cupy"))
     for section in ("random", "thin"):
@@ -104,6 +112,7 @@ def goals(folder: Path) -> Iterator[Goal]:
             yield from floor(f"{name} {section}", series, 0.85)
     yield from cost_goals(folder)
     yield from residue_goals(folder)
+    yield from grouped_goals(folder)
     for row in passed(where(load(folder, "accuracy"), type="f32", accuracy="default")):
         if row["data"] != "cancelling" and row.get("peer_rms_error"):
             what = f"f32 RMS error over the peer's, {row['data']} data, k = {row['k']}, by {row['kernel']}"

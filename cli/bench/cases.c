@@ -28,11 +28,15 @@ static const struct {
     [BENCH_N] = {"n", ""},
     [BENCH_K] = {"k", ""},
     [BENCH_BATCH] = {"batch", "1"},
+    [BENCH_GROUPS] = {"groups", "none"},
+    [BENCH_GROUPS_ALONG] = {"groups_along", "m"},
+    [BENCH_A_ROWS] = {"a_rows", "none"},
     [BENCH_LAYOUT] = {"layout", "NN"},
     [BENCH_ACCURACY] = {"accuracy", "default"},
     [BENCH_KERNEL] = {"kernel", "auto"},
     [BENCH_BIAS] = {"bias", "no"},
     [BENCH_ACTIVATION] = {"activation", "none"},
+    [BENCH_GATE] = {"gate", "none"},
     [BENCH_BATCH_INVARIANT] = {"batch_invariant", "no"},
 };
 
@@ -45,6 +49,8 @@ static const char *const data_names[] = {"normal", "positive",     "wide",      
 static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tanh", "silu", NULL};
 static const char *const scales_names[] = {"none", "tensor", "rows", "zeros", "blocks", "groups", NULL};
 static const char *const weights_names[] = {"none", "int4", "int8", "e4m3", NULL};
+static const char *const gate_names[] = {"none", "halves", "interleaved", NULL};
+static const char *const axis_names[] = {"m", "k", NULL};
 static const char *const layout_names[] = {"NN", "NT", "TN", "TT", NULL};
 static const char *const switch_names[] = {"no", "yes", "0", "1", NULL};
 
@@ -55,6 +61,7 @@ const char *bench_data_name(const bench_shape *shape) {
 const char *bench_scales_name(bench_scales scales) { return scales_names[scales]; }
 const char *bench_weights_name(bench_weights weights) { return weights_names[weights]; }
 const char *bench_activation_name(tilemm_activation activation) { return activation_names[activation]; }
+const char *bench_gate_name(tilemm_gate gate) { return gate_names[gate]; }
 
 /* One row, with one item chosen from each cell. */
 typedef struct {
@@ -106,6 +113,38 @@ static int parse_types(const choice *row, bench_shape *shape) {
     return cli_usage_error("a product of %s cannot be %s", type, row->words[BENCH_OUT_TYPE]);
 }
 
+/* 0 for none. */
+static int parse_index_count(const choice *row, bench_column column, int64_t *count) {
+    if (strcmp(row->words[column], "none") == 0) return CLI_DONE;
+    return cli_parse_integer(columns[column].name, row->words[column], 1, INT32_MAX, count);
+}
+
+static int parse_groups_and_gate(const choice *row, bench_case *item) {
+    bench_shape *shape = &item->shape;
+    int64_t groups = 0;
+    int is_along_k = 0, gate = 0;
+    CLI_TRY(parse_index_count(row, BENCH_GROUPS, &groups));
+    CLI_TRY(parse_index_count(row, BENCH_A_ROWS, &shape->a_rows));
+    CLI_TRY(parse_word(row, BENCH_GROUPS_ALONG, axis_names, &is_along_k));
+    CLI_TRY(parse_word(row, BENCH_GATE, gate_names, &gate));
+    item->gate = (tilemm_gate)gate;
+    if (!groups && is_along_k) return cli_usage_error("groups_along is k, but there are no groups");
+    if (groups && shape->batch > 1) return cli_usage_error("give groups or a batch, not both");
+    if (groups && (is_along_k ? shape->k : shape->m) > INT32_MAX)
+        return cli_usage_error("groups cut at most 2^31 - 1 rows or terms");
+    if (is_along_k && (shape->a_rows || shape->weights))
+        return cli_usage_error("groups along k take neither a_rows nor weights");
+    if (gate && shape->n % 2)
+        return cli_usage_error("n is %lld, but a gate needs it even: it counts B's columns", (long long)shape->n);
+    if (gate && (cli_is_integer(shape->out_type) || cli_is_complex(shape->out_type)))
+        return cli_usage_error("a gate is for real floats and quantised products, and the type is %s",
+                               row->words[BENCH_TYPE]);
+    if ((groups || shape->a_rows || gate) && (bench_has_structure(shape->data) || shape->data == BENCH_DATA_CANCELLING))
+        return cli_usage_error("%s data is not for groups, a_rows or a gate", row->words[BENCH_DATA]);
+    if (groups) shape->batch = groups, shape->grouping = is_along_k ? BENCH_GROUPS_ALONG_K : BENCH_GROUPS_OF_ROWS;
+    return CLI_DONE;
+}
+
 static int parse_shape(const choice *row, bench_shape *shape) {
     if (*row->words[BENCH_SHAPE]) {
         CLI_TRY(cli_parse_shape(row->words[BENCH_SHAPE], &shape->m, &shape->n, &shape->k));
@@ -145,6 +184,7 @@ static int parse_case(const choice *row, bench_case *item) {
     memcpy(item->name, row->words[BENCH_NAME], BENCH_WORD_BYTES);
     memcpy(item->kernel, row->words[BENCH_KERNEL], BENCH_WORD_BYTES);
     CLI_TRY(parse_shape(row, &item->shape));
+    CLI_TRY(parse_groups_and_gate(row, item));
     CLI_TRY(cli_parse_accuracy(row->words[BENCH_ACCURACY], &item->accuracy));
     CLI_TRY(parse_word(row, BENCH_ACTIVATION, activation_names, &activation));
     item->activation = (tilemm_activation)activation;
@@ -161,17 +201,19 @@ static bool same_kind(const bench_case *a, const bench_case *b) {
     return a->shape.type == b->shape.type && a->shape.out_type == b->shape.out_type && a->shape.data == b->shape.data &&
            a->shape.data_is_in_b == b->shape.data_is_in_b && a->shape.host == b->shape.host &&
            a->shape.modulus == b->shape.modulus && a->shape.scales == b->shape.scales &&
-           a->shape.weights == b->shape.weights && strcmp(a->class_name, b->class_name) == 0;
+           a->shape.weights == b->shape.weights && a->shape.grouping == b->shape.grouping &&
+           !a->shape.a_rows == !b->shape.a_rows && strcmp(a->class_name, b->class_name) == 0;
 }
 
 bool bench_same_operands(const bench_case *a, const bench_case *b) {
     const bench_shape *x = &a->shape, *y = &b->shape;
-    return x->m == y->m && x->n == y->n && x->k == y->k && x->batch == y->batch && x->a_by_columns == y->a_by_columns &&
-           x->b_by_columns == y->b_by_columns && same_kind(a, b) && strcmp(a->name, b->name) == 0;
+    return x->m == y->m && x->n == y->n && x->k == y->k && x->batch == y->batch && x->a_rows == y->a_rows &&
+           x->a_by_columns == y->a_by_columns && x->b_by_columns == y->b_by_columns && same_kind(a, b) &&
+           strcmp(a->name, b->name) == 0;
 }
 
 bool bench_same_options(const bench_case *a, const bench_case *b) {
-    return a->accuracy == b->accuracy && a->activation == b->activation && a->bias == b->bias &&
+    return a->accuracy == b->accuracy && a->activation == b->activation && a->gate == b->gate && a->bias == b->bias &&
            a->batch_invariant == b->batch_invariant && same_kind(a, b) && strcmp(a->kernel, b->kernel) == 0;
 }
 

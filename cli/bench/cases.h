@@ -22,11 +22,15 @@ typedef enum {
     BENCH_N,
     BENCH_K,
     BENCH_BATCH,
+    BENCH_GROUPS,
+    BENCH_GROUPS_ALONG,
+    BENCH_A_ROWS,
     BENCH_LAYOUT,
     BENCH_ACCURACY,
     BENCH_KERNEL,
     BENCH_BIAS,
     BENCH_ACTIVATION,
+    BENCH_GATE,
     BENCH_BATCH_INVARIANT,
     BENCH_COLUMNS
 } bench_column;
@@ -39,6 +43,7 @@ typedef struct {
     char kernel[BENCH_WORD_BYTES]; /* "auto", a name or a pattern */
     tilemm_accuracy accuracy;
     tilemm_activation activation;
+    tilemm_gate gate;
     bool bias, batch_invariant;
 } bench_case;
 
@@ -68,5 +73,6 @@ const char *bench_data_name(const bench_shape *shape);
 const char *bench_scales_name(bench_scales scales);
 const char *bench_weights_name(bench_weights weights);
 const char *bench_activation_name(tilemm_activation activation);
+const char *bench_gate_name(tilemm_gate gate);
 
 #endif

@@ -27,6 +27,9 @@ static int parse_options(int argc, char **argv, settings *s) {
         {"name", 0, "LIST", "only the suite's rows with these names or patterns", .value = &s->request.names},
         {"layout", 0, "LIST", "NN NT TN TT: A and B by rows (N) or by columns (T)", .value = &cells[BENCH_LAYOUT]},
         {"batch", 0, "LIST", "products in a call", .value = &cells[BENCH_BATCH]},
+        {"groups", 0, "LIST", "cut m into this many uneven groups, each with its own B", .value = &cells[BENCH_GROUPS]},
+        {"groups-along", 0, "LIST", "m, or k: each group then has its own D", .value = &cells[BENCH_GROUPS_ALONG]},
+        {"a-rows", 0, "LIST", "pick the m rows by index, from an A of this many", .value = &cells[BENCH_A_ROWS]},
         {"out-type", 0, "LIST", "the type of D: f32 is allowed for f16 and bf16", .value = &cells[BENCH_OUT_TYPE]},
         {"data", 0, "LIST",
          "normal positive wide cancelling small; or a structure in A, or after b- in B: "
@@ -39,6 +42,7 @@ static int parse_options(int argc, char **argv, settings *s) {
         {"kernel", 0, "LIST", "names or patterns to force; auto is the library's choice",
          .value = &cells[BENCH_KERNEL]},
         {"activation", 0, "LIST", "none relu gelu gelu_tanh silu", .value = &cells[BENCH_ACTIVATION]},
+        {"gate", 0, "LIST", "none halves interleaved; n counts the columns of B", .value = &cells[BENCH_GATE]},
         {"bias", .help = "add a vector to every row", .flag = &s->bias},
         {"batch-invariant", .help = "set TILEMM_BATCH_INVARIANT", .flag = &s->batch_invariant},
         {"host", .help = "keep the operands in host memory, and count the copies", .flag = &s->host},

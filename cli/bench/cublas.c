@@ -65,11 +65,11 @@ tilemm_status bench_cublas_call_of(bench_contender *contender, const tilemm_prob
     if (!types[p->a.type].compute) return bench_refuse(contender, "no %s", tilemm_type_name(p->a.type));
     if (p->m > INT_MAX || p->n > INT_MAX || p->k > INT_MAX || p->batch > INT_MAX)
         return bench_refuse(contender, "a size needs more than 31 bits");
-    const bench_blas_view a = bench_blas_view_of(&p->a, p->m, p->k), b = bench_blas_view_of(&p->b, p->k, p->n);
+    const bench_blas_view a = bench_blas_view_of(&p->a, p->k), b = bench_blas_view_of(&p->b, p->n);
     const bool tf32 = p->accuracy == TILEMM_ACCURACY_TF32 && (p->a.type == TILEMM_F32 || p->a.type == TILEMM_C64);
     const bool is_narrow = p->d.type == TILEMM_F16 || p->d.type == TILEMM_BF16;
     addresses[0] = b.address, addresses[1] = a.address;
-    addresses[2] = bench_blas_view_of(&p->d, p->m, p->n).address;
+    addresses[2] = bench_blas_view_of(&p->d, p->n).address;
     *call = (bench_cublas_call){.batch_strides = {p->b.batch_stride, p->a.batch_stride, p->d.batch_stride},
                                 .m = (int)p->n,
                                 .n = (int)p->m,

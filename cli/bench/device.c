@@ -45,8 +45,9 @@ bench_device *bench_open(tilemm_queue *queue) {
 
 void bench_close(bench_device *device) {
     if (!device) return;
-    bench_arena *arenas[] = {&device->a,      &device->b,     &device->bias,    &device->d,     &device->workspace,
-                             &device->scales, &device->zeros, &device->weights, &device->packed};
+    bench_arena *arenas[] = {&device->a,         &device->b,      &device->bias,      &device->d,
+                             &device->workspace, &device->scales, &device->zeros,     &device->weights,
+                             &device->packed,    &device->ends,   &device->host_ends, &device->rows};
     for (size_t i = 0; i < sizeof arenas / sizeof arenas[0]; i++) {
         bench_arena_release(device, arenas[i]);
         bench_pool_free(&arenas[i]->pool);

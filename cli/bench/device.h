@@ -19,7 +19,7 @@ struct bench_device {
     tilemm_device_info info;
     bool is_cpu;
     bench_cuda *cuda; /* NULL on other devices */
-    bench_arena a, b, bias, d, workspace, scales, zeros, weights, packed;
+    bench_arena a, b, bias, d, workspace, scales, zeros, weights, packed, ends, host_ends, rows;
 };
 
 /* Records the text for bench_last_error, and returns `status`. */

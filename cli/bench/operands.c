@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "indices.h"
 #include "scales.h"
 #include "weights.h"
 
@@ -14,9 +15,10 @@ static int64_t set_stride(int64_t elements) {
 
 static double set_bytes(const bench_shape *shape) {
     const double m = (double)shape->m, n = (double)shape->n, k = (double)shape->k;
-    if (shape->weights) return n * k * (shape->weights == BENCH_WEIGHTS_INT4 ? 0.5 : 1) + 2 * m * (n + k);
-    return (double)shape->batch *
-           ((m + n) * k * (double)tilemm_type_size(shape->type) + m * n * (double)tilemm_type_size(shape->out_type));
+    const double a = (double)bench_batch_of_a(shape) * (double)bench_rows_in_a(shape) * k;
+    const double b = (double)bench_batch_of_b(shape) * k * n, d = (double)bench_batch_of_d(shape) * m * n;
+    if (shape->weights) return b * (shape->weights == BENCH_WEIGHTS_INT4 ? 0.5 : 1) + 2 * (a + d);
+    return (a + b) * (double)tilemm_type_size(shape->type) + d * (double)tilemm_type_size(shape->out_type);
 }
 
 static tilemm_status fill_inputs(bench_operands *operands, bool with_bias, bool on_host) {
@@ -38,6 +40,7 @@ static tilemm_status fill_inputs(bench_operands *operands, bool with_bias, bool 
                      ? bench_pack_weights(operands, on_host)
                      : bench_arena_fill(device, &device->b, &b, operands->sets * operands->b_set_stride, on_host);
     if (status == TILEMM_OK && with_bias) status = bench_arena_fill(device, &device->bias, &bias, shape->n, on_host);
+    if (status == TILEMM_OK) status = bench_fill_indices(operands, on_host);
     return status == TILEMM_OK && (shape->scales || shape->weights) ? bench_fill_scales(operands, on_host) : status;
 }
 
@@ -52,9 +55,9 @@ tilemm_status bench_operands_prepare(bench_operands *operands, bench_device *dev
         .device = device,
         .shape = *shape,
         .sets = device->info.is_gpu && !on_host ? (int)fmin(ceil(rotated_bytes / bytes), MAX_SETS) : 1,
-        .a_set_stride = set_stride(shape->batch * shape->m * shape->k),
-        .b_set_stride = set_stride(shape->batch * shape->k * shape->n),
-        .d_set_stride = set_stride(shape->batch * shape->m * shape->n),
+        .a_set_stride = set_stride(bench_batch_of_a(shape) * bench_rows_in_a(shape) * shape->k),
+        .b_set_stride = set_stride(bench_batch_of_b(shape) * shape->k * shape->n),
+        .d_set_stride = set_stride(bench_batch_of_d(shape) * shape->m * shape->n),
     };
     const size_t d_bytes = (size_t)(operands->sets * operands->d_set_stride) * tilemm_type_size(shape->out_type);
     const tilemm_status status = bench_arena_reserve(device, &device->d, d_bytes, on_host);
@@ -77,9 +80,10 @@ tilemm_matrix bench_stored_b(const bench_operands *operands) {
 tilemm_problem bench_operands_problem(const bench_operands *operands, const bench_contender *contender, int set) {
     const bench_device *device = operands->device;
     const bench_shape *shape = &operands->shape;
+    const int64_t n = contender->gate ? shape->n / 2 : shape->n;
     tilemm_problem problem = tilemm_product(
-        shape->m, shape->n, shape->k, dense(&device->a, shape->type, shape->m, shape->k, shape->a_by_columns),
-        bench_stored_b(operands), dense(&device->d, shape->out_type, shape->m, shape->n, false));
+        shape->m, n, shape->k, dense(&device->a, shape->type, bench_rows_in_a(shape), shape->k, shape->a_by_columns),
+        bench_stored_b(operands), dense(&device->d, shape->out_type, shape->m, n, false));
     problem.batch = shape->batch;
     problem.modulus = shape->modulus;
     problem.a.offset = set * operands->a_set_stride;
@@ -96,6 +100,8 @@ tilemm_problem bench_operands_problem(const bench_operands *operands, const benc
         if (contender->bias) problem.bias.flags = TILEMM_HOST;
     }
     problem.flags = contender->batch_invariant ? TILEMM_BATCH_INVARIANT : 0;
+    bench_add_indices(operands, &problem);
+    problem.gate = contender->gate;
     problem.activation = contender->activation;
     problem.accuracy = contender->accuracy;
     problem.kernel = contender->kernel;
@@ -107,6 +113,8 @@ tilemm_status bench_call(bench_device *device, bench_contender *contender, const
     if (problem->modulus) return bench_fail(TILEMM_ERROR_UNSUPPORTED, "it takes no modulus");
     if (problem->a_scaling.scale.type && !cli_is_fp8(problem->a.type))
         return bench_fail(TILEMM_ERROR_UNSUPPORTED, "it takes no scales for integers");
-    const tilemm_status status = contender->run(device, contender, problem);
+    if (problem->ends && problem->a_scaling.scale.type)
+        return bench_fail(TILEMM_ERROR_UNSUPPORTED, "it takes no scales for groups");
+    const tilemm_status status = (problem->ends ? bench_loop_over_groups : contender->run)(device, contender, problem);
     return status == TILEMM_OK ? status : bench_fail(status, "%s", contender->note);
 }

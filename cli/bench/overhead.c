@@ -33,7 +33,7 @@ static tilemm_status time_calls(const bench_operands *operands, bench_contender 
 static tilemm_status measure(const bench_operands *operands, bench_reference *reference, bench_contender *contender,
                              costs *found) {
     double rounds[ROUNDS] = {0}, unused = 0;
-    tilemm_status status = bench_reference_spoil(reference);
+    tilemm_status status = bench_reference_spoil(reference, contender);
     if (status == TILEMM_OK) status = time_calls(operands, contender, 1, &unused, &found->first_seconds);
     const double deadline = cli_seconds() + patience_seconds;
     int count = 0;
@@ -63,11 +63,12 @@ static int run_case(bench_device *device, const bench_case *what, const bench_re
     bench_operands operands;
     if (bench_operands_prepare(&operands, device, &what->shape, what->bias) != TILEMM_OK)
         return cli_fail("%s", bench_last_error());
-    bench_reference *reference = bench_reference_make(&operands, all->method.samples);
+    bench_reference *reference = bench_reference_make(&operands, all->method.samples, what->gate);
     if (!reference) return cli_fail("out of memory");
     int status = CLI_DONE;
     for (int i = -1; i < all->peer_count && status == CLI_DONE; i++) {
         const bench_peer *peer = i < 0 ? NULL : &all->peers[i];
+        if (peer && what->shape.a_rows) break;
         bench_contender contender = bench_contender_for(what, peer);
         costs found = {.name = peer ? peer->name : "tilemm"};
         const tilemm_status outcome = measure(&operands, reference, &contender, &found);

@@ -52,10 +52,11 @@ void bench_close_peers(bench_device *device, bench_peer *peers, int count) {
         if (peers[i].close) peers[i].close(device, peers[i].state);
 }
 
-bench_blas_view bench_blas_view_of(const tilemm_matrix *matrix, int64_t rows, int64_t columns) {
-    const bool by_columns = matrix->col_stride != 1 || matrix->row_stride != columns;
+bench_blas_view bench_blas_view_of(const tilemm_matrix *matrix, int64_t columns) {
+    const bool by_columns = matrix->col_stride != 1 || matrix->row_stride < columns;
     const int64_t offset_bytes = matrix->offset * (int64_t)tilemm_type_size(matrix->type);
-    return (bench_blas_view){(char *)matrix->data + offset_bytes, by_columns, by_columns ? rows : columns};
+    return (bench_blas_view){(char *)matrix->data + offset_bytes, by_columns,
+                             by_columns ? matrix->col_stride : matrix->row_stride};
 }
 
 const void *bench_one(tilemm_type type) {

@@ -30,14 +30,14 @@ typedef bool bench_peer_opener(bench_device *device, const char *variable, bench
 bench_peer_opener bench_open_cublas, bench_open_cublaslt, bench_open_openblas, bench_open_blis, bench_open_onednn,
     bench_open_clblast;
 
-/* A dense operand as BLAS sees it. */
+/* A dense operand, or a block of one, as BLAS sees it. */
 typedef struct {
     void *address; /* of its first element, unless it is a cl_mem */
     bool by_columns;
     int64_t leading;
 } bench_blas_view;
 
-bench_blas_view bench_blas_view_of(const tilemm_matrix *matrix, int64_t rows, int64_t columns);
+bench_blas_view bench_blas_view_of(const tilemm_matrix *matrix, int64_t columns);
 
 /* 1 and 0 in the type that sums of `type` have. */
 const void *bench_one(tilemm_type type);

@@ -25,8 +25,8 @@ typedef struct {
 } cblas;
 
 static void multiply(const cblas *blas, const tilemm_problem *p) {
-    const bench_blas_view a = bench_blas_view_of(&p->a, p->m, p->k), b = bench_blas_view_of(&p->b, p->k, p->n);
-    void *d = bench_blas_view_of(&p->d, p->m, p->n).address;
+    const bench_blas_view a = bench_blas_view_of(&p->a, p->k), b = bench_blas_view_of(&p->b, p->n);
+    void *d = bench_blas_view_of(&p->d, p->n).address;
     const int m = (int)p->m, n = (int)p->n, k = (int)p->k, lda = (int)a.leading, ldb = (int)b.leading;
     const int a_how = a.by_columns ? TRANSPOSED : NOT_TRANSPOSED, b_how = b.by_columns ? TRANSPOSED : NOT_TRANSPOSED;
     if (p->a.type == TILEMM_F32)

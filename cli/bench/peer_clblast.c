@@ -35,7 +35,7 @@ static const bench_symbol symbols[] = {
 };
 
 static int multiply(const clblast *library, void *queue, const tilemm_problem *p) {
-    const bench_blas_view a = bench_blas_view_of(&p->a, p->m, p->k), b = bench_blas_view_of(&p->b, p->k, p->n);
+    const bench_blas_view a = bench_blas_view_of(&p->a, p->k), b = bench_blas_view_of(&p->b, p->n);
     const int a_how = a.by_columns ? TRANSPOSED : NOT_TRANSPOSED, b_how = b.by_columns ? TRANSPOSED : NOT_TRANSPOSED;
 #define CALL(gemm)                                                                                                     \
     gemm(ROW_MAJOR, a_how, b_how, p->m, p->n, p->k, 1, p->a.data, p->a.offset, a.leading, p->b.data, p->b.offset,      \

@@ -81,7 +81,7 @@ static int describe(onednn *library, int index, const tilemm_matrix *matrix, int
         library->create_layout(layout, 3 - first, sizes + first, data_types[matrix->type], strides + first);
     if (status) return status;
     return library->create_memory(&library->arguments[index].memory, *layout, library->engine,
-                                  bench_blas_view_of(matrix, rows, columns).address);
+                                  bench_blas_view_of(matrix, columns).address);
 }
 
 /* Leaves no primitive if oneDNN has only its reference loop for the problem, which is no yardstick. */

@@ -50,6 +50,8 @@ static void put_options(const bench_case *what) {
     if (what->shape.modulus) printf(", \"modulus\": %llu", (unsigned long long)what->shape.modulus);
     if (what->shape.scales) put_text("scales", bench_scales_name(what->shape.scales));
     if (what->shape.weights) put_text("weights", bench_weights_name(what->shape.weights));
+    if (what->shape.grouping) put_text("groups_along", what->shape.grouping == BENCH_GROUPS_ALONG_K ? "k" : "m");
+    if (what->gate) put_text("gate", bench_gate_name(what->gate));
     put_text("accuracy", cli_accuracy_name(what->accuracy));
     put_text("activation", bench_activation_name(what->activation));
     put_switch("bias", what->bias);
@@ -63,7 +65,9 @@ void bench_print_json_case(const bench_case *what) {
     put_options(what);
     put_text("name", what->name);
     printf(", \"m\": %lld, \"n\": %lld, \"k\": %lld, \"batch\": %lld", (long long)shape->m, (long long)shape->n,
-           (long long)shape->k, (long long)shape->batch);
+           (long long)shape->k, (long long)bench_batch_of_a(shape));
+    if (shape->grouping) printf(", \"groups\": %lld", (long long)shape->batch);
+    if (shape->a_rows) printf(", \"a_rows\": %lld", (long long)shape->a_rows);
     put_text("layout", bench_layout_name(shape));
 }
 

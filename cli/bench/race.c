@@ -24,7 +24,8 @@ typedef struct {
 typedef struct {
     bench_device *device;
     const bench_method *method;
-    bench_operands operands, plain_operands; /* the second are the peers', where only tilemm has quantised weights */
+    bench_operands operands,
+        plain_operands; /* the second are the peers', where only tilemm has weights or picks rows */
     bench_reference *reference, *plain_reference;
     bool uses_events; /* a CUDA device with its own operands; else the host's clock */
 } race;
@@ -37,7 +38,7 @@ bench_method bench_sustained_method(void) { return (bench_method){3, 100e-3, 0, 
 
 double bench_operations(const bench_shape *shape) {
     return (cli_is_complex(shape->type) ? 8.0 : 2.0) * (double)shape->m * (double)shape->n * (double)shape->k *
-           (double)shape->batch;
+           (double)bench_batch_of_a(shape);
 }
 
 double bench_ratio(const bench_contender *ours, const bench_contender *peer, int rounds) {
@@ -134,7 +135,7 @@ static tilemm_status take_turn(race *r, lane *l, int round) {
     bench_contender *contender = l->contender;
     const bool is_last = round == r->method->rounds - 1;
     bench_reference *reference = contender->run && r->plain_reference ? r->plain_reference : r->reference;
-    tilemm_status status = is_last ? bench_reference_spoil(reference) : TILEMM_OK;
+    tilemm_status status = is_last ? bench_reference_spoil(reference, contender) : TILEMM_OK;
     if (status != TILEMM_OK) return status;
     pause_for(r->method->pause_seconds);
     /* The clock must not run while the host queues the first timed step: an untimed one, or a hold, goes ahead. */
@@ -176,18 +177,20 @@ static tilemm_status run_lanes(race *r, lane *lanes, int count) {
 tilemm_status bench_race(bench_device *device, const bench_shape *shape, const bench_method *method,
                          bench_contender *contenders, int count) {
     race r = {.device = device, .method = method, .uses_events = device->cuda && !shape->host};
-    bool with_bias = false;
-    for (int i = 0; i < count; i++) with_bias |= contenders[i].bias;
+    bool with_bias = false, with_gates = false;
+    const bool peers_differ = shape->weights || shape->a_rows;
+    for (int i = 0; i < count; i++) with_bias |= contenders[i].bias, with_gates |= contenders[i].gate;
     tilemm_status status = bench_operands_prepare(&r.operands, device, shape, with_bias);
     bench_shape plain = *shape;
     plain.weights = BENCH_WEIGHTS_NONE;
-    if (status == TILEMM_OK && shape->weights)
+    plain.a_rows = 0;
+    if (status == TILEMM_OK && peers_differ)
         status = bench_operands_prepare(&r.plain_operands, device, &plain, with_bias);
     if (status != TILEMM_OK) return status;
-    if (shape->weights) r.plain_reference = bench_reference_make(&r.plain_operands, method->samples);
-    r.reference = bench_reference_make(&r.operands, method->samples);
+    if (peers_differ) r.plain_reference = bench_reference_make(&r.plain_operands, method->samples, false);
+    r.reference = bench_reference_make(&r.operands, method->samples, with_gates);
     lane *lanes = calloc((size_t)count + 1, sizeof *lanes);
-    if (r.reference && lanes && (r.plain_reference || !shape->weights)) {
+    if (r.reference && lanes && (r.plain_reference || !peers_differ)) {
         for (int i = 0; i < count; i++) {
             contenders[i].outcome = BENCH_PASSED;
             contenders[i].from_graph = false;

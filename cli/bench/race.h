@@ -46,6 +46,9 @@ typedef enum {
 /* B alone is quantised, with a scale for each 128 x 1, and packed. Peers multiply by a B of A's type. */
 typedef enum { BENCH_WEIGHTS_NONE, BENCH_WEIGHTS_INT4, BENCH_WEIGHTS_INT8, BENCH_WEIGHTS_E4M3 } bench_weights;
 
+/* What the batch cuts, into groups of log-normal sizes. */
+typedef enum { BENCH_NO_GROUPS, BENCH_GROUPS_OF_ROWS, BENCH_GROUPS_ALONG_K } bench_grouping;
+
 /* What the contenders of a race share. Operands are dense, and D is stored by rows. */
 typedef struct {
     int64_t m, n, k, batch;
@@ -57,7 +60,20 @@ typedef struct {
     uint64_t modulus;  /* 0: none */
     bench_scales scales;
     bench_weights weights;
+    bench_grouping grouping;
+    int64_t a_rows; /* if not 0, the m rows are picked at random from this many. Peers take them in order */
 } bench_shape;
+
+static inline int64_t bench_rows_in_a(const bench_shape *shape) { return shape->a_rows ? shape->a_rows : shape->m; }
+
+/* How many matrices A, B and D are. */
+static inline int64_t bench_batch_of_a(const bench_shape *shape) { return shape->grouping ? 1 : shape->batch; }
+static inline int64_t bench_batch_of_b(const bench_shape *shape) {
+    return shape->grouping == BENCH_GROUPS_ALONG_K ? 1 : shape->batch;
+}
+static inline int64_t bench_batch_of_d(const bench_shape *shape) {
+    return shape->grouping == BENCH_GROUPS_OF_ROWS ? 1 : shape->batch;
+}
 
 static inline bool bench_has_structure(bench_data data) { return data >= BENCH_DATA_KERNEL; }
 
@@ -94,6 +110,7 @@ struct bench_contender {
     const char *kernel;
     tilemm_accuracy accuracy; /* also selects the bound that the result must keep */
     tilemm_activation activation;
+    tilemm_gate gate; /* D then has half of the shape's n columns */
     bool bias, batch_invariant;
 
     bench_outcome outcome;
@@ -132,7 +149,7 @@ static inline bool bench_has_modes(tilemm_type type) { return type == TILEMM_F32
 /* How many times as fast `ours` is as `peer`: the median of the rounds' ratios. */
 double bench_ratio(const bench_contender *ours, const bench_contender *peer, int rounds);
 
-/* 2 m n k for each batch; four times that for complex types. */
+/* 2 m n k for each batch, or for all groups together; four times that for complex types. */
 double bench_operations(const bench_shape *shape);
 
 #endif

@@ -12,6 +12,7 @@ bench_contender bench_contender_for(const bench_case *what, const bench_peer *pe
         return (bench_contender){.kernel = strcmp(what->kernel, "auto") == 0 ? NULL : what->kernel,
                                  .accuracy = what->accuracy,
                                  .activation = what->activation,
+                                 .gate = what->gate,
                                  .bias = what->bias,
                                  .batch_invariant = what->batch_invariant};
     const bool tf32 = peer->has_tf32 && bench_has_modes(what->shape.type) && what->accuracy == TILEMM_ACCURACY_TF32;
@@ -45,7 +46,9 @@ const char *bench_layout_name(const bench_shape *shape) {
 }
 
 const char *bench_shape_label(const bench_shape *shape, char *text) {
-    const int used = shape->batch > 1 ? snprintf(text, BENCH_LABEL_BYTES, "%lld*", (long long)shape->batch) : 0;
+    const int used = shape->batch > 1 ? snprintf(text, BENCH_LABEL_BYTES, "%lld%c", (long long)shape->batch,
+                                                 shape->grouping ? ':' : '*')
+                                      : 0;
     snprintf(text + used, (size_t)(BENCH_LABEL_BYTES - used), "%lldx%lldx%lld %s", (long long)shape->m,
              (long long)shape->n, (long long)shape->k, bench_layout_name(shape));
     return text;
@@ -67,8 +70,11 @@ const char *bench_options_label(const bench_case *what, char *text) {
     char modulus[24];
     snprintf(modulus, sizeof modulus, "%llu", (unsigned long long)shape->modulus);
     append_if(shape->modulus, text, " mod ", modulus);
+    append_if(shape->grouping, text, " ", shape->grouping == BENCH_GROUPS_ALONG_K ? "k-grouped" : "grouped");
+    append_if(shape->a_rows, text, " ", "picked");
     append_if(what->bias, text, " ", "bias");
     append_if(what->activation != TILEMM_ACTIVATION_NONE, text, " ", bench_activation_name(what->activation));
+    append_if(what->gate, text, " ", bench_gate_name(what->gate));
     append_if(what->batch_invariant, text, " ", "invariant");
     append_if(shape->host, text, " ", "host");
     return text;

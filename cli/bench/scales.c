@@ -30,13 +30,13 @@ static int64_t lay_out(const bench_operands *operands, tilemm_scaling *a, tilemm
     const bench_shape *shape = &operands->shape;
     const int a_rows = blocks[shape->scales].a_rows, k = blocks[shape->scales].k,
               b_columns = blocks[shape->scales].b_columns;
-    *a = tilemm_scales(scales_of(operands, shape->m, a_rows), a_rows, k);
+    *a = tilemm_scales(scales_of(operands, bench_rows_in_a(shape), a_rows), a_rows, k);
     *b = tilemm_scales(tilemm_transposed(scales_of(operands, shape->n, b_columns)), k, b_columns);
-    b->scale.offset = shape->batch * a->scale.batch_stride;
+    b->scale.offset = bench_batch_of_a(shape) * a->scale.batch_stride;
     if (shape->scales == BENCH_SCALES_ZEROS)
         a->zero = tilemm_by_columns(operands->device->zeros.memory, shape->type, 0);
     if (shape->weights) *a = (tilemm_scaling){0};
-    return b->scale.offset + shape->batch * b->scale.batch_stride;
+    return b->scale.offset + bench_batch_of_b(shape) * b->scale.batch_stride;
 }
 
 tilemm_status bench_fill_scales(const bench_operands *operands, bool on_host) {
@@ -47,7 +47,7 @@ tilemm_status bench_fill_scales(const bench_operands *operands, bool on_host) {
     const tilemm_status status =
         bench_arena_fill(device, &device->scales, &scales, operands->sets * lay_out(operands, &a, &b), on_host);
     if (status != TILEMM_OK || !a.zero.type) return status;
-    return bench_arena_fill(device, &device->zeros, &zeros, operands->shape.m, on_host);
+    return bench_arena_fill(device, &device->zeros, &zeros, bench_rows_in_a(&operands->shape), on_host);
 }
 
 void bench_add_scales(const bench_operands *operands, int set, tilemm_problem *problem) {

@@ -13,15 +13,17 @@ tilemm_status bench_pack_weights(bench_operands *operands, bool on_host) {
     tilemm_packing packing = {sizeof packing, .k = shape->k, shape->n, bench_stored_b(operands)};
     packing.b.flags = has_four_bits ? TILEMM_FOUR_BITS : 0;
     if (status == TILEMM_OK) status = bench_check(tilemm_pack(device->queue, &packing));
-    const size_t set_bytes = (packing.bytes + SET_ALIGNMENT_BYTES - 1) / SET_ALIGNMENT_BYTES * SET_ALIGNMENT_BYTES;
+    const size_t bytes = (packing.bytes + SET_ALIGNMENT_BYTES - 1) / SET_ALIGNMENT_BYTES * SET_ALIGNMENT_BYTES;
+    const size_t set_bytes = (size_t)shape->batch * bytes;
     if (status == TILEMM_OK)
         status = bench_arena_reserve(device, &device->packed, (size_t)operands->sets * set_bytes, on_host);
-    for (int set = operands->sets - 1; set >= 0 && status == TILEMM_OK; set--) {
-        packing.b.offset = set * operands->b_set_stride;
-        packing.memory = (char *)device->packed.memory + (size_t)set * set_bytes;
+    for (int64_t index = operands->sets * shape->batch - 1; index >= 0 && status == TILEMM_OK; index--) {
+        packing.b.offset = index / shape->batch * operands->b_set_stride + index % shape->batch * shape->k * shape->n;
+        packing.memory = (char *)device->packed.memory + (size_t)index * bytes;
         status = bench_check(tilemm_pack(device->queue, &packing));
     }
     operands->packed = packing.packed;
+    operands->packed.batch_stride = (int64_t)bytes; /* which are its elements */
     operands->packed_set_bytes = set_bytes;
     return status;
 }

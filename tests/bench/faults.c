@@ -28,6 +28,9 @@ tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
     if (fault_is("last-batch")) changed.batch--;
     if (fault_is("no-bias")) changed.bias = (tilemm_matrix){0};
     if (fault_is("no-activation")) changed.activation = TILEMM_ACTIVATION_NONE;
+    if (fault_is("one-b")) changed.b.batch_stride = 0;
+    if (fault_is("first-rows")) changed.rows = NULL, changed.a_rows = 0;
+    if (fault_is("other-gate")) changed.gate = TILEMM_GATE_HALVES + TILEMM_GATE_INTERLEAVED - changed.gate;
     if (fault_is("eleven-bits")) changed.alpha = tilemm_real(1 + 0x1p-11);
     const tilemm_status status = real(queue, &changed);
     if (fault_is("nan")) ((float *)problem->d.data)[problem->m * problem->n - 1] = NAN;

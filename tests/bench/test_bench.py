@@ -52,6 +52,11 @@ def test_cancelling_data_cancels(bench, layout):
         ("last-batch", ["--batch", "50", "--type", "f32,i32"]),
         ("no-bias", ["--bias", "--type", "f32,i32"]),
         ("no-activation", ["--activation", "relu,gelu,silu"]),
+        ("one-b", ["--groups", "5"]),
+        ("last-batch", ["--groups", "5", "--groups-along", "m,k"]),
+        ("first-rows", ["--a-rows", "60"]),
+        ("other-gate", ["--gate", "halves,interleaved", "--type", "f32,bf16"]),
+        ("no-activation", ["--gate", "halves", "--activation", "silu"]),
         ("eleven-bits", ["--accuracy", "default,fast,strict"]),
     ],
 )
@@ -59,6 +64,41 @@ def test_a_wrong_result_fails(bench, fault, options):
     document = bench.json("--shape", "40x50x30", *options, env=bench.fault(fault), status=1)
     assert {r["status"] for r in document["results"]} == {"wrong"}
     assert "WRONG" in bench.run("--shape", "40x50x30", *options, env=bench.fault(fault)).stdout
+
+
+def test_groups_rows_and_gates_pass(bench):
+    suite = """
+        type      scales  weights  shape      layout  groups  groups_along  a_rows  gate                     bias
+        f32,bf16  -       -        50x34x300  NT,TN   7       m             none,9  none,halves,interleaved  yes
+        f64,i8    -       -        9x34x700   TN      5,900   k             -       -                        no
+        e4m3      blocks  -        50x34x300  NT      7       m             9       halves                   no
+        i8        zeros   -        50x34x300  NT      7       m,k           -       interleaved              yes
+        f16       -       int4     50x34x300  NT      7       m             90      halves                   no
+    """
+    results = bench.json("--activation", "relu", suite=suite)["results"]
+    assert [r["status"] for r in results] == ["passed"] * (24 + 4 + 1 + 2 + 1)
+    assert [results[-1][key] for key in ("batch", "groups", "groups_along", "a_rows", "gate")] == [
+        1,
+        7,
+        "m",
+        90,
+        "halves",
+    ]
+    assert results[-1]["tops"] == pytest.approx(2 * 50 * 34 * 300 / results[-1]["seconds"] / 1e12)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--groups", "2", "--batch", "2"], "groups or a batch"),
+        (["--groups-along", "k"], "there are no groups"),
+        (["--gate", "halves"], "needs it even"),
+        (["--groups", "2", "--data", "softmax"], "softmax data is not for groups"),
+    ],
+)
+def test_groups_and_gates_that_make_no_sense_are_refused(bench, options, message):
+    done = bench.run("--shape", "8x7x8", *options)
+    assert done.returncode == 2 and message in done.stderr
 
 
 def test_a_modulus_is_checked_and_named(bench):

@@ -17,7 +17,7 @@ import tables  # noqa: E402
 
 # Stands in for the program: it runs the real one on the mock, with every shape made tiny.
 SHRINKER = """#!/bin/sh
-awk -v OFS='\\t' 'NR == 1 {{ for (i = 1; i <= NF; i++) small[i] = $i ~ /^(m|n|k|batch)$/; print; next }}
+awk -v OFS='\\t' 'NR == 1 {{ for (i = 1; i <= NF; i++) small[i] = $i ~ /^(m|n|k|batch|groups|a_rows)$/; print; next }}
     $0 !~ /random-[0-9][0-9]/ && $0 !~ /llm|decode/ {{
         for (i = 1; i <= NF; i++) if (small[i] && $i > 4) $i = 4 * (1 + int($i / 4096) % 3); print }}' |
 env {environment} {program} "$@"
@@ -45,7 +45,7 @@ def measured(bench, tmp_path_factory):
     sections = ("burst", "sustained", "random", "thin", "epilogue", "invariance", "host", "overhead", "accuracy")
     done = report(folder, *sections, "data", "--type", "bf16,f32")
     assert done.returncode == 0, done.stdout + done.stderr
-    done = report(folder, "residues", "residues-data", "quantised")
+    done = report(folder, "residues", "residues-data", "quantised", "grouped", "gate")
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
 
@@ -73,6 +73,12 @@ def test_each_modulus_has_its_row(measured):
 def test_each_quantised_product_has_its_row(measured):
     text = tables.quantised(measured / "results")
     assert "| bf16, int4 weights | " in text and "| e4m3, scales for blocks | " in text and "failed" not in text
+
+
+def test_groups_and_gates_have_their_rows(measured):
+    groups, gates = tables.groups(measured / "results"), tables.gate(measured / "results")
+    assert "| Mixtral prefill | " in groups and "| bf16, int4 weights | interleaved | +0.0% |" in gates
+    assert "failed" not in groups + gates
 
 
 def test_goals_are_met_and_missed(measured):

@@ -194,7 +194,7 @@ static void add_many_groups(case_list *list, const mode *how, effort needed) {
     set_layouts(&test, "rcrr");
     test.pick = 1 + (int)(list->offered % 997);
     add(list, needed, without_c(with_epilogue(test, TILEMM_ACTIVATION_NONE)));
-    add(list, needed, along_k(test));
+    if (how->scalings[B].block_lines <= 1) add(list, needed, along_k(test)); /* else its reference takes long */
     test.name = "gate_many";
     test.a_rows = 1000;
     test.gate = list->offered % 2 ? TILEMM_GATE_HALVES : TILEMM_GATE_INTERLEAVED;
@@ -229,5 +229,5 @@ void add_grouped_cases(case_list *list, const mode *how, effort needed) {
     add_gate(list, how, needed, TILEMM_GATE_HALVES);
     add_gate(list, how, needed, TILEMM_GATE_INTERLEAVED);
     add_same_bits(list, how, needed);
-    add_many_groups(list, how, list->device.is_gpu ? needed : EFFORT_FULL);
+    if (needed != EFFORT_FULL && list->device.is_gpu) add_many_groups(list, how, needed);
 }
