@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["TILEMM_BUILD"])
 PROGRAMS = {
     f"{page} {number}": source
-    for page in ("c-api.md", "level3.md", "porting.md", "quantised.md")
+    for page in ("c-api.md", "grouped.md", "level3.md", "porting.md", "quantised.md")
     for number, source in enumerate(re.findall(r"```c\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
 }
 
