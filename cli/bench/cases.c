@@ -38,6 +38,7 @@ static const struct {
     [BENCH_ACTIVATION] = {"activation", "none"},
     [BENCH_GATE] = {"gate", "none"},
     [BENCH_BATCH_INVARIANT] = {"batch_invariant", "no"},
+    [BENCH_PACKED] = {"packed", "no"},
 };
 
 #define STRUCTURES(prefix)                                                                                             \
@@ -194,6 +195,9 @@ static int parse_case(const choice *row, bench_case *item) {
                                 (type == TILEMM_BF16 && !strchr(row->cells[BENCH_ACCURACY], ','));
     if (!heeds_accuracy) item->accuracy = TILEMM_ACCURACY_DEFAULT;
     CLI_TRY(parse_switch(row, BENCH_BIAS, &item->bias));
+    CLI_TRY(parse_switch(row, BENCH_PACKED, &item->packed));
+    if (item->packed && (item->shape.batch > 1 || item->shape.host))
+        return cli_usage_error("packed takes no batch, and no host operands");
     return parse_switch(row, BENCH_BATCH_INVARIANT, &item->batch_invariant);
 }
 
@@ -214,7 +218,7 @@ bool bench_same_operands(const bench_case *a, const bench_case *b) {
 
 bool bench_same_options(const bench_case *a, const bench_case *b) {
     return a->accuracy == b->accuracy && a->activation == b->activation && a->gate == b->gate && a->bias == b->bias &&
-           a->batch_invariant == b->batch_invariant && same_kind(a, b) && strcmp(a->kernel, b->kernel) == 0;
+           a->batch_invariant == b->batch_invariant && a->packed == b->packed && same_kind(a, b) && strcmp(a->kernel, b->kernel) == 0;
 }
 
 /* It goes after the last case with its operands, or else with its type, so that pools are made once. */

@@ -32,6 +32,7 @@ typedef enum {
     BENCH_ACTIVATION,
     BENCH_GATE,
     BENCH_BATCH_INVARIANT,
+    BENCH_PACKED,
     BENCH_COLUMNS
 } bench_column;
 
@@ -44,7 +45,7 @@ typedef struct {
     tilemm_accuracy accuracy;
     tilemm_activation activation;
     tilemm_gate gate;
-    bool bias, batch_invariant;
+    bool bias, batch_invariant, packed;
 } bench_case;
 
 typedef struct {

@@ -11,7 +11,7 @@
 typedef struct {
     bench_request request;
     const char *device, *plot, *threads, *rounds, *burst, *samples;
-    bool json, verbose, quick, sustained, overhead, no_peer, no_graph, bias, batch_invariant, host;
+    bool json, verbose, quick, sustained, overhead, no_peer, no_graph, bias, batch_invariant, packed, host;
     double open_seconds;
 } settings;
 
@@ -45,6 +45,7 @@ static int parse_options(int argc, char **argv, settings *s) {
         {"gate", 0, "LIST", "none halves interleaved; n counts the columns of B", .value = &cells[BENCH_GATE]},
         {"bias", .help = "add a vector to every row", .flag = &s->bias},
         {"batch-invariant", .help = "set TILEMM_BATCH_INVARIANT", .flag = &s->batch_invariant},
+        {"packed", .help = "give tilemm a B that tilemm_pack has made ready", .flag = &s->packed},
         {"host", .help = "keep the operands in host memory, and count the copies", .flag = &s->host},
         {"threads", 0, "N", "host threads, for tilemm and its peers alike", .value = &s->threads},
         {"quick", .help = "3 bursts of 3 ms, in place of 5 of 12 ms", .flag = &s->quick},
@@ -75,6 +76,7 @@ static int parse_options(int argc, char **argv, settings *s) {
     if (s->plot && s->overhead) return cli_usage_error("--overhead makes no plot");
     if (s->bias) cells[BENCH_BIAS] = "yes";
     if (s->batch_invariant) cells[BENCH_BATCH_INVARIANT] = "yes";
+    if (s->packed) cells[BENCH_PACKED] = "yes";
     if (s->host) cells[BENCH_HOST] = "yes";
     return CLI_DONE;
 }

@@ -89,7 +89,7 @@ tilemm_problem bench_operands_problem(const bench_operands *operands, const benc
     problem.a.offset = set * operands->a_set_stride;
     problem.b.offset = set * operands->b_set_stride;
     problem.d.offset = set * operands->d_set_stride;
-    if (shape->weights) {
+    if (shape->weights || (contender->packed && !contender->run)) {
         problem.b = operands->packed;
         problem.b.data = (char *)problem.b.data + (size_t)set * operands->packed_set_bytes;
     }

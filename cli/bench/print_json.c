@@ -56,6 +56,7 @@ static void put_options(const bench_case *what) {
     put_text("activation", bench_activation_name(what->activation));
     put_switch("bias", what->bias);
     put_switch("batch_invariant", what->batch_invariant);
+    if (what->packed) put_switch("packed", true);
     put_switch("host", what->shape.host);
     put_text("forced_kernel", strcmp(what->kernel, "auto") == 0 ? NULL : what->kernel);
 }

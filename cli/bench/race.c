@@ -8,6 +8,7 @@
 
 #include "check.h"
 #include "common/report.h"
+#include "weights.h"
 
 enum { MAX_GRAPH_CALLS = 256 };
 static const double short_call_seconds = 400e-6; /* below this, launch gaps would show */
@@ -177,10 +178,12 @@ static tilemm_status run_lanes(race *r, lane *lanes, int count) {
 tilemm_status bench_race(bench_device *device, const bench_shape *shape, const bench_method *method,
                          bench_contender *contenders, int count) {
     race r = {.device = device, .method = method, .uses_events = device->cuda && !shape->host};
-    bool with_bias = false, with_gates = false;
+    bool with_bias = false, with_gates = false, with_packed = false;
     const bool peers_differ = shape->weights || shape->a_rows;
     for (int i = 0; i < count; i++) with_bias |= contenders[i].bias, with_gates |= contenders[i].gate;
+    for (int i = 0; i < count; i++) with_packed |= contenders[i].packed;
     tilemm_status status = bench_operands_prepare(&r.operands, device, shape, with_bias);
+    if (status == TILEMM_OK && with_packed && !shape->weights) status = bench_pack_b(&r.operands, device->is_cpu);
     bench_shape plain = *shape;
     plain.weights = BENCH_WEIGHTS_NONE;
     plain.a_rows = 0;

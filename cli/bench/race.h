@@ -111,7 +111,7 @@ struct bench_contender {
     tilemm_accuracy accuracy; /* also selects the bound that the result must keep */
     tilemm_activation activation;
     tilemm_gate gate; /* D then has half of the shape's n columns */
-    bool bias, batch_invariant;
+    bool bias, batch_invariant, packed;
 
     bench_outcome outcome;
     char note[BENCH_NOTE_BYTES];

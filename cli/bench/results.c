@@ -14,7 +14,8 @@ bench_contender bench_contender_for(const bench_case *what, const bench_peer *pe
                                  .activation = what->activation,
                                  .gate = what->gate,
                                  .bias = what->bias,
-                                 .batch_invariant = what->batch_invariant};
+                                 .batch_invariant = what->batch_invariant,
+                                 .packed = what->packed};
     const bool tf32 = peer->has_tf32 && bench_has_modes(what->shape.type) && what->accuracy == TILEMM_ACCURACY_TF32;
     if (cli_is_fp8(what->shape.type) && what->accuracy == TILEMM_ACCURACY_FAST)
         return (bench_contender){.run = peer->run, .state = peer->state, .accuracy = TILEMM_ACCURACY_FAST};
@@ -76,6 +77,7 @@ const char *bench_options_label(const bench_case *what, char *text) {
     append_if(what->activation != TILEMM_ACTIVATION_NONE, text, " ", bench_activation_name(what->activation));
     append_if(what->gate, text, " ", bench_gate_name(what->gate));
     append_if(what->batch_invariant, text, " ", "invariant");
+    append_if(what->packed, text, " ", "packed");
     append_if(shape->host, text, " ", "host");
     return text;
 }

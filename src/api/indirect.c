@@ -21,6 +21,7 @@ static tilemm_scalar scalar_of(tm_scalar value, int32_t type) {
 static tilemm_problem product_of(const tm_job *job, uint32_t flags) {
     tilemm_problem problem = tilemm_product(job->m, job->n, job->k, job->a, job->b, job->d);
     problem.flags = flags;
+    if (job->packed.values && job->k) problem.b.flags |= TILEMM_PACKED;
     problem.batch = job->batch;
     problem.modulus = job->modulus;
     problem.accuracy = job->accuracy;

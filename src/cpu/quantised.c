@@ -323,5 +323,5 @@ static tilemm_status pack_nibbles(void *state, const tm_recoding *recoding, int3
     return TILEMM_OK;
 }
 
-const tm_quantised_steps tm_cpu_quantised_steps = {NULL,     dequantise, fill_with_ones, rescale,
-                                                   quantise, copy_rows,  pack_nibbles};
+const tm_quantised_steps tm_cpu_quantised_steps = {
+    NULL, dequantise, fill_with_ones, rescale, quantise, copy_rows, .pack_nibbles = pack_nibbles};

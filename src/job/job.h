@@ -51,6 +51,12 @@ typedef struct {
     bool along_k;
 } tm_grouping;
 
+/* The caller's B, if tilemm_pack kept planes of it. `a` or `b` may be any part of these values, or a copy. */
+typedef struct {
+    char *values; /* NULL if there are no planes */
+    int64_t offset_bytes, col_stride, k, n;
+} tm_packed;
+
 typedef enum { TM_ALL_OF_D, TM_LOWER_TRIANGLE, TM_UPPER_TRIANGLE } tm_triangle;
 
 static inline tm_triangle tm_transposed_triangle(tm_triangle of) {
@@ -70,6 +76,7 @@ typedef struct {
     bool is_turned;       /* transposed as a whole: `a` is the caller's B. For messages */
     tm_triangle triangle; /* all that is needed of a square D without C; the rest may be given any values */
     const char *kernel;
+    tm_packed packed;
     bool is_quantised;               /* it has FP8 inputs, or scales */
     tm_scaling a_scaling, b_scaling; /* B's is transposed, so that the columns of both are k */
     tm_grouping groups;

@@ -44,6 +44,10 @@ typedef struct {
      * at `stray`, in the queue's memory. */
     tilemm_status (*copy_rows)(void *state, const tm_recoding *recoding);
     tilemm_status (*pack_nibbles)(void *state, const tm_recoding *recoding, int32_t *stray);
+
+    /* The planes that a packed k x n matrix keeps, in so many bytes just before its values. NULL if none does. */
+    int64_t (*planes_bytes)(void *state, const tilemm_packing *packing);
+    tilemm_status (*pack_planes)(void *state, const tm_recoding *recoding); /* of `to`, after copy_rows */
 } tm_quantised_steps;
 
 #endif

@@ -105,11 +105,21 @@ static tilemm_status check_modulus(const tm_job *job) {
     return TILEMM_OK;
 }
 
+static tm_packed packed_of(const tm_job *job) {
+    const tilemm_matrix *b = &job->b;
+    if ((b->flags & (TILEMM_PACKED | TILEMM_POINTERS | TILEMM_HOST)) != TILEMM_PACKED || tm_element_bytes(b) == 1)
+        return (tm_packed){0};
+    const uint64_t offset_bytes = (uint64_t)b->offset * (uint64_t)tm_element_bytes(b);
+    return (tm_packed){(char *)((uintptr_t)b->data + offset_bytes), (int64_t)offset_bytes, b->col_stride, job->k,
+                       job->n};
+}
+
 static tilemm_status check_types(const tilemm_problem *problem, tm_job *job) {
     const uint32_t floats = 1U << TILEMM_F32 | 1U << TILEMM_F16 | 1U << TILEMM_BF16;
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         TM_TRY(check_matrix(tm_matrix_of(job, operand), operand));
     TM_TRY(tm_read_scalings(problem, job));
+    job->packed = packed_of(job);
     if (!tm_has_nibbles(&job->b)) job->b.flags &= ~(uint32_t)(TILEMM_FOUR_BITS | TILEMM_PACKED);
     job->a.flags &= ~(uint32_t)TILEMM_FOUR_BITS;
     const uint32_t results = job->is_quantised ? floats : tm_result_types(job->a.type, job->b.type);

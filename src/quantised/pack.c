@@ -1,4 +1,5 @@
-/* tilemm_pack. The packed B lies along k, in aligned columns: as it was, or in the nibbles of base/nibbles.h. */
+/* tilemm_pack. The packed B lies along k, in aligned columns: as it was, or in the nibbles of base/nibbles.h.
+ * Before those values, the back end may keep the planes into which it would split them for every product. */
 #include <inttypes.h>
 
 #include "base/error.h"
@@ -27,13 +28,15 @@ static tilemm_status check_call(const tilemm_packing *call) {
     return tm_check_four_bits("b", &call->b);
 }
 
-/* Long columns start on a cache line. */
-static tilemm_matrix lay_out(const tilemm_packing *call) {
+/* Long columns start on a cache line. A type wider than a byte has TILEMM_PACKED only if it has planes, and is then
+ * conjugated as it is copied. */
+static tilemm_matrix lay_out(const tilemm_packing *call, int64_t planes_bytes) {
     const int64_t bytes = tm_element_bytes(&call->b), column_bytes = call->k * bytes;
     const int64_t stride = call->b.flags & TILEMM_FOUR_BITS
                                ? TM_NIBBLE_ROW_BYTES(call->k)
                                : tm_round_up(column_bytes, column_bytes < 1024 ? 16 : 128) / bytes;
-    return (tilemm_matrix){call->memory, 0, 1, stride, 0, call->b.type, call->b.flags | TILEMM_PACKED};
+    const uint32_t flags = planes_bytes ? TILEMM_PACKED : call->b.flags | (bytes == 1 ? TILEMM_PACKED : 0);
+    return (tilemm_matrix){call->memory, planes_bytes / bytes, 1, stride, 0, call->b.type, flags};
 }
 
 static tilemm_status check_places(const tilemm_queue *queue, const tilemm_packing *call, size_t bytes) {
@@ -64,8 +67,10 @@ tilemm_status tilemm_pack(tilemm_queue *queue, tilemm_packing *packing) {
     TM_TRY(check_call(packing));
     if (!target->backend->quantised)
         return tm_fail(TILEMM_ERROR_UNSUPPORTED, "%s does not pack; use CUDA or the CPU", target->backend->name);
-    const tilemm_matrix packed = lay_out(packing);
-    const int64_t end = packed.col_stride * packing->n * tm_element_bytes(&packed);
+    const tm_quantised_steps *steps = target->backend->quantised;
+    const int64_t planes_bytes = steps->planes_bytes ? steps->planes_bytes(target->state, packing) : 0;
+    const tilemm_matrix packed = lay_out(packing, planes_bytes);
+    const int64_t end = planes_bytes + packed.col_stride * packing->n * tm_element_bytes(&packed);
     /* The checks of a product's memory take the last column for k bytes long. */
     const size_t bytes = (size_t)(end + (tm_has_nibbles(&packed) ? tm_round_up(packing->k, 16) : 0) + 16);
     if (!packing->memory) {
@@ -81,9 +86,12 @@ tilemm_status tilemm_pack(tilemm_queue *queue, tilemm_packing *packing) {
                            tm_queue_threads(target)};
     if (packing->k && packing->n) {
         tm_tidy_matrix(&columns.from, columns.shape, true);
-        columns.from.flags = columns.to.flags = 0;
+        columns.from.flags &= planes_bytes ? TILEMM_CONJUGATE : 0;
+        columns.to.data = (char *)packing->memory + planes_bytes;
+        columns.to.offset = columns.to.flags = 0;
         TM_TRY(tm_has_nibbles(&packed) ? pack_nibbles(queue, &columns, (int32_t *)((char *)packing->memory + end))
-                                       : target->backend->quantised->copy_rows(target->state, &columns));
+                                       : steps->copy_rows(target->state, &columns));
+        if (planes_bytes) TM_TRY(steps->pack_planes(target->state, &columns));
         TM_TRY(tilemm_wait(queue));
     }
     packing->packed = packed;

@@ -1,7 +1,7 @@
 # The cases, the reference and the fixture, which use the public header alone. Other tests borrow them.
-add_library(conformance_cases STATIC arena.c cases.c cases_faults.c cases_grouped.c cases_modular.c cases_quantised.c cases_random.c cases_ranges.c
-                                     cases_residues.c cases_shapes.c cases_values.c data.c fixture.c indices.c layout.c numbers.c
-                                     reference.c scales.c trial.c)
+add_library(conformance_cases STATIC arena.c cases.c cases_faults.c cases_grouped.c cases_modular.c cases_packed.c
+                                     cases_quantised.c cases_random.c cases_ranges.c cases_residues.c cases_shapes.c
+                                     cases_values.c data.c fixture.c indices.c layout.c numbers.c reference.c scales.c trial.c)
 target_include_directories(conformance_cases PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(conformance_cases PRIVATE -O2)
 target_link_libraries(conformance_cases PUBLIC m)

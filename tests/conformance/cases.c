@@ -83,7 +83,7 @@ void add_case(case_list *list, effort needed, test_case test) {
     test.seed += list->offered++;
     if (test.scalings[B].is_packed) test.operands[B].broadcast |= BATCHES;
     if (needed > list->level || !(list->device.types & 1u << type)) return;
-    if (is_quantised(&test) && !(list->device.types & 1u << TILEMM_E4M3)) return;
+    if ((is_quantised(&test) || test.scalings[B].is_packed) && !(list->device.types & 1u << TILEMM_E4M3)) return;
     if (list->name_glob && fnmatch(list->name_glob, test.name, 0) != 0) return;
     if (list->type_name && strcmp(list->type_name, types[type].name) != 0) return;
     if (list->count == list->capacity) {
@@ -151,6 +151,7 @@ void add_all_cases(case_list *list) {
         else
             add_floating_values(list, how, effort_for(how));
         add_ranges(list, how);
+        add_packed_cases(list, how);
     }
     for_each_tile(list, add_many_tiles);
     for (const mode *how = modes; how < modes + mode_count; how++) add_second_calls(list, how, effort_for(how));

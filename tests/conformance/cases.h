@@ -68,6 +68,7 @@ void add_integer_values(case_list *list, const mode *how);
 void add_modular_cases(case_list *list, const mode *how);
 void add_residue_cases(case_list *list, const mode *how);
 void add_grouped_cases(case_list *list, const mode *how, effort needed);
+void add_packed_cases(case_list *list, const mode *how);
 void add_quantised_cases(case_list *list);
 void add_second_calls(case_list *list, const mode *how, effort needed);
 

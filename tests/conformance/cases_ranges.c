@@ -35,6 +35,15 @@ static void update_in_place(test_case *test) {
     test->in_place = true;
 }
 
+/* Adds it again with a packed B, whose ranges were found before A was known. */
+static void add_packed_too(case_list *list, effort needed, test_case test) {
+    add_case(list, needed, test);
+    if (test.accuracy != TILEMM_ACCURACY_DEFAULT || strncmp(list->device.id, "cuda", 4) != 0) return;
+    test.name = "packed_ranges";
+    test.scalings[B].is_packed = true;
+    add_case(list, needed, test);
+}
+
 void add_ranges(case_list *list, const mode *how) {
     static const char *const layouts[] = {"rcrr", "rrrr", "CRRR", "ccrr", "RCRR"};
     if (types[how->a].precision != 24 || how->accuracy == TILEMM_ACCURACY_TF32) return;
@@ -44,7 +53,7 @@ void add_ranges(case_list *list, const mode *how) {
         test.every_value = true;
         if (index % 3 == 0) update_in_place(&test);
         if (!may_split) test.pick = 1 + index;
-        add_case(list, may_split && index >= 2 && index < 10 ? EFFORT_SMALL : EFFORT_QUICK, test);
+        add_packed_too(list, may_split && index >= 2 && index < 10 ? EFFORT_SMALL : EFFORT_QUICK, test);
         if (!may_split) continue;
 
         test = range_case(how, index, 200, 140, 300);
@@ -54,7 +63,7 @@ void add_ranges(case_list *list, const mode *how) {
         test.then = index % 4 < 2 ? THEN_WORKSPACE : THEN_FEWER_ROWS;
         test.suffix = index % 5 == 0 && test.then == THEN_WORKSPACE ? "/cluster_k=2" : NULL;
         set_layouts(&test, layouts[index % COUNT(layouts)]);
-        add_case(list, EFFORT_FULL, test);
+        add_packed_too(list, EFFORT_FULL, test);
 
         /* Large enough for the data to decide the method, and in one direction past a segment of the fix-up kernel. */
         test = range_case(how, index, index % 4 < 2 ? 4200 : 2040, index % 4 < 2 ? 2040 : 4200, 520);
@@ -62,6 +71,6 @@ void add_ranges(case_list *list, const mode *how) {
         test.then = THEN_SCRATCH_LIMIT;
         test.pick = 1 + index;
         set_layouts(&test, layouts[index / 2 % COUNT(layouts)]);
-        add_case(list, index < 8 ? EFFORT_QUICK : EFFORT_FULL, test);
+        add_packed_too(list, index < 8 ? EFFORT_QUICK : EFFORT_FULL, test);
     }
 }

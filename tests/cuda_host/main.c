@@ -53,6 +53,8 @@ int main(int argc, char **argv) {
         SCENARIO(quantised_products_on_chip, 90),
         SCENARIO(quantised_products_on_chip, 80),
         SCENARIO(quantised_products_on_chip, 75),
+        SCENARIO(packed_products_on_chip, 90),
+        SCENARIO(packed_products_on_chip, 80),
         SCENARIO(huge_products_on_chip, 90),
         SCENARIO(huge_products_on_chip, 80),
         SCENARIO(residues_keep_the_bound, 0),

@@ -120,6 +120,51 @@ void quantised_products_on_chip(int capability) {
     finish_with(&setup);
 }
 
+/* Every kernel that reads planes must take the packed ones, unless the product is complex and turned. */
+static void force_planes(fixture *setup) {
+    const bool is_turned = setup->test->layouts[3] == 'c' && setup->test->then != THEN_FEWER_ROWS;
+    const bool keeps_planes = setup->test->n > 1 && setup->test->k >= 64 && double_driver.capability >= 80;
+    tilemm_kernel_info kernel;
+    tilemm_plan_info plan = {.size = sizeof plan};
+    for (int index = 0; force_next_kernel(setup, &index, &kernel);) {
+        if (!strstr(kernel.name, "_bf16x3_64x64") && !strstr(kernel.name, "mma_int8_64x64") &&
+            !strstr(kernel.name, "hopper_int8_128x64"))
+            continue;
+        run_and_check(setup);
+        CHECK_OK(tilemm_describe(setup->queue, &setup->problem, &plan));
+        CHECK_EQUAL(strstr(plan.description, "B as its packed planes") != NULL,
+                    keeps_planes && !(is_turned && setup->problem.b.type == TILEMM_C64));
+    }
+}
+
+static void refuse_other_sizes(fixture *setup) {
+    tilemm_problem narrower = setup->problem;
+    narrower.n--;
+    CHECK_STATUS(tilemm_gemm(setup->queue, &narrower), TILEMM_ERROR_ARGUMENT, "not as tilemm_pack made it");
+}
+
+void packed_products_on_chip(int capability) {
+    become_chip(capability);
+    fixture setup;
+    start_with(&setup, "cuda");
+    case_list list = {.level = EFFORT_QUICK, .device = {.id = "cuda:0", .is_gpu = true, .types = ~0u}};
+    for (const mode *how = modes; how < modes + mode_count; how++)
+        if (how->accuracy == TILEMM_ACCURACY_DEFAULT && types[how->a].bytes >= 4 && types[how->a].precision != 53)
+            add_packed_cases(&list, how);
+    for (test_case *test = list.cases; test < list.cases + list.count; test += brief ? 3 : 1) {
+        test->m = least(test->m, 5);
+        test->n = least(test->n, 40);
+        test->k = least(test->k, 65);
+        simplify(test);
+        set_up(&setup, test);
+        run_and_check(&setup);
+        if (setup.problem.b.offset) refuse_other_sizes(&setup);
+        force_planes(&setup);
+    }
+    free(list.cases);
+    finish_with(&setup);
+}
+
 static int64_t log_uniform(uint64_t *random, double bits) {
     const int64_t size = (int64_t)exp2(bits * random_fraction(random));
     return random_between(random, 0, 1) ? size : round_up(size, 16);

@@ -159,7 +159,8 @@ typedef struct {
     uint32_t blocks, unused;
 } tm_pieces;
 
-/* One operand's part in the pack stage. The planes are stored as `to` says; `from` may have any strides. */
+/* One operand's part in the pack stage. The planes are stored as `to` says; `from` may have any strides. One that
+ * tilemm_pack has split has no pieces: its `from` has TILEMM_PACKED, and points to the summary that was left then. */
 typedef struct {
     tm_operand from, to;
     int64_t mn_size, k, batch, plane_stride;

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/types.h"
 #include "cuda/plan/operands.h"
+#include "cuda/plan/prepacked.h"
 #include "job/scaling.h"
 
 static tm_divisor divisor(int64_t value) {
@@ -75,17 +76,28 @@ static tm_meta meta_of(const tm_panel *panel) {
     if (!tm_splits_floats(plan->recipe)) return meta;
     const int64_t m = tm_ranges_for(panel->job->m);
     meta.a = (tm_operand_meta){(tm_row_range *)(meta.summary + 1), plan->a.is_shared ? 0 : m};
-    meta.b = (tm_operand_meta){meta.a.rows + m * (plan->a.is_shared ? 1 : panel->job->batch),
+    meta.b = (tm_operand_meta){meta.a.rows + m * tm_ranged_batches(plan->a, panel->job->batch),
                                plan->b.is_shared ? 0 : tm_ranges_for(panel->job->n)};
+    if (plan->a.prepacked) meta.a.rows = tm_find_prepacked(panel->job, false).rows;
+    if (plan->b.prepacked) meta.b.rows = tm_find_prepacked(panel->job, true).rows;
     meta.rules = rules_of(panel);
     return meta;
 }
 
+static tm_region region_of(const tm_panel *panel, bool is_b) {
+    if ((is_b ? panel->plan->b : panel->plan->a).prepacked) return tm_find_prepacked(panel->job, is_b).region;
+    return is_b ? panel->scratch.b : panel->scratch.a;
+}
+
 /* The operand as the multiplying kernel sees it. */
-static tm_operand planes_of(const tm_panel *panel, tm_operand source, tm_route route, tm_region region) {
+static tm_operand planes_of(const tm_panel *panel, bool is_b) {
     const tm_recipe *recipe = panel->plan->recipe;
-    if (!route.packed) return source;
-    return (tm_operand){.data = panel->memory + region.offset_bytes,
+    const tm_route route = is_b ? panel->plan->b : panel->plan->a;
+    const tm_operand source = is_b ? tm_operand_b(panel->job) : tm_operand_a(panel->job);
+    if (!route.packed && !route.prepacked) return source;
+    const tm_region region = region_of(panel, is_b);
+    return (tm_operand){.data = route.packed ? panel->memory + region.offset_bytes
+                                             : tm_find_prepacked(panel->job, is_b).planes,
                         .mn_stride = route.k_major ? region.outer_stride : 1,
                         .k_stride = route.k_major ? 1 : region.outer_stride,
                         .batch_stride = route.is_shared ? 0 : region.plane_stride * recipe->room,
@@ -128,11 +140,12 @@ void tm_pack_arguments(const tm_panel *panel, tm_pack *arguments) {
     for (int is_b = 0; is_b < 2; is_b++) {
         const tm_route route = is_b ? panel->plan->b : panel->plan->a;
         const tm_region region = is_b ? panel->scratch.b : panel->scratch.a;
+        if (route.prepacked) arguments->operands[is_b] = tm_prepacked_operand(job, is_b);
         if (!route.packed) continue;
         const tm_operand source = is_b ? tm_operand_b(job) : tm_operand_a(job);
         tm_pack_operand *operand = &arguments->operands[is_b];
         *operand = (tm_pack_operand){.from = source,
-                                     .to = planes_of(panel, source, route, region),
+                                     .to = planes_of(panel, is_b),
                                      .mn_size = is_b ? job->n : job->m,
                                      .k = job->k,
                                      .batch = region.batches,
@@ -211,12 +224,12 @@ void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments) 
                                                  .out = kernel_epilogue(panel),
                                                  .schedule = schedule_of(panel, plan),
                                                  .meta = meta_of(panel)},
-                                     .a_plane_stride = panel->scratch.a.plane_stride,
-                                     .b_plane_stride = panel->scratch.b.plane_stride,
+                                     .a_plane_stride = region_of(panel, false).plane_stride,
+                                     .b_plane_stride = region_of(panel, true).plane_stride,
                                      .complex_columns = plan->recipe->parts > 1};
     if (job->k == 0) return;
-    arguments->product.a = planes_of(panel, tm_operand_a(job), plan->a, panel->scratch.a);
-    arguments->product.b = planes_of(panel, tm_operand_b(job), plan->b, panel->scratch.b);
+    arguments->product.a = planes_of(panel, false);
+    arguments->product.b = planes_of(panel, true);
     tm_list_passes(plan->recipe, arguments);
 }
 

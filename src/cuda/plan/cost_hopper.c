@@ -19,7 +19,7 @@ static double straddling_of(const tm_sizes *s, tm_route route, double mn_size, i
     const tm_hopper_terms *terms = &s->model->hopper;
     const int64_t bytes = (int64_t)((route.k_major ? s->k : mn_size) * s->plane_bytes);
     if (bytes < 128 && !route.by_cp_async) return bytes % 32 ? terms->short_ragged_row : terms->short_row;
-    if (bytes % 128 && !(route.packed && bytes >= 1024))
+    if (bytes % 128 && !((route.packed || route.prepacked) && bytes >= 1024))
         return bytes % 32 ? 1 : bytes % 64 ? terms->sector_straddling : terms->half_line_straddling;
     if (route.k_major || tile_mn % 64 == 0) return 0;
     return tile_mn % 32 ? terms->tile_sector_straddling : terms->tile_half_line_straddling;

@@ -56,7 +56,7 @@ static const char *route_name(const tm_job *job, const tm_plan *plan, bool is_b)
     const tm_query query = tm_query_of(job);
     const tm_route route = is_b ? plan->b : plan->a;
     if (plan->residue_planes) return "as residues";
-    if (plan->recipe->plane_type) return "as planes";
+    if (plan->recipe->plane_type) return route.prepacked ? "as its packed planes" : "as planes";
     if (route.by_cp_async) return "by cp.async";
     return !route.packed ? "in place" : route.k_major == (is_b ? query.b : query.a).k_major ? "repacked" : "transposed";
 }

@@ -11,6 +11,7 @@ typedef struct {
     bool packed;      /* through scratch memory */
     bool k_major;     /* as the kernel reads it */
     bool by_cp_async; /* in place, though only aligned to four bytes */
+    bool prepacked;   /* as the planes that tilemm_pack made */
     bool is_shared;   /* by the whole batch */
 } tm_route;
 

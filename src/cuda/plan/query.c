@@ -3,15 +3,23 @@
 #include "base/arithmetic.h"
 #include "base/types.h"
 #include "cuda/plan/operands.h"
+#include "cuda/plan/prepacked.h"
 #include "cuda/plan/quantised.h"
 
-static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 7, "tm_query has padding");
+static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 5, "tm_query has padding");
 
-static tm_source source_of(tm_operand x, int64_t mn_size, int64_t k) {
+static tm_source source_of(const tm_job *job, bool is_b) {
+    const tm_operand x = is_b ? tm_operand_b(job) : tm_operand_a(job);
+    const int64_t mn_size = is_b ? job->whole_n : job->whole_m, k = job->k;
     const bool k_major = x.flags & TM_K_MAJOR, is_dense = (k_major ? x.k_stride : x.mn_stride) == 1;
     const int64_t counts = (k_major ? x.mn_stride | k : x.k_stride | mn_size) | x.batch_stride;
     const uint64_t bytes = (uintptr_t)x.data | (uint64_t)counts * (uint64_t)tm_types[x.type].bytes;
-    return (tm_source){k_major, is_dense, is_dense && bytes % 4 == 0, x.flags & TM_VECTORS, x.batch_stride == 0};
+    return (tm_source){k_major,
+                       is_dense,
+                       is_dense && bytes % 4 == 0,
+                       x.flags & TM_VECTORS,
+                       x.batch_stride == 0,
+                       tm_is_prepacked(job, &x, is_b)};
 }
 
 tm_query tm_query_of(const tm_job *job) {
@@ -21,8 +29,8 @@ tm_query tm_query_of(const tm_job *job) {
                       .part = tm_extent_of(job),
                       .k = job->k,
                       .limit_bytes = limit < INT64_MAX ? (int64_t)limit : INT64_MAX,
-                      .a = source_of(tm_operand_a(job), job->whole_m, job->k),
-                      .b = source_of(tm_operand_b(job), job->whole_n, job->k),
+                      .a = source_of(job, false),
+                      .b = source_of(job, true),
                       .a_type = (uint8_t)job->a.type,
                       .d_type = (uint8_t)job->d.type,
                       .accuracy = (uint8_t)job->accuracy,

@@ -16,6 +16,7 @@ typedef struct {
     bool is_word_aligned; /* and its rows in memory are whole, aligned four-byte words */
     bool has_vectors;     /* TM_VECTORS */
     bool is_shared;       /* by the whole batch */
+    bool is_prepacked;    /* see prepacked.h */
 } tm_source;
 
 /* How the scales of a quantised job lie. Those that change along k do so between steps of 128. */
@@ -45,7 +46,7 @@ typedef struct {
     bool any_bits, has_workspace;
     uint8_t triangle;     /* a tm_triangle; none for a staged job */
     uint8_t modulus_bits; /* that hold its largest residue; 0 without one */
-    uint8_t scale_form, unused[7];
+    uint8_t scale_form, unused[5];
 } tm_query;
 
 tm_query tm_query_of(const tm_job *job);

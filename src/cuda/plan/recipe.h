@@ -28,6 +28,11 @@ static inline bool tm_scheme_takes(tm_scheme scheme, int32_t type) { return tm_r
 
 static inline bool tm_splits_floats(const tm_recipe *recipe) { return recipe->method != TM_METHOD_NATIVE; }
 
+/* Two f16 are not kept, since the other operand decides whether they must be three bf16. */
+static inline bool tm_can_be_prepacked(const tm_recipe *recipe) {
+    return recipe->has_digits || recipe->method == TM_METHOD_SPLIT;
+}
+
 uint32_t tm_types_of(const tm_kernel *kernel);
 
 /* Fills `passes` and `group_start`. Split floats have one pass, in which the kernel takes all planes at once. */

@@ -43,6 +43,8 @@ const char *tm_objection_to_endings(const tm_forcing *forced, const tm_device_pr
 }
 
 static tm_route route_to(const tm_plan *plan, tm_source source, bool k_major) {
+    if (source.is_prepacked && k_major && tm_can_be_prepacked(plan->recipe))
+        return (tm_route){.k_major = true, .prepacked = true, .is_shared = true};
     return (tm_route){.packed = plan->recipe->plane_type || k_major != source.k_major ||
                                 (plan->kernel->flags & TM_NEEDS_VECTORS && !source.has_vectors),
                       .k_major = k_major,

@@ -24,7 +24,7 @@ static tm_region reserve_planes(tm_scratch *scratch, const tm_recipe *recipe, tm
 
 tm_scratch tm_lay_out_scratch(const tm_query *query, const tm_plan *plan, tm_extent panel) {
     const tm_recipe *recipe = plan->recipe;
-    const int64_t a_batch = plan->a.is_shared ? 1 : panel.batch, b_batch = plan->b.is_shared ? 1 : panel.batch;
+    const int64_t a_batch = tm_ranged_batches(plan->a, panel.batch), b_batch = tm_ranged_batches(plan->b, panel.batch);
     const int64_t k = query->k * recipe->parts;
     tm_scratch scratch = {0};
     if (recipe->has_digits || tm_splits_floats(recipe)) scratch.meta_bytes = sizeof(tm_summary);

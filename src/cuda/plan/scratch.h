@@ -30,6 +30,11 @@ static inline int64_t tm_capped_product(int64_t a, int64_t b) {
     return __builtin_mul_overflow(a, b, &product) || product > cap ? cap : product;
 }
 
+/* The batches of an operand whose rows have their ranges in scratch. */
+static inline int64_t tm_ranged_batches(tm_route route, int64_t batch) {
+    return route.prepacked ? 0 : route.is_shared ? 1 : batch;
+}
+
 /* What a job of this extent should keep to, if it can. */
 int64_t tm_wanted_scratch_bytes(const tm_query *query, tm_extent all, int64_t limit_bytes);
 

@@ -299,7 +299,7 @@ static tm_plan search_kernels(const tm_query *query, const tm_device_properties 
 /* Batch invariance may not look at m. It takes the arithmetic that is cheapest for a tall product of this n and k, and
  * leaves only the tile to choose. */
 static const tm_kernel *invariant_arithmetic(const tm_query *query, const tm_device_properties *properties) {
-    const tm_source aligned = {true, true, true, true, true};
+    const tm_source aligned = {true, true, true, true, true, false};
     const tm_extent tall = {4096, query->whole.n, 1};
     const tm_query typical = {.whole = tall,
                               .part = tall,

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/types.h"
 #include "cuda/plan/operands.h"
+#include "cuda/plan/prepacked.h"
 #include "cuda/plan/residue_arguments.h"
 #include "cuda/plan/weights.h"
 #include "cuda/runtime/driver.h"
@@ -51,8 +52,9 @@ static tilemm_status clear(tm_target to, tm_pack *arguments) {
 static tilemm_status classify_rows(tm_target to, tm_pack *arguments) {
     const tm_pack_operand *a = &arguments->operands[0], *b = &arguments->operands[1];
     const int64_t rows = tm_max(a->mn_size * a->batch, b->mn_size * b->batch);
+    const int64_t scans = (int64_t)a->to_scan.blocks + b->to_scan.blocks;
     TM_TRY(clear(to, arguments));
-    TM_TRY(tm_launch_support(to, TM_SUPPORT_amax, (int64_t)a->to_scan.blocks + b->to_scan.blocks, arguments));
+    if (scans) TM_TRY(tm_launch_support(to, TM_SUPPORT_amax, scans, arguments));
     return tm_launch_support(to, TM_SUPPORT_classify, tm_divide_up(rows, TM_SUPPORT_THREADS), arguments);
 }
 
@@ -78,6 +80,18 @@ static tilemm_status pack(tm_target to, const tm_panel *panel) {
     if (recipe->method != TM_METHOD_SPLIT) return TILEMM_OK;
     const int64_t wave = (int64_t)panel->properties->multiprocessors * TM_REPACK_BLOCKS;
     return tm_launch_support(to, recipe->repack, tm_min(tm_divide_up(blocks, 16), wave), &arguments);
+}
+
+/* The summary is cleared whole, since a note that was there by chance would slow every product. */
+tilemm_status tm_launch_prepacking(tm_target to, const tm_recoding *recoding) {
+    const int64_t n = recoding->shape.rows, k = recoding->shape.cols;
+    const tm_job job = {0, n, k, 1, .b = tilemm_transposed(recoding->to), .whole_n = n, .whole_batch = 1};
+    const tm_plan plan = tm_prepacking_plan(job.b.type, k, n);
+    const tm_scratch layout = tm_lay_out_prepacked(job.b.type, k, n);
+    const tm_panel panel = {
+        &job, &job, &(tm_query){.k = k}, &plan, &to.context->properties, (char *)job.b.data - layout.bytes, layout};
+    TM_TRY(clear(to, &(tm_pack){.meta.summary = (tm_summary *)panel.memory, .meta_words = sizeof(tm_summary) / 4}));
+    return pack(to, &panel);
 }
 
 static tilemm_status multiply_weights(tm_target to, const tm_panel *panel, const tm_product *product) {

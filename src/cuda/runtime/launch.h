@@ -20,6 +20,9 @@ tilemm_status tm_launch_multiply(tm_target to, const tm_panel *panel);
 /* For tm_counts_rows_ahead: adds the panel's rows of A, of B or of both to the counts, which `is_first` starts. */
 tilemm_status tm_count_rows(tm_target to, const tm_panel *panel, bool of_a, bool of_b, bool is_first);
 
+/* For tilemm_pack: makes the planes of the rows of `to`, just before them. */
+tilemm_status tm_launch_prepacking(tm_target to, const tm_recoding *recoding);
+
 tilemm_status tm_launch_combine(tm_target to, const tm_job *job);
 tilemm_status tm_launch_substitute(tm_target to, const tm_substitution *leaf);
 

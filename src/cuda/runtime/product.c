@@ -1,6 +1,7 @@
 #include "cuda/runtime/product.h"
 
 #include "base/error.h"
+#include "cuda/plan/prepacked.h"
 #include "cuda/runtime/ladder.h"
 #include "cuda/runtime/pool.h"
 #include "cuda/runtime/residues.h"
@@ -14,6 +15,7 @@ typedef struct {
 } product;
 
 tilemm_status tm_plan_job(const tm_context *context, const tm_job *job, const tm_query *query, tm_plan *plan) {
+    TM_TRY(tm_check_prepacked(job));
     if (job->kernel) return tm_force_plan(job, query, &context->properties, plan);
     /* A caller that sizes its workspace by tilemm_describe has had this plan made already. */
     if (query->has_workspace && query->limit_bytes <= TM_DEFAULT_SCRATCH_BYTES) {

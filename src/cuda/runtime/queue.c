@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cuda/plan/names.h"
+#include "cuda/plan/prepacked.h"
 #include "cuda/plan/quantised.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/pool.h"
@@ -252,12 +253,31 @@ static tilemm_status quantise(void *state, const tm_recoding *recoding) {
     return leave(pushed, check_and_quantise(state, recoding));
 }
 
-/* `combine` moves integers as they are, whatever their sign. */
+static tilemm_matrix part_of_complex(tilemm_matrix matrix, int part) {
+    const int32_t type = matrix.type == TILEMM_C64 ? TILEMM_F32 : TILEMM_F64;
+    return (tilemm_matrix){(char *)matrix.data + part * tm_types[type].bytes,
+                           0,
+                           2 * matrix.row_stride,
+                           2 * matrix.col_stride,
+                           2 * matrix.batch_stride,
+                           type,
+                           0};
+}
+
+/* `combine` moves integers as they are, whatever their sign. It takes the parts of a complex number one by one, since
+ * an infinity times 1 + 0i would have a NaN. */
 static tilemm_status copy_rows(void *state, const tm_recoding *recoding) {
     tm_job job = {recoding->shape.rows, recoding->shape.cols, 0, 1, .a = recoding->from,
                   .d = recoding->to,    .alpha = {1, 0, 1}};
     if (tm_is_fp8(job.a.type)) job.a.type = job.d.type = TILEMM_U8;
-    return combine(state, &job);
+    if (!tm_is_complex(job.a.type)) return combine(state, &job);
+    for (int part = 0; part < 2; part++) {
+        job.a = part_of_complex(recoding->from, part);
+        job.d = part_of_complex(recoding->to, part);
+        job.alpha.real = part && recoding->from.flags & TILEMM_CONJUGATE ? -1 : 1;
+        TM_TRY(combine(state, &job));
+    }
+    return TILEMM_OK;
 }
 
 static tilemm_status pack_nibbles(void *state, const tm_recoding *recoding, int32_t *stray) {
@@ -270,8 +290,23 @@ static tilemm_status pack_nibbles(void *state, const tm_recoding *recoding, int3
                              : status);
 }
 
-static const tm_quantised_steps quantised_steps = {takes_quantised, dequantise, fill_with_ones, rescale,
-                                                   quantise,        copy_rows,  pack_nibbles};
+static int64_t planes_bytes(void *state, const tilemm_packing *packing) {
+    const tm_recipe *recipe = tm_prepacked_recipe(packing->b.type, packing->k, packing->n);
+    const bool is_read = recipe && ((cuda_queue *)state)->device->properties.capability >= 80 &&
+                         tm_schemes[recipe->scheme].accuracies >> packing->accuracy & 1 &&
+                         !(recipe->type == TILEMM_F32 && packing->accuracy == TILEMM_ACCURACY_TF32);
+    return is_read ? tm_lay_out_prepacked(recipe->type, packing->k, packing->n).bytes : 0;
+}
+
+static tilemm_status pack_planes(void *state, const tm_recoding *recoding) {
+    cuda_queue *queue = state;
+    bool pushed = false;
+    TM_TRY(enter(queue->context, &pushed));
+    return leave(pushed, tm_launch_prepacking((tm_target){queue->shared, queue->stream}, recoding));
+}
+
+static const tm_quantised_steps quantised_steps = {takes_quantised, dequantise,   fill_with_ones, rescale,    quantise,
+                                                   copy_rows,       pack_nibbles, planes_bytes,   pack_planes};
 
 static tilemm_status wait_for(void *state) {
     const cuda_queue *queue = state;

@@ -96,6 +96,10 @@ static void put_complex(const grid *to, int64_t batch, int64_t mn, int64_t k, nu
 
 static void pack(const char *kernel, const tm_pack *arguments, bool is_b) {
     const tm_pack_operand *job = &arguments->operands[is_b];
+    if (job->from.flags & TILEMM_PACKED && !job->from.type) {
+        device_bytes(kernel, (uintptr_t)job->from.data, sizeof(tm_summary));
+        check_meta(kernel, is_b ? arguments->meta.b : arguments->meta.a, job->batch, job->mn_size);
+    }
     if (job->to_pack.blocks == 0) return;
     const bool copies = strstr(kernel, "copy") != NULL, splits_complex = !copies && types[job->from.type].is_complex;
     const int planes = copies                     ? 1

@@ -109,8 +109,12 @@ static void pack_nibbles(const char *kernel, const tm_recode *p) {
 /* Only as tilemm_pack uses it. */
 static void copy(const char *kernel, const tm_combine *p) {
     const grid from = of_view(kernel, p->sums, 1, p->m, p->n), to = of_view(kernel, p->out.d, 1, p->m, p->n);
-    for (int64_t index = 0; to.origin && index < p->m * p->n; index++)
-        store_number(to.type, address(&to, 0, index / p->n, index % p->n), get(&from, 0, index / p->n, index % p->n));
+    const bool negates = to.type == TILEMM_F32 && p->out.alpha.f32[0] < 0;
+    for (int64_t index = 0; to.origin && index < p->m * p->n; index++) {
+        number value = get(&from, 0, index / p->n, index % p->n);
+        if (negates) value.real = -value.real;
+        store_number(to.type, address(&to, 0, index / p->n, index % p->n), value);
+    }
 }
 
 static void dequantise(const char *kernel, const tm_recode *p) {

@@ -4,6 +4,8 @@
 //   digits       clear, pack
 //   two f16      clear, amax, classify, pack
 //   three bf16   pack, in the hope that no value is large; repack, which returns at once if none was
+//
+// tilemm_pack takes B alone through the second or the last. Products then take their notes on it from its summary.
 #include "cuda/kernels/pack/ranges.cuh"
 
 DEVICE share start_packing(const tm_pack &p) {
@@ -21,6 +23,9 @@ DEVICE void clear_meta(const tm_pack &p) {
 template <class Word> DEVICE void pack_digits(const tm_pack &p) {
     const share s = start_packing(p);
     const int used = convert<digit_splitter<Word>>(s);
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        if (const tm_summary *kept = kept_summary(p.operands[!s.is_b]))
+            p.meta.summary->top_digit[!s.is_b] = kept->top_digit[1];
     for (int digit = sizeof(Word) - 1; digit > 0; digit--) {
         if (!__syncthreads_or(used >> digit)) continue;
         if (threadIdx.x == 0) atomicMax(&p.meta.summary->top_digit[s.is_b], digit);
@@ -59,14 +64,18 @@ template <class Work> DEVICE void share_out(tm_summary &summary, Work work) {
 }
 
 // An operand without large values has the usual shifts. Its kinds matter only if it has partners for the other's
-// hazards.
+// hazards, which a B alone has yet to meet.
 template <template <class> class Splitter, int Parts> DEVICE void repack(const tm_pack &p) {
     pdl_launch_dependents_and_wait();
     tm_summary &summary = *p.meta.summary;
     const bool is_first = blockIdx.x == 0 && threadIdx.x == 0;
     uint32_t notes = 0; // two bits for each operand
-    for (int bit = 0; bit < 4; bit++) notes |= (summary.notes[bit / 2][bit % 2] == noted) << bit;
-    if (!(notes & (saw_large | saw_large << 2))) { // but other panels may have turned the whole job to FMA
+    for (int bit = 0; bit < 4; bit++) {
+        const tm_summary *kept = kept_summary(p.operands[bit / 2]);
+        notes |= ((kept ? kept->notes[1] : summary.notes[bit / 2])[bit % 2] == noted) << bit;
+    }
+    const bool is_kept = p.operands[0].mn_size == 0;
+    if (!is_kept && !(notes & (saw_large | saw_large << 2))) { // but other panels may have turned the whole job to FMA
         if (is_first && !p.counts_rows)
             summary.verdict = tm_verdict_of(&summary.counts, &p.meta.rules, false) & TM_ALL_BY_FMA;
         return;
@@ -85,7 +94,7 @@ template <template <class> class Splitter, int Parts> DEVICE void repack(const t
         convert<Splitter<measured_shifter<bf16x3>>>(s);
         if ((s.job.from.flags ^ s.job.to.flags) & TM_K_MAJOR) __syncthreads();
     });
-    if (classify_rows(p, false)) memset(summary.notes, 0, sizeof summary.notes);
+    if (classify_rows(p, false) && !is_kept) memset(summary.notes, 0, sizeof summary.notes);
 }
 
 // sm_75 holds no more than four blocks, and ptxas warns of a bound above that.

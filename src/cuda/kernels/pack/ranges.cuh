@@ -62,6 +62,11 @@ DEVICE uint32_t count_block_in(uint32_t *counter) {
     return count;
 }
 
+// NULL unless tilemm_pack has split the operand.
+DEVICE const tm_summary *kept_summary(const tm_pack_operand &operand) {
+    return operand.from.flags & TILEMM_PACKED ? (const tm_summary *)operand.from.data : nullptr;
+}
+
 // All blocks of the grid call this. A thread of the last to finish gives the verdict, and returns true.
 DEVICE bool classify_rows(const tm_pack &p, bool planned_in_f16) {
     tm_summary &summary = *p.meta.summary;
@@ -72,7 +77,11 @@ DEVICE bool classify_rows(const tm_pack &p, bool planned_in_f16) {
              first += gridDim.x * TM_SUPPORT_THREADS) {
             const int64_t row = first + threadIdx.x;
             uint32_t kinds = 0;
-            if (row < count) rows[row].kinds = kinds = tm_kinds_of(rows[row], p.meta.rules.top);
+            if (kept_summary(p.operands[is_b])) {
+                if (row < p.operands[is_b].mn_size) kinds = rows[row].kinds;
+            } else if (row < count) {
+                rows[row].kinds = kinds = tm_kinds_of(rows[row], p.meta.rules.top);
+            }
             if (!p.counts_rows || !__any_sync(~0U, kinds)) continue;
             for (int bit = 0; bit < TM_KIND_BITS; bit++) {
                 const int found = __popc(__ballot_sync(~0U, kinds >> bit & 1));
