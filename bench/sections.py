@@ -48,10 +48,10 @@ def thin_shapes() -> list[Cells]:
     return [{**row, "layout": "NT"} for row in rows]
 
 
-def llama_layers() -> list[Cells]:
+def llama_layers(*tokens: int) -> list[Cells]:
     """Three layers of Llama 3 8B, for several counts of tokens."""
     layers = ((6144, 4096), (28672, 4096), (4096, 14336))
-    rows = shapes("layer", *((m, n, k) for m in (1, 16, 64, 256, 4096) for n, k in layers))
+    rows = shapes("layer", *((m, n, k) for m in tokens or (1, 16, 64, 256, 4096) for n, k in layers))
     return [{**row, "layout": "NT"} for row in rows]
 
 
@@ -86,6 +86,18 @@ def gated_layers() -> list[Cells]:
     layer = [{**row, "layout": "NT"} for row in shapes("gate", *((m, 28672, 4096) for m in (1, 16, 256, 4096)))]
     rows = each(layer, "bf16 f32") + each(layer, "e4m3", scales="rows") + each(layer, "bf16", weights="int4")
     return rows + [{**row, "gate": "halves,interleaved", "activation": "silu"} for row in rows]
+
+
+def ragged_layers() -> list[Cells]:
+    """A quarter of Qwen2 72B's last MLP layer, and GPT-2's vocabulary. Each is followed by its aligned neighbour."""
+    rows = shapes("k=7392", *((m, 8192, k) for m in (16, 4096) for k in (7392, 7424)))
+    rows += shapes("n=50257", *((m, n, 768) for m in (16, 4096) for n in (50257, 50304)))
+    return [{**row, "layout": "NT"} for row in rows]
+
+
+def main_quantised(rows: list[Cells], **cells: str) -> list[Cells]:
+    scaled = each(rows, "e4m3", scales="tensor,rows,blocks", **cells) + each(rows, "i8", scales="rows", **cells)
+    return scaled + each(rows, "bf16", weights="int4", **cells)
 
 
 def random_on_cpu() -> list[Cells]:
@@ -160,12 +172,33 @@ def make_sections() -> dict[str, Section]:
         "quantised": Section(
             "FP8 and int8 with scales, and quantised weights",
             each(llama_layers(), "e4m3", scales="tensor,rows,blocks,groups")
-            + each(llama_layers(), "i8", scales="rows")
+            + each(llama_layers(), "i8", scales="rows,zeros")
             + each(llama_layers(), "bf16", weights="int4,int8"),
             ("--quick",),
         ),
         "grouped": Section("the grouped products of mixtures of experts", experts(), ("--quick",)),
         "gate": Section("the cost of the gate", gated_layers(), ("--no-peer", "--quick")),
+        "quantised-torch": Section(
+            "FP8 and int8 with scales, beside PyTorch",
+            [
+                row
+                for name in ("tensor", "rows", "blocks", "groups")
+                for row in each(llama_layers(), "e4m3", scales=name)
+            ]
+            + each(llama_layers(), "i8", scales="rows"),
+            script="torch_quantised.py",
+        ),
+        "quantised-costs": Section(
+            "the cost of batch invariance and of ragged sizes in quantised products",
+            main_quantised(llama_layers(1, 16, 64, 4096), batch_invariant="no,yes") + main_quantised(ragged_layers()),
+            ("--no-peer", "--quick"),
+        ),
+        "packed": Section(
+            "f32, c64, i32 and i64 with and without packed weights",
+            each(llama_layers(1, 16, 64, 128, 256, 1024, 4096), "f32", packed="no,yes")
+            + each(llama_layers(16, 256, 1024), "c64 i32 i64", packed="no,yes"),
+            ("--quick",),
+        ),
         "cpu-one": Section("the CPU's suite on one thread", on_cpu, ("--threads", "1"), device="cpu"),
         "cpu-all": Section("the CPU's suite on all threads", on_cpu, device="cpu"),
         "cpu-random-one": Section(

@@ -132,3 +132,30 @@ def extra_times(rows: list[Row], plain: list[Row]) -> list[float]:
     """Each row's time over that of the row in `plain` with the same name."""
     speeds = {row["name"]: row["tops"] for row in passed(plain)}
     return [speeds[row["name"]] / row["tops"] for row in passed(rows) if row["name"] in speeds]
+
+
+def beside_the_faster_peer(folder: Path) -> list[Row]:
+    """Each ratio comes from one run of tilemm beside one peer, and the lower counts."""
+    others = {(series_name(row), row["name"]): row["ratio"] for row in compared(load(folder, "quantised-torch"))}
+    rows = load(folder, "quantised")
+    for row in rows:
+        row["ratio"] = min(filter(None, [row.get("ratio"), others.get((series_name(row), row["name"]))]), default=None)
+    return rows
+
+
+def costs_of_quantised(series: list[Row]) -> dict[str, float | None]:
+    """By column of the table: the time for each operation, over that of the plain product. None if one failed."""
+
+    def cost(rows: list[Row], plain: list[Row]) -> float | None:
+        return mean_of(plain, "tops") / mean_of(rows, "tops") if passed(rows + plain) == rows + plain else None
+
+    found = {}
+    for kind, same in grouped(series, "class").items():
+        for m, rows in grouped(same, "m").items():
+            if kind == "layer":
+                found[f"invariant, m = {m}"] = cost(
+                    where(rows, batch_invariant=True), where(rows, batch_invariant=False)
+                )
+            else:
+                found[f"{kind.replace('=', ' = ')}, m = {m}"] = cost(rows[:1], rows[1:])
+    return found

@@ -9,9 +9,11 @@ from statistics import geometric_mean, median
 
 from store import (
     Row,
+    beside_the_faster_peer,
     by_headline,
     by_series,
     compared,
+    costs_of_quantised,
     extra_times,
     grouped,
     load,
@@ -292,12 +294,39 @@ def mean_cell(rows: list[Row]) -> str:
 
 
 def quantised(folder: Path) -> str:
-    rows = load(folder, "quantised")
+    rows = beside_the_faster_peer(folder)
     if not rows:
         return ""
     body = [[name, *map(mean_cell, grouped(series, "m").values())] for name, series in by_series(rows).items()]
     legend = "TOP/s, and in brackets the speed over the peer's: geometric means over the layers.\n\n"
-    return legend + table(["product", *(f"m = {m}" for m in grouped(rows, "m"))], body) + source(rows)
+    head = ["product", *(f"m = {m}" for m in grouped(rows, "m"))]
+    return legend + table(head, body) + source(rows + load(folder, "quantised-torch"))
+
+
+def quantised_costs(folder: Path) -> str:
+    rows = load(folder, "quantised-costs")
+    found = {name: costs_of_quantised(series) for name, series in by_series(rows).items()}
+    if not found:
+        return ""
+    body = [[name, *(percent(cost) if cost else "failed" for cost in costs.values())] for name, costs in found.items()]
+    legend = "More time for each operation: than without `batch_invariant`, or than with the next multiple of 128.\n\n"
+    return legend + table(["product", *next(iter(found.values()))], body) + source(rows)
+
+
+def packed_cell(rows: list[Row]) -> str:
+    plain, packed = where(rows, packed=None), where(rows, packed=True)
+    if len(passed(rows)) < len(rows) or not rows:
+        return "failed" if rows else "-"
+    gain = times(mean_of(packed, "tops") / mean_of(plain, "tops"))
+    return gain + (f" ({times(mean_of(packed, 'ratio'))})" if compared(packed) == packed else "")
+
+
+def packed_weights(folder: Path) -> str:
+    rows = load(folder, "packed")
+    sizes = sorted(grouped(rows, "m"))
+    body = [[name, *(packed_cell(where(series, m=m)) for m in sizes)] for name, series in by_series(rows).items()]
+    legend = "Speed over that without packing, and in brackets over cuBLAS's: geometric means over the layers.\n\n"
+    return legend + table(["type", *(f"m = {m}" for m in sizes)], body) + source(rows) if rows else ""
 
 
 def groups(folder: Path) -> str:
@@ -398,6 +427,8 @@ TABLES: dict[str, Callable[..., str]] = {
     "quantised": quantised,
     "grouped": groups,
     "gate": gate,
+    "quantised-costs": quantised_costs,
+    "packed": packed_weights,
     "host": host,
     "overhead": overhead,
     "rms-errors": partial(errors, "rms_error", "root-mean-square"),

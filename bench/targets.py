@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from store import Row, by_series, extra_times, grouped, load, passed, ratios, shape_name, where
+from store import (
+    Row,
+    beside_the_faster_peer,
+    by_series,
+    costs_of_quantised,
+    extra_times,
+    grouped,
+    load,
+    passed,
+    ratios,
+    shape_name,
+    where,
+)
 
 CLASSES = ("large", "medium", "odd", "skinny", "batched")
 HALF = (1.0, 1.0, 3.0, 1.0, 1.1)
@@ -26,6 +39,14 @@ MEANS = {
     "c128": (0.9,),
     "i32 small": (13,),
     "i64": (7,),
+}
+# The geometric mean over the layers, at m = 1, 16, 64 and 4096.
+QUANTISED = {
+    "e4m3, scales for tensor": (1.0, 1.0, 1.0, 1.0),
+    "e4m3, scales for rows": (1.25, 1.25, 1.25, 1.0),
+    "e4m3, scales for blocks": (1.1, 1.1, 1.1, 1.0),
+    "i8, scales for rows": (1.1, 1.1, 1.1, 1.5),
+    "bf16, int4 weights": (2.5, 2.5, 1.9, 0.85),
 }
 
 
@@ -105,6 +126,16 @@ def grouped_goals(folder: Path) -> Iterator[Goal]:
                 yield Goal(f"{name} time with the gate, {kind}", max(costs), 1.03, True)
 
 
+def quantised_goals(folder: Path) -> Iterator[Goal]:
+    for name, series in by_series(beside_the_faster_peer(folder)).items():
+        for m, limit in zip((1, 16, 64, 4096), QUANTISED.get(name, ())):
+            yield from mean(f"{name}, m = {m}", where(series, m=m), limit)
+    for name, series in by_series(load(folder, "quantised-costs")).items():
+        for what, cost in costs_of_quantised(series).items():
+            yield Goal(f"{name}, time when {what}", cost or math.inf, 1.15 if "invariant" in what else 1.25, True)
+    yield from mean("f32 packed, m = 256", where(load(folder, "packed"), type="f32", m=256, packed=True), 2.2)
+
+
 def goals(folder: Path) -> Iterator[Goal]:
     yield from suite_goals(load(folder, "burst", "cupy"))
     for section in ("random", "thin"):
@@ -113,6 +144,7 @@ def goals(folder: Path) -> Iterator[Goal]:
     yield from cost_goals(folder)
     yield from residue_goals(folder)
     yield from grouped_goals(folder)
+    yield from quantised_goals(folder)
     for row in passed(where(load(folder, "accuracy"), type="f32", accuracy="default")):
         if row["data"] != "cancelling" and row.get("peer_rms_error"):
             what = f"f32 RMS error over the peer's, {row['data']} data, k = {row['k']}, by {row['kernel']}"

@@ -218,7 +218,8 @@ bool bench_same_operands(const bench_case *a, const bench_case *b) {
 
 bool bench_same_options(const bench_case *a, const bench_case *b) {
     return a->accuracy == b->accuracy && a->activation == b->activation && a->gate == b->gate && a->bias == b->bias &&
-           a->batch_invariant == b->batch_invariant && a->packed == b->packed && same_kind(a, b) && strcmp(a->kernel, b->kernel) == 0;
+           a->batch_invariant == b->batch_invariant && a->packed == b->packed && same_kind(a, b) &&
+           strcmp(a->kernel, b->kernel) == 0;
 }
 
 /* It goes after the last case with its operands, or else with its type, so that pools are made once. */

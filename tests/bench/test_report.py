@@ -45,7 +45,7 @@ def measured(bench, tmp_path_factory):
     sections = ("burst", "sustained", "random", "thin", "epilogue", "invariance", "host", "overhead", "accuracy")
     done = report(folder, *sections, "data", "--type", "bf16,f32")
     assert done.returncode == 0, done.stdout + done.stderr
-    done = report(folder, "residues", "residues-data", "quantised", "grouped", "gate")
+    done = report(folder, "residues", "residues-data", "quantised", "quantised-costs", "packed", "grouped", "gate")
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
 
@@ -79,6 +79,21 @@ def test_groups_and_gates_have_their_rows(measured):
     groups, gates = tables.groups(measured / "results"), tables.gate(measured / "results")
     assert "| Mixtral prefill | " in groups and "| bf16, int4 weights | interleaved | +0.0% |" in gates
     assert "failed" not in groups + gates
+
+
+def test_packing_and_the_costs_of_quantised_products_have_their_rows(measured):
+    costs, packed = tables.quantised_costs(measured / "results"), tables.packed_weights(measured / "results")
+    assert "| invariant, m = 1 | " in costs and "| k = 7392, m = " in costs and "| i8, scales for rows | " in costs
+    assert "| f32 | 1.00x (2.50x) |" in packed and "| i64 | " in packed and "failed" not in costs + packed
+
+
+def test_the_faster_peer_counts(tmp_path):
+    shape = {"type": "e4m3", "scales": "rows", "status": "passed", "m": 1, "tops": 5.0}
+    context = {"version": "1", "device": {"id": "cuda:0", "name": "Mock"}, "peers": []}
+    for section, ratios in ("quantised", [2.0, 0.5, None]), ("quantised-torch", [1.0, 3.0, 16.0]):
+        results = [{**shape, "name": name, "ratio": ratio} for name, ratio in zip("abc", ratios)]
+        store.save(tmp_path, section, {**context, "results": results})
+    assert "| e4m3, scales for rows | 5.00 (2.00x) |" in tables.quantised(tmp_path)
 
 
 def test_goals_are_met_and_missed(measured):
