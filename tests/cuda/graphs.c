@@ -74,6 +74,39 @@ void replay_on_other_data(void) {
     }
 }
 
+/* The ends and the rows change in place between replays. */
+void replay_on_other_groups(void) {
+    static const mode scaled = {
+        TILEMM_E4M3, TILEMM_E4M3, TILEMM_BF16,
+        .scalings = {{.has_scale = true, .block_lines = 1}, {.has_scale = true, .block_lines = 1}}};
+    static const mode weights = {TILEMM_BF16, TILEMM_I8, TILEMM_BF16,
+                                 .scalings[B] = {.has_scale = true, .block_lines = 1, .block_k = 128}};
+    static const ends_kind kinds[] = {ENDS_UNEVEN, ENDS_ALL_EMPTY, ENDS_SHORT, ENDS_BAD, ENDS_ALL_IN_ONE, ENDS_UNEVEN};
+    enum { OF_ROWS, PICKED_AND_GATED, ALONG_K, FORMS };
+    const mode *const tried[] = {mode_of(TILEMM_BF16), mode_of(TILEMM_F32), mode_of(TILEMM_F64), &scaled, &weights};
+    fixture *setup = new_fixture();
+    void *stream = new_stream();
+    tilemm_queue *queue = wrap_stream(stream);
+    for (int index = 0; index < COUNT(tried) * FORMS; index++) {
+        test_case test = plain_case("replay_groups", tried[index / FORMS], 1200, 264, 384);
+        test.batch = 12;
+        test.ends = ENDS_ONE_EACH;
+        test.along_k = index % FORMS == ALONG_K;
+        if (index % FORMS == PICKED_AND_GATED) test.a_rows = 300, test.gate = TILEMM_GATE_HALVES;
+        set_layouts(&test, test.along_k ? "crrr" : "rcrr");
+        set_up(setup, &test);
+        void *graph = capture(queue, stream, &setup->problem);
+        for (int kind = 0; kind < COUNT(kinds); kind++) {
+            test.ends = kinds[kind];
+            test.has_bad_rows = test.ends == ENDS_BAD;
+            test.seed++;
+            set_up(setup, &test);
+            replay_and_check(graph, stream, setup);
+        }
+        DRIVER(cuGraphExecDestroy(graph));
+    }
+}
+
 /* After the capture the queue runs a larger product, is trimmed and is closed; other data then takes the memory. */
 void graph_outlives_scratch(void) {
     static const tilemm_type inputs[] = {TILEMM_F32, TILEMM_I32, TILEMM_BF16};

@@ -15,6 +15,7 @@ static const struct {
 } scenarios[] = {
     {"first_call_captured", first_call_captured, false},
     {"replay_on_other_data", replay_on_other_data, false},
+    {"replay_on_other_groups", replay_on_other_groups, false},
     {"graph_outlives_scratch", graph_outlives_scratch, false},
     {"two_graphs_at_once", two_graphs_at_once, false},
     {"host_operands_under_capture", host_operands_under_capture, false},

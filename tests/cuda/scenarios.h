@@ -6,6 +6,7 @@
 
 void first_call_captured(void);
 void replay_on_other_data(void);
+void replay_on_other_groups(void);
 void graph_outlives_scratch(void);
 void two_graphs_at_once(void);
 void host_operands_under_capture(void);

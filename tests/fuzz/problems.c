@@ -8,6 +8,7 @@
 
 enum { MEMORY_BYTES = 1 << 14, MOST_ELEMENTS = 2048 };
 static _Alignas(16) unsigned char memory[MEMORY_BYTES], before[MEMORY_BYTES], is_in_d[MEMORY_BYTES];
+static int32_t ends[MOST_ELEMENTS], rows[MOST_ELEMENTS];
 
 #define INSIST(condition)                                                                                              \
     ((condition) ? (void)0 : (fprintf(stderr, "%s: %s\n", #condition, tilemm_last_error()), abort()))
@@ -59,6 +60,22 @@ static tilemm_scaling take_scaling(input *from) {
     return scaling;
 }
 
+/* The last of the first eight numbers repeats. */
+static const int32_t *take_indices(input *from, int32_t *numbers) {
+    for (int index = 0; index < MOST_ELEMENTS; index++)
+        numbers[index] = index < 8 ? (int32_t)take_integer(from) : numbers[7];
+    return numbers;
+}
+
+static void take_groups_and_gate(input *from, tilemm_problem *problem) {
+    const uint64_t choices = take(from, 1);
+    if (choices & 1) problem->ends = take_indices(from, ends);
+    if (choices & 2) problem->flags |= TILEMM_GROUPS_ALONG_K;
+    if (choices & 4) problem->rows = take_indices(from, rows);
+    if (choices & 8) problem->a_rows = take_integer(from);
+    if (choices & 16) problem->gate = (int32_t)take_integer(from);
+}
+
 static tilemm_problem take_problem(input *from) {
     tilemm_problem problem = {.size = (uint32_t)(sizeof problem - (uint64_t)take(from, 1))};
     int64_t *const sizes[] = {&problem.m, &problem.n, &problem.k, &problem.batch};
@@ -75,6 +92,9 @@ static tilemm_problem take_problem(input *from) {
     for (tilemm_scaling *scaling = &problem.a_scaling; scaling;
          scaling = scaling == &problem.a_scaling ? &problem.b_scaling : NULL)
         if (take(from, 1) % 2) *scaling = take_scaling(from);
+    take_groups_and_gate(from, &problem);
+    if (problem.size)
+        memset((char *)&problem + problem.size, 0, sizeof problem - problem.size); /* as the library sees it */
     return problem;
 }
 
@@ -103,18 +123,30 @@ static bool scaling_fits(const tilemm_scaling *scaling, int64_t batch, int64_t r
            each_element(FITS, &scaling->zero, batch, rows, columns);
 }
 
+static int64_t rows_of_a(const tilemm_problem *p) { return p->rows ? p->a_rows : p->m; }
+static int64_t columns_of_b(const tilemm_problem *p) { return p->gate ? 2 * p->n : p->n; }
+static bool has_groups_of_rows(const tilemm_problem *p) { return p->ends && !(p->flags & TILEMM_GROUPS_ALONG_K); }
+static int64_t batch_of_d(const tilemm_problem *p) { return has_groups_of_rows(p) ? 1 : p->batch; }
+
+static bool factors_pass(visit kind, const tilemm_problem *p) {
+    return each_element(kind, &p->a, p->batch, rows_of_a(p), p->k) &&
+           each_element(kind, &p->b, p->batch, p->k, columns_of_b(p));
+}
+
 static bool can_run(const tilemm_problem *p) {
     if ((p->a.flags | p->b.flags | p->c.flags | p->d.flags | p->bias.flags) & TILEMM_POINTERS) return false;
-    const int64_t sizes[] = {p->m, p->n, p->k, p->batch};
+    if ((p->ends && p->ends != ends) || (p->rows && p->rows != rows)) return false;
+    const int64_t sizes[] = {p->m, p->n, p->k, p->batch, p->a_rows};
     int64_t product = 1;
-    for (int index = 0; index < 4; index++) {
+    for (int index = 0; index < 5; index++) {
         if (sizes[index] < 0 || sizes[index] > MOST_ELEMENTS) return false;
         product *= sizes[index] ? sizes[index] : 1;
     }
-    return product <= MOST_ELEMENTS && scaling_fits(&p->a_scaling, p->batch, p->m, p->k) &&
-           scaling_fits(&p->b_scaling, p->batch, p->k, p->n) && each_element(FITS, &p->a, p->batch, p->m, p->k) &&
-           each_element(FITS, &p->b, p->batch, p->k, p->n) && each_element(FITS, &p->c, p->batch, p->m, p->n) &&
-           each_element(FITS, &p->d, p->batch, p->m, p->n) && each_element(FITS, &p->bias, p->batch, p->m, p->n);
+    return product <= MOST_ELEMENTS && scaling_fits(&p->a_scaling, p->batch, rows_of_a(p), p->k) &&
+           scaling_fits(&p->b_scaling, p->batch, p->k, columns_of_b(p)) && factors_pass(FITS, p) &&
+           each_element(FITS, &p->c, batch_of_d(p), p->m, columns_of_b(p)) &&
+           each_element(FITS, &p->d, batch_of_d(p), p->m, p->n) &&
+           each_element(FITS, &p->bias, p->batch, p->m, columns_of_b(p));
 }
 
 static void run(const tilemm_problem *p) {
@@ -126,10 +158,9 @@ static void run(const tilemm_problem *p) {
     if (status == TILEMM_OK) {
         const bool reads_inputs = p->modulus ? ((__int128)p->alpha.real + p->alpha.integer) % p->modulus != 0
                                              : p->alpha.real != 0 || p->alpha.imag != 0 || p->alpha.integer != 0;
-        INSIST(each_element(CLAIMS, &p->d, p->batch, p->m, p->n));
-        INSIST(!reads_inputs || (each_element(AVOIDS, &p->a, p->batch, p->m, p->k) &&
-                                 each_element(AVOIDS, &p->b, p->batch, p->k, p->n)));
-        INSIST(each_element(AVOIDS, &p->bias, p->batch, p->m, p->n));
+        INSIST(each_element(CLAIMS, &p->d, batch_of_d(p), p->m, p->n));
+        INSIST(!reads_inputs || factors_pass(AVOIDS, p));
+        INSIST(each_element(AVOIDS, &p->bias, p->batch, p->m, columns_of_b(p)));
         for (const unsigned char *mark = is_in_d; (mark = memchr(mark, 1, (size_t)(is_in_d + MEMORY_BYTES - mark)));
              mark++)
             memory[mark - is_in_d] = 0x3c;
