@@ -342,6 +342,35 @@ typedef struct {
  * scaling stays as it was. The form may change in any release, so it is not one for files. Blocks. */
 TILEMM_API tilemm_status tilemm_pack(tilemm_queue *queue, tilemm_packing *packing);
 
+/* ---- Around the grouped products of a mixture of experts. Both calls are queued like a product. ---- */
+
+/* The arrays are dense, and in the queue's memory. The last three are the results. */
+typedef struct {
+    uint32_t size;
+    int32_t type; /* of `chosen`: I32 or I64 */
+    int64_t tokens, choices, groups;
+    const void *chosen; /* tokens x choices: the groups that each token goes to */
+    int32_t *ends;      /* one for each group, for tilemm_problem */
+    int32_t *rows;      /* tokens x choices, likewise: the tokens in the order of their groups; 0 past the last end */
+    int32_t *places;    /* tokens x choices: where each choice lies in `rows` */
+} tilemm_sorting;
+
+/* A stable sort of the choices by group. One outside 0 to groups - 1 is left out, and its place is -1. */
+TILEMM_API tilemm_status tilemm_sort_choices(tilemm_queue *queue, const tilemm_sorting *sorting);
+
+typedef struct {
+    uint32_t size, reserved;
+    int64_t m, n, terms, x_rows;
+    tilemm_matrix x;       /* x_rows x n: F32, F16 or BF16 */
+    const int32_t *places; /* m x terms, dense, in the queue's memory */
+    tilemm_matrix weights; /* m x terms, of any of those types; absent for ones */
+    tilemm_matrix d;       /* m x n, the result, of the type of x */
+} tilemm_gathering;
+
+/* Row i of D is the sum of weights(i, j) times row places(i, j) of X, made in F32 in the order of j. A term whose place
+ * is outside 0 to x_rows - 1 is left out, whatever its weight. */
+TILEMM_API tilemm_status tilemm_gather_sum(tilemm_queue *queue, const tilemm_gathering *gathering);
+
 /* ---- Device memory, for callers with none of their own ---- */
 
 typedef enum { TILEMM_TO_DEVICE = 1, TILEMM_TO_HOST = 2, TILEMM_WITHIN_DEVICE = 3 } tilemm_direction;

@@ -6,4 +6,4 @@ target_sources(tilemm_objects PRIVATE
     lowering/groups.c lowering/panels.c lowering/quantised.c lowering/route.c lowering/unfused.c
     quantised/pack.c quantised/quantize.c
     level3/inverse.c level3/level3.c level3/steps.c level3/symmetric.c level3/triangular.c
-    api/devices.c api/estimate.c api/gemm.c api/indirect.c api/memory.c api/queue.c)
+    api/devices.c api/estimate.c api/experts.c api/gemm.c api/indirect.c api/memory.c api/queue.c)

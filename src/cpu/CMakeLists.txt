@@ -1,8 +1,8 @@
 target_sources(tilemm_objects PRIVATE
-    access.c backend.c blocks.c bounds.c choose.c choose_limbs.c exceptions.c finish.c last_plan.c limbs.c
+    access.c backend.c blocks.c bounds.c choose.c choose_limbs.c exceptions.c experts.c finish.c last_plan.c limbs.c
     machine.c pack.c pass.c plan.c quantised.c reference.c scratch.c share.c table.c unfused.c)
 
-set_source_files_properties(quantised.c unfused.c TARGET_DIRECTORY tilemm_objects
+set_source_files_properties(experts.c quantised.c unfused.c TARGET_DIRECTORY tilemm_objects
                             PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-trapping-math")
 
 # tilemm_add_instruction_set(NAME FLAGS...) compiles kernels/NAME.c. Only a multiply-add that is written as one may be

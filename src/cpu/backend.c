@@ -10,6 +10,7 @@
 #include "base/types.h"
 #include "cpu/blocks.h"
 #include "cpu/exceptions.h"
+#include "cpu/experts.h"
 #include "cpu/quantised.h"
 #include "cpu/reference.h"
 #include "cpu/scratch.h"
@@ -160,4 +161,6 @@ const tm_backend tm_cpu_backend = {.name = "cpu",
                                    .trim = trim,
                                    .gather = tm_cpu_gather,
                                    .apply_gate = tm_cpu_apply_gate,
+                                   .sort_choices = tm_cpu_sort_choices,
+                                   .gather_sum = tm_cpu_gather_sum,
                                    .quantised = &tm_cpu_quantised_steps};

@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "cpu/exceptions.h"
+#include "cpu/pack.h"
 #include "cpu/table.h"
 
 enum { TASK_ELEMENTS = 16384, THREAD_ELEMENTS = 65536 };
@@ -32,4 +33,13 @@ tilemm_status tm_run_pass(pass *work, int threads) {
     tm_share(useful < threads ? (int)useful + 1 : threads, take_pieces, work);
     tm_release_exceptions(&before, NULL);
     return TILEMM_OK;
+}
+
+void tm_read_floats(const pass *work, const tilemm_matrix *from, const tm_area *at, float *line) {
+    const tm_conversion widening = from->type == TILEMM_F32   ? TM_KEEP
+                                   : from->type == TILEMM_F16 ? TM_F16_TO_F32
+                                                              : TM_BF16_TO_F32;
+    const int64_t bytes = tm_element_bytes(from);
+    const tm_run run = {tm_address(from, at->batch, at->row, at->col), from->col_stride * bytes, bytes};
+    tm_read_run(&(tm_converter){work->routines, widening, NULL}, (char *)line, sizeof *line, run, at->cols);
 }

@@ -14,6 +14,7 @@ struct pass {
     const tm_routines *routines;
     const tm_recoding *recoding;
     const tm_gather *gather;
+    const tilemm_gathering *gathering;
     const tm_job *job, *store; /* the second has nothing but D, for a pass that has done the epilogue itself */
     const tm_raw_sums *sums;
     _Atomic int32_t *stray;
@@ -26,5 +27,8 @@ struct pass {
 
 /* Sets `routines` and runs the pass. It never fails. */
 tilemm_status tm_run_pass(pass *work, int threads);
+
+/* The area's first row, of F32, F16 or BF16. */
+void tm_read_floats(const pass *work, const tilemm_matrix *from, const tm_area *at, float *line);
 
 #endif

@@ -195,15 +195,6 @@ static tilemm_status rescale(void *state, const tm_job *job, const tm_raw_sums *
 
 /* ---- Quantising ---- */
 
-static void read_floats(const pass *work, const tm_area *at, float *line) {
-    const tilemm_matrix *from = &work->recoding->from;
-    read_row(work,
-             from->type == TILEMM_F32   ? TM_KEEP
-             : from->type == TILEMM_F16 ? TM_F16_TO_F32
-                                        : TM_BF16_TO_F32,
-             line, 4, from, at);
-}
-
 /* Magnitudes compare as their bits do, with Inf and NaN on top. */
 static void raise_largest(int32_t *largest, const float *line, int64_t count, int64_t block_cols) {
     for (int64_t i = 0; block_cols == 1 && i < count; i++) {
@@ -235,7 +226,7 @@ static void find_scales(const pass *work, const tm_area *piece) {
     for (tm_area at = *piece; at.row < piece->row + piece->rows; at.row++)
         for (at.col = piece->col; at.col < end; at.col += PIECE) {
             at.cols = tm_min(PIECE, end - at.col);
-            read_floats(work, &at, line);
+            tm_read_floats(work, &work->recoding->from, &at, line);
             raise_largest(largest, line, at.cols, scaling->block_cols);
         }
     float *scales =
@@ -255,7 +246,7 @@ static void round_piece(const pass *work, const tm_area *piece) {
     const int64_t count = piece->cols;
     float line[PIECE];
     uint8_t codes[PIECE];
-    read_floats(work, piece, line);
+    tm_read_floats(work, &work->recoding->from, piece, line);
     for (block_run run = first_run(scaling, piece); run.first < run.cols; next_run(&run)) {
         const float scale = scale_at(&scaling->scale, run.scale_index);
         for (int64_t i = run.first; i < run.end; i++) line[i] = isnan(scale) ? 0 : line[i] / scale;

@@ -77,6 +77,9 @@ typedef struct {
     int64_t (*most_substituted_rows)(int32_t type);
     tilemm_status (*substitute)(void *state, const tm_substitution *leaf);
     const tm_quantised_steps *quantised; /* NULL if it takes no quantised data */
+    /* Both take checked calls, whose matrices are tidied. NULL if it has no grouped products. */
+    tilemm_status (*sort_choices)(void *state, const tilemm_sorting *call);
+    tilemm_status (*gather_sum)(void *state, const tilemm_gathering *call, int threads);
 } tm_backend;
 
 extern const tm_backend tm_cpu_backend;

@@ -16,7 +16,7 @@ find_path(TILEMM_CUDA_INCLUDE cudaTypedefs.h HINTS ${nvcc_folder}/../include REQ
 
 # It has a folder of its own, where only these tests look.
 add_library(driver_double SHARED double/calls.c double/contexts.c double/launches.c double/memory.c double/model.c
-                                 double/quantised.c double/residues.c ../conformance/numbers.c)
+                                 double/experts.c double/quantised.c double/residues.c ../conformance/numbers.c)
 set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
                                                LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(driver_double SYSTEM PUBLIC ${TILEMM_CUDA_INCLUDE})
@@ -35,6 +35,9 @@ target_link_libraries(double_scenarios PUBLIC driver_double conformance_cases Th
 add_executable(cuda_over_double)
 target_link_libraries(cuda_over_double PRIVATE double_scenarios tilemm)
 tilemm_add_command_test(cuda_over_double cuda_over_double)
+
+tilemm_add_command_test(experts_over_double experts cuda)
+set_tests_properties(experts_over_double PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR})
 
 # The host code once more under ASan and UBSan. The rest, kernel images included, comes from the static library.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -146,6 +146,8 @@ extern const int tm_kernel_count;
     X(residues_decide, pack_residues) X(residues_guard, recombine) \
     X(recombine_f64, recombine) X(recombine_c128, recombine) X(recombine_i64, recombine) \
     X(recombine_modular, recombine) \
+    X(sort_count, experts) X(sort_place, experts) X(sort_invert, experts) \
+    X(gather_sum_f32, experts) X(gather_sum_f16, experts) X(gather_sum_bf16, experts) \
     X(dequantise, dequantise) X(fill_with_ones, dequantise) X(rescale, rescale) \
     X(quantise_blocks_f32, quantise) X(quantise_blocks_f16, quantise) X(quantise_blocks_bf16, quantise) \
     X(quantise_amax_f32, quantise) X(quantise_amax_f16, quantise) X(quantise_amax_bf16, quantise) \

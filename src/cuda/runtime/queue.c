@@ -8,6 +8,7 @@
 #include "cuda/plan/prepacked.h"
 #include "cuda/plan/quantised.h"
 #include "cuda/runtime/driver.h"
+#include "cuda/runtime/experts.h"
 #include "cuda/runtime/pool.h"
 #include "cuda/runtime/product.h"
 #include "cuda/runtime/quantised.h"
@@ -308,6 +309,36 @@ static tilemm_status pack_planes(void *state, const tm_recoding *recoding) {
 static const tm_quantised_steps quantised_steps = {takes_quantised, dequantise,   fill_with_ones, rescale,    quantise,
                                                    copy_rows,       pack_nibbles, planes_bytes,   pack_planes};
 
+static tilemm_status check_and_sort(const cuda_queue *queue, const tilemm_sorting *call) {
+    const bool has_choices = call->tokens && call->choices;
+    TM_TRY(check_pointer(queue, "ends", call->ends));
+    TM_TRY(check_pointer(queue, "chosen", has_choices ? call->chosen : NULL));
+    TM_TRY(check_pointer(queue, "rows", has_choices ? call->rows : NULL));
+    TM_TRY(check_pointer(queue, "places", has_choices ? call->places : NULL));
+    return tm_launch_sort((tm_target){queue->shared, queue->stream}, call);
+}
+
+static tilemm_status sort_choices(void *state, const tilemm_sorting *call) {
+    bool pushed = false;
+    TM_TRY(enter(((cuda_queue *)state)->context, &pushed));
+    return leave(pushed, check_and_sort(state, call));
+}
+
+static tilemm_status check_and_gather(const cuda_queue *queue, const tilemm_gathering *call) {
+    TM_TRY(check_pointer(queue, "x.data", call->x.data));
+    TM_TRY(check_pointer(queue, "places", call->terms ? call->places : NULL));
+    TM_TRY(check_pointer(queue, "weights.data", call->weights.data));
+    TM_TRY(check_pointer(queue, "d.data", call->d.data));
+    return tm_launch_gather_sum((tm_target){queue->shared, queue->stream}, call);
+}
+
+static tilemm_status gather_sum(void *state, const tilemm_gathering *call, int threads) {
+    (void)threads;
+    bool pushed = false;
+    TM_TRY(enter(((cuda_queue *)state)->context, &pushed));
+    return leave(pushed, check_and_gather(state, call));
+}
+
 static tilemm_status wait_for(void *state) {
     const cuda_queue *queue = state;
     bool pushed = false;
@@ -417,6 +448,8 @@ const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .copy = copy,
                                     .take_scratch = take_scratch,
                                     .return_scratch = return_scratch,
+                                    .sort_choices = sort_choices,
+                                    .gather_sum = gather_sum,
                                     .combine = combine,
                                     .walks_triangles = walks_triangles,
                                     .gather = gather,

@@ -319,6 +319,7 @@ static void multiply_plainly(const char *kernel, void *const *arguments) {
 void play_kernel(const char *name, void *const *all_arguments) {
     const void *arguments = all_arguments[0];
     const tm_pack *packing = arguments;
+    if (play_expert_kernel(name, arguments)) return;
     if (strcmp(name, "amax") == 0 || play_residue_kernel(name, arguments) || play_quantised_kernel(name, arguments))
         return;
     if (strcmp(name, "clear") == 0 || strcmp(name, "classify") == 0 || starts_with(name, "repack_")) {

@@ -32,6 +32,9 @@ void apply_epilogue(const epilogue *out, int64_t batch, int64_t row, int64_t col
 
 static inline bool starts_with(const char *name, const char *start) { return strncmp(name, start, strlen(start)) == 0; }
 
+/* In experts.c. */
+bool play_expert_kernel(const char *name, const void *arguments);
+
 /* In residues.c. The second gives false if the kernel is none of that file's. */
 void multiply_residues(const char *kernel, const tm_planes_product *planes);
 bool play_residue_kernel(const char *name, const void *arguments);
