@@ -22,8 +22,9 @@ if(NOT Python_FOUND OR NOT TILEMM_DLPACK_INCLUDE)
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/tilemm)
-add_library(tilemm_python MODULE native/kernel.c native/module.c native/operand.c native/pack.c native/product.c native/quantize.c
-                                 native/queues.c native/tensors.c native/threads.c native/workspace.c native/xla.c)
+add_library(tilemm_python MODULE native/experts.c native/kernel.c native/module.c native/operand.c native/pack.c
+                                 native/product.c native/quantize.c native/queues.c native/tensors.c native/threads.c
+                                 native/workspace.c native/xla.c)
 target_compile_definitions(tilemm_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(tilemm_python SYSTEM PRIVATE ${TILEMM_DLPACK_INCLUDE})
 target_link_libraries(tilemm_python PRIVATE tilemm Python::Module Threads::Threads ${CMAKE_DL_LIBS} m)

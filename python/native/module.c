@@ -2,7 +2,7 @@
 #include "native.h"
 
 /* multiply's arguments after the operands. */
-enum { OPTIONS = OPERAND_COUNT, MODULUS, STREAM, ALLOCATE, SCALINGS };
+enum { OPTIONS = OPERAND_COUNT, MODULUS, STREAM, ALLOCATE, SCALINGS, STRUCTURE };
 
 PyObject *raise_status(tilemm_status status) {
     PyObject *kind = status == TILEMM_ERROR_ARGUMENT ? PyExc_ValueError
@@ -40,16 +40,19 @@ static void name_device(int device, char name[32]) {
         snprintf(name, 32, "cuda:%d", device);
 }
 
-static bool check_one_device(const operand *operands, int count) {
-    for (const operand *other = operands + 1; other < operands + count; other++) {
-        if (!other->type || other->device == operands->device) continue;
-        char first[32], second[32];
-        name_device(operands->device, first);
-        name_device(other->device, second);
-        PyErr_Format(PyExc_ValueError, "a is on %s, but %s is on %s", first, other->name, second);
-        return false;
-    }
-    return true;
+static bool check_beside(const operand *a, const operand *other) {
+    if (!other->type || other->device == a->device) return true;
+    char first[32], second[32];
+    name_device(a->device, first);
+    name_device(other->device, second);
+    PyErr_Format(PyExc_ValueError, "%s is on %s, but %s is on %s", a->name, first, other->name, second);
+    return false;
+}
+
+static bool check_one_device(const operand *operands, int count, const structure *form) {
+    for (const operand *other = operands + 1; other < operands + count; other++)
+        if (!check_beside(operands, other)) return false;
+    return !form || (check_beside(operands, &form->ends) && check_beside(operands, &form->rows));
 }
 
 bool choose_queue(const operand *a, const char *device, PyObject *stream, queue_key *key) {
@@ -70,18 +73,18 @@ bool choose_queue(const operand *a, const char *device, PyObject *stream, queue_
     return !PyErr_Occurred();
 }
 
-int multiply_operands(operand *operands, const int64_t *blocks, PyObject *options, uint64_t modulus, PyObject *stream,
-                      PyObject *allocate) {
+int multiply_operands(operand *operands, const int64_t *blocks, const structure *form, PyObject *options,
+                      uint64_t modulus, PyObject *stream, PyObject *allocate) {
     const operand *a = &operands[OPERAND_A];
     const int count = blocks ? SCALED_OPERAND_COUNT : OPERAND_COUNT;
     product laid_out;
     queue_key key;
     const char *device = NULL;
-    if (!read_options(options, &laid_out.problem, &device) || !check_one_device(operands, count) ||
+    if (!read_options(options, &laid_out.problem, &device) || !check_one_device(operands, count, form) ||
         !choose_queue(a, device, stream, &key))
         return -1;
     laid_out.problem.modulus = modulus;
-    const operand *misfit = lay_out_product(operands, blocks, &laid_out);
+    const operand *misfit = lay_out_product(operands, blocks, form, &laid_out);
     if (misfit) {
         PyErr_Format(PyExc_ValueError, "the shape of %s does not fit the product", misfit->name);
         return -1;
@@ -103,10 +106,38 @@ int multiply_operands(operand *operands, const int64_t *blocks, PyObject *option
     return status == TILEMM_OK ? 1 : -1;
 }
 
+PyObject *run_call(const operand *like, PyObject *stream, tilemm_status (*function)(tilemm_queue *, const void *),
+                   const void *call) {
+    queue_key key;
+    if (!choose_queue(like, NULL, stream, &key)) return NULL;
+    tilemm_queue *queue = NULL;
+    tilemm_status status = take_queue(&key, &queue);
+    if (status == TILEMM_OK) {
+        const bool of_torch = uses_torch_threads(like);
+        PyThreadState *thread = PyEval_SaveThread();
+        if (like->device == HOST) status = choose_threads(queue, of_torch);
+        if (status == TILEMM_OK) status = function(queue, call);
+        tilemm_set_parallel_for(NULL);
+        PyEval_RestoreThread(thread);
+    }
+    if (status != TILEMM_OK) raise_status(status);
+    if (queue) return_queue(&key, queue);
+    return status == TILEMM_OK ? Py_NewRef(Py_None) : NULL;
+}
+
+/* Release its vectors even if this fails. */
+static bool borrow_structure(PyObject *triple, structure *form) {
+    PyObject *ends, *rows;
+    begin_operand(OPERAND_ENDS, &form->ends);
+    begin_operand(OPERAND_ROWS, &form->rows);
+    return PyArg_ParseTuple(triple, "iOO", &form->gate, &ends, &rows) &&
+           borrow_operand(ends, OPERAND_ENDS, &form->ends) && borrow_operand(rows, OPERAND_ROWS, &form->rows);
+}
+
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
-    const bool is_scaled = count == SCALINGS + 1;
-    if (count != SCALINGS && !is_scaled)
-        return PyErr_Format(PyExc_TypeError, "multiply takes %d or %d arguments", SCALINGS, SCALINGS + 1);
+    if (count < SCALINGS || count > STRUCTURE + 1)
+        return PyErr_Format(PyExc_TypeError, "multiply takes from %d to %d arguments", SCALINGS, STRUCTURE + 1);
+    const bool is_scaled = count > SCALINGS && arguments[SCALINGS] != Py_None;
     if (arguments[OPERAND_A] == Py_None || arguments[OPERAND_B] == Py_None || arguments[OPERAND_OUT] == Py_None)
         return PyErr_Format(PyExc_TypeError, "a, b and out cannot be None");
     const uint64_t modulus = PyLong_AsUnsignedLongLong(arguments[MODULUS]);
@@ -119,14 +150,19 @@ static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *const *argument
     const int64_t blocks[BLOCK_SIDES] = {sides[0], sides[1], sides[2], sides[3]};
     operand operands[SCALED_OPERAND_COUNT];
     int held = 0;
-    bool borrowed = true;
+    structure storage, *form = count > STRUCTURE && arguments[STRUCTURE] != Py_None ? &storage : NULL;
+    bool borrowed = !form || borrow_structure(arguments[STRUCTURE], form);
     for (; borrowed && held < (is_scaled ? SCALED_OPERAND_COUNT : OPERAND_COUNT); held++)
         borrowed =
             borrow_operand(held < OPERAND_COUNT ? arguments[held] : parts[held - OPERAND_COUNT], held, &operands[held]);
-    const int ran = borrowed ? multiply_operands(operands, is_scaled ? blocks : NULL, arguments[OPTIONS], modulus,
+    const int ran = borrowed ? multiply_operands(operands, is_scaled ? blocks : NULL, form, arguments[OPTIONS], modulus,
                                                  arguments[STREAM], arguments[ALLOCATE])
                              : -1;
     while (held) release_operand(&operands[--held]);
+    if (form) {
+        release_operand(&form->ends);
+        release_operand(&form->rows);
+    }
     return ran < 0 ? NULL : PyBool_FromLong(ran);
 }
 
@@ -157,6 +193,8 @@ static PyMethodDef functions[] = {
     {"multiply_tensors", (PyCFunction)(void (*)(void))multiply_tensors, METH_FASTCALL, NULL},
     {"pack", pack, METH_VARARGS, NULL},
     {"quantize", quantize, METH_VARARGS, NULL},
+    {"sort_choices", sort_choices, METH_VARARGS, NULL},
+    {"gather_sum", gather_sum, METH_VARARGS, NULL},
     {"attach_torch", attach_torch, METH_O, NULL},
     {"make_kernel", make_kernel, METH_O, NULL},
     {"get_device", get_device, METH_O, NULL},

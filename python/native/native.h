@@ -23,6 +23,9 @@ enum { OPERAND_A, OPERAND_B, OPERAND_C, OPERAND_BIAS, OPERAND_OUT, OPERAND_COUNT
 enum { OPERAND_A_SCALE = OPERAND_COUNT, OPERAND_A_ZERO, OPERAND_B_SCALE, OPERAND_B_ZERO, SCALED_OPERAND_COUNT };
 enum { BLOCK_SIDES = 4 };
 
+/* The vectors of a grouped product. */
+enum { OPERAND_ENDS = SCALED_OPERAND_COUNT, OPERAND_ROWS, OPERAND_NAME_COUNT };
+
 /* -1 for a side that is not positive. */
 static inline int64_t count_blocks(int64_t size, int64_t side) {
     return side > 0 ? size / side + (size % side > 0) : -1;
@@ -91,9 +94,16 @@ typedef struct {
     int64_t counts[MOST_DIMENSIONS], steps[MOST_DIMENSIONS][SCALED_OPERAND_COUNT];
 } product;
 
+/* The gate and the groups. Either vector may be absent, but there are no rows without ends. */
+typedef struct {
+    int32_t gate;
+    operand ends, rows;
+} structure;
+
 /* Broadcasts the operands to the output, changing their shapes, and fills the problem's sizes and matrices.
- * Returns an operand whose shape does not fit, or NULL. `blocks` is NULL unless it is quantised. Needs no GIL. */
-const operand *lay_out_product(operand *operands, const int64_t *blocks, product *laid_out);
+ * Returns an operand whose shape does not fit, or NULL. `blocks` is NULL unless it is quantised, and `form` is NULL
+ * for a plain product. Needs no GIL. */
+const operand *lay_out_product(operand *operands, const int64_t *blocks, const structure *form, product *laid_out);
 
 /* Whether the output is sure to overlap neither itself nor an input, other than by being C. Sets no exception. */
 bool is_output_apart(const operand *operands, int count);
@@ -104,9 +114,18 @@ tilemm_status run_product(tilemm_queue *queue, product *laid_out, allocator *mem
 /* ---- module.c ---- */
 
 /* Returns 1 when done, 0 if the output is not apart and nothing was done, and -1 with an exception. */
-int multiply_operands(operand *operands, const int64_t *blocks, PyObject *options, uint64_t modulus, PyObject *stream,
-                      PyObject *allocate);
+int multiply_operands(operand *operands, const int64_t *blocks, const structure *form, PyObject *options,
+                      uint64_t modulus, PyObject *stream, PyObject *allocate);
 PyObject *raise_status(tilemm_status status);
+
+/* Runs function(queue, call) on the queue and the threads of `like`, without the GIL. Gives None, or NULL. */
+PyObject *run_call(const operand *like, PyObject *stream, tilemm_status (*function)(tilemm_queue *, const void *),
+                   const void *call);
+
+/* ---- experts.c ---- */
+
+PyObject *sort_choices(PyObject *module, PyObject *arguments);
+PyObject *gather_sum(PyObject *module, PyObject *arguments);
 
 /* ---- pack.c, quantize.c ---- */
 

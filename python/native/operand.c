@@ -65,8 +65,8 @@ const DLPackExchangeAPI *find_exchange(PyObject *type) {
 }
 
 void begin_operand(int index, operand *borrowed) {
-    static const char *const names[SCALED_OPERAND_COUNT] = {"a",       "b",      "c",       "bias",  "out",
-                                                            "a.scale", "a.zero", "b.scale", "b.zero"};
+    static const char *const names[OPERAND_NAME_COUNT] = {"a",      "b",       "c",      "bias", "out", "a.scale",
+                                                          "a.zero", "b.scale", "b.zero", "ends", "rows"};
     borrowed->name = names[index];
     borrowed->type = TILEMM_ABSENT;
     borrowed->flags = 0;

@@ -106,16 +106,60 @@ static void hand_over_longest_loop(product *laid_out) {
         matrix_of(&laid_out->problem, i)->batch_stride = laid_out->steps[longest][i];
 }
 
-const operand *lay_out_product(operand *operands, const int64_t *blocks, product *laid_out) {
+static bool is_dense_vector(const operand *array) {
+    return array->type == TILEMM_I32 && array->dimensions == 1 && (array->shape[0] < 2 || array->strides[0] == 1);
+}
+
+/* The groups become a batch. Groups of rows share the output, so its new axis has a stride of 0. */
+static const operand *align_groups(operand *operands, const structure *form, tilemm_problem *problem) {
+    static const int32_t no_group; /* an empty array may have no address */
+    operand *a = &operands[OPERAND_A], *bias = &operands[OPERAND_BIAS], *out = &operands[OPERAND_OUT];
+    const operand *ends = &form->ends, *rows = &form->rows;
+    const bool along_k = operands[OPERAND_B].dimensions == 2;
+    if (!is_dense_vector(ends)) return ends;
+    if (rows->type && !is_dense_vector(rows)) return rows;
+    if (a->dimensions != 2 || out->dimensions != 2 + along_k) return out;
+    if (along_k && out->shape[0] != ends->shape[0]) return out;
+    problem->ends = ends->shape[0] ? (const int32_t *)ends->data : &no_group;
+    problem->flags |= along_k ? TILEMM_GROUPS_ALONG_K : 0;
+    if (!along_k) {
+        insert_axis(out, 2);
+        out->shape[0] = ends->shape[0];
+        if (bias->type && bias->dimensions == 2) insert_axis(bias, 1);
+    }
+    if (rows->type) {
+        problem->rows = (const int32_t *)rows->data;
+        problem->a_rows = a->shape[0];
+        a->shape[0] = rows->shape[0];
+    }
+    return NULL;
+}
+
+/* Aligns the axes as for a plain product: with all of B's columns in the output, and A's rows already picked. */
+static const operand *align_structure(operand *operands, const structure *form, tilemm_problem *problem) {
+    operand *out = &operands[OPERAND_OUT];
+    const int64_t widening = form->gate ? 2 : 1;
+    if (operands[OPERAND_B].dimensions < 2 || !out->dimensions) return out;
+    problem->gate = form->gate;
+    out->shape[out->dimensions - 1] *= widening;
+    const operand *misfit = form->ends.type ? align_groups(operands, form, problem) : NULL;
+    if (!misfit) misfit = align_axes(operands);
+    out->shape[out->dimensions - 1] /= widening;
+    if (!misfit && form->ends.type && form->rows.type) operands[OPERAND_A].shape[1] = problem->a_rows;
+    return misfit;
+}
+
+const operand *lay_out_product(operand *operands, const int64_t *blocks, const structure *form, product *laid_out) {
     tilemm_problem *problem = &laid_out->problem;
-    const operand *misfit = align_axes(operands);
+    operand *out = &operands[OPERAND_OUT];
+    const operand *misfit = form ? align_structure(operands, form, problem) : align_axes(operands);
     if (!misfit && blocks) misfit = align_scalings(operands, blocks, problem);
     if (misfit) return misfit;
     laid_out->operand_count = blocks ? SCALED_OPERAND_COUNT : OPERAND_COUNT;
-    const int rows = operands[OPERAND_OUT].dimensions - 2, cols = rows + 1;
-    problem->m = operands[OPERAND_A].shape[rows];
+    const int rows = out->dimensions - 2, cols = rows + 1;
+    problem->m = out->shape[rows];
     problem->k = operands[OPERAND_A].shape[cols];
-    problem->n = operands[OPERAND_B].shape[cols];
+    problem->n = out->shape[cols];
     problem->batch = 1;
     for (int i = 0; i < laid_out->operand_count; i++) {
         const operand *array = &operands[i];
@@ -128,6 +172,7 @@ const operand *lay_out_product(operand *operands, const int64_t *blocks, product
     }
     fold_batches(operands, laid_out);
     if (laid_out->loops) hand_over_longest_loop(laid_out);
+    if (problem->ends && !(problem->flags & TILEMM_GROUPS_ALONG_K)) out->shape[0] = 1; /* it is written once */
     return NULL;
 }
 
@@ -160,6 +205,7 @@ static bool may_overlap_itself(const operand *array) {
 
 static bool is_same_view(const operand *one, const operand *other) {
     return one->data == other->data && one->type == other->type && one->flags == other->flags &&
+           one->shape[one->dimensions - 1] == other->shape[one->dimensions - 1] &&
            !memcmp(one->strides, other->strides, (size_t)one->dimensions * sizeof *one->strides);
 }
 

@@ -20,25 +20,13 @@ bool lay_out_quantization(const operand *arrays, int64_t block_rows, int64_t blo
     return true;
 }
 
+static tilemm_status call_quantize(tilemm_queue *queue, const void *call) { return tilemm_quantize(queue, call); }
+
 static PyObject *quantize_arrays(const operand *arrays, int64_t block_rows, int64_t block_cols, PyObject *stream) {
     tilemm_quantization call;
-    queue_key key;
     if (!lay_out_quantization(arrays, block_rows, block_cols, &call))
         return PyErr_Format(PyExc_ValueError, "the arrays do not describe a quantization");
-    if (!choose_queue(arrays, NULL, stream, &key)) return NULL;
-    tilemm_queue *queue = NULL;
-    tilemm_status status = take_queue(&key, &queue);
-    if (status == TILEMM_OK) {
-        const bool of_torch = uses_torch_threads(arrays);
-        PyThreadState *thread = PyEval_SaveThread();
-        if (arrays->device == HOST) status = choose_threads(queue, of_torch);
-        if (status == TILEMM_OK) status = tilemm_quantize(queue, &call);
-        tilemm_set_parallel_for(NULL);
-        PyEval_RestoreThread(thread);
-    }
-    if (status != TILEMM_OK) raise_status(status);
-    if (queue) return_queue(&key, queue);
-    return status == TILEMM_OK ? Py_NewRef(Py_None) : NULL;
+    return run_call(arrays, stream, call_quantize, &call);
 }
 
 PyObject *quantize(PyObject *Py_UNUSED(module), PyObject *arguments) {

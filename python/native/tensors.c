@@ -104,7 +104,7 @@ PyObject *multiply_plain(PyObject *const *tensors, PyObject *options, bool trans
         given ? Py_NewRef(tensors[OPERAND_OUT]) : create_output(operands, tensors[OPERAND_A], create, dtype);
     if (!out) return NULL;
     const bool usable = given || borrow_tensor(out, OPERAND_OUT, operands);
-    const int ran = usable ? multiply_operands(operands, NULL, options, 0, Py_None, Py_None) : 0;
+    const int ran = usable ? multiply_operands(operands, NULL, NULL, options, 0, Py_None, Py_None) : 0;
     if (ran > 0) return out;
     Py_DECREF(out);
     return ran < 0 ? NULL : Py_NewRef(Py_None);

@@ -1,13 +1,15 @@
 /* The custom call that tilemm/jax/_primitive.py lowers to. XLA runs it on its own threads, without the GIL, with dense
- * row-major buffers: A, B, then C, the bias, and any scales and zero points, if their types are given. */
+ * row-major buffers: A, B, then C, the bias, and any scales and zero points, if their types are given. The
+ * ends and the rows of a grouped product come last. */
 #include "native.h"
 
 #include <fenv.h>
 
 #include "xla.h"
 
-/* The attributes, in the order of their names: a string, then arrays of 64-bit integers and of doubles. */
-enum { DEVICE, INTEGERS, REALS, ATTRIBUTE_COUNT };
+/* The attributes, in the order of their names: a string, then arrays of 64-bit integers and of doubles. A plain
+ * product lacks the last, whose integers are the gate and the number of vectors. */
+enum { DEVICE, INTEGERS, REALS, STRUCTURE };
 
 /* The integers open with the operands' types. A scalar is a kind and an integer here, and two parts in the reals. */
 enum { TRANSPOSES_A = OPERAND_COUNT, TRANSPOSES_B, ACTIVATION, ACCURACY, BATCH_INVARIANT, ALPHA, BETA = ALPHA + 2 };
@@ -89,8 +91,25 @@ static tilemm_scalar read_scalar(const int64_t *integers, const double *parts) {
     return (tilemm_scalar){.kind = (int32_t)integers[0], .integer = integers[1], .real = parts[0], .imag = parts[1]};
 }
 
+static bool read_structure(const xla_call *call, int device, structure *form) {
+    const xla_array *integer_array = call->attributes.values[STRUCTURE];
+    const int64_t *integers = integer_array->values;
+    operand *const vectors[] = {&form->ends, &form->rows};
+    if (integer_array->count != 2 || integers[1] > call->inputs.count) return false;
+    form->gate = (int32_t)integers[0];
+    for (int i = 0; i < 2; i++) {
+        begin_operand(OPERAND_ENDS + i, vectors[i]);
+        if (i >= integers[1]) continue;
+        vectors[i]->type = TILEMM_I32;
+        if (!describe_buffer(call->inputs.buffers[call->inputs.count - integers[1] + i], device, vectors[i]))
+            return false;
+    }
+    return true;
+}
+
 static bool read_product(const xla_call *call, int device, product *laid_out) {
-    if (call->attributes.count != ATTRIBUTE_COUNT) return false;
+    structure storage, *form = call->attributes.count == STRUCTURE + 1 ? &storage : NULL;
+    if (form ? !read_structure(call, device, form) : call->attributes.count != STRUCTURE) return false;
     const xla_array *integer_array = call->attributes.values[INTEGERS], *real_array = call->attributes.values[REALS];
     const bool is_scaled = integer_array->count == BLOCKS + BLOCK_SIDES;
     const bool has_modulus = is_scaled || integer_array->count == MODULUS + 1;
@@ -106,7 +125,7 @@ static bool read_product(const xla_call *call, int device, product *laid_out) {
                                          .modulus = has_modulus ? (uint64_t)integers[MODULUS] : 0};
     operand operands[SCALED_OPERAND_COUNT];
     return read_operands(call, integers, device, operands, is_scaled ? SCALED_OPERAND_COUNT : OPERAND_COUNT) &&
-           !lay_out_product(operands, is_scaled ? &integers[BLOCKS] : NULL, laid_out);
+           !lay_out_product(operands, is_scaled ? &integers[BLOCKS] : NULL, form, laid_out);
 }
 
 /* ---- The handlers ---- */

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from . import _native
 from ._devices import Device, devices, trim
-from ._matmul import matmul
+from ._matmul import grouped_matmul, matmul
 from ._packed import Packed, pack
 from ._scaled import Scaled, quantize
 from ._threads import get_num_threads, set_num_threads
@@ -16,6 +16,7 @@ __all__ = [
     "Scaled",
     "devices",
     "get_num_threads",
+    "grouped_matmul",
     "matmul",
     "pack",
     "quantize",

@@ -7,7 +7,8 @@ from . import _native
 from ._dtypes import INTEGER, TRAITS, Route, addend_type, is_narrowed
 from ._frameworks import Framework, NumPy, Operand
 from ._options import ACCURACIES, ACTIVATIONS, Accuracy, Activation, Options, check_fusion, choice, warn
-from ._shapes import Shape, check_addend, product_shape
+from ._shapes import Shape, check_addend
+from ._structure import Structure, check_gate_type, read_structure, shapes_of
 
 
 class _Unset(int):
@@ -76,6 +77,7 @@ class Call(NamedTuple):
     batch_invariant: bool = False
     device: str | None = None
     modulus: int | None = None
+    structure: Structure | None = None
 
 
 def requested_dtype(framework: Framework, call: Call, shape: Shape) -> Any:
@@ -100,27 +102,29 @@ def read_options(call: Call, route: Route, activation: Activation | None) -> Opt
 
 def run(framework: Framework, a: Any, b: Any, call: Call, *, recorded: bool) -> Any:
     """The product of adopted arrays: as an operation of the framework if `recorded`, else straight from memory."""
-    shape = product_shape(a.shape, b.shape)
+    shape, c_shape, bias_shape = shapes_of(a.shape, b.shape, call.structure)
     route, a_element, b_element, written = framework.route(a.dtype, b.dtype, requested_dtype(framework, call, shape))
+    check_gate_type(call.structure, route.written)
     late_relu = call.activation == "relu" and _wraps_later(route)
     options = read_options(call, route, None if late_relu else call.activation)
     if call.c is not None:
-        _check_addend(framework, "c", call.c, shape, route)
+        _check_addend(framework, "c", call.c, c_shape, route)
     if call.bias is not None:
-        _check_addend(framework, "bias", call.bias, shape, route)
+        _check_addend(framework, "bias", call.bias, bias_shape, route)
 
     if recorded:
         options = check_fusion(options, route.written)
-        result = framework.record(a, b, call.c, call.bias, call.out, route, options, call.modulus or 0)
+        result = framework.record(a, b, call.c, call.bias, call.out, route, options, call.modulus or 0, call.structure)
     else:
-        addends = _read_addend(framework, "c", call.c, route), _read_addend(framework, "bias", call.bias, route)
-        inputs = framework.read(a, a_element), framework.read(b, b_element), *addends
-        settings = options, call.modulus or 0, framework.stream(a), framework.allocator(a)
+        c, bias = _read_addend(framework, "c", call.c, route), _read_addend(framework, "bias", call.bias, route)
+        left, right = framework.read(a, a_element), framework.read(b, b_element)
+        structure = read_structure(framework, call.structure)
+        settings = options, call.modulus or 0, framework.stream(a), framework.allocator(a), None, structure
         target = None if call.out is None else framework.write(call.out, written)
-        if target and _native.multiply(*inputs, target, *settings):
+        if target and _native.multiply(left, right, c, bias, target, *settings):
             return call.out
         result, target = framework.create(a, shape, written)
-        _native.multiply(*inputs, target, *settings)
+        _native.multiply(left, right, c, bias, target, *settings)
     if route.result != route.written:
         result = framework.cast(result, framework.element(route.result).dtype)
     if late_relu and route.result.startswith("int"):

@@ -97,7 +97,9 @@ class Framework:
         """Whether the framework has to see the product, to differentiate or trace it. An array may be None."""
         return False
 
-    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int) -> Any:
+    def record(
+        self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int, structure: Any
+    ) -> Any:
         """The product, in the route's written type, as the framework's own operation. `out` is only checked."""
         raise NotImplementedError
 
@@ -121,6 +123,10 @@ class Framework:
 
     def copy(self, array: Any) -> Any:
         return array.copy(order="K")
+
+    def dense(self, vector: Any) -> Any:
+        """The vector with neighbouring elements, copied only if it must be."""
+        return vector if vector.flags.c_contiguous else self.copy(vector)
 
     def view_columns(self, memory: Any, dtype: Any, shape: Shape, stride: int) -> Any:
         """A matrix in an array of bytes, whose columns start `stride` elements apart."""
@@ -292,12 +298,16 @@ class Jax(Framework):
     def must_record(self, *arrays: Any) -> bool:
         return True
 
-    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int) -> Any:
-        from .jax._primitive import record
+    def record(
+        self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int, structure: Any
+    ) -> Any:
+        from .jax import _grouped, _primitive
 
         if out is not None:
             raise TypeError("JAX arrays cannot be changed, so out cannot be one")
-        return record(a, b, c, bias, route, options, modulus)
+        if structure is not None and structure.ends is not None:
+            return _grouped.record(a, b, c, bias, route, options, structure)
+        return _primitive.record(a, b, c, bias, route, options, modulus, 0 if structure is None else structure.gate)
 
     def record_quantised(self, arrays: list[Any], product: Any, out: Any) -> Any:
         from .jax._quantised import record

@@ -1,14 +1,15 @@
-"""tilemm.matmul: finds the arrays' framework, and the way to multiply them."""
+"""tilemm.matmul and tilemm.grouped_matmul: finds the arrays' framework, and the way to multiply them."""
 
 from typing import Any, TypeVar
 
 from ._call import NO_BETA, ONE, ZERO, Call, run
 from ._exact import multiply_modulo, multiply_or_raise
 from ._frameworks import BY_TYPE, common_framework
-from ._options import OVERFLOWS, Accuracy, Activation, Overflow, choice, plain_options
+from ._options import GATES, OVERFLOWS, Accuracy, Activation, Gate, Overflow, choice, plain_options
 from ._packed import Packed
 from ._quantised import is_quantised, multiply_quantised
 from ._scaled import Scaled
+from ._structure import Structure, adopt_indices
 
 Array = TypeVar("Array")
 
@@ -40,7 +41,8 @@ def _multiply(a: Any, b: Any, call: Call, overflow: Overflow) -> Any:
     framework.check_scalar("beta", call.beta)
     raises = choice("overflow", overflow, OVERFLOWS)
     method = multiply_modulo if call.modulus is not None else multiply_or_raise if raises else run
-    return method(framework, a, b, call, recorded=framework.must_record(a, b, call.c, call.bias, call.out))
+    recorded = framework.must_record(a, b, call.c, call.bias, call.out, *(call.structure or ())[1:])
+    return method(framework, a, b, call, recorded=recorded)
 
 
 def matmul(
@@ -54,6 +56,7 @@ def matmul(
     c: Array | None = None,
     bias: Array | None = None,
     activation: Activation | None = None,
+    gate: Gate | None = None,
     accuracy: Accuracy = "default",
     batch_invariant: bool = False,
     device: str | None = None,
@@ -70,6 +73,9 @@ def matmul(
         out: Receives the result, and may overlap the inputs.
         out_dtype: The result's type. A wider type than the inputs' also widens the sum.
         c, bias: Broadcast to the result. `c` is not read when beta is 0.
+        gate: For real floats. `b`, `c` and `bias` have twice the result's columns, and the result is
+            activation(gate part) * other part. The gate is the first of two "halves", or if "interleaved", the even
+            columns.
         accuracy: For float32 and complex64: "default" drops no input bit, "strict" uses plain multiply-adds, "fast"
             keeps 22 bits of each input and "tf32" keeps 11. For float64 and complex128 on a GPU, "fast" is
             faster on large products, within the same error bound. For FP8, "fast" leaves whole sums in the tensor
@@ -85,12 +91,53 @@ def matmul(
         RuntimeError: The device is missing, or failed.
     """
     result: Array
-    is_plain = out_dtype is c is device is modulus is None and overflow == "wrap"
+    is_plain = out_dtype is c is device is modulus is gate is None and overflow == "wrap"
     if is_plain and alpha is ONE and (beta is NO_BETA or beta is ZERO) and type(a) in BY_TYPE:
         options = plain_options(activation, accuracy, batch_invariant)
         result = BY_TYPE[type(a)].multiply_quickly(a, b, bias, out, options)
         if result is not None:
             return result
-    call = Call(out, out_dtype, alpha, beta, c, bias, activation, accuracy, batch_invariant, device, modulus)
+    structure = None if gate is None else Structure(choice("gate", gate, GATES))
+    call = Call(out, out_dtype, alpha, beta, c, bias, activation, accuracy, batch_invariant, device, modulus, structure)
     result = _multiply(a, b, call, overflow)
+    return result
+
+
+def grouped_matmul(
+    a: Array | Scaled,
+    b: Array | Scaled | Packed,
+    ends: Array,
+    *,
+    rows: Array | None = None,
+    out: Array | None = None,
+    out_dtype: Any = None,
+    alpha: complex = 1,
+    beta: complex = NO_BETA,
+    c: Array | None = None,
+    bias: Array | None = None,
+    activation: Activation | None = None,
+    gate: Gate | None = None,
+    accuracy: Accuracy = "default",
+    batch_invariant: bool = False,
+) -> Array:
+    """Multiplies each group of the rows of `a` by its own matrix of `b`, as one product that never waits for a GPU.
+
+    With s = slice(ends[g - 1], ends[g]), result[s] is a[s] @ b[g], and rows past the last end get no product and no
+    bias. If `b` is one matrix, the groups lie along k instead: result[g] is a[:, s] @ b[s], as for the gradient of the
+    weights. Types and the other arguments are as for tilemm.matmul.
+
+    Args:
+        ends: Each group's cumulative end, as int32 or int64, on the device of `a`.
+        rows: Multiplies a[rows] without making it. Not for groups along k.
+        bias: For groups of rows, a vector for all groups, or a matrix with a row for each.
+
+    Raises:
+        ValueError: On the CPU, also for ends that decrease or pass the last row, and for rows that `a` lacks. A GPU
+            clamps those.
+    """
+    framework = common_framework(a.values if isinstance(a, Scaled) else a, ends)
+    picked = None if rows is None else adopt_indices(framework, "rows", rows)
+    structure = Structure(choice("gate", gate, GATES), adopt_indices(framework, "ends", ends), picked)
+    call = Call(out, out_dtype, alpha, beta, c, bias, activation, accuracy, batch_invariant, None, None, structure)
+    result: Array = _multiply(a, b, call, "wrap")
     return result

@@ -13,7 +13,8 @@ def multiply(
     modulus: int,
     stream: int | None,
     allocate: Callable[[int], object] | None,
-    scalings: tuple[object, ...] = ...,
+    scalings: tuple[object, ...] | None = None,
+    structure: tuple[int, tuple[object, int] | None, tuple[object, int] | None] | None = None,
     /,
 ) -> bool:
     """Runs a product, or returns False and does nothing if `out` may overlap itself or an input.
@@ -22,6 +23,7 @@ def multiply(
     beta, activation, accuracy, batch_invariant and device. A modulus of 0 is none. Without a stream, the type of `a` is
     asked for one, and without `allocate`, which gives a capsule of so many bytes on the GPU or raises MemoryError, for
     scratch too. `scalings` has the operands a.scale, a.zero, b.scale and b.zero, and the sides of both blocks.
+    `structure` has the gate and the operands ends and rows. A group of rows takes its row of a bias of two dimensions.
     """
 
 def pack(
@@ -39,6 +41,26 @@ def quantize(
     /,
 ) -> None:
     """Each array is a stack of matrices."""
+
+def sort_choices(
+    chosen: tuple[object, int],
+    ends: tuple[object, int],
+    rows: tuple[object, int],
+    places: tuple[object, int],
+    stream: int | None,
+    /,
+) -> None:
+    """The arrays are dense: `chosen` and `places` are matrices, and the others vectors."""
+
+def gather_sum(
+    x: tuple[object, int],
+    places: tuple[object, int],
+    weights: tuple[object, int] | None,
+    out: tuple[object, int],
+    stream: int | None,
+    /,
+) -> None:
+    """The arrays are matrices, of which `places` and `out` are dense."""
 
 def attach_torch(tensor_type: type, /) -> bool:
     """Finds PyTorch's threads, and says whether its tensors can be passed as they are, through DLPack's C table."""

@@ -8,11 +8,13 @@ from ._dtypes import COMPLEX, INTEGER, TRAITS
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
 Accuracy = Literal["default", "strict", "fast", "tf32"]
+Gate = Literal["halves", "interleaved"]
 Overflow = Literal["wrap", "raise"]
 Options = tuple[complex, complex, int, int, bool, str | None]  # alpha, beta, activation, accuracy, invariance, device
 
 ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")
 ACCURACIES = ("default", "strict", "fast", "tf32")
+GATES = (None, "halves", "interleaved")
 OVERFLOWS = ("wrap", "raise")
 
 

@@ -8,7 +8,8 @@ from ._dtypes import FLOATING, TRAITS, Route
 from ._frameworks import Element, Framework, common_framework
 from ._options import Options, check_fusion
 from ._scaled import CODES, FLOATS, FORMATS, FP8, Scaled
-from ._shapes import check_addend, product_shape
+from ._shapes import check_addend
+from ._structure import Structure, read_structure, shapes_of
 
 IN_FLOATS = Route("float32", "float32", "float32", "float32")
 
@@ -20,6 +21,7 @@ class Product(NamedTuple):
     blocks: tuple[int, ...]  # A's rows and columns, then B's
     written: str
     options: Options
+    structure: Structure | None = None
 
 
 def code_of(format_name: str) -> int:
@@ -67,11 +69,12 @@ def multiply_eagerly(framework: Framework, arrays: list[Any], product: Product, 
     factors = [framework.read(x, Element(x.dtype, code_of(name))) for x, name in zip(arrays, product.formats)]
     others = [x if x is None else framework.read(x, framework.element(framework.name("", x.dtype))) for x in arrays[2:]]
     written = framework.element(product.written)
-    settings = product.options, 0, framework.stream(a), framework.allocator(a), (*others[2:], *product.blocks)
+    scalings, structure = (*others[2:], *product.blocks), read_structure(framework, product.structure)
+    settings = product.options, 0, framework.stream(a), framework.allocator(a), scalings, structure
     target = None if out is None else framework.write(out, written)
     if target and _native.multiply(factors[0], factors[1], others[0], others[1], target, *settings):
         return out
-    result, target = framework.create(a, product_shape(a.shape, b.shape), written)
+    result, target = framework.create(a, shapes_of(a.shape, b.shape, product.structure)[0], written)
     _native.multiply(factors[0], factors[1], others[0], others[1], target, *settings)
     return result
 
@@ -81,7 +84,7 @@ def multiply_quantised(a: Any, b: Any, call: Call) -> Any:
     a, b = _factor(framework, "a", a), _factor(framework, "b", b)
     if a.dtype not in FLOATS and (a.dtype in FP8) != (b.dtype in FP8):
         raise TypeError(f"a is {a.dtype} and b is {b.dtype}, but FP8 multiplies only with FP8")
-    shape = product_shape(a.shape, b.shape)
+    shape, c_shape, bias_shape = shapes_of(a.shape, b.shape, call.structure)
     if call.out is not None:
         framework.adopt("out", call.out)
     requested = requested_dtype(framework, call, shape)
@@ -93,10 +96,11 @@ def multiply_quantised(a: Any, b: Any, call: Call) -> Any:
     framework.check_scalar("beta", call.beta)
     on_its_device = call._replace(device=None) if call.device == "auto" else call
     options = read_options(on_its_device, IN_FLOATS, call.activation)
-    addends = _addend(framework, "c", call.c, shape), _addend(framework, "bias", call.bias, shape)
+    addends = _addend(framework, "c", call.c, c_shape), _addend(framework, "bias", call.bias, bias_shape)
     arrays = [a.values, b.values, addends[0] if options[1] else None, addends[1], a.scale, a.zero, b.scale, b.zero]
-    product = Product((a.dtype, b.dtype), (*(a.block or (1, 1)), *(b.block or (1, 1))), written, options)
-    if framework.must_record(*arrays, call.out):
+    blocks = *(a.block or (1, 1)), *(b.block or (1, 1))
+    product = Product((a.dtype, b.dtype), blocks, written, options, call.structure)
+    if framework.must_record(*arrays, call.out, *(call.structure or ())[1:]):
         result = framework.record_quantised(arrays, product._replace(options=check_fusion(options, written)), call.out)
     else:
         result = multiply_eagerly(framework, arrays, product, call.out)

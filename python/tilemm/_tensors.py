@@ -102,7 +102,9 @@ class Torch(Framework):
             if array is not None
         )
 
-    def record(self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int) -> Any:
+    def record(
+        self, a: Any, b: Any, c: Any, bias: Any, out: Any, route: Route, options: Options, modulus: int, structure: Any
+    ) -> Any:
         from .torch._functions import record
 
         if modulus:
@@ -111,7 +113,7 @@ class Torch(Framework):
             )
         if out is not None and (self.is_tracked(a, b, c) or self.is_tracked(out, out, bias)):
             raise ValueError("out cannot be used with tensors that require a gradient; try torch.no_grad()")
-        return record(a, b, c, bias, route, options)
+        return record(a, b, c, bias, route, options, structure)
 
     def record_quantised(self, arrays: list[Any], product: Any, out: Any) -> Any:
         from .torch._quantised import record
@@ -132,6 +134,9 @@ class Torch(Framework):
 
     def copy(self, array: Any) -> Any:
         return array.clone()
+
+    def dense(self, vector: Any) -> Any:
+        return vector.contiguous()
 
     def view_columns(self, memory: Any, dtype: Any, shape: Shape, stride: int) -> Any:
         return memory.view(dtype).as_strided(shape, (1, stride))

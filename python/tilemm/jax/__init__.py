@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 from .. import _matmul
 from .._call import NO_BETA
 from .._frameworks import refuse_sparse
-from .._options import Accuracy, Activation
+from .._options import Accuracy, Activation, Gate
 from .._scaled import Scaled
 
 __all__ = ["matmul"]
@@ -29,6 +29,7 @@ def matmul(
     c: ArrayLike | None = None,
     bias: ArrayLike | None = None,
     activation: Activation | None = None,
+    gate: Gate | None = None,
     accuracy: Accuracy = "default",
     batch_invariant: bool = False,
     modulus: int | None = None,
@@ -43,6 +44,7 @@ def matmul(
         c=_adopt("c", c),
         bias=_adopt("bias", bias),
         activation=activation,
+        gate=gate,
         accuracy=accuracy,
         batch_invariant=batch_invariant,
         modulus=modulus,

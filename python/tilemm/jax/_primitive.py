@@ -17,6 +17,7 @@ from jax.interpreters import ad, batching, mlir
 from .. import _native
 from .._dtypes import TRAITS, Route, addend_type
 from .._options import Options
+from .._structure import activate
 
 TARGET = "tilemm_matmul"
 REAL, COMPLEX, INTEGER = 1, 2, 3  # tilemm_scalar_kind
@@ -41,23 +42,31 @@ class Settings:
     batch_invariant: bool
     device: str | None
     modulus: int = 0
+    gate: int = 0
     # XLA would copy a transposed operand of a custom call, so derivatives have the library read it across.
     transposed: tuple[bool, bool] = (False, False)
 
     def bare(self, **changes: Any) -> "Settings":
         """For alpha a @ b alone."""
-        return dataclasses.replace(self, beta=0, activation=0, **changes)
+        return dataclasses.replace(self, beta=0, activation=0, gate=0, **changes)
+
+    def finish(self, sums: jax.Array) -> jax.Array:
+        return activate(sums, ACTIVATION_FUNCTIONS[self.activation], self.gate)
 
 
 primitive = Primitive(TARGET)
 
 
-@partial(jax.jit, static_argnames="settings")
-def _multiply(*operands: jax.Array, settings: Settings) -> jax.Array:
+def bind(operation: Primitive, operands: Sequence[jax.Array], **parameters: Any) -> jax.Array:
     """Inside shard_map, every operand must vary over the same axes of the mesh."""
     axes = frozenset().union(*map(_varying_axes, operands))
     varied = (jax.lax.pcast(x, tuple(axes - _varying_axes(x)), to="varying") if axes else x for x in operands)
-    return primitive.bind(*varied, settings=settings)
+    return operation.bind(*varied, **parameters)
+
+
+@partial(jax.jit, static_argnames="settings")
+def _multiply(*operands: jax.Array, settings: Settings) -> jax.Array:
+    return bind(primitive, operands, settings=settings)
 
 
 def _varying_axes(array: jax.Array) -> frozenset[Any]:
@@ -67,14 +76,20 @@ def _varying_axes(array: jax.Array) -> frozenset[Any]:
 primitive.def_impl(_multiply)
 
 
-@primitive.def_abstract_eval
-def _infer(a: Any, b: Any, *addends: Any, settings: Settings) -> Any:
-    rows, columns = a.shape[-1 if settings.transposed[0] else -2], b.shape[-2 if settings.transposed[1] else -1]
-    shape = (*jnp.broadcast_shapes(a.shape[:-2], b.shape[:-2]), rows, columns)
-    if any(axis is not None for operand in (a, b, *addends) for axis in operand.sharding.spec):
+def describe_result(operands: Sequence[Any], batch: tuple[int, ...], rows: int | None, settings: Settings) -> Any:
+    """Without `rows`, the result has those of a."""
+    a, b = operands[:2]
+    rows = a.shape[-1 if settings.transposed[0] else -2] if rows is None else rows
+    shape = (*batch, rows, b.shape[-2 if settings.transposed[1] else -1] // (2 if settings.gate else 1))
+    if any(axis is not None for operand in operands for axis in operand.sharding.spec):
         raise ValueError("tilemm cannot multiply arrays with an explicit sharding; call it inside jax.shard_map")
     whole = a.sharding.update(spec=jax.sharding.PartitionSpec())
     return a.update(shape=shape, dtype=jnp.dtype(settings.written), weak_type=False, sharding=whole)
+
+
+@primitive.def_abstract_eval
+def _infer(a: Any, b: Any, *addends: Any, settings: Settings) -> Any:
+    return describe_result((a, b, *addends), jnp.broadcast_shapes(a.shape[:-2], b.shape[:-2]), None, settings)
 
 
 # ---- Lowering ----
@@ -86,10 +101,15 @@ def _encode_scalar(value: complex) -> tuple[int, int, float, float]:
     return COMPLEX if isinstance(value, complex) else REAL, 0, value.real, value.imag
 
 
-def _lower(context: Any, *operands: Any, settings: Settings, on_gpu: bool) -> Any:
+def structure_attribute(gate: int, vectors: int) -> dict[str, Any]:
+    return {"structure": np.array([gate, vectors], np.int64)} if gate or vectors else {}
+
+
+def _lower(context: Any, *operands: Any, settings: Settings, on_gpu: bool, vectors: int = 0) -> Any:
+    """A grouped product's operands end with so many `vectors`."""
     if on_gpu and settings.device is not None and not settings.device.startswith(("cuda", "auto")):
         raise ValueError(f"device is {settings.device!r}, but the arrays are on a CUDA device")
-    a, b, *addends = (TRAITS[operand.dtype.name].code for operand in context.avals_in)
+    a, b, *addends = (TRAITS[operand.dtype.name].code for operand in context.avals_in[: len(operands) - vectors])
     c = addends.pop(0) if settings.beta else 0
     alpha, beta = _encode_scalar(settings.alpha), _encode_scalar(settings.beta)
     types = a, b, c, addends[0] if addends else 0, TRAITS[settings.written].code
@@ -101,12 +121,18 @@ def _lower(context: Any, *operands: Any, settings: Settings, on_gpu: bool) -> An
         device=settings.device or "cpu",
         integers=np.array([*types, *options, *alpha[:2], *beta[:2], *modulus], np.int64),
         reals=np.array([*alpha[2:], *beta[2:]], np.float64),
+        **structure_attribute(settings.gate, vectors),
     )
+
+
+def register_lowerings(operation: Primitive) -> None:
+    for platform in _native.get_xla_handlers():
+        mlir.register_lowering(operation, partial(_lower, on_gpu=platform != "cpu"), platform=platform.lower())
 
 
 for _platform, _handler in _native.get_xla_handlers().items():
     jax.ffi.register_ffi_target(TARGET, _handler, platform=_platform)
-    mlir.register_lowering(primitive, partial(_lower, on_gpu=_platform != "cpu"), platform=_platform.lower())
+register_lowerings(primitive)
 
 
 # ---- Derivatives ----
@@ -115,7 +141,7 @@ for _platform, _handler in _native.get_xla_handlers().items():
 def _push_forward(primals: Sequence[Any], tangents: Sequence[Any], *, settings: Settings) -> tuple[Any, Any]:
     """An activation's derivative needs its input, and keeping that is quicker than a second product."""
     a, b = primals[:2]
-    result = _multiply(*primals, settings=dataclasses.replace(settings, activation=0))
+    result = _multiply(*primals, settings=dataclasses.replace(settings, activation=0, gate=0))
     terms = []
     for index, tangent in enumerate(tangents):
         if type(tangent) is ad.Zero:
@@ -125,7 +151,7 @@ def _push_forward(primals: Sequence[Any], tangents: Sequence[Any], *, settings: 
         else:
             scaled = settings.beta * tangent if index == 2 and settings.beta else tangent
             terms.append(jnp.broadcast_to(scaled.astype(result.dtype), result.shape))
-    return jax.jvp(ACTIVATION_FUNCTIONS[settings.activation], (result,), (sum(terms[1:], terms[0]),))
+    return jax.jvp(settings.finish, (result,), (sum(terms[1:], terms[0]),))
 
 
 def _pull_back(cotangent: Any, a: Any, b: Any, *, settings: Settings) -> tuple[Any, Any]:
@@ -175,27 +201,31 @@ batching.primitive_batchers[primitive] = _map
 # ---- The way in ----
 
 
-def _to_device_memory(array: Any) -> Any:
+def to_device_memory(array: Any) -> Any:
     in_host_memory = array is not None and jax.typeof(array).memory_space == jax.memory.Space.Host
     return jax.device_put(array, jax.memory.Space.Device) if in_host_memory else array
+
+
+def cast_addends(c: Any, bias: Any, route: Route) -> list[Any]:
+    """Those that are given, in the types that the library reads."""
+    given = ((role, addend) for role, addend in (("c", c), ("bias", bias)) if addend is not None)
+    return [to_device_memory(addend).astype(addend_type(role, addend.dtype.name, route)) for role, addend in given]
 
 
 @partial(jax.jit, static_argnames=("route", "settings"))
 def _prepare_and_multiply(a: Any, b: Any, c: Any, bias: Any, route: Route, settings: Settings) -> jax.Array:
     """A vector is a matrix of one row on the left, or of one column on the right, which the result then loses."""
-    a, b, c, bias = map(_to_device_memory, (a, b, c, bias))
+    a, b = to_device_memory(a), to_device_memory(b)
     new_axes = [axis for axis, factor in ((-1, b), (-2, a)) if factor.ndim == 1]
     addends = []
-    for role, addend in ("c", c), ("bias", bias):
-        if addend is not None:
-            addend = addend.astype(addend_type(role, addend.dtype.name, route))
-            for axis in new_axes if addend.ndim else ():
-                addend = jnp.expand_dims(addend, axis)
-            addends.append(addend)
+    for addend in cast_addends(c, bias, route):
+        for axis in new_axes if addend.ndim else ():
+            addend = jnp.expand_dims(addend, axis)
+        addends.append(addend)
     a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     return _multiply(a.astype(route.a), b.astype(route.b), *addends, settings=settings).squeeze(new_axes)
 
 
-def record(a: Any, b: Any, c: Any, bias: Any, route: Route, options: Options, modulus: int) -> jax.Array:
-    settings = Settings(route.written, *options, modulus)
+def record(a: Any, b: Any, c: Any, bias: Any, route: Route, options: Options, modulus: int, gate: int) -> jax.Array:
+    settings = Settings(route.written, *options, modulus, gate)
     return _prepare_and_multiply(a, b, c if settings.beta else None, bias, route, settings)

@@ -9,8 +9,8 @@ from .. import _native
 from .._dtypes import TRAITS
 from .._quantised import Product, code_of
 from .._scaled import ARRAY_TYPES, CODES, Block, Scaled
-from .._shapes import product_shape
-from ._primitive import REAL, TARGET
+from .._structure import shapes_of
+from ._primitive import REAL, TARGET, structure_attribute
 
 QUANTIZE = "tilemm_quantize"
 
@@ -37,10 +37,12 @@ def record(arrays: list[Any], product: Product) -> jax.Array:
     others = [0 if array is None else TRAITS[array.dtype.name].code for array in arrays[2:]]
     types = *(code_of(name) for name in product.formats), *others[:2], TRAITS[product.written].code
     options = False, False, activation, accuracy, batch_invariant, REAL, 0, REAL, 0
-    result = jax.ShapeDtypeStruct(product_shape(arrays[0].shape, arrays[1].shape), product.written)
+    result = jax.ShapeDtypeStruct(shapes_of(arrays[0].shape, arrays[1].shape, product.structure)[0], product.written)
+    gate, *vectors = product.structure or (0,)
     return jax.ffi.ffi_call(TARGET, result, vmap_method="sequential")(
-        *(array for array in arrays if array is not None),
+        *(array for array in (*arrays, *vectors) if array is not None),
         device=device or "cpu",
         integers=np.array([*types, *options, 0, *others[2:], *product.blocks], np.int64),
         reals=np.array([alpha, 0, beta, 0], np.float64),
+        **structure_attribute(gate, sum(vector is not None for vector in vectors)),
     )

@@ -1,10 +1,12 @@
 """tilemm in PyTorch: one switch for a whole program, and functions and layers for chosen products."""
 
+from ._experts import mixture_of_experts
 from ._functions import linear, matmul
 from ._layers import Linear, conv1d_class, replace_linear
 from ._quantised_layer import QuantizedLinear
 from ._report import Report, Tally
 from ._switch import Switch, disable, enable, report
+from ._transformers import register_experts
 
 __all__ = [
     "Linear",
@@ -16,6 +18,8 @@ __all__ = [
     "enable",
     "linear",
     "matmul",
+    "mixture_of_experts",
+    "register_experts",
     "replace_linear",
     "report",
 ]

@@ -8,11 +8,13 @@ from torch import Tensor
 
 from .._dtypes import TRAITS, Route, addend_type
 from .._options import ACCURACIES, ACTIVATIONS, Accuracy, Activation, Options
-from ._operator import ACTIVATION_FUNCTIONS, TENSORS, multiply_eagerly, product
+from .._structure import Structure
+from ._grouped import GATED, GROUPED, bias_of_rows, finish
+from ._operator import TENSORS, multiply_eagerly, product
 from ._special import multiply_special
 
 
-def _autocast(tensor: Any) -> Any:
+def autocast(tensor: Any) -> Any:
     if tensor is None or not tensor.is_floating_point() or tensor.dtype == torch.float64:
         return tensor
     place = tensor.device.type
@@ -42,7 +44,7 @@ def _multiply(
     transposes_b: bool,
 ) -> Tensor:
     if torch._C._is_any_autocast_enabled():
-        a, b, bias = _autocast(a), _autocast(b), _autocast(bias)
+        a, b, bias = autocast(a), autocast(b), autocast(bias)
     if a.dtype is not b.dtype:
         raise TypeError(f"a is {a.dtype} and b is {b.dtype}; they must have one type")
     if bias is not None and bias.dtype is not a.dtype and a.is_complex():
@@ -93,13 +95,28 @@ def linear(
     return _dispatch(linear, input, weight, bias, accuracy, batch_invariant, activation, True)
 
 
-def record(a: Tensor, b: Tensor, c: Tensor | None, bias: Tensor | None, route: Route, options: Options) -> Tensor:
-    """tilemm.matmul for tensors that are tracked or traced. PyTorch does what the operator does not fuse."""
+def _multiply_structured(
+    a: Tensor, b: Tensor, bias: Tensor | None, activation: Any, structure: Structure, accuracy: Any, invariant: bool
+) -> Tensor:
+    gate, ends, rows = structure
+    if ends is not None:
+        return GROUPED(a, b, bias, ends, rows, None, accuracy, invariant, activation, gate)
+    if gate and a.ndim > 1 and _is_ordinary(a, b):
+        return GATED(a, b, bias, accuracy, invariant, activation, gate)
+    fused = None if gate else activation
+    result = matmul(a, b, bias=bias, activation=fused, accuracy=accuracy, batch_invariant=invariant)
+    return finish(result, activation, gate) if gate else result
+
+
+def record(
+    a: Tensor, b: Tensor, c: Tensor | None, bias: Any, route: Route, options: Options, structure: Structure | None
+) -> Tensor:
+    """The products of tensors that are tracked or traced. PyTorch does what the operators do not fuse."""
     alpha, beta, activation_code, accuracy_code, batch_invariant, device = options
     if device not in (None, a.device.type, str(a.device)):
         raise ValueError("device cannot be used with tensors that are traced or require a gradient")
     activation: Any = ACTIVATIONS[activation_code]
-    exactness: Any = {"accuracy": ACCURACIES[accuracy_code], "batch_invariant": batch_invariant}
+    exactness, structure = (ACCURACIES[accuracy_code], batch_invariant), structure or Structure(0)
 
     # The operator widens factors of one 8-bit type itself, and nothing else.
     widens = route.a == route.b and TRAITS[route.a].bits == 8
@@ -109,8 +126,11 @@ def record(a: Tensor, b: Tensor, c: Tensor | None, bias: Tensor | None, route: R
         bias = bias.to(TENSORS.dtype(addend_type("bias", TENSORS.spell(bias.dtype), route)))
     with torch.autocast(a.device.type, enabled=False):
         if alpha == 1 and not beta:
-            return matmul(a.to(read), b.to(read), bias=bias, activation=activation, **exactness)
-        result = matmul(a.to(read), b.to(read), **exactness) * alpha
+            return _multiply_structured(a.to(read), b.to(read), bias, activation, structure, *exactness)
+        ungated = Structure(0, structure.ends, structure.rows)
+        result = _multiply_structured(a.to(read), b.to(read), None, None, ungated, *exactness) * alpha
+        if bias is not None and structure.ends is not None and b.ndim == 3:
+            bias = bias_of_rows(bias, structure.ends, result.shape)
         if beta and c is not None:
             result = result + beta * c.to(written)
-        return ACTIVATION_FUNCTIONS[activation](result if bias is None else result + bias).to(written)
+        return finish(result if bias is None else result + bias, activation, structure.gate).to(written)

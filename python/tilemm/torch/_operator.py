@@ -141,9 +141,9 @@ def _map(info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[Tens
 # ---- Derivatives ----
 
 
-def _beneath_autograd(*arguments: Any) -> Tensor:
+def beneath_autograd(operator: Any, *arguments: Any) -> Tensor:
     with torch._C._AutoDispatchBelowAutograd():
-        return OPERATOR(*arguments)
+        return operator(*arguments)
 
 
 def _gradient_of_b(a: Tensor, grad: Tensor, b_strides: Shape, transposes_b: bool, options: Exactness) -> Tensor:
@@ -169,7 +169,7 @@ class TilemmMatmul(torch.autograd.function._SingleLevelFunction):
         result, options, activation, transposes_b = settings
         if result is None:
             with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):  # for the outer levels of torch.func
-                result = _beneath_autograd(a, b, bias, *options, activation)
+                result = beneath_autograd(OPERATOR, a, b, bias, *options, activation)
             ctx.save_for_forward(a, b, result if activation else None)
             ctx.set_materialize_grads(False)
             ctx.result_shape = result.shape
@@ -210,7 +210,7 @@ def _track(
     a: Tensor, b: Tensor, bias: Tensor | None, accuracy: str, batch_invariant: bool, activation: str | None = None
 ) -> Tensor:
     if not (TENSORS.is_tracked(a, b, bias) or TENSORS.has_transform()):
-        return _beneath_autograd(a, b, bias, accuracy, batch_invariant, activation)
+        return beneath_autograd(OPERATOR, a, b, bias, accuracy, batch_invariant, activation)
     fused = None if activation in NEED_INPUT else activation
     with enable_single_level_autograd_function():
         result = TilemmMatmul.apply(a, b, bias, (None, (accuracy, batch_invariant), fused, False))

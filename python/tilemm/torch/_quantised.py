@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .._quantised import Product, multiply_eagerly
 from .._scaled import ARRAY_TYPES, quantize_eagerly
-from .._shapes import product_shape
+from .._structure import Structure, shapes_of
 from ._operator import TENSORS
 
 
@@ -43,19 +43,24 @@ def scaled_matmul(
     activation: int,
     accuracy: int,
     batch_invariant: bool,
+    gate: int = 0,
+    ends: Tensor | None = None,
+    rows: Tensor | None = None,
 ) -> Tensor:
     """`types` names those of a, b and the result."""
     a_type, b_type, written = types.split()
     options = alpha, beta, activation, accuracy, batch_invariant, None
     arrays = [a, b, c, bias, a_scale, a_zero, b_scale, b_zero]
-    return multiply_eagerly(TENSORS, arrays, Product((a_type, b_type), tuple(blocks), written, options))
+    structure = Structure(gate, ends, rows) if gate or ends is not None else None
+    return multiply_eagerly(TENSORS, arrays, Product((a_type, b_type), tuple(blocks), written, options, structure))
 
 
 @scaled_matmul.register_fake
 def _infer_product(a: Tensor, b: Tensor, *others: Any) -> Tensor:
-    types = others[6]
-    return a.new_empty(product_shape(a.shape, b.shape), dtype=TENSORS.dtype(types.split()[2]))
+    types, structure = others[6], Structure(*others[13:]) if others[13:] else None
+    return a.new_empty(shapes_of(a.shape, b.shape, structure)[0], dtype=TENSORS.dtype(types.split()[2]))
 
 
 def record(arrays: list[Any], product: Product) -> Tensor:
-    return scaled_matmul(*arrays, " ".join((*product.formats, product.written)), product.blocks, *product.options[:5])
+    types = " ".join((*product.formats, product.written))
+    return scaled_matmul(*arrays, types, product.blocks, *product.options[:5], *(product.structure or ()))

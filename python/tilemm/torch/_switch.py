@@ -7,6 +7,7 @@ from collections.abc import Callable
 import torch
 
 from .._options import ACCURACIES, Accuracy, choice
+from ._grouped_kernel import register_grouped_kernel
 from ._kernels import register_kernels
 from ._operator import TENSORS
 from ._report import Ledger, Report
@@ -59,6 +60,7 @@ def _activate(switch: Switch | None) -> None:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
             register_kernels(library, switch._policy, switch._ledger)
+            register_grouped_kernel(library, switch._policy, switch._ledger)
     except RuntimeError:  # as when another library holds one of the kernels
         _activate(None)
         raise
@@ -86,6 +88,10 @@ def enable(*, accuracy: Accuracy = "default", batch_invariant: bool = False, alw
 def disable() -> None:
     """Gives PyTorch its own kernels back."""
     _activate(None)
+
+
+def is_batch_invariant() -> bool:
+    return _active is not None and _active._policy.batch_invariant
 
 
 def report() -> Report:
