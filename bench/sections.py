@@ -199,6 +199,9 @@ def make_sections() -> dict[str, Section]:
             + each(llama_layers(16, 256, 1024), "c64 i32 i64", packed="no,yes"),
             ("--quick",),
         ),
+        "experts": Section(
+            "grouped products, the gate and a mixture of experts, beside PyTorch", [], script="experts.py"
+        ),
         "cpu-one": Section("the CPU's suite on one thread", on_cpu, ("--threads", "1"), device="cpu"),
         "cpu-all": Section("the CPU's suite on all threads", on_cpu, device="cpu"),
         "cpu-random-one": Section(

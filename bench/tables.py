@@ -34,6 +34,14 @@ COMPARISONS = {
     "one small size": ("thin",),
     "other data": ("data",),
 }
+EXPERT_TITLES = {
+    "forward": "bf16",
+    "gradient": "the weights' gradient",
+    "fp8": "FP8",
+    "gate": "gated",
+    "block": "forward",
+    "training": "forward and backward",
+}
 
 
 def table(head: list[str], body: Iterable[list[str]], text_columns: int = 1) -> str:
@@ -360,6 +368,21 @@ def gate(folder: Path) -> str:
     return legend + table(head, body, 2) + source(rows) if rows else ""
 
 
+def experts(*kinds: str, folder: Path) -> str:
+    rows = [row for kind in kinds for row in where(load(folder, "experts"), **{"class": kind})]
+    by_kind = grouped(rows, "class")
+
+    def cell(found: list[Row]) -> str:
+        if not passed(found):
+            return speed_cell(found, 1)
+        return speed_cell([{**found[0], "tops": microseconds(found[0])}], 1)
+
+    head = [f"{EXPERT_TITLES[kind]}, beside {same[0]['peer_name']}" for kind, same in by_kind.items()]
+    body = [[name, *(cell(where(same, name=name)) for same in by_kind.values())] for name in grouped(rows, "name")]
+    legend = "Microseconds, and in brackets the speed over the peer's.\n\n"
+    return legend + table(["work", *head], body) + source(rows) if rows else ""
+
+
 def headline(folder: Path) -> str:
     rows = load(folder, "burst", "cupy")
     body = [
@@ -429,6 +452,9 @@ TABLES: dict[str, Callable[..., str]] = {
     "gate": gate,
     "quantised-costs": quantised_costs,
     "packed": packed_weights,
+    "experts-products": partial(experts, "forward", "gradient", "fp8"),
+    "experts-gate": partial(experts, "gate"),
+    "experts-block": partial(experts, "block", "training"),
     "host": host,
     "overhead": overhead,
     "rms-errors": partial(errors, "rms_error", "root-mean-square"),

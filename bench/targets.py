@@ -136,6 +136,15 @@ def quantised_goals(folder: Path) -> Iterator[Goal]:
     yield from mean("f32 packed, m = 256", where(load(folder, "packed"), type="f32", m=256, packed=True), 2.2)
 
 
+def expert_goals(folder: Path) -> Iterator[Goal]:
+    kinds = grouped(passed(load(folder, "experts")), "class")
+    for kind, limit in ("forward", 1.1), ("gradient", 1.1), ("fp8", 1.3):
+        yield from mean(f"grouped products, {kind}", kinds.get(kind, []), limit)
+    for kind, least_m, limit in ("forward", 1, 0.97), ("gate", 4096, 1.25), ("block", 32768, 2):
+        large = [row for row in kinds.get(kind, []) if row["m"] >= least_m]
+        yield from (Goal(f"{kind}: {row['name']}", row["ratio"], limit) for row in large)
+
+
 def goals(folder: Path) -> Iterator[Goal]:
     yield from suite_goals(load(folder, "burst", "cupy"))
     for section in ("random", "thin"):
@@ -145,6 +154,7 @@ def goals(folder: Path) -> Iterator[Goal]:
     yield from residue_goals(folder)
     yield from grouped_goals(folder)
     yield from quantised_goals(folder)
+    yield from expert_goals(folder)
     for row in passed(where(load(folder, "accuracy"), type="f32", accuracy="default")):
         if row["data"] != "cancelling" and row.get("peer_rms_error"):
             what = f"f32 RMS error over the peer's, {row['data']} data, k = {row['k']}, by {row['kernel']}"
