@@ -8,7 +8,6 @@ compared in full. Needs PyTorch and the tilemm package, and Transformers for the
 
 import argparse
 import importlib
-import json
 import math
 import statistics
 import sys
@@ -20,7 +19,7 @@ from typing import Any, NamedTuple
 import tilemm.torch
 import torch
 from torch import Tensor
-from turns import check_elements, check_norm
+from turns import check_elements, check_norm, print_report
 
 BURST_SECONDS, PAUSE_SECONDS, SIGMA = 0.004, 0.02, 0.6
 CHECKED_ELEMENTS = 1 << 26  # at a time
@@ -223,16 +222,7 @@ def main(words: list[str] | None = None) -> int:
                 line = "{class:9} {name:24} {0:8.1f} us {tops:7.1f} TOP/s, peer {peer[tops]:7.1f} {ratio:5.2f}x {1}"
                 print(line.format(microseconds, result["note"] or "", **result), file=sys.stderr, flush=True)
             torch.cuda.empty_cache()
-    device = next(device for device in tilemm.devices() if device.id == f"cuda:{torch.cuda.current_device()}")
-    libraries = {"PyTorch": torch, "Transformers": sys.modules.get("transformers")}
-    report = {
-        "version": tilemm.__version__,
-        "device": {"id": device.id, "name": device.name, "details": device.details, "threads": 1},
-        "peers": [{"name": name, "version": module.__version__} for name, module in libraries.items() if module],
-        "method": {"rounds": arguments.rounds, "burst_seconds": BURST_SECONDS, "pause_seconds": PAUSE_SECONDS},
-        "results": results,
-    }
-    print(json.dumps(report))
+    print_report(results, arguments.rounds, BURST_SECONDS, PAUSE_SECONDS)
     return int(any(result["status"] != "passed" for result in results))
 
 

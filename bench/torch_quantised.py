@@ -7,7 +7,6 @@ graphs, over weights that rotate through 150 MB, and their results are compared 
 """
 
 import csv
-import json
 import math
 import sys
 from collections.abc import Callable
@@ -18,7 +17,7 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from turns import Row, Way, seconds_of, take_turns
+from turns import Row, Way, print_report, seconds_of, take_turns
 
 ROUNDS, BURST_SECONDS, PAUSE_SECONDS, ROTATED_BYTES = 3, 0.003, 0.01, 150_000_000
 SCALED_COLUMNS = 2048  # by one program of the scaling kernel
@@ -120,15 +119,7 @@ def main() -> None:
     torch.manual_seed(0)
     with torch.device("cuda"), torch.cuda.stream(torch.cuda.Stream()):
         results = [measure(case) for case in csv.DictReader(sys.stdin, delimiter="\t")]
-    device = next(device for device in tilemm.devices() if device.id == f"cuda:{torch.cuda.current_device()}")
-    report = {
-        "version": tilemm.__version__,
-        "device": {"id": device.id, "name": device.name, "details": device.details, "threads": 1},
-        "peers": [{"name": "PyTorch", "version": torch.__version__}],
-        "method": {"rounds": ROUNDS, "burst_seconds": BURST_SECONDS, "pause_seconds": PAUSE_SECONDS},
-        "results": results,
-    }
-    print(json.dumps(report))
+    print_report(results, ROUNDS, BURST_SECONDS, PAUSE_SECONDS)
 
 
 if __name__ == "__main__":

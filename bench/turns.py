@@ -1,11 +1,14 @@
 """Times several ways of doing one piece of work in turns, and checks that they agree. The first way is the peer."""
 
 import contextlib
+import json
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import tilemm
 import torch
 
 Row = dict[str, Any]
@@ -75,3 +78,17 @@ def take_turns(
                 time.sleep(pause)
                 times[name].append(seconds_of(way.run, calls))
     return summarise(work, times)
+
+
+def print_report(results: list[Row], rounds: int, burst_seconds: float, pause_seconds: float) -> None:
+    """For the current CUDA device, as `tilemm bench --json` does."""
+    device = next(device for device in tilemm.devices() if device.id == f"cuda:{torch.cuda.current_device()}")
+    libraries = {"PyTorch": torch, "Transformers": sys.modules.get("transformers")}
+    report = {
+        "version": tilemm.__version__,
+        "device": {"id": device.id, "name": device.name, "details": device.details, "threads": 1},
+        "peers": [{"name": name, "version": module.__version__} for name, module in libraries.items() if module],
+        "method": {"rounds": rounds, "burst_seconds": burst_seconds, "pause_seconds": pause_seconds},
+        "results": results,
+    }
+    print(json.dumps(report))
