@@ -26,8 +26,9 @@ def test_python_page(python_examples, folder):
         run("python3 -", folder, code)
 
 
-def test_quantised_page(python_examples, folder):
-    examples = re.findall(r"```python\n(import numpy.*?)```", PAGES["quantised.md"], re.DOTALL)
+@pytest.mark.parametrize("page", ["quantised.md", "grouped.md"])
+def test_other_pages(python_examples, folder, page):
+    examples = re.findall(r"```python\n(import numpy.*?)```", PAGES[page], re.DOTALL)
     assert examples
     for code in examples:
         run("python3 -", folder, code)

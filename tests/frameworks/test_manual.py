@@ -36,6 +36,22 @@ def test_pytorch_page(device, capsys):
     torch.testing.assert_close(replaced["y"], functional.gelu(expected))
 
 
+def test_grouped_page(device):
+    in_transformers, layer = map(run_example, examples("grouped.md", device)[:2])
+    assert in_transformers["model"].config._experts_implementation == "tilemm"
+    assert in_transformers["logits"].isfinite().all() and layer["y"].shape == layer["x"].shape
+
+
+def test_mixture_learns_as_with_transformers():
+    lines = run_python(
+        ROOT / "examples" / "mixture_of_experts.py", "--width=128", "--tokens=64", "--steps=5"
+    ).splitlines()
+    peer_losses, losses = ([float(line.split()[column]) for line in lines[1:6]] for column in (1, 2))
+    assert (
+        losses == pytest.approx(peer_losses, rel=1e-2 if torch.cuda.is_available() else 1e-4) and losses[-1] < losses[0]
+    )
+
+
 def test_jax_page():
     (code,) = examples("jax.md", "cpu")
     np.testing.assert_array_equal(run_example(code)["gradient"], np.full((64, 64), 64))

@@ -87,3 +87,10 @@ def test_quantised(whole, dtype):
     np.testing.assert_allclose(
         tilemm.matmul(on_device, on_device.T).get(), tilemm.matmul(on_host, on_host.T), rtol=0, atol=1
     )
+
+
+def test_grouped_products(whole):
+    a, b, ends, rows = whole(8, 16), whole(3, 16, 8), np.array([3, 3, 17]), np.arange(40) % 7
+    options = {"activation": "relu", "gate": "halves"}
+    result = tilemm.grouped_matmul(*map(cupy.asarray, (a, b, ends)), rows=cupy.asarray(rows, "i4")[::2], **options)
+    assert_array_equal(result.get(), tilemm.grouped_matmul(a, b, ends, rows=rows[::2], **options), strict=True)
