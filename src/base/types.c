@@ -11,12 +11,19 @@ TM_TYPES(CHECK)
 
 static_assert((0 TM_SIGNATURES(TM_OR_TYPE)) == TM_PLAIN_TYPES, "a type has no row in TM_SIGNATURES");
 
-uint32_t tm_result_types(int32_t a, int32_t b) {
+static inline __attribute__((always_inline)) uint32_t result_types(int32_t a, int32_t b) {
     uint32_t types = 0;
 #define ADD_RESULT(a_type, b_type, accumulator, result)                                                                \
     types |= (uint32_t)(a == TILEMM_##a_type && b == TILEMM_##b_type) << TILEMM_##result;
     TM_SIGNATURES(ADD_RESULT)
     return types;
+}
+
+/* Each case keeps only its own type's rows. */
+uint32_t tm_result_types(int32_t a, int32_t b) {
+#define RESULTS(type, ...)                                                                                             \
+    case TILEMM_##type: return result_types(TILEMM_##type, b);
+    switch (a) { TM_TYPES(RESULTS) default : return 0; }
 }
 
 int32_t tm_accumulator_of(int32_t type) {

@@ -16,7 +16,7 @@ void tm_tidy_matrix(tilemm_matrix *matrix, tm_shape shape, bool takes_pointers) 
 }
 
 void tm_tidy_operands(tm_job *job, bool takes_pointers) {
-    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
+    TM_FOR_EACH_OPERAND (operand)
         tm_tidy_matrix(tm_editable_matrix_of(job, operand), tm_whole_shape_of(job, operand), takes_pointers);
     if (tm_whole_shape_of(job, TM_D).cols == 1) job->d.col_stride = 1;
 }

@@ -6,6 +6,10 @@
 
 typedef enum { TM_A, TM_B, TM_C, TM_BIAS, TM_D, TM_OPERANDS } tm_role;
 
+/* For the loops that every call passes through. Unrolled, they lose all tests of the role. */
+#define TM_FOR_EACH_OPERAND(operand)                                                                                   \
+    _Pragma("GCC unroll 5") for (tm_role operand = TM_A; (operand) < TM_OPERANDS; (operand)++)
+
 typedef struct {
     int64_t rows, cols, batch;
 } tm_shape;

@@ -81,7 +81,7 @@ tilemm_status tm_find_span(tm_array array, tm_span *span) {
 }
 
 tilemm_status tm_find_spans(const tm_job *job, bool takes_pointers, tm_span spans[TM_OPERANDS]) {
-    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++) {
+    TM_FOR_EACH_OPERAND (operand) {
         spans[operand] = (tm_span){0};
         if (tm_is_used(job, operand)) TM_TRY(find_span(tm_array_of(job, operand), takes_pointers, &spans[operand]));
     }

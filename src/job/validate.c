@@ -116,8 +116,7 @@ static tm_packed packed_of(const tm_job *job) {
 
 static tilemm_status check_types(const tilemm_problem *problem, tm_job *job) {
     const uint32_t floats = 1U << TILEMM_F32 | 1U << TILEMM_F16 | 1U << TILEMM_BF16;
-    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
-        TM_TRY(check_matrix(tm_matrix_of(job, operand), operand));
+    TM_FOR_EACH_OPERAND (operand) TM_TRY(check_matrix(tm_matrix_of(job, operand), operand));
     TM_TRY(tm_read_scalings(problem, job));
     job->packed = packed_of(job);
     if (!tm_has_nibbles(&job->b)) job->b.flags &= ~(uint32_t)(TILEMM_FOUR_BITS | TILEMM_PACKED);
@@ -273,7 +272,7 @@ tilemm_status tm_read_problem(const tilemm_problem *problem, tm_job *job) {
 /* ---- Where the operands lie ---- */
 
 tilemm_status tm_check_data(const tm_job *job) {
-    for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
+    TM_FOR_EACH_OPERAND (operand)
         if (tm_is_used(job, operand) && !tm_matrix_of(job, operand)->data)
             return refuse("%s.data is NULL", tm_operand_name(operand));
     return TILEMM_OK;
