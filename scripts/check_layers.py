@@ -34,6 +34,7 @@ LAYERS = {
     f"{KERNELS}/epilogue": [f"{KERNELS}/common"],
     f"{KERNELS}/direct": [f"{KERNELS}/epilogue"],
     f"{KERNELS}/pack": [f"{KERNELS}/common"],
+    f"{KERNELS}/groups": [f"{KERNELS}/epilogue"],
     f"{KERNELS}/reduce": [f"{KERNELS}/epilogue"],
     f"{KERNELS}/sm90": [f"{KERNELS}/epilogue"],
     f"{KERNELS}/sm80": [f"{KERNELS}/direct"],

@@ -61,14 +61,10 @@ static bool fold_batch(tm_job *job) {
     return true;
 }
 
-/* If D is by columns, D' = B' A' is by rows. */
-static void turn_to_rows(tm_job *job) {
-    const bool by_columns = job->m > 1 && (job->n == 1 || tm_abs(job->d.row_stride) < tm_abs(job->d.col_stride));
-    if (!by_columns || job->batch_invariant || tm_is_extended(job)) return;
-    if (tm_is_weights_only(job) || tm_has_nibbles(&job->b)) return;
+void tm_turn(tm_job *job) {
     const tilemm_matrix a = job->a;
     const tm_scaling a_scaling = job->a_scaling;
-    const int64_t m = job->m;
+    const int64_t m = job->m, whole_m = job->whole_m;
     job->is_turned = !job->is_turned;
     job->triangle = tm_transposed_triangle(job->triangle);
     job->m = job->n;
@@ -81,6 +77,15 @@ static void turn_to_rows(tm_job *job) {
     job->bias = tilemm_transposed(job->bias);
     job->d = tilemm_transposed(job->d);
     if (job->m == 1) job->d.row_stride = 0;
+    job->whole_m = job->whole_n;
+    job->whole_n = whole_m;
+}
+
+/* If D is by columns, D' = B' A' is by rows. */
+static void turn_to_rows(tm_job *job) {
+    const bool by_columns = job->m > 1 && (job->n == 1 || tm_abs(job->d.row_stride) < tm_abs(job->d.col_stride));
+    if (!by_columns || job->batch_invariant || tm_is_extended(job)) return;
+    if (!tm_is_weights_only(job) && !tm_has_nibbles(&job->b)) tm_turn(job);
 }
 
 void tm_canonicalise(tm_job *job, bool takes_pointers) {

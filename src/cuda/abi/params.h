@@ -118,7 +118,7 @@ typedef struct {
 /* How TMA fetches one operand's tile: in pieces, dealt out to the blocks of a cluster that share it. */
 typedef struct {
     int32_t piece_mn;
-    int32_t piece_k; /* of an MN-major operand */
+    int32_t piece_k; /* of an MN-major operand; in a grouped kernel, the rows of any box */
     int32_t multicast_width;
     uint32_t first_receivers; /* the ranks of the blocks that share a tile with block 0, as bits */
     int32_t layers_per_batch; /* the map's third coordinate is batch layers_per_batch + plane */
@@ -150,7 +150,8 @@ typedef struct {
     tm_blocks a_scales, b_scales; /* whose columns are k */
     const int32_t *rows;          /* of A and its scales, or NULL; any beyond `last_row` means that one */
     uint32_t last_row;
-    int32_t gate; /* a tilemm_gate; the product's n then counts B's columns */
+    int32_t gate; /* a tilemm_gate. The product's n is then D's, and its epilogue has no activation */
+    int32_t gate_activation;
 } tm_hopper_extended;
 
 /* The pieces of work in one batch, along the fast direction and across it, and the blocks that take all batches'. */

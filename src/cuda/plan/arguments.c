@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/types.h"
+#include "cuda/plan/grouped.h"
 #include "cuda/plan/operands.h"
 #include "cuda/plan/prepacked.h"
 #include "job/scaling.h"
@@ -19,12 +20,16 @@ tm_job tm_part_of(const tm_job *job, tm_extent first, tm_extent most) {
     part.batch = tm_min(most.batch, job->batch - first.batch);
     for (tm_role operand = TM_A; operand < TM_OPERANDS && (first.batch | first.m | first.n); operand++) {
         tilemm_matrix *matrix = tm_editable_matrix_of(&part, operand);
-        const int64_t elements = first.batch * matrix->batch_stride +
-                                 (operand == TM_B ? 0 : first.m) * matrix->row_stride +
-                                 (operand == TM_A ? 0 : first.n) * matrix->col_stride;
+        const int64_t elements =
+            first.batch * matrix->batch_stride +
+            (operand == TM_B || (operand == TM_A && job->rows) ? 0 : first.m) * matrix->row_stride +
+            (operand == TM_A ? 0 : first.n) * matrix->col_stride;
         if (matrix->data) matrix->data = (char *)matrix->data + elements * tm_element_bytes(matrix);
     }
-    if (job->is_quantised) tm_move_scalings(&part, first.batch, first.m, first.n);
+    if (job->is_quantised) tm_move_scalings(&part, first.batch, job->rows ? 0 : first.m, first.n);
+    if (job->rows) part.rows += first.m;
+    part.groups.first_group += first.batch;
+    part.groups.first_row += first.m;
     return part;
 }
 
@@ -193,6 +198,39 @@ static tm_schedule schedule_of(const tm_panel *panel, const tm_plan *plan) {
                          .last_raster_rows = divisor(tm_max(rows % raster_group, 1))};
 }
 
+static tm_groups groups_of(const tm_panel *panel) {
+    if (!panel->query->grouping) return (tm_groups){0};
+    const bool has_list = panel->query->grouping == TM_GROUPS_OF_ROWS;
+    return (tm_groups){(int32_t *)(panel->memory + panel->scratch.bounds_offset_bytes),
+                       has_list ? (tm_listed_tile *)(panel->memory + panel->scratch.list_offset_bytes) : NULL};
+}
+
+int64_t tm_listing_arguments(const tm_panel *panel, tm_listing *arguments) {
+    const tm_job *job = panel->job;
+    const tm_plan *plan = panel->plan;
+    const tm_groups groups = groups_of(panel);
+    const tm_schedule schedule = schedule_of(panel, plan);
+    const bool makes_rest = groups.list && job->groups.first_group + job->batch == job->whole_batch;
+    *arguments = (tm_listing){.ends = job->groups.ends,
+                              .bounds = (int32_t *)groups.bounds,
+                              .list = (tm_listed_tile *)groups.list,
+                              .first_row = groups.list ? job->groups.first_row : 0,
+                              .first_group = (int32_t)job->groups.first_group,
+                              .end_group = (int32_t)(job->groups.first_group + job->batch),
+                              .size = (int32_t)(groups.list ? job->m : tm_min(job->k, INT32_MAX)),
+                              .work_tiles = groups.list ? (uint32_t)tm_listed_tiles(plan, tm_extent_of(job)) : 0,
+                              .tile_rows = (uint32_t)(plan->kernel->tile_m * plan->cluster_m),
+                              .tile_cols = schedule.tile_cols,
+                              .raster_rows = schedule.raster_rows.value,
+                              .sum_type = makes_rest ? tm_accumulator_of(job->d.type) : TILEMM_ABSENT,
+                              .n = job->gate ? job->n / 2 : job->n,
+                              .out = tm_epilogue_of(job)};
+    arguments->out.bias = (tm_view){0};
+    arguments->out.alpha = (tm_factor){0};
+    const int64_t for_rest = makes_rest ? tm_min(job->m * job->n >> 16, panel->properties->multiprocessors) : 0;
+    return tm_max(tm_divide_up(arguments->work_tiles, TM_SUPPORT_THREADS), tm_max(for_rest, 1));
+}
+
 static tm_view partials_of(const tm_panel *panel) {
     const tm_region region = panel->scratch.partials;
     return (tm_view){panel->memory + region.offset_bytes, region.outer_stride, 1, region.plane_stride,
@@ -223,10 +261,17 @@ void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments) 
                                                  .k = job->k * plan->recipe->parts,
                                                  .out = kernel_epilogue(panel),
                                                  .schedule = schedule_of(panel, plan),
-                                                 .meta = meta_of(panel)},
+                                                 .meta = meta_of(panel),
+                                                 .groups = groups_of(panel)},
                                      .a_plane_stride = region_of(panel, false).plane_stride,
                                      .b_plane_stride = region_of(panel, true).plane_stride,
                                      .complex_columns = plan->recipe->parts > 1};
+    if (arguments->product.groups.list)
+        arguments->product.schedule.work_tiles = (uint32_t)tm_listed_tiles(plan, tm_extent_of(job));
+    if (job->gate) {
+        arguments->product.n /= 2;
+        arguments->product.out.activation = TILEMM_ACTIVATION_NONE;
+    }
     if (job->k == 0) return;
     arguments->product.a = planes_of(panel, false);
     arguments->product.b = planes_of(panel, true);
@@ -237,7 +282,7 @@ int64_t tm_persistent_clusters(const tm_panel *panel, int64_t work_tiles) {
     const tm_plan *plan = panel->plan;
     const int blocks = plan->cluster_m * plan->cluster_n;
     const int64_t most = tm_max(tm_clusters_held(panel->properties, blocks, 1), 1) * plan->kernel->resident_blocks;
-    const bool all_alike = plan->recipe->groups == 1 && plan->kernel->resident_blocks == 1;
+    const bool all_alike = plan->recipe->groups == 1 && plan->kernel->resident_blocks == 1 && !panel->query->grouping;
     return all_alike ? tm_divide_up(work_tiles, tm_divide_up(work_tiles, most)) : tm_min(work_tiles, most);
 }
 
@@ -270,7 +315,8 @@ tm_product tm_direct_arguments(const tm_panel *panel, const tm_kernel *kernel) {
                         .b = tm_operand_b(job),
                         .out = tm_epilogue_of(job),
                         .schedule = schedule_of(panel, &plain),
-                        .meta = meta_of(panel)};
+                        .meta = meta_of(panel),
+                        .groups = groups_of(panel)};
 }
 
 /* A small product takes one block on each multiprocessor at most, which leaves room for the next kernel to start. */

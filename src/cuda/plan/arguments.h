@@ -2,6 +2,7 @@
 #ifndef TM_CUDA_ARGUMENTS_H
 #define TM_CUDA_ARGUMENTS_H
 
+#include "cuda/abi/grouped.h"
 #include "cuda/plan/scratch.h"
 
 typedef struct {
@@ -28,6 +29,9 @@ void tm_pack_arguments(const tm_panel *panel, tm_pack *arguments);
 
 /* For a kernel that splits floats itself. */
 void tm_sample_operands(const tm_panel *panel, tm_sample samples[2]);
+
+/* Returns the blocks to launch. */
+int64_t tm_listing_arguments(const tm_panel *panel, tm_listing *arguments);
 
 /* A direct kernel takes only the `product` of these. */
 void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments);

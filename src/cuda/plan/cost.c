@@ -126,7 +126,9 @@ static double size_up_plan(tm_sizes *s, const tm_plan *plan) {
     const int bytes = tm_types[plan->writes_partials ? recipe->partial_type : s->query->d_type].bytes;
     s->work_tiles = tm_tiles_of(s, plan) * plan->splits;
     s->out_bytes = recipe->parts > 1 ? 0.5 * bytes : bytes;
-    const int64_t row_bytes = plan->overlap_cols ? TM_SECTOR_BYTES : (s->extent.n % 128 * bytes | 128);
+    const int64_t row_bytes =
+        plan->overlap_cols ? TM_SECTOR_BYTES
+                           : ((tm_stores_by_columns(s->query, plan) ? s->extent.m : s->extent.n) % 128 * bytes | 128);
     s->d_alignment = plan->writes_partials || s->extent.m == 1 ? 128 : (int)(row_bytes & -row_bytes);
 
     const double out = s->m * s->n * s->batch * s->out_bytes;

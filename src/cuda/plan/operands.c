@@ -30,7 +30,11 @@ static tm_operand operand_of(tilemm_matrix rows, int64_t mn_size, int64_t whole_
     return x;
 }
 
-tm_operand tm_operand_a(const tm_job *job) { return operand_of(job->a, job->m, job->whole_m, job->k); }
+tm_operand tm_operand_a(const tm_job *job) {
+    return job->rows ? operand_of(job->a, job->a_rows, job->a_rows, job->k)
+                     : operand_of(job->a, job->m, job->whole_m, job->k);
+}
+
 tm_operand tm_operand_b(const tm_job *job) {
     return operand_of(tilemm_transposed(job->b), job->n, job->whole_n, job->k);
 }
@@ -62,7 +66,7 @@ tm_factor tm_factor_of(tm_scalar scalar, int32_t type) {
 
 tm_epilogue tm_epilogue_of(const tm_job *job) {
     return (tm_epilogue){.c = view_of(job, &job->c),
-                         .d = view_of(job, &job->d),
+                         .d = tm_view_of(&job->d, job->m, job->gate ? job->n / 2 : job->n),
                          .bias = view_of(job, &job->bias),
                          .alpha = tm_factor_of(job->alpha, job->d.type),
                          .beta = tm_factor_of(job->beta, job->d.type),

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cuda/plan/cost.h"
+#include "cuda/plan/grouped.h"
 #include "cuda/plan/names.h"
 #include "cuda/plan/quantised.h"
 #include "cuda/plan/residues.h"
@@ -60,7 +61,15 @@ static tilemm_status plan_quantised(const tm_query *query, const tm_device_prope
     return TILEMM_OK;
 }
 
+static tilemm_status plan_grouped(const tm_query *query, const tm_device_properties *properties,
+                                  const tm_forcing *forced, tm_plan *plan) {
+    *plan = tm_search_grouped(query, properties, forced);
+    if (!plan->kernel) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "no kernel takes these groups, rows or gate");
+    return cut_into_panels(query, properties, plan);
+}
+
 tilemm_status tm_choose_plan(const tm_query *query, const tm_device_properties *properties, tm_plan *plan) {
+    if (query->k && tm_is_grouped_or_fused(query)) return plan_grouped(query, properties, NULL, plan);
     if (query->scale_form) return plan_quantised(query, properties, NULL, plan);
     *plan = plan_without_residues(query, properties);
     if (query->k) tm_consider_residues(query, properties, plan);
@@ -80,6 +89,8 @@ tilemm_status tm_force_plan(const tm_job *job, const tm_query *query, const tm_d
     if (!why_not && tm_is_rung(forced.kernel)) why_not = tm_ladder_objection(job);
     if (!why_not) why_not = tm_objection_to_endings(&forced, properties);
     if (why_not) return tm_fail(TILEMM_ERROR_UNSUPPORTED, "kernel %s %s", forced.kernel->name, why_not);
+    if (tm_is_grouped_or_fused(query) || forced.kernel->flags & TM_IS_GROUPED_TWIN)
+        return plan_grouped(query, properties, &forced, plan);
     if (query->scale_form) return plan_quantised(query, properties, &forced, plan);
     const bool by_residues = forced.kernel->flags & TM_MULTIPLIES_RESIDUES;
     *plan = by_residues || query->modulus_bits ? plan_without_residues(query, properties)

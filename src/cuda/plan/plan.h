@@ -44,8 +44,16 @@ static inline int64_t tm_panel_count(tm_extent all, tm_extent panel) {
     return tm_divide_up(all.m, panel.m) * tm_divide_up(all.n, panel.n) * tm_divide_up(all.batch, panel.batch);
 }
 
-/* Unless they split floats, Hopper's kernels multiply only those k-steps of a stage that hold some of k. */
-static inline bool tm_skips_k_steps(const tm_plan *plan) { return !tm_splits_floats(plan->recipe); }
+/* Unless they split floats or transpose A, Hopper's kernels multiply only those k-steps of a stage that hold some of k.
+ */
+static inline bool tm_skips_k_steps(const tm_plan *plan) {
+    return !tm_splits_floats(plan->recipe) && (plan->a.k_major || plan->kernel->scheme != TM_SCHEME_tf32);
+}
+
+static inline bool tm_stores_by_columns(const tm_query *query, const tm_plan *plan) {
+    return query->d_has_column_vectors && plan->kernel->family == TM_FAMILY_hopper &&
+           plan->kernel->scheme == TM_SCHEME_tf32 && !plan->writes_partials;
+}
 
 static inline bool tm_can_fold(const tm_kernel *kernel, const tm_recipe *recipe) {
     return kernel->family == TM_FAMILY_hopper && recipe->plane_type && tm_splits_floats(recipe);

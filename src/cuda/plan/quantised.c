@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "cuda/plan/grouped.h"
 #include "cuda/plan/names.h"
 #include "cuda/plan/search.h"
 #include "cuda/plan/weights.h"
@@ -31,6 +32,10 @@ bool tm_takes_quantised(const tm_job *job, const tm_device_properties *propertie
     if (job->k == 0) return false;
     if (job->kernel) return tm_read_forcing(job->kernel, &forced) == TILEMM_OK && tm_is_quantised(forced.kernel);
     if (!properties->has_wgmma || form == TM_OTHER_SCALES) return false;
+    if (job->groups.ends) {
+        const tm_query query = tm_query_of(job);
+        return tm_has_grouped_kernel(&query, properties);
+    }
     if (tm_is_weights_only(job)) return true;
     return tm_is_fp8(job->a.type) ? job->accuracy != TILEMM_ACCURACY_STRICT : form == TM_OUTER_SCALES;
 }
@@ -50,28 +55,19 @@ const char *tm_objection_to_scales(const tm_query *query, const tm_kernel *kerne
     return NULL;
 }
 
-static const tm_kernel *twin_of(const tm_kernel *kernel, tm_scheme scheme, int tile_n) {
-    const tm_kernel *twin = tm_kernels;
-    while (twin->scheme != scheme || twin->pipe != kernel->pipe || twin->tile_m != kernel->tile_m ||
-           twin->tile_n != tile_n || twin->resident_blocks != kernel->resident_blocks)
-        twin++;
-    return twin;
-}
-
-/* What it costs on an H100 to move sums to f32, in a large product. */
-static double slowness_of(const tm_kernel *kernel) { return kernel->scheme == TM_SCHEME_fp8 ? 1.09 : 1; }
+double tm_slowness_of(const tm_kernel *kernel) { return kernel->scheme == TM_SCHEME_fp8 ? 1.09 : 1; }
 
 static tm_plan search_kernel(const tm_query *query, const tm_device_properties *properties, tm_forcing forced) {
     const tm_kernel *kernel = forced.kernel;
     tm_query bytes = *query;
     bytes.a_type = TILEMM_I8;
     bytes.scale_form = TM_NOT_QUANTISED;
-    forced.kernel = twin_of(kernel, TM_SCHEME_int8, kernel->tile_n);
+    forced.kernel = tm_twin_of(kernel, TM_SCHEME_int8, kernel->tile_n);
     if (query->scale_form == TM_SCALES_BY_PARTS) forced.overlaps = 0; /* tiles must start where blocks do */
     tm_plan plan = tm_search_kernel(&bytes, properties, &forced, NULL);
     plan.kernel = kernel;
     plan.recipe = tm_recipe_of(kernel->scheme, query->a_type);
-    plan.seconds *= slowness_of(kernel);
+    plan.seconds *= tm_slowness_of(kernel);
     if (plan.recipe->longest_slice_k && plan.slice_k > plan.recipe->longest_slice_k) {
         plan.overlap_cols = 0;
         tm_set_splits(query, &plan, plan.splits);
@@ -85,7 +81,7 @@ tm_plan tm_search_quantised(const tm_query *query, const tm_device_properties *p
     tm_plan best = {.seconds = INFINITY};
     for (const tm_kernel *kernel = tm_kernels + TM_PRICED_KERNEL_COUNT; kernel < tm_kernels + tm_kernel_count;
          kernel++) {
-        if (!tm_is_quantised(kernel) || kernel->tile_n - 64 >= query->whole.n ||
+        if (!tm_is_quantised(kernel) || kernel->flags & TM_IS_GROUPED_TWIN || kernel->tile_n - 64 >= query->whole.n ||
             tm_objection(query, properties, kernel))
             continue;
         const tm_plan plan = search_kernel(query, properties, tm_only_kernel(kernel));
@@ -98,5 +94,5 @@ tm_plan tm_search_quantised(const tm_query *query, const tm_device_properties *p
 void tm_suit_tile_to_scales(const tm_query *query, tm_plan *plan) {
     const bool cuts_blocks = plan->panel.n < query->part.n && plan->panel.n % PART_COLS != 0;
     if (query->scale_form == TM_SCALES_BY_PARTS && cuts_blocks && plan->kernel->tile_n > PART_COLS)
-        plan->kernel = twin_of(plan->kernel, TM_SCHEME_fp8, PART_COLS);
+        plan->kernel = tm_twin_of(plan->kernel, TM_SCHEME_fp8, PART_COLS);
 }

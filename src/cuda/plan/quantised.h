@@ -18,4 +18,7 @@ tm_plan tm_search_quantised(const tm_query *query, const tm_device_properties *p
 /* Once the plan has its panels. */
 void tm_suit_tile_to_scales(const tm_query *query, tm_plan *plan);
 
+/* What it costs on an H100 to move sums to f32, in a large product. */
+double tm_slowness_of(const tm_kernel *kernel);
+
 #endif

@@ -6,7 +6,7 @@
 #include "cuda/plan/prepacked.h"
 #include "cuda/plan/quantised.h"
 
-static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 5, "tm_query has padding");
+static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 8, "tm_query has padding");
 
 static tm_source source_of(const tm_job *job, bool is_b) {
     const tm_operand x = is_b ? tm_operand_b(job) : tm_operand_a(job);
@@ -20,6 +20,12 @@ static tm_source source_of(const tm_job *job, bool is_b) {
                        x.flags & TM_VECTORS,
                        x.batch_stride == 0,
                        tm_is_prepacked(job, &x, is_b)};
+}
+
+static bool has_column_vectors(const tm_job *job) {
+    if (job->d.col_stride == 1 || job->whole_m * tm_element_bytes(&job->d) % 16) return false;
+    const tilemm_matrix columns = tilemm_transposed(job->d);
+    return tm_view_of(&columns, job->whole_n, job->whole_m).flags & TM_VECTORS;
 }
 
 tm_query tm_query_of(const tm_job *job) {
@@ -45,5 +51,12 @@ tm_query tm_query_of(const tm_job *job) {
                       .has_workspace = job->workspace,
                       .triangle = (uint8_t)(job->is_staged ? TM_ALL_OF_D : job->triangle),
                       .modulus_bits = job->modulus ? (uint8_t)(64 - __builtin_clzll(job->modulus - 1)) : 0,
+                      .grouping = !job->groups.ends     ? TM_NO_GROUPS
+                                  : job->groups.along_k ? TM_GROUPS_ALONG_K
+                                                        : TM_GROUPS_OF_ROWS,
+                      .gate = (uint8_t)job->gate,
+                      .picks_rows = job->rows,
+                      .d_has_column_vectors = has_column_vectors(job),
+                      .adds_matrix = job->c.type || job->bias.row_stride,
                       .scale_form = job->is_quantised ? tm_scale_form_of(job) : TM_NOT_QUANTISED};
 }

@@ -31,6 +31,8 @@ typedef enum {
     TM_OTHER_SCALES /* which no kernel takes */
 } tm_scale_form;
 
+typedef enum { TM_NO_GROUPS, TM_GROUPS_OF_ROWS, TM_GROUPS_ALONG_K } tm_grouping_form;
+
 /* It has no padding, so that it can be compared as bytes. */
 typedef struct {
     tm_extent whole, part; /* the job may be a part of a larger one, which alone decides the bits */
@@ -46,7 +48,11 @@ typedef struct {
     bool any_bits, has_workspace;
     uint8_t triangle;     /* a tm_triangle; none for a staged job */
     uint8_t modulus_bits; /* that hold its largest residue; 0 without one */
-    uint8_t scale_form, unused[5];
+    uint8_t grouping, gate;
+    bool picks_rows;
+    bool d_has_column_vectors; /* it is stored by aligned columns, of whole vectors */
+    bool adds_matrix;          /* C, or a bias whose rows differ */
+    uint8_t scale_form, unused[8];
 } tm_query;
 
 tm_query tm_query_of(const tm_job *job);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "cuda/abi/residues.h"
+#include "cuda/plan/grouped.h"
 #include "cuda/plan/quantised.h"
 
 static const int64_t longest_planes_k = INT64_C(1) << 29; /* the tensor-core kernels count in 32 bits */
@@ -23,6 +24,10 @@ const char *tm_objection(const tm_query *query, const tm_device_properties *prop
     if (!tm_takes_type(kernel, query->a_type)) return "does not take this type";
     if (!tm_runs_on(kernel, properties)) return "does not run on this device";
     if (!(tm_schemes[kernel->scheme].accuracies >> query->accuracy & 1)) return "is not accurate enough";
+    if (tm_is_grouped_or_fused(query) || kernel->flags & TM_IS_GROUPED_TWIN) {
+        const char *why_not = tm_objection_to_groups(query, kernel);
+        if (why_not) return why_not;
+    }
     if (tm_is_quantised(kernel)) return tm_objection_to_scales(query, kernel);
     if (kernel->flags & TM_MULTIPLIES_RESIDUES) return objection_to_residues(query);
     if (!query->modulus_bits == (kernel->family == TM_FAMILY_modular))
@@ -51,9 +56,16 @@ static tm_route route_to(const tm_plan *plan, tm_source source, bool k_major) {
                       .is_shared = source.is_shared};
 }
 
+/* A group starts anywhere, so a kernel that needs vectors cannot have them run across its ends. */
+uint32_t tm_layouts_for(const tm_query *query, const tm_kernel *kernel) {
+    const uint32_t layouts = tm_recipe_of(kernel->scheme, query->a_type)->parts > 1 ? TM_NT : kernel->layouts;
+    if (!query->grouping || !(kernel->flags & TM_NEEDS_VECTORS)) return layouts;
+    return layouts & (query->grouping == TM_GROUPS_ALONG_K ? TM_TN : TM_NT | TM_NN);
+}
+
 /* Takes the layout that needs the least copying and, failing a difference, the least transposing. */
 static void choose_routes(const tm_query *query, tm_plan *plan) {
-    const uint32_t layouts = plan->recipe->parts > 1 ? TM_NT : plan->kernel->layouts;
+    const uint32_t layouts = tm_layouts_for(query, plan->kernel);
     plan->a = route_to(plan, query->a, query->a.k_major);
     plan->b = route_to(plan, query->b, query->b.k_major);
     if (layouts >> (2 * !query->a.k_major + !query->b.k_major) & 1) return;
@@ -100,6 +112,7 @@ void tm_set_splits(const tm_query *query, tm_plan *plan, int64_t splits) {
 
 int64_t tm_most_splits(const tm_query *query, const tm_plan *plan) {
     if (!(plan->kernel->flags & TM_SPLITS_K) || query->batch_invariant) return 1;
+    if (query->d_has_column_vectors) return 1; /* slices are added along rows */
     return tm_max(tm_min(query->k * plan->recipe->parts / (2 * (int64_t)plan->kernel->tile_k), TM_MAX_SPLITS), 1);
 }
 

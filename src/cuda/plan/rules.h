@@ -27,6 +27,8 @@ static inline bool tm_takes_type(const tm_kernel *kernel, int32_t type) {
 const char *tm_objection(const tm_query *query, const tm_device_properties *properties, const tm_kernel *kernel);
 const char *tm_objection_to_endings(const tm_forcing *forced, const tm_device_properties *properties);
 
+uint32_t tm_layouts_for(const tm_query *query, const tm_kernel *kernel);
+
 /* The kernel's simplest plan: operands repacked as far as it needs, no cluster, and as few splits as may be. */
 tm_plan tm_simplest_plan(const tm_query *query, const tm_kernel *kernel);
 

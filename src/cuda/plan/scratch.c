@@ -1,6 +1,8 @@
 /* k is never cut here, so the size of the panels does not show in the result. */
 #include "cuda/plan/scratch.h"
 
+#include "cuda/plan/grouped.h"
+
 /* Kernels count blocks and vectors in 31 bits. */
 static const int64_t most_work_tiles = INT64_C(1) << 30, most_bytes = INT64_C(8) << 30;
 
@@ -38,6 +40,10 @@ tm_scratch tm_lay_out_scratch(const tm_query *query, const tm_plan *plan, tm_ext
     if (plan->writes_partials)
         scratch.partials = reserve(&scratch, recipe->partial_type, panel.n, panel.m, 1,
                                    tm_capped_product(panel.batch, (int64_t)plan->splits * recipe->groups));
+    if (query->grouping)
+        scratch.bounds_offset_bytes = reserve(&scratch, TILEMM_I32, panel.batch + 1, 1, 1, 1).offset_bytes;
+    if (query->grouping == TM_GROUPS_OF_ROWS)
+        scratch.list_offset_bytes = reserve(&scratch, TILEMM_I32, 4, tm_listed_tiles(plan, panel), 1, 1).offset_bytes;
     if (scratch.bytes) scratch.bytes += TM_SCRATCH_ALIGNMENT; /* a caller's workspace may start anywhere */
     return scratch;
 }
@@ -58,17 +64,25 @@ static int64_t half_of(int64_t mn_size) {
     return mn_size <= 16 ? mn_size : tm_round_up((mn_size + 1) / 2, mn_size > 512 ? 256 : 16);
 }
 
+/* A gate's columns lie in two places, and a grouped kernel has no narrower twin for a panel that starts inside a block.
+ */
+static bool cuts_columns(const tm_query *query, const tm_plan *plan) {
+    const bool keeps_blocks = query->scale_form != TM_SCALES_BY_PARTS || half_of(plan->panel.n) % 128 == 0;
+    return !query->gate && (keeps_blocks || !(plan->kernel->flags & TM_IS_GROUPED_TWIN));
+}
+
 static bool shrink(const tm_query *query, tm_plan *plan) {
     const tm_extent was = plan->panel;
     if (was.batch > 1) {
         plan->panel.batch = (was.batch + 1) / 2;
         return true;
     }
-    const tm_extent lower = {half_of(was.m), was.n, 1}, narrower = {was.m, half_of(was.n), 1};
+    const tm_extent lower = {half_of(was.m), was.n, 1},
+                    narrower = {was.m, cuts_columns(query, plan) ? half_of(was.n) : was.n, 1};
     const int64_t gain = is_countable(plan) ? tm_lay_out_scratch(query, plan, narrower).bytes -
                                                   tm_lay_out_scratch(query, plan, lower).bytes
                                             : 0;
-    plan->panel = gain > 0 || (gain == 0 && was.m >= was.n) ? lower : narrower;
+    plan->panel = gain > 0 || (gain == 0 && was.m >= was.n) || narrower.n == was.n ? lower : narrower;
     return plan->panel.m < was.m || plan->panel.n < was.n;
 }
 

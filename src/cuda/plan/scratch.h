@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     int64_t meta_bytes; /* at offset 0: the summary, A's rows, B's rows */
     tm_region a, b, partials;
+    int64_t bounds_offset_bytes, list_offset_bytes; /* of tm_groups */
     int64_t bytes;
 } tm_scratch;
 

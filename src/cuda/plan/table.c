@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "base/arithmetic.h"
-#include "cuda/abi/params.h"
+#include "cuda/abi/grouped.h"
 #include "cuda/plan/direct_rows.h"
 #include "ladder/plain.h"
 
@@ -12,19 +12,22 @@
 const tm_scheme_row tm_schemes[] = {[TM_SCHEME_direct] = {TM_METHOD_NATIVE, TM_SERVES_STRICT}, TM_SCHEMES(SCHEME)};
 
 /* A stage is 128 bytes of k. */
-#define ROW_HOPPER(scheme_, m, n, suffix, stages, blocks)                                                              \
-    {.name = "hopper_" #scheme_ "_" #m "x" #n #suffix,                                                                 \
-     .image = TM_IMAGE_hopper_##scheme_,                                                                               \
-     .scheme = TM_SCHEME_##scheme_,                                                                                    \
-     .pipe = TM_PIPE_WGMMA,                                                                                            \
-     .family = TM_FAMILY_hopper,                                                                                       \
-     .layouts = TM_READS_MN_MAJOR_##scheme_ ? TM_ANY_LAYOUT : TM_NT,                                                   \
+#define HOPPER(scheme_, m, n, suffix, stages, blocks)                                                                  \
+    .name = "hopper_" #scheme_ "_" #m "x" #n #suffix, .scheme = TM_SCHEME_##scheme_, .pipe = TM_PIPE_WGMMA,            \
+    .family = TM_FAMILY_hopper,                                                                                        \
+    .layouts = TM_READS_MN_MAJOR_##scheme_             ? TM_ANY_LAYOUT                                                 \
+               : TM_SCHEME_##scheme_ == TM_SCHEME_tf32 ? TM_NT | TM_TT                                                 \
+                                                       : TM_NT,                                                        \
+    TILE(m, n, 128 / TM_BYTES_OF_##scheme_), .threads = TM_HOPPER_THREADS(m, TM_SPLITS_IN_KERNEL_##scheme_),           \
+    .shared_bytes = TM_HOPPER_SHARED_BYTES(m, n, stages), .resident_blocks = (blocks)
+#define ROW_HOPPER(scheme, m, n, ...)                                                                                  \
+    {HOPPER(scheme, m, n, __VA_ARGS__), .image = TM_IMAGE_hopper_##scheme,                                             \
      .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | (TM_HOPPER_CLUSTER_REDUCES(n) ? TM_CLUSTER_REDUCES : 0) |               \
-              (TM_HOPPER_OVERLAPS(n) ? TM_OVERLAPS : 0) | (TM_HAS_CP_ASYNC_PATH_##scheme_ ? TM_HAS_CP_ASYNC_PATH : 0), \
-     TILE(m, n, 128 / TM_BYTES_OF_##scheme_),                                                                          \
-     .threads = TM_HOPPER_THREADS(m, TM_SPLITS_IN_KERNEL_##scheme_),                                                   \
-     .shared_bytes = TM_HOPPER_SHARED_BYTES(m, n, stages),                                                             \
-     .resident_blocks = (blocks)},
+              (TM_HOPPER_OVERLAPS(n) ? TM_OVERLAPS : 0) | (TM_HAS_CP_ASYNC_PATH_##scheme ? TM_HAS_CP_ASYNC_PATH : 0)},
+#define ROW_GROUPED(scheme, ...)                                                                                       \
+    {HOPPER(scheme, __VA_ARGS__), .image = TM_IMAGE_hopper_grouped_##scheme,                                           \
+     .flags =                                                                                                          \
+         TM_NEEDS_VECTORS | TM_WALKS_GROUPS | TM_IS_GROUPED_TWIN | (TM_PRODUCTS_OF_##scheme == 1 ? TM_FUSES : 0)},
 
 /* ldmatrix cannot transpose bytes. */
 #define ROW_MMA(scheme_, m, n, k, warps_m, warps_n, stages, blocks)                                                    \
@@ -99,9 +102,9 @@ const tm_scheme_row tm_schemes[] = {[TM_SCHEME_direct] = {TM_METHOD_NATIVE, TM_S
      .resident_blocks = (blocks)},
 #define WEIGHTS_ROWS TM_WEIGHTS_VARIANTS(ROW_WEIGHTS, bf16) TM_WEIGHTS_VARIANTS(ROW_WEIGHTS, f16)
 
-const tm_kernel tm_kernels[] = {TM_PRICED_KERNELS(ROW) TM_HOPPER_VARIANTS_residues(ROW_HOPPER_RESIDUES)
-                                    TM_MMA_VARIANTS_residues(ROW_MMA_RESIDUES)
-                                        ROW_MODULAR TM_QUANTISED_KERNELS(ROW_HOPPER) WEIGHTS_ROWS TM_LADDER_ROWS};
+const tm_kernel tm_kernels[] = {
+    TM_PRICED_KERNELS(ROW) TM_HOPPER_VARIANTS_residues(ROW_HOPPER_RESIDUES) TM_MMA_VARIANTS_residues(ROW_MMA_RESIDUES)
+        ROW_MODULAR TM_QUANTISED_KERNELS(ROW_HOPPER) TM_GROUPED_KERNELS(ROW_GROUPED) WEIGHTS_ROWS TM_LADDER_ROWS};
 const int tm_kernel_count = TM_COUNT(tm_kernels);
 
 #define SUPPORT(name_, image_)                                                                                         \
@@ -141,4 +144,12 @@ const tm_kernel *tm_general_kernel(int32_t type) {
     const tm_kernel *kernel = &tm_kernels[TM_PRICED_KERNEL_COUNT - 1];
     while (!(kernel->types >> type & 1)) kernel--;
     return kernel;
+}
+
+const tm_kernel *tm_twin_of(const tm_kernel *kernel, tm_scheme scheme, int tile_n) {
+    const tm_kernel *twin = tm_kernels;
+    while (twin->scheme != scheme || twin->pipe != kernel->pipe || twin->tile_m != kernel->tile_m ||
+           twin->tile_n != tile_n || twin->resident_blocks != kernel->resident_blocks)
+        twin++;
+    return twin;
 }

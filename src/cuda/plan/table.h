@@ -67,7 +67,9 @@ enum {
     TM_HAS_CP_ASYNC_PATH = 32,    /* in place of TM_VECTORS it also takes, more slowly, rows aligned to four bytes */
     TM_OVERLAPS = 64,             /* its tiles may overlap, to store whole sectors of an unaligned D */
     TM_MULTIPLIES_RESIDUES = 128, /* see residues.h */
-    TM_WALKS_GROUPS = 256 /* see tm_groups; with TM_NEEDS_VECTORS, they may cut only an operand's slow direction */
+    TM_WALKS_GROUPS = 256,        /* see tm_groups; with TM_NEEDS_VECTORS, only across the vectors */
+    TM_FUSES = 512,               /* takes rows by index, and a gate */
+    TM_IS_GROUPED_TWIN = 1024     /* of a priced Hopper kernel; see grouped.c */
 };
 
 typedef struct {
@@ -148,6 +150,7 @@ extern const int tm_kernel_count;
     X(recombine_modular, recombine) \
     X(sort_count, experts) X(sort_place, experts) X(sort_invert, experts) \
     X(gather_sum_f32, experts) X(gather_sum_f16, experts) X(gather_sum_bf16, experts) \
+    X(list_tiles, list_tiles) \
     X(dequantise, dequantise) X(fill_with_ones, dequantise) X(rescale, rescale) \
     X(quantise_blocks_f32, quantise) X(quantise_blocks_f16, quantise) X(quantise_blocks_bf16, quantise) \
     X(quantise_amax_f32, quantise) X(quantise_amax_f16, quantise) X(quantise_amax_bf16, quantise) \
@@ -180,6 +183,9 @@ static inline bool tm_is_quantised(const tm_kernel *kernel) {
 int tm_kernel_number(const tm_kernel *kernel);
 
 const tm_kernel *tm_general_kernel(int32_t type);
+
+/* The first kernel of this scheme and width that is otherwise like this one. */
+const tm_kernel *tm_twin_of(const tm_kernel *kernel, tm_scheme scheme, int tile_n);
 
 static inline bool tm_runs_on(const tm_kernel *kernel, const tm_device_properties *properties) {
     return kernel->least_capability <= properties->capability && kernel->shared_bytes <= properties->shared_bytes &&

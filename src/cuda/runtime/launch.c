@@ -1,5 +1,5 @@
-/* A panel's launches are: the pack stage; the kernel that multiplies; `splitk_reduce`; the fix-up kernel. Most products
- * need only the second. */
+/* A panel's launches are: the pack stage; `list_tiles`; the kernel that multiplies; `splitk_reduce`; the fix-up kernel.
+ * Most products need only the third. */
 #include "cuda/runtime/launch.h"
 
 #include "base/error.h"
@@ -109,7 +109,11 @@ static tilemm_status multiply_by_wgmma(tm_target to, const tm_panel *panel, cons
     const tm_plan *plan = panel->plan;
     tm_hopper_extended arguments = {.common = {.planes = *planes,
                                                .rasters_along_n = plan->rasters_along_n,
-                                               .fold = tm_fold_of(panel->query, plan, tm_extent_of(job))}};
+                                               .fold = tm_fold_of(panel->query, plan, tm_extent_of(job))},
+                                    .rows = job->rows,
+                                    .last_row = (uint32_t)(job->a_rows - 1),
+                                    .gate = (int32_t)job->gate,
+                                    .gate_activation = (int32_t)job->activation};
     TM_TRY(tm_encode_tensor_maps(panel, &arguments.common));
     if (plan->recipe->method == TM_METHOD_SPLIT_IN_KERNEL) tm_sample_operands(panel, arguments.common.samples);
     if (job->is_quantised) {
@@ -149,9 +153,16 @@ static tilemm_status fix_up(tm_target to, const tm_panel *panel) {
     return tm_launch_support(to, panel->plan->recipe->fix_up, blocks, &arguments);
 }
 
+static tilemm_status list_tiles(tm_target to, const tm_panel *panel) {
+    tm_listing arguments;
+    const int64_t blocks = tm_listing_arguments(panel, &arguments);
+    return tm_launch_support(to, TM_SUPPORT_list_tiles, blocks, &arguments);
+}
+
 tilemm_status tm_launch_panel(tm_target to, const tm_panel *panel) {
     const tm_plan *plan = panel->plan;
     if (plan->a.packed || plan->b.packed || panel->scratch.meta_bytes) TM_TRY(pack(to, panel));
+    if (panel->query->grouping) TM_TRY(list_tiles(to, panel));
     TM_TRY(tm_launch_multiply(to, panel));
     if (plan->writes_partials) TM_TRY(splitk_reduce(to, panel));
     return tm_splits_floats(plan->recipe) ? fix_up(to, panel) : TILEMM_OK;

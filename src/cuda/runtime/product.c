@@ -1,10 +1,13 @@
 #include "cuda/runtime/product.h"
 
+#include <math.h>
+
 #include "base/error.h"
 #include "cuda/plan/prepacked.h"
 #include "cuda/runtime/ladder.h"
 #include "cuda/runtime/pool.h"
 #include "cuda/runtime/residues.h"
+#include "job/canonical.h"
 
 typedef struct {
     tm_target to;
@@ -27,6 +30,29 @@ tilemm_status tm_plan_job(const tm_context *context, const tm_job *job, const tm
             return TILEMM_OK;
     }
     return tm_cached_plan(context->device->plans, query, &context->properties, plan);
+}
+
+static double usual_seconds(const tm_context *context, const tm_job *job, tm_plan *plan) {
+    tm_query query = tm_query_of(job);
+    query.part = query.whole;
+    query.has_workspace = false;
+    query.limit_bytes = TM_DEFAULT_SCRATCH_BYTES;
+    return tm_plan_job(context, job, &query, plan) == TILEMM_OK ? plan->seconds : INFINITY;
+}
+
+/* Hopper reads an MN-major tf32 operand in place only as A. The choice shows in the bits, so it ignores any limit. */
+const tm_job *tm_best_way_round(const tm_context *context, const tm_job *job, tm_job *turned) {
+    if (job->accuracy != TILEMM_ACCURACY_TF32 || job->a.type != TILEMM_F32 || !context->properties.has_wgmma ||
+        !job->k || job->batch_invariant || job->groups.ends || job->b.flags & TILEMM_PACKED || job->b.col_stride != 1 ||
+        job->whole_m == 1)
+        return job;
+    tm_plan plan, other;
+    *turned = *job;
+    tm_turn(turned);
+    const tm_query query = tm_query_of(turned);
+    const double seconds = usual_seconds(context, turned, &other);
+    if (seconds == INFINITY || other.a.packed || other.splits > 1 || !tm_stores_by_columns(&query, &other)) return job;
+    return seconds < usual_seconds(context, job, &plan) || job->kernel ? turned : job;
 }
 
 /* The panel from this batch, row and column on. `part` becomes its job. */
@@ -117,6 +143,8 @@ static tilemm_status take_scratch(product *p, void **memory) {
 }
 
 tilemm_status tm_run_job(tm_target to, const tm_job *job) {
+    tm_job turned;
+    job = tm_best_way_round(to.context, job, &turned);
     const tm_query query = tm_query_of(job);
     product p = {.to = to, .job = job, .query = query};
     void *memory = NULL;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "cuda/plan/grouped.h"
 #include "cuda/plan/names.h"
 #include "cuda/plan/prepacked.h"
 #include "cuda/plan/quantised.h"
@@ -124,6 +125,8 @@ static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
 }
 
 static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *info) {
+    tm_job turned;
+    job = tm_best_way_round(((cuda_queue *)state)->shared, job, &turned);
     const tm_query query = tm_query_of(job);
     tm_plan plan;
     TM_TRY(tm_plan_job(((cuda_queue *)state)->shared, job, &query, &plan));
@@ -148,14 +151,13 @@ static tilemm_status check_scaling(const cuda_queue *queue, const tm_scaling *sc
 }
 
 static tilemm_status check_pointers(const cuda_queue *queue, const tm_job *job) {
-    const void *const pointers[] = {job->a.data, job->b.data,    job->c.data,        job->bias.data,
-                                    job->d.data, job->workspace, job->alpha_pointer, job->beta_pointer};
-    static const char *const names[] = {"a.data", "b.data",    "c.data",        "bias.data",
-                                        "d.data", "workspace", "alpha_pointer", "beta_pointer"};
+    const void *const pointers[] = {job->a.data,      job->b.data,    job->c.data,        job->bias.data,
+                                    job->d.data,      job->workspace, job->alpha_pointer, job->beta_pointer,
+                                    job->groups.ends, job->rows};
+    static const char *const names[] = {"a.data",    "b.data",        "c.data",       "bias.data", "d.data",
+                                        "workspace", "alpha_pointer", "beta_pointer", "ends",      "rows"};
     for (int i = 0; i < TM_COUNT(names); i++)
         TM_TRY(check_pointer(queue, names[job->is_turned && i < 2 ? 1 - i : i], pointers[i]));
-    TM_TRY(check_pointer(queue, "ends", job->groups.ends));
-    TM_TRY(check_pointer(queue, "rows", job->rows));
     if (!job->is_quantised) return TILEMM_OK;
     TM_TRY(check_scaling(queue, &job->a_scaling));
     return check_scaling(queue, &job->b_scaling);
@@ -184,6 +186,8 @@ static bool walks_triangles(void *state, int32_t type, tilemm_accuracy accuracy)
            tm_schemes[TM_SCHEME_bf16x3].accuracies >> accuracy & 1 &&
            !(tm_scheme_takes(TM_SCHEME_tf32, type) && accuracy == TILEMM_ACCURACY_TF32);
 }
+
+static bool fuses(void *state, const tm_job *job) { return tm_fuses(job, &((cuda_queue *)state)->shared->properties); }
 
 static int64_t most_substituted_rows(int32_t type) { return TM_SUBSTITUTE_ROWS(tilemm_type_size(type)); }
 
@@ -455,6 +459,7 @@ const tm_backend tm_cuda_backend = {.name = "cuda",
                                     .gather = gather,
                                     .apply_gate = apply_gate,
                                     .check_memory = check_memory,
+                                    .fuses = fuses,
                                     .most_substituted_rows = most_substituted_rows,
                                     .substitute = substitute,
                                     .quantised = &quantised_steps};

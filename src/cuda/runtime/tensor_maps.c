@@ -13,6 +13,7 @@ typedef struct {
     int box_rows;
     bool rounds_to_tf32;
     bool has_nibbles; /* its boxes are half as wide, and not swizzled */
+    bool is_narrow;   /* its boxes and its swizzle are half as wide */
 } tensor;
 
 static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
@@ -23,10 +24,26 @@ static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
     const int64_t row_bytes = t.outer > 1 ? t.outer_stride * t.bytes : tm_round_up(t.inner * t.bytes, 16);
     const uint64_t sizes[] = {(uint64_t)t.inner, (uint64_t)t.outer, (uint64_t)t.layers};
     const uint64_t strides[] = {(uint64_t)row_bytes, (uint64_t)(t.layers > 1 ? t.layer_stride * t.bytes : row_bytes)};
-    const uint32_t box[] = {t.has_nibbles ? 64 : (uint32_t)(128 / t.bytes), (uint32_t)t.box_rows, 1},
+    const uint32_t box[] = {t.has_nibbles ? 64 : (uint32_t)((t.is_narrow ? 64 : 128) / t.bytes), (uint32_t)t.box_rows,
+                            1},
                    steps[] = {1, 1, 1};
     return TM_CU(TensorMapEncodeTiled, map, type, 3, t.data, sizes, strides, box, steps, 0,
-                 t.has_nibbles ? CU_MAP_NO_SWIZZLE : CU_MAP_SWIZZLE_128, promotion, 0);
+                 t.has_nibbles ? CU_MAP_NO_SWIZZLE
+                 : t.is_narrow ? CU_MAP_SWIZZLE_64
+                               : CU_MAP_SWIZZLE_128,
+                 promotion, 0);
+}
+
+/* The same rows, for boxes of which only the first few are present. TMA leaves out what is past the end of a dimension,
+ * so the second has only one box, and the third has a row's stride too. A box at y = box_rows - present, z = first row
+ * + present then starts at that row, and ends early. No address before the real data is ever used. */
+static tensor ragged(tensor t, int64_t rows) {
+    const int64_t stride = t.outer_stride ? t.outer_stride : tm_round_up(t.inner, 16);
+    t.data = (const char *)t.data - t.box_rows * stride * t.bytes;
+    t.outer = t.box_rows;
+    t.layers = rows + 1;
+    t.outer_stride = t.layer_stride = stride;
+    return t;
 }
 
 static int k_to_fetch(const tm_plan *plan, int64_t k) {
@@ -42,13 +59,16 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
     const bool k_major = operand->flags & TM_K_MAJOR;
     const int tile_mn = is_b ? plan->kernel->tile_n : plan->kernel->tile_m, planes = plan->recipe->room;
     const int multicast_width = is_b ? plan->cluster_m : plan->cluster_n;
-    const int piece_mn = k_major ? tile_mn / multicast_width : plan->kernel->tile_k;
-    const int64_t mn_size = is_b ? product->n : product->m;
+    const bool is_grouped = plan->kernel->flags & TM_IS_GROUPED_TWIN, is_gathered = !is_b && panel->job->rows;
+    const int piece_mn = k_major ? tile_mn / (is_grouped ? 2 : multicast_width) : plan->kernel->tile_k;
+    const int64_t mn_size = is_b ? product->n << (panel->job->gate != TILEMM_GATE_NONE) : product->m;
     const int64_t plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     tm_fetch *fetch = is_b ? &launch->b_fetch : &launch->a_fetch;
     *fetch = (tm_fetch){piece_mn, k_to_fetch(plan, product->k), multicast_width, 0, operand->batch_stride ? planes : 0};
+    if (is_grouped && k_major) fetch->piece_k = (int32_t)tm_min(piece_mn, mn_size);
+    if (panel->query->grouping == TM_GROUPS_ALONG_K) fetch->piece_k = plan->kernel->tile_k;
     for (int i = 0; i < multicast_width; i++) fetch->first_receivers |= 1U << i * (is_b ? 1 : plan->cluster_m);
-    if (!(operand->flags & TM_VECTORS)) return TILEMM_OK; /* the producers copy it themselves */
+    if (!(operand->flags & TM_VECTORS) || is_gathered) return TILEMM_OK; /* the producers copy it themselves */
     tm_tensor_map *maps = is_b ? launch->b_maps : launch->a_maps;
     tensor stack = {.data = operand->data,
                     .bytes = tm_types[operand->type].bytes,
@@ -57,10 +77,12 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
                     .layers = planes * (operand->batch_stride ? panel->job->batch : 1),
                     .outer_stride = k_major ? operand->mn_stride : operand->k_stride,
                     .layer_stride = planes > 1 ? plane_stride : operand->batch_stride,
-                    .box_rows = k_major ? piece_mn : fetch->piece_k,
+                    .box_rows = k_major && !is_grouped ? piece_mn : fetch->piece_k,
                     .rounds_to_tf32 = plan->kernel->scheme == TM_SCHEME_tf32};
+    if (panel->query->grouping == TM_GROUPS_ALONG_K) stack = ragged(stack, planes * product->k);
     TM_TRY(encode(&maps[0], stack, CU_MAP_PROMOTE_128));
     maps[1] = maps[0];
+    if (is_grouped) return TILEMM_OK;
     const int64_t last_start = is_b ? (tm_tiles_across(plan, mn_size) - 1) * (tile_mn - plan->overlap_cols) : 0;
     stack.box_rows = k_major ? (int)((mn_size - last_start) % piece_mn) : 0;
     return stack.box_rows ? encode(&maps[1], stack, CU_MAP_PROMOTE_128) : TILEMM_OK;
@@ -72,23 +94,24 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
     TM_TRY(encode_operand(panel, launch, false));
     TM_TRY(encode_operand(panel, launch, true));
     launch->overlap_cols = panel->plan->overlap_cols;
-    if (panel->plan->reduces_in_cluster || launch->overlap_cols || !(d->flags & TM_VECTORS)) return TILEMM_OK;
+    const bool by_columns = tm_stores_by_columns(panel->query, panel->plan);
+    if (panel->plan->reduces_in_cluster || launch->overlap_cols || !(d->flags & TM_VECTORS || by_columns))
+        return TILEMM_OK;
     const int64_t bytes = tm_types[d->type].bytes;
     /* TMA stores 16 bytes at a time, even past the end of a row, so a ragged last chunk is not left to it. */
-    launch->d_map_cols = (int32_t)(product->n * bytes % 16 ? tm_max(product->n - 128 / bytes + 1, 0) : product->n);
-    const int64_t layers = product->schedule.work_tiles / product->schedule.tiles.value;
+    const bool is_ragged = !by_columns && product->n * bytes % 16;
+    launch->d_map_cols = (int32_t)(is_ragged ? tm_max(product->n - 128 / bytes + 1, 0) : product->n);
+    const int64_t layers = product->groups.list ? 1 : product->schedule.work_tiles / product->schedule.tiles.value;
     launch->d_streams =
         (double)(product->m * product->n) * (double)(layers * bytes) > 0.5 * (double)panel->properties->l2_bytes;
-    return encode(&launch->d_map,
-                  (tensor){.data = d->data,
-                           .bytes = tm_types[d->type].bytes,
-                           .inner = product->n,
-                           .outer = product->m,
-                           .layers = layers,
-                           .outer_stride = d->row_stride,
-                           .layer_stride = d->batch_stride,
-                           .box_rows = 16},
-                  0);
+    if (by_columns)
+        return encode(&launch->d_map,
+                      (tensor){d->data, bytes, product->m, product->n, layers, d->col_stride, d->batch_stride,
+                               .box_rows = 32, .is_narrow = true},
+                      0);
+    const tensor stack = {d->data, bytes,         product->n,      product->m,
+                          layers,  d->row_stride, d->batch_stride, .box_rows = 16};
+    return encode(&launch->d_map, product->groups.list ? ragged(stack, product->m) : stack, 0);
 }
 
 tilemm_status tm_encode_weights_maps(const tm_panel *panel, tm_weights_product *launch) {

@@ -43,6 +43,16 @@ foreach(width 64 96 112 128 144 160 176 192 224 256)
             math(EXPR variant "${variant} + 1")
         endforeach()
         string(APPEND text "}\n")
+        if(input STREQUAL tf32)
+            math(EXPR a2 "${a} + 3")
+            math(EXPR a3 "${a} + 4")
+            math(EXPR a4 "${a} + 5")
+            string(APPEND text "__device__ __forceinline__ void wgmma_from_registers(tf32_input, float (&d)[${a}], "
+                   "const uint32_t (&a)[4], uint64_t b, int add) {\n    asm volatile(\"{ .reg .pred p; "
+                   "setp.ne.b32 p, %${add}, 0; wgmma.mma_async.sync.aligned.m64n${width}k8.f32.tf32.tf32 {${registers}}, "
+                   "{%${a}, %${a2}, %${a3}, %${a4}}, %${b}, p, 1, 1; }\" : ${outputs} : \"r\"(a[0]), \"l\"(b), "
+                   "\"r\"(add), \"r\"(a[1]), \"r\"(a[2]), \"r\"(a[3]));\n}\n")
+        endif()
     endforeach()
 endforeach()
 

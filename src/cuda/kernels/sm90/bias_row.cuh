@@ -23,12 +23,12 @@ template <class S> struct bias_row {
         }
     }
 
-    DEVICE void request(const tm_product &p, const work<S> &w) {
-        const tm_view &bias = p.out.bias;
+    DEVICE void request(const tm_hopper_product &launch, const work<S> &w) {
+        const tm_view &bias = launch.planes.product.out.bias;
 #pragma unroll
         for (int i = 0; i < columns; i++) {
             const int64_t index =
-                index_of(bias, w.tile.batch, 0, min(w.col + int(thread_index() % 128) + 128 * i, int(p.n) - 1));
+                index_of(bias, w.tile.batch, 0, w.column(launch, int(thread_index() % 128) + 128 * i));
             bits[i] = is_narrow(bias) ? ((const uint16_t *)bias.data)[index] : ((const uint32_t *)bias.data)[index];
         }
     }
@@ -51,6 +51,10 @@ template <class S> struct consumer_places {
 
     template <class Use> DEVICE void each(const tm_view &matrix, Use use) const {
         if (&matrix != &fragment.p.out.bias || matrix.row_stride) return fragment.each(matrix, use);
+        each_of_row(use);
+    }
+
+    template <class Use> DEVICE void each_of_row(Use use) const {
 #pragma unroll
         for (int i = 0; i < S::acc_count; i += 4) {
             const auto pair = load_shared<vector<typename S::acc_type, 2>>(shared_bias + 8 * (thread_index() % 4 + i));

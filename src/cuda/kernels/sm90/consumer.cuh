@@ -3,9 +3,11 @@
 
 #include "cuda/kernels/sm90/bias_row.cuh"
 #include "cuda/kernels/sm90/cluster_reduce.cuh"
+#include "cuda/kernels/sm90/gate.cuh"
 #include "cuda/kernels/sm90/native_loop.cuh"
 #include "cuda/kernels/sm90/split_loop.cuh"
 #include "cuda/kernels/sm90/splitter_loop.cuh"
+#include "cuda/kernels/sm90/transposing_loop.cuh"
 
 template <class S>
 using main_loop = std::conditional_t<S::method == TM_METHOD_NATIVE, native_loop<S>,
@@ -17,7 +19,7 @@ template <class S> struct consumer {
     const tm_hopper_product &launch;
     uint32_t warp;
     main_loop<S> loop;
-    deferred_store<typename S::narrow, S::acc_count> out;
+    deferred_store<typename S::narrow, S::acc_count, S::is_grouped, S::transposes> out;
 
     DEVICE consumer(const tm_hopper_product &launch_, uint32_t base, uint32_t warp_, uint32_t verdict)
         : launch(launch_), warp(warp_), loop({launch_, {base}, warp_ / 4}, verdict),
@@ -29,7 +31,7 @@ template <class S> struct consumer {
         if constexpr (S::is_integer || S::reads_mn_major) {
             run_variant<S>(product(), loop, acc, w, out);
         } else {
-            loop.template run<0>(acc, w, out);
+            product().a.flags &TM_K_MAJOR ? loop.template run<0>(acc, w, out) : multiply_transposing(loop, acc, w, out);
         }
     }
 
@@ -52,14 +54,19 @@ template <class S> struct consumer {
     // Returns whether the block may have another tile.
     DEVICE bool make_tile(const work<S> &w) {
         const tm_product &p = product();
+        if (loop.is_idle(w)) {
+            has_planes ? out.flush_by_tma() : out.flush();
+            loop.skip(w);
+            return true;
+        }
         bias_row<S> bias;
-        if (has_bias_row(p)) bias.request(p, w);
+        if (has_bias_row(p)) bias.request(launch, w);
         acc_array_of<S> acc;
         multiply(acc, w);
         if constexpr (is_native) out.flush();
 
         fragment_place at = {int(w.tile.batch), w.row + int(warp) * 16, w.col};
-        if (TM_HOPPER_CLUSTER_REDUCES(S::tile_n) && p.schedule.reduces_in_cluster) {
+        if (S::reduces_in_cluster && p.schedule.reduces_in_cluster) {
             cluster_reduce<S::tile_m>(acc, p, {at.batch, w.row, w.col}, loop.r.base);
             return false;
         }
@@ -67,7 +74,7 @@ template <class S> struct consumer {
         if (has_bias_row(p)) bias.share(p, shared_bias, loop.warpgroup);
         apply_epilogue(p.out, acc, consumer_places<S>{{p, at}, shared_bias});
         at.batch = w.tile.out_batch;
-        out.put(acc, at);
+        with_any_gate<S>(launch, acc, at, [&](auto &results, fragment_place to) { out.put(results, to, w.end_row); });
         if constexpr (has_planes) out.flush_unless_by_tma();
         if constexpr (S::splits_itself) out.flush(); // it has no registers to spare
         return true;

@@ -15,8 +15,20 @@ constexpr int chunk_words = 16, chunk_bytes = 2048; // of a thread; of a warp
 
 DEVICE uint32_t swizzled(uint32_t row, uint32_t byte) { return row * 128 + (byte ^ row % 8 * 16); }
 
+// For the kernels whose argument is the longer one.
+DEVICE const tm_hopper_extended &extended(const tm_hopper_product &launch) {
+    return reinterpret_cast<const tm_hopper_extended &>(launch);
+}
+
+// The coordinates, in a ragged map (runtime/tensor_maps.c), of a box of which only the first rows are present.
+struct ragged_box {
+    int y, z;
+
+    DEVICE ragged_box(int first_row, int present, int box_rows) : y(box_rows - present), z(first_row + present) {}
+};
+
 // Narrow is D's 16-bit type if it may have one, or else the type of the accumulators.
-template <class Narrow, int Count> struct deferred_store {
+template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> struct deferred_store {
     static constexpr int capacity = Count / 2; // all of a 16-bit result, or half of a 32-bit one
     static constexpr int most_chunks = (capacity + chunk_words - 1) / chunk_words;
 
@@ -24,7 +36,7 @@ template <class Narrow, int Count> struct deferred_store {
     uint32_t buffers, sent = 0;
     int tma_cols;
     int next = 0, chunks = 0;
-    int batch, row, col;
+    int batch, row, col, end_row;
     uint32_t words[capacity];
 
     // The vote tells the compiler that all lanes take the same branch.
@@ -34,9 +46,23 @@ template <class Narrow, int Count> struct deferred_store {
 
     DEVICE const tm_product &product() const { return launch.planes.product; }
     DEVICE bool is_narrow() const { return sizeof(Narrow) == 2 && product().out.d.type != TILEMM_F32; }
+    DEVICE bool transposes() const { return MayTranspose && tma_cols && product().out.d.col_stride != 1; }
     DEVICE int chunk_cols() const { return is_narrow() ? 64 : 32; }
     DEVICE bool is_empty() const { return next >= chunks; }
     DEVICE uint32_t buffer() const { return buffers + sent % 2 * chunk_bytes; }
+
+    DEVICE int rows_left() const { return (IsGrouped ? end_row : int(product().m)) - row; }
+
+    DEVICE void store_by_tma(int first_col) const {
+        const bool is_ragged = IsGrouped && product().groups.list;
+        const ragged_box box(row, min(rows_left(), 16), 16);
+        if (elect_one_lane())
+            tma_store(launch.d_map, transposes() ? row : first_col,
+                      transposes() ? first_col
+                      : is_ragged  ? box.y
+                                   : row,
+                      is_ragged ? box.z : batch, buffer(), launch.d_streams);
+    }
 
     // A last chunk that would be short starts earlier instead, and stores some columns a second time.
     DEVICE static constexpr int first_word(int chunk) {
@@ -54,6 +80,11 @@ template <class Narrow, int Count> struct deferred_store {
 #pragma unroll
             for (int i = first; i < first + chunk_words; i += 4)
                 store_matrices(mine ^ (i - first) * 8, words[i], words[i + 1], words[i + 2], words[i + 3]);
+        } else if (transposes()) { // 32 columns of 64 bytes, with TMA's 64-byte swizzle
+            const uint32_t mine = buffer() + lane % 4 * 128 + (lane / 4 * 4 ^ lane % 4 * 16);
+#pragma unroll
+            for (int i = 0; i < chunk_words; i++)
+                store_shared((mine ^ i / 2 % 2 * 32) + i / 4 * 512 + i % 2 * 64, words[first + i]);
         } else {
             const uint32_t mine = buffer() + swizzled(lane / 4, lane % 4 * 8);
 #pragma unroll
@@ -65,7 +96,7 @@ template <class Narrow, int Count> struct deferred_store {
     template <class Element> DEVICE void store_by_hand(uint32_t lane) const {
         constexpr int per_lane = 4 / sizeof(Element);
         const tm_product &p = product();
-        const int rows = min(16, int(p.m) - row), my_col = col + lane;
+        const int rows = min(16, rows_left()), my_col = col + lane;
         const bool spare = std::is_same_v<Narrow, float> && must_spare_fix_ups(p);
         Element *to = (Element *)p.out.d.data + index_of(p.out.d, batch, row, my_col);
 #pragma unroll 1
@@ -120,10 +151,10 @@ template <class Narrow, int Count> struct deferred_store {
         if (by_tma) publish_shared_writes();
         __syncwarp();
         if (by_tma) {
-            if (elect_one_lane()) tma_store(launch.d_map, col, row, batch, buffer(), launch.d_streams);
+            store_by_tma(col);
             sent++;
         } else {
-            const bool by_sectors = TM_HOPPER_OVERLAPS(2 * Count) && launch.overlap_cols;
+            const bool by_sectors = !IsGrouped && TM_HOPPER_OVERLAPS(2 * Count) && launch.overlap_cols;
             if (by_sectors) store_sectors(lane);
             if (!by_sectors || col == 0 || col + chunk_cols() + launch.overlap_cols > int(product().n))
                 is_narrow() ? store_by_hand<uint16_t>(lane) : store_by_hand<uint32_t>(lane);
@@ -153,41 +184,44 @@ template <class Narrow, int Count> struct deferred_store {
             write_buffer(thread_index() % 32, chunk);
             publish_shared_writes();
             __syncwarp();
-            if (elect_one_lane())
-                tma_store(launch.d_map, col + chunk * chunk_cols(), row, batch, buffer(), launch.d_streams);
+            store_by_tma(col + chunk * chunk_cols());
             sent++;
         }
         // This tells the compiler that the registers are free.
-        chunks = batch = row = col = 0;
+        chunks = batch = row = col = end_row = 0;
 #pragma unroll
         for (int i = 0; i < capacity; i++) words[i] = 0;
     }
 
-    DEVICE void expect_chunks() {
+    DEVICE void expect_chunks(int most = most_chunks) {
         const int inside = (int(product().n) - col + chunk_cols() - 1) >> (is_narrow() ? 6 : 5);
-        chunks = row < int(product().m) ? min(most_chunks, inside) : 0;
+        chunks = row < (IsGrouped ? end_row : int(product().m)) ? min(most, inside) : 0;
         next = 0;
     }
 
-    // The deferred store must be empty. What does not fit is sent at once.
-    template <class Rounded = Narrow, class Acc> DEVICE void put(const Acc (&acc)[Count], fragment_place place) {
-        batch = place.batch, row = place.row, col = place.col;
-        if (launch.overlap_cols) sent = 0;
+    // The deferred store must be empty. What does not fit is sent at once. A gate leaves only half as many results.
+    template <class Rounded = Narrow, class Acc, int Given>
+    DEVICE void put(const Acc (&acc)[Given], fragment_place place, int end_row_) {
+        batch = place.batch, row = place.row, col = place.col, end_row = end_row_;
+        if (!IsGrouped && launch.overlap_cols) sent = 0;
         if constexpr (sizeof(Narrow) == 2) {
             if (is_narrow()) {
 #pragma unroll
-                for (int i = 0; i < capacity; i++) words[i] = packed_pair(Rounded(), acc[2 * i], acc[2 * i + 1]);
-                return expect_chunks();
+                for (int i = 0; i < capacity; i++)
+                    words[i] = 2 * i < Given ? packed_pair(Rounded(), acc[2 * i % Given], acc[2 * i % Given + 1]) : 0;
+                return expect_chunks(most_chunks * Given / Count);
             }
         }
 #pragma unroll
         for (int i = 0; i < capacity; i++) words[i] = bits_of(acc[i]);
         expect_chunks();
-        flush();
-        col = place.col + 2 * capacity;
+        if constexpr (Given > capacity) {
+            flush();
+            col = place.col + 2 * capacity;
 #pragma unroll
-        for (int i = 0; i < capacity; i++) words[i] = bits_of(acc[capacity + i]);
-        expect_chunks();
+            for (int i = 0; i < capacity; i++) words[i] = bits_of(acc[capacity + i]);
+            expect_chunks();
+        }
     }
 
     // Shared memory must outlive TMA's reads.

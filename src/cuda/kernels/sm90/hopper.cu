@@ -1,6 +1,6 @@
 // The Hopper kernel: two producer warps feed tiles through TMA to consumer warpgroups, which multiply
 // them with wgmma, 64 rows each. Blocks are persistent, and those of a cluster share their loads.
-// The build compiles this file once for each scheme, as TM_SCHEME.
+// The build compiles this file once for each scheme, as TM_SCHEME, and for its grouped kernels as TM_GROUPED_SCHEME.
 //
 // Shared memory:  stages x { A: tile_m rows, B: tile_n rows }    128 bytes of k a row, 128-byte swizzle
 //                 with f32 stages, three planes of the same shape  see splitter.cuh
@@ -11,24 +11,22 @@
 // full[s] completes when all of stage s has been delivered, whichever block of the cluster asked for it.
 // empty[s] completes when every consumer (or splitter) warp of the cluster has read its own block's stage s.
 #include "cuda/kernels/sm90/consumer.cuh"
-#include "cuda/kernels/sm90/producer.cuh"
+#include "cuda/kernels/sm90/grouped_producer.cuh"
 #include "cuda/kernels/sm90/quantised_consumer.cuh"
 #include "cuda/kernels/sm90/residue_consumer.cuh"
 
 // The first four warps share out the tensor maps to prefetch, and the stages.
 template <class S> DEVICE void init_barriers(const tm_hopper_product &launch, ring<S> r, int warp) {
-    const tm_product &p = launch.planes.product;
     // One branch, with no else: ptxas 13.0 lets the lanes of an else overwrite the uniform registers that a queued
     // barrier_init has yet to read.
     if (warp < 4 && elect_one_lane()) {
-        if (!uses_cp_async<S>(warp % 2 ? p.b : p.a))
-            tma_prefetch_map((warp % 2 ? launch.b_maps : launch.a_maps)[warp / 2]);
+        if (!uses_cp_async<S>(launch, warp % 2)) tma_prefetch_map((warp % 2 ? launch.b_maps : launch.a_maps)[warp / 2]);
         if (launch.d_map_cols && warp == 3) tma_prefetch_map(launch.d_map);
 #pragma unroll
         for (int first = 0; first < S::stages; first += 4) {
             r.stage = first + warp;
             if (r.stage >= S::stages) break;
-            barrier_init(r.full(), producers_of<S>(p));
+            barrier_init(r.full(), producers_of<S>(launch));
             barrier_init(r.empty(), S::reader_warps * cluster(launch).blocks());
         }
         if constexpr (S::splits_itself)
@@ -46,11 +44,19 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
         pdl_wait();
         if (const tile_scheduler<S> tiles{launch}; tiles.index >= tiles.work_tiles()) return; // a whole cluster does
     }
+    if constexpr (S::is_grouped) {
+        if (p.groups.bounds) pdl_wait();
+        if (!tile_scheduler<S>{launch}.has_tile()) return;
+    }
 
     // With two consumers, registers go from the other warpgroups to them.
     if (warp >= S::producer_warp) {
         if constexpr (S::consumers > 1) give_up_registers<40>();
-        produce(launch, r, warp - S::producer_warp);
+        if constexpr (S::is_grouped) {
+            produce_groups(launch, r, warp - S::producer_warp);
+        } else {
+            produce(launch, r, warp - S::producer_warp);
+        }
         if (p.schedule.reduces_in_cluster) join_cluster_reduction();
     } else if (S::splits_itself && warp >= 4 * S::consumers) {
         if constexpr (S::splits_itself) {
@@ -76,14 +82,26 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     }
 }
 
+#ifdef TM_GROUPED_SCHEME
+constexpr bool is_grouped = true;
+#else
+constexpr bool is_grouped = false;
+#endif
+
 template <class Scheme>
-using argument_of = std::conditional_t<Scheme::input::is_quantised, tm_hopper_extended, tm_hopper_product>;
+using argument_of =
+    std::conditional_t<is_grouped || Scheme::input::is_quantised, tm_hopper_extended, tm_hopper_product>;
 
 #define ENTRY(name, tile_m, tile_n, suffix, stages, blocks)                                                            \
     extern "C" __global__ void __launch_bounds__(TM_HOPPER_THREADS(tile_m, name##_scheme::splits_itself), blocks)      \
         hopper_##name##_##tile_m##x##tile_n##suffix(const __grid_constant__ argument_of<name##_scheme> launch) {       \
-        multiply<shape<name##_scheme, tile_m, tile_n, stages>>(reinterpret_cast<const tm_hopper_product &>(launch));   \
+        multiply<shape<name##_scheme, tile_m, tile_n, stages, is_grouped>>(                                            \
+            reinterpret_cast<const tm_hopper_product &>(launch));                                                      \
     }
-#define PASTED_ENTRIES(name) TM_HOPPER_VARIANTS_##name(ENTRY)
-#define ENTRIES(name) PASTED_ENTRIES(name)
-ENTRIES(TM_SCHEME)
+#define PASTED_ENTRIES(list, name) list##name(ENTRY)
+#define ENTRIES(list, name) PASTED_ENTRIES(list, name)
+#ifdef TM_GROUPED_SCHEME
+ENTRIES(TM_GROUPED_VARIANTS_, TM_GROUPED_SCHEME)
+#else
+ENTRIES(TM_HOPPER_VARIANTS_, TM_SCHEME)
+#endif

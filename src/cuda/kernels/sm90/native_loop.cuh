@@ -14,10 +14,9 @@ template <class S> struct native_loop : stage_reader<S> {
 
     template <int Variant, class Store> DEVICE void run(acc_array_of<S> &acc, const work<S> &w, Store &out) {
         int k_steps = w.k_steps;
-        const int copied =
-            S::has_cp_async_path
-                ? afresh(uses_cp_async<S>(launch.planes.product.a) | uses_cp_async<S>(launch.planes.product.b))
-                : 0;
+        const int copied = S::has_cp_async_path || S::fuses
+                               ? afresh(uses_cp_async<S>(launch, false) | uses_cp_async<S>(launch, true))
+                               : 0;
         const releaser producers(launch, r.base);
         uint32_t previous = 0;
         const auto multiply_stage = [&](bool is_first, bool is_whole) {

@@ -25,8 +25,9 @@ template <class S> DEVICE int planes_to_fetch(const tm_meta &meta) {
 template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_product &launch, ring<S> r) {
     constexpr int mn_size = IsB ? S::tile_n : S::tile_m, least_multicast = Multicast ? 2 : 1;
     constexpr int box = S::tile_k; // rows in a box of an MN-major operand
-    constexpr int most_pieces =
-        S::reads_mn_major ? ((mn_size + box - 1) / box + least_multicast - 1) / least_multicast : 1;
+    constexpr int most_pieces = S::reads_mn_major || (S::transposes && !IsB)
+                                    ? ((mn_size + box - 1) / box + least_multicast - 1) / least_multicast
+                                    : 1;
     const tm_product &p = launch.planes.product;
     const tm_tensor_map *maps = IsB ? launch.b_maps : launch.a_maps;
     const tm_fetch how = IsB ? launch.b_fetch : launch.a_fetch;
@@ -129,14 +130,13 @@ template <class S> DEVICE void load_by_cp_async(const tm_hopper_product &launch,
 }
 
 // The arrivals that complete a stage.
-template <class S> DEVICE int producers_of(const tm_product &p) {
-    return 2 + (32 * S::copying_warps - 1) * (uses_cp_async<S>(p.a) + uses_cp_async<S>(p.b));
+template <class S> DEVICE int producers_of(const tm_hopper_product &launch) {
+    return 2 + (32 * S::copying_warps - 1) * (uses_cp_async<S>(launch, false) + uses_cp_async<S>(launch, true));
 }
 
 // `warp` counts from the first producer. Even ones feed A, and odd ones B.
 template <class S> DEVICE void produce(const tm_hopper_product &launch, ring<S> r, int warp) {
-    const tm_product &p = launch.planes.product;
-    if (uses_cp_async<S>(warp % 2 ? p.b : p.a)) return load_by_cp_async(launch, r, warp % 2, warp / 2);
+    if (uses_cp_async<S>(launch, warp % 2)) return load_by_cp_async(launch, r, warp % 2, warp / 2);
     if (warp >= 2) start_together(launch);
     if (warp == 0)
         launch.a_fetch.multicast_width > 1 ? fetch<S, false, true>(launch, r) : fetch<S, false, false>(launch, r);

@@ -70,8 +70,7 @@ template <class S> struct scaled_by_parts {
     float rows[2], factors[2], next_factors[2];
 
     DEVICE scaled_by_parts(const tm_hopper_product &launch, const work<S> &w, lane_place mine)
-        : scales(launch, w.tile.batch, mine,
-                 min(w.col + int(thread_index() / 4 % parts::count) * parts::cols, int(launch.planes.product.n) - 1),
+        : scales(launch, w.tile.batch, mine, w.column(launch, int(thread_index() / 4 % parts::count) * parts::cols),
                  w.k) {
         find_factors(0, 0);
     }
@@ -113,7 +112,7 @@ template <class S> struct scaled_by_columns {
         : launch(launch_), first_k(w.k), scales(launch, w.tile.batch, mine, 0, w.k), next{} {
 #pragma unroll
         for (int j = 0; j < held; j++) {
-            const int col = min(w.col + 32 * j + int(thread_index() % 32), int(launch.planes.product.n) - 1);
+            const int col = w.column(launch, 32 * j + int(thread_index() % 32));
             firsts[j] = (const float *)extended(launch).b_scales.view.data +
                         index_of_row(extended(launch).b_scales, w.tile.batch, col);
         }
@@ -161,6 +160,7 @@ template <class S> struct promoting_loop : stage_reader<S> {
 #pragma unroll 1
         do {
             barrier_wait(r.full(), r.phase);
+            if (uses_cp_async<S>(launch, false)) publish_shared_writes(); // the producers' own
 #pragma unroll
             for (int part = 0; part < parts::count; part++) {
                 issue_part<Variant>(sums, part);
@@ -186,13 +186,16 @@ template <class S> struct promoting_loop : stage_reader<S> {
             unscaled scales;
             return run_variant<S>(p, *this, acc, w, scales);
         }
+        lane_place mine(p, at);
+        for (int &row : mine.rows) row = int(stored_row<S>(launch, row));
         if constexpr (S::tile_n <= 128) {
-            if (varies_along_rows(b) && b.view.row_stride && (b.block_rows.value | b.first_row) % 128) {
-                scaled_by_columns<S> scales(launch, w, {p, at});
+            const bool has_halves = gate_of<S>(launch) == TILEMM_GATE_HALVES;
+            if (varies_along_rows(b) && b.view.row_stride && ((b.block_rows.value | b.first_row) % 128 || has_halves)) {
+                scaled_by_columns<S> scales(launch, w, mine);
                 return run_variant<S>(p, *this, acc, w, scales);
             }
         }
-        scaled_by_parts<S> scales(launch, w, {p, at});
+        scaled_by_parts<S> scales(launch, w, mine);
         run_variant<S>(p, *this, acc, w, scales);
     }
 };

@@ -4,6 +4,7 @@
 
 #include "cuda/kernels/sm90/bias_row.cuh"
 #include "cuda/kernels/sm90/cluster_reduce.cuh"
+#include "cuda/kernels/sm90/gate.cuh"
 #include "cuda/kernels/sm90/native_loop.cuh"
 #include "cuda/kernels/sm90/promoting_loop.cuh"
 
@@ -21,16 +22,16 @@ template <class S> class outer_scales {
     DEVICE static bool has(const tm_blocks &scales) { return scales.view.type && !varies_along_rows(scales); }
 
   public:
-    DEVICE outer_scales(const tm_hopper_product &launch, fragment_place at) {
+    DEVICE outer_scales(const tm_hopper_product &launch, const work<S> &w, fragment_place at) {
         const tm_product &p = launch.planes.product;
         const tm_blocks &a = extended(launch).a_scales, &b = extended(launch).b_scales;
         const lane_place mine(p, at);
 #pragma unroll
         for (int h = 0; h < 2; h++)
-            if (has(a)) rows[h] = scale_at(a, index_of_row(a, at.batch, mine.rows[h]));
+            if (has(a)) rows[h] = scale_at(a, index_of_row(a, at.batch, stored_row<S>(launch, mine.rows[h])));
 #pragma unroll
         for (int j = 0; j < held; j++) {
-            const int col = min(at.col + int(thread_index() % 128) + 128 * j, int(p.n) - 1);
+            const int col = w.column(launch, int(thread_index() % 128) + 128 * j);
             columns[j] = has(b) ? scale_at(b, index_of_row(b, at.batch, col)) : 1;
         }
     }
@@ -61,6 +62,8 @@ template <class S> struct quantised_places {
     consumer_places<in_floats<S, nv_bfloat16>> usual;
 
     template <class Use> DEVICE void each(const tm_view &matrix, Use use) const {
+        if constexpr (S::is_grouped && S::tile_n > 128)
+            return usual.each_of_row(use); // it lacks the registers for more
         const bool is_shared = &matrix == &usual.fragment.p.out.bias && !matrix.row_stride;
         if (matrix.type == TILEMM_F16 && !is_shared) return usual.fragment.template each_stored<half>(matrix, use);
         usual.each(matrix, use);
@@ -73,7 +76,7 @@ template <class S> struct quantised_consumer {
     const tm_hopper_product &launch;
     uint32_t warp;
     std::conditional_t<promotes, promoting_loop<S>, native_loop<S>> loop;
-    deferred_store<nv_bfloat16, S::acc_count> out;
+    deferred_store<nv_bfloat16, S::acc_count, S::is_grouped> out;
 
     DEVICE quantised_consumer(const tm_hopper_product &launch_, ring<S> r, uint32_t warp_)
         : launch(launch_), warp(warp_), loop({launch_, r, warp_ / 4}, 0),
@@ -103,25 +106,33 @@ template <class S> struct quantised_consumer {
     // Returns whether the block may have another tile.
     DEVICE bool make_tile(const work<S> &w) {
         const tm_product &p = launch.planes.product;
-        outer_scales<S> scales(launch, place_of(w));
+        if (loop.is_idle(w)) {
+            if constexpr (!promotes) out.flush();
+            loop.skip(w);
+            return true;
+        }
+        outer_scales<S> scales(launch, w, place_of(w));
         bias_row<S> bias;
         constexpr bool has_room = !promotes || S::tile_n <= 128; // for the bias during the main loop
-        if (has_room && has_bias_row(p)) bias.request(p, w);
+        if (has_room && has_bias_row(p)) bias.request(launch, w);
         float x[S::acc_count];
         multiply(x, w);
-        if (!has_room && has_bias_row(p)) bias.request(p, w);
+        if (!has_room && has_bias_row(p)) bias.request(launch, w);
 
         const uint32_t shared_row = loop.r.base + S::bias_offset + loop.warpgroup * S::bias_bytes;
         scales.apply(launch, x, shared_row, loop.warpgroup);
         fragment_place at = place_of(w);
-        if (TM_HOPPER_CLUSTER_REDUCES(S::tile_n) && p.schedule.reduces_in_cluster) {
+        if (S::reduces_in_cluster && p.schedule.reduces_in_cluster) {
             cluster_reduce<S::tile_m>(x, p, {at.batch, w.row, w.col}, loop.r.base);
             return false;
         }
         if (has_bias_row(p)) bias.share(p, shared_row, loop.warpgroup);
         apply_epilogue(p.out, x, quantised_places<S>{{{p, at}, shared_row}});
         at.batch = w.tile.out_batch;
-        p.out.d.type == TILEMM_F16 ? out.template put<half>(x, at) : out.put(x, at);
+        with_any_gate<S>(launch, x, at, [&](auto &results, fragment_place to) {
+            p.out.d.type == TILEMM_F16 ? out.template put<half>(results, to, w.end_row)
+                                       : out.put(results, to, w.end_row);
+        });
         if constexpr (promotes) out.flush();
         return true;
     }

@@ -6,7 +6,12 @@
 #include "cuda/kernels/sm90/deferred_store.cuh"
 
 // A scheme that splits in the kernel keeps three stages' worth of planes after its ring.
-template <class Scheme, int TileM, int TileN, int Stages> struct shape : Scheme {
+template <class Scheme, int TileM, int TileN, int Stages, bool IsGrouped = false> struct shape : Scheme {
+    static constexpr bool is_grouped = IsGrouped;
+    static constexpr bool fuses = IsGrouped && Scheme::method == TM_METHOD_NATIVE; // rows by index
+    static constexpr bool has_gate = fuses && TileN >= 128 && (!Scheme::is_integer || Scheme::input::is_quantised);
+    static constexpr bool transposes = Scheme::id == TM_SCHEME_tf32; // an MN-major A, and a D that is by columns
+    static constexpr bool reduces_in_cluster = !IsGrouped && TM_HOPPER_CLUSTER_REDUCES(TileN);
     static constexpr int tile_m = TileM, tile_n = TileN, consumers = TileM / 64, acc_count = TileN / 2;
     static constexpr int stages = Stages - (Scheme::splits_itself ? 3 : 0);
     static constexpr int b_offset = TileM * 128, stage_bytes = TM_HOPPER_STAGE_BYTES(TileM, TileN);
@@ -36,13 +41,20 @@ template <class S> struct ring {
     }
 };
 
-// For the kernels whose argument is the longer one.
-DEVICE const tm_hopper_extended &extended(const tm_hopper_product &launch) {
-    return reinterpret_cast<const tm_hopper_extended &>(launch);
+template <class S> DEVICE bool uses_cp_async(const tm_hopper_product &launch, bool is_b) {
+    if constexpr (S::is_grouped) return S::fuses && !is_b && extended(launch).rows;
+    const tm_product &p = launch.planes.product;
+    return S::has_cp_async_path && !((is_b ? p.b : p.a).flags & TM_VECTORS);
 }
 
-template <class S> DEVICE bool uses_cp_async(const tm_operand &operand) {
-    return S::has_cp_async_path && !(operand.flags & TM_VECTORS);
+template <class S> DEVICE int gate_of(const tm_hopper_product &launch) {
+    return S::has_gate ? extended(launch).gate : TILEMM_GATE_NONE;
+}
+
+// The row of A, and of its scales, from which a row of the product is made.
+template <class S> DEVICE uint32_t stored_row(const tm_hopper_product &launch, int row) {
+    if (!S::fuses || !extended(launch).rows) return row;
+    return min(uint32_t(extended(launch).rows[row]), extended(launch).last_row);
 }
 
 // A cluster that shares loads is two, four or eight blocks, ranked down its columns. Blocks one above the other share

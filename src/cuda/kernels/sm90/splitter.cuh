@@ -82,7 +82,7 @@ template <class S, bool IsB> struct tile_splitter {
     const work<S> &w;
     const held_range &range;
     const bool k_major = (IsB ? p.b : p.a).flags & TM_K_MAJOR;
-    const int first_mn = IsB ? w.col : w.row, inside = int(IsB ? p.n : p.m) - first_mn;
+    const int first_mn = IsB ? w.col : w.row, inside = (IsB ? int(p.n) : w.end_row) - first_mn;
     const uint32_t row = threadIdx.x % 128 / 32 * 8 + threadIdx.x % 8, octet = threadIdx.x / 8 % 4;
 
     DEVICE uint32_t source(uint32_t stage, int box, int value) const {

@@ -14,6 +14,14 @@ template <class S> struct splitter_loop : stage_reader<S> {
 
     DEVICE splitter_loop(const stage_reader<S> &reader, uint32_t) : stage_reader<S>(reader) {}
 
+    DEVICE void skip(const work<S> &w) {
+#pragma unroll 1
+        for (int step = 0; step < w.steps; step++, slots.count++) {
+            barrier_wait(slots.written(), slots.phase());
+            barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
+        }
+    }
+
     template <int Variant, class Store> DEVICE void run(acc_array_of<S> &acc, const work<S> &w, Store &) {
         acc_array_of<S> part;
         const int shift = shifts.of[0] + shifts.of[1], near_shift = min(max(shift, -126), 126);

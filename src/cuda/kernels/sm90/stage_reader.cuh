@@ -22,6 +22,18 @@ template <class S> struct stage_reader {
 
     DEVICE uint32_t units_ahead(int stages) const { return (r.stage + stages) * (S::stage_bytes / 16); }
 
+    // Whether a group ends before this consumer's rows. It then leaves the tensor cores to the other one.
+    DEVICE bool is_idle(const work<S> &w) const { return S::is_grouped && w.row + 64 * int(warpgroup) >= w.end_row; }
+
+    DEVICE void skip(const work<S> &w) {
+        for (pass_list<S::is_integer> pass(launch.planes, w.tile.group); pass.next();)
+#pragma unroll 1
+            for (int stage = 0; stage < w.steps * S::planes; stage++, r.advance()) {
+                barrier_wait(r.full(), r.phase);
+                releaser(launch, r.base).release(r.empty());
+            }
+    }
+
     // Starts accumulators (+)= A B, for one k-step, a quarter, of the stages so far ahead in the ring.
     template <int Variant> DEVICE void issue(acc_array &acc, int a_ahead, int b_ahead, int k_step, bool add) const {
         constexpr bool a_mn_major = S::reads_mn_major && Variant & 1, b_mn_major = S::reads_mn_major && Variant & 2;
