@@ -144,6 +144,7 @@ static bool second_call_agrees(fixture *setup, const tilemm_plan_info *plan, mul
         setup, multiply, memcpy(reserve_host(&setup->saved, setup->result_bytes), setup->result, setup->result_bytes)};
     const bool forced = setup->problem.kernel != NULL;
     const int64_t scratch = (int64_t)plan->workspace_bytes;
+    const bool is_least = setup->test->ends && scratch < 2048; /* no panel does without its list of tiles */
     switch (setup->test->then) {
     case THEN_REPEAT: return gives_same_bits(&call, &setup->problem, false, "repeated");
     case THEN_THREADS:
@@ -153,7 +154,7 @@ static bool second_call_agrees(fixture *setup, const tilemm_plan_info *plan, mul
         return scratch == 0 || (same_with_workspace(&call, (size_t)scratch, false) &&
                                 same_with_workspace(&call, (size_t)scratch * 2 / 3, true));
     case THEN_SCRATCH_LIMIT:
-        return same_with_option(&call, TILEMM_OPTION_SCRATCH_LIMIT, scratch * 2 / 3 + 1, forced) &&
+        return same_with_option(&call, TILEMM_OPTION_SCRATCH_LIMIT, scratch * 2 / 3 + 1, forced || is_least) &&
                same_with_option(&call, TILEMM_OPTION_SCRATCH_LIMIT, scratch / 5 + 1, true);
     case THEN_STAGING_LIMIT:
         return same_with_option(&call, TILEMM_OPTION_STAGING_LIMIT, host_bytes(setup) * 2 / 3, true);

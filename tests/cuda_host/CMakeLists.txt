@@ -15,7 +15,7 @@ find_path(TILEMM_CUDA_INCLUDE cudaTypedefs.h HINTS ${nvcc_folder}/../include REQ
           PATHS ${nvcc_folder}/../targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
 
 # It has a folder of its own, where only these tests look.
-add_library(driver_double SHARED double/calls.c double/contexts.c double/launches.c double/memory.c double/model.c
+add_library(driver_double SHARED double/calls.c double/contexts.c double/grouped.c double/launches.c double/memory.c double/model.c
                                  double/experts.c double/quantised.c double/residues.c ../conformance/numbers.c)
 set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
                                                LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

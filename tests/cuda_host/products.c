@@ -1,4 +1,5 @@
 /* Products on several chips: small ones for their results, and huge ones for the driver's limits. */
+#include "indices.h"
 #include "scenarios.h"
 #include "trial.h"
 
@@ -93,7 +94,21 @@ void products_on_chip(int capability) {
     finish_with(&setup);
 }
 
-/* The conformance cases, in fewer rows and with exact sums. */
+/* With exact sums: as the library chooses, and by some plan. */
+static void run_exactly(fixture *setup, test_case *test, uint64_t *random) {
+    set_data(test, DATA_SMALL, DATA_SMALL);
+    test->operands[C].data = test->operands[BIAS].data = DATA_SMALL;
+    test->alpha = whole(test->alpha.real != 0);
+    test->beta = whole(test->beta.real != 0);
+    simplify(test);
+    set_up(setup, test);
+    run_and_check(setup);
+    char name[96];
+    force_some_plan(setup, random, name, sizeof name);
+    run_and_check(setup);
+}
+
+/* The conformance cases, in fewer rows. */
 void quantised_products_on_chip(int capability) {
     become_chip(capability);
     fixture setup;
@@ -102,19 +117,11 @@ void quantised_products_on_chip(int capability) {
     uint64_t random = (uint64_t)capability;
     add_quantised_cases(&list);
     for (test_case *test = list.cases; test < list.cases + list.count; test += brief ? 7 : capability == 90 ? 1 : 3) {
+        if (is_extended(test)) continue;
         test->m = least(test->m, 3);
         test->n = least(test->n, 300);
         if (test->batch * test->n * test->k > 400000) continue;
-        set_data(test, DATA_SMALL, DATA_SMALL);
-        test->operands[C].data = test->operands[BIAS].data = DATA_SMALL;
-        test->alpha = whole(test->alpha.real != 0);
-        test->beta = whole(test->beta.real != 0);
-        simplify(test);
-        set_up(&setup, test);
-        run_and_check(&setup);
-        char name[96];
-        force_some_plan(&setup, &random, name, sizeof name);
-        run_and_check(&setup);
+        run_exactly(&setup, test, &random);
     }
     free(list.cases);
     finish_with(&setup);
@@ -165,6 +172,29 @@ void packed_products_on_chip(int capability) {
     finish_with(&setup);
 }
 
+void grouped_products_on_chip(int capability) {
+    become_chip(capability);
+    fixture setup;
+    start_with(&setup, "cuda");
+    case_list list = {.level = EFFORT_QUICK, .device = {.id = "cuda:0", .is_gpu = true, .types = ~0u}};
+    uint64_t random = (uint64_t)capability;
+    for (const mode *how = modes; how < modes + mode_count; how++) add_grouped_cases(&list, how, EFFORT_QUICK);
+    add_quantised_cases(&list);
+    for (test_case *test = list.cases; test < list.cases + list.count; test += brief ? 13 : capability == 90 ? 1 : 5) {
+        if (!is_extended(test)) continue;
+        test->m = least(test->m, test->along_k ? 8 : test->then ? 70 : 20);
+        test->n = test->n > 16 ? 16 + test->n % 8 : test->n;
+        test->k = least(test->k, test->scalings[B].block_k ? 144 : 32);
+        test->a_rows = least(test->a_rows, 11);
+        test->batch = least(test->batch, 9);
+        test->poisons_neighbours = false;
+        if (test->then == THEN_NOTHING && test->seed % 2) test->then = THEN_WORKSPACE;
+        run_exactly(&setup, test, &random);
+    }
+    free(list.cases);
+    finish_with(&setup);
+}
+
 static int64_t log_uniform(uint64_t *random, double bits) {
     const int64_t size = (int64_t)exp2(bits * random_fraction(random));
     return random_between(random, 0, 1) ? size : round_up(size, 16);
@@ -200,6 +230,32 @@ void huge_products_on_chip(int capability) {
             test.layouts[letter] = letters[random_between(&random, 0, sizeof letters - 2)];
         if (count++ % 3 == 0) add_epilogue(&test, ROWS);
         if (count % 4 == 0 && is_integer(test.operands[A].type)) test.modulus = count % 8 ? 251 : 1000000007;
+        test.tight = true;
+        launch_on_addresses(&setup, &test, &random);
+    }
+    finish_with(&setup);
+}
+
+/* Large enough for several panels. */
+void huge_grouped_products_on_chip(int capability) {
+    static const char *const layouts[] = {"rcrr", "rrrr", "crrr", "dedd", "RCRR", "ccuc"};
+    become_chip(capability);
+    double_driver.addresses_only = true;
+    double_driver.memory_bytes = (size_t)1 << 46;
+    fixture setup;
+    start_with(&setup, "cuda");
+    uint64_t random = 2;
+    for (int count = 0; count < (brief ? 100 : 400); count++) {
+        const mode *how = &modes[random_between(&random, 0, mode_count - 1)];
+        test_case test = plain_case("huge_grouped", how, log_uniform(&random, 17), log_uniform(&random, 15),
+                                    log_uniform(&random, 15));
+        test.batch = log_uniform(&random, count % 4 ? 9 : 2);
+        test.ends = count % 4 ? ENDS_UNEVEN : NO_GROUPS;
+        test.along_k = count % 4 == 3;
+        if (!test.along_k && random_between(&random, 0, 1)) test.a_rows = log_uniform(&random, 20);
+        if (!is_integer(how->a) && !types[how->a].is_complex) test.gate = (tilemm_gate)random_between(&random, 0, 2);
+        if (count % 3 == 0) add_epilogue(&test, ROWS);
+        set_layouts(&test, layouts[random_between(&random, 0, COUNT(layouts) - 1)]);
         test.tight = true;
         launch_on_addresses(&setup, &test, &random);
     }

@@ -18,6 +18,8 @@ void finish_with(fixture *setup);
 void products_on_chip(int capability);
 void quantised_products_on_chip(int capability);
 void packed_products_on_chip(int capability);
+void grouped_products_on_chip(int capability);
+void huge_grouped_products_on_chip(int capability);
 void huge_products_on_chip(int capability);
 void residues_keep_the_bound(int unused);
 void residues_spare_the_native_kernel(int type);

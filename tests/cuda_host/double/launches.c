@@ -150,7 +150,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
     }
     RULE(box[0] * bytes % 16 == 0 && (!swizzle || box[0] * bytes <= 16u << swizzle),
          "the box does not suit the swizzle");
-    device_bytes(__func__, (uintptr_t)address, span);
+    /* A ragged map has a layer for each row and one more; its boxes never pass the last row. */
+    const bool is_ragged = strides[0] == strides[1] && box[1] == sizes[1] && sizes[1] > 1 && sizes[2] > 1;
+    device_bytes(__func__, (uintptr_t)address, span - (is_ragged ? sizes[1] * strides[0] : 0));
     const tensor_map own = {
         TENSOR_MAP_MAGIC, (uintptr_t)address, bytes, {sizes[0], sizes[1], sizes[2]}, {strides[0], strides[1]}};
     memcpy(map, &own, sizeof own);

@@ -121,7 +121,7 @@ static void pack(const char *kernel, const tm_pack *arguments, bool is_b) {
     }
 }
 
-static number *copy_rows(const grid *x, int64_t batch, int64_t mn_size, int64_t first_k, int64_t depth) {
+number *copy_rows(const grid *x, int64_t batch, int64_t mn_size, int64_t first_k, int64_t depth) {
     number *values = allocate((size_t)(mn_size * depth) * sizeof *values);
     for (int64_t mn = 0; mn < mn_size; mn++)
         for (int64_t k = 0; k < depth; k++) values[mn * depth + k] = get(x, batch, mn, first_k + k);
@@ -168,6 +168,10 @@ static void multiply(const char *kernel, const tm_planes_product *given, const t
         multiply_residues(kernel, given);
         return;
     }
+    if (given->product.groups.bounds) {
+        multiply_extended(kernel, given, NULL);
+        return;
+    }
     const tm_planes_product played = given->product.schedule.reduces_in_cluster ? with_slices_joined(*given) : *given;
     const tm_planes_product *planes = &played;
     const tm_product *p = &planes->product;
@@ -207,20 +211,42 @@ static void check_cp_async(const char *kernel, const tm_operand *x, int64_t row_
         violation(kernel, "an operand that cannot be loaded by cp.async");
 }
 
-static void check_operand_map(const char *kernel, const tm_hopper_product *launch, bool is_b) {
+/* A map whose boxes may end early has a layer for each row, and one more. */
+static void check_ragged_map(const char *kernel, const tm_tensor_map *opaque, const void *data, int32_t type,
+                             int64_t inner, int64_t rows, int64_t stride) {
+    tensor_map map;
+    memcpy(&map, opaque, sizeof map);
+    if (rows == 1 && !stride) stride = (int64_t)map.strides[0] / types[type].bytes;
+    check_map(kernel, opaque, data, type, (int64_t[]){inner, (int64_t)map.sizes[1], rows + 1},
+              (int64_t[]){stride, stride});
+}
+
+/* `extended` is NULL unless the kernel is a grouped one. */
+static void check_operand_map(const char *kernel, const tm_hopper_product *launch, const tm_hopper_extended *extended,
+                              bool is_b) {
     const tm_product *p = &launch->planes.product;
     const tm_operand *x = is_b ? &p->b : &p->a;
     const tm_tensor_map *opaque = is_b ? launch->b_maps : launch->a_maps;
-    const int64_t mn_size = is_b ? p->n : p->m,
+    const int64_t mn_size = is_b ? p->n << (extended && extended->gate) : p->m,
                   plane_stride = is_b ? launch->planes.b_plane_stride : launch->planes.a_plane_stride;
     const int64_t per_batch = (is_b ? launch->b_fetch : launch->a_fetch).layers_per_batch;
     const bool k_major = x->flags & TM_K_MAJOR;
+    if (extended && extended->rows && !is_b) {
+        if (!k_major || !(x->flags & TM_VECTORS)) violation(kernel, "rows that cannot be gathered");
+        return;
+    }
     if (!(x->flags & TM_VECTORS)) {
         check_cp_async(kernel, x, k_major ? p->k : mn_size, (is_b ? launch->b_fetch : launch->a_fetch).multicast_width);
         return;
     }
     tensor_map map;
     memcpy(&map, opaque, sizeof map);
+    if (p->groups.bounds && !p->groups.list) {
+        const int64_t planes = ((int64_t)map.sizes[2] - 1) / p->k;
+        if (k_major || (planes > 1 && plane_stride != p->k * x->k_stride)) violation(kernel, "groups cannot cut its k");
+        check_ragged_map(kernel, opaque, x->data, x->type, mn_size, planes * p->k, x->k_stride);
+        return;
+    }
     const int64_t layers = per_batch ? per_batch * p->schedule.batch.value : (int64_t)map.sizes[2];
     if (!per_batch != !x->batch_stride || (k_major ? x->k_stride : x->mn_stride) != 1)
         violation(kernel, "strides that no map has");
@@ -234,17 +260,26 @@ static void multiply_through_maps(const char *kernel, const tm_hopper_product *l
         if (sample->first)
             checked(kernel, sample->first, TILEMM_F32, 0, (int64_t[]){sample->step, 0, 0}, (int64_t[]){32, 1, 1});
     const tm_product *p = &launch->planes.product;
-    check_operand_map(kernel, launch, false);
-    check_operand_map(kernel, launch, true);
+    const tm_hopper_extended *extended = strstr(kernel, "_grouped") ? (const tm_hopper_extended *)launch : NULL;
+    check_operand_map(kernel, launch, extended, false);
+    check_operand_map(kernel, launch, extended, true);
     const tm_view *d = &p->out.d;
-    if (launch->d_map.opaque[0] == TENSOR_MAP_MAGIC)
+    if (launch->d_map.opaque[0] == TENSOR_MAP_MAGIC && p->groups.list)
+        check_ragged_map(kernel, &launch->d_map, d->data, d->type, p->n, p->m, d->row_stride);
+    else if (launch->d_map.opaque[0] == TENSOR_MAP_MAGIC && !(d->flags & TM_VECTORS) && d->row_stride == 1)
+        check_map(kernel, &launch->d_map, d->data, d->type,
+                  (int64_t[]){p->m, p->n, p->schedule.work_tiles / p->schedule.tiles.value},
+                  (int64_t[]){d->col_stride, d->batch_stride});
+    else if (launch->d_map.opaque[0] == TENSOR_MAP_MAGIC)
         check_map(kernel, &launch->d_map, d->data, d->type,
                   (int64_t[]){p->n, p->m, p->schedule.work_tiles / p->schedule.tiles.value},
                   (int64_t[]){d->row_stride, d->batch_stride});
-    const tm_hopper_extended *scaled =
-        strstr(kernel, "_fp8_") || strstr(kernel, "_scaled_") ? (const tm_hopper_extended *)launch : NULL;
+    const tm_hopper_extended *scaled = is_quantised_kernel(kernel) ? (const tm_hopper_extended *)launch : NULL;
     if (scaled) check_scales(kernel, scaled);
-    multiply(kernel, &launch->planes, scaled);
+    if (extended && (p->groups.bounds || extended->rows || extended->gate))
+        multiply_extended(kernel, &launch->planes, extended);
+    else
+        multiply(kernel, &launch->planes, scaled);
 }
 
 static void splitk_reduce(const char *kernel, const tm_reduce *p) {
@@ -319,7 +354,7 @@ static void multiply_plainly(const char *kernel, void *const *arguments) {
 void play_kernel(const char *name, void *const *all_arguments) {
     const void *arguments = all_arguments[0];
     const tm_pack *packing = arguments;
-    if (play_expert_kernel(name, arguments)) return;
+    if (play_expert_kernel(name, arguments) || play_grouped_kernel(name, arguments)) return;
     if (strcmp(name, "amax") == 0 || play_residue_kernel(name, arguments) || play_quantised_kernel(name, arguments))
         return;
     if (strcmp(name, "clear") == 0 || strcmp(name, "classify") == 0 || starts_with(name, "repack_")) {

@@ -27,6 +27,7 @@ grid of_view(const char *kernel, tm_view x, int64_t batch, int64_t m, int64_t n)
 char *address(const grid *x, int64_t batch, int64_t row, int64_t column);
 number get(const grid *x, int64_t batch, int64_t row, int64_t column);
 number multiply_add(number a, number b, number c);
+number *copy_rows(const grid *x, int64_t batch, int64_t mn_size, int64_t first_k, int64_t depth);
 epilogue of_epilogue(const char *kernel, const tm_epilogue *out, int64_t batch, int64_t m, int64_t n);
 void apply_epilogue(const epilogue *out, int64_t batch, int64_t row, int64_t column, number sum);
 
@@ -34,6 +35,12 @@ static inline bool starts_with(const char *name, const char *start) { return str
 
 /* In experts.c. */
 bool play_expert_kernel(const char *name, const void *arguments);
+
+static inline bool is_quantised_kernel(const char *name) { return strstr(name, "_fp8_") || strstr(name, "_scaled_"); }
+
+/* In grouped.c. `launch` is NULL unless the kernel is a Hopper one with the longer argument. */
+void multiply_extended(const char *kernel, const tm_planes_product *planes, const tm_hopper_extended *launch);
+bool play_grouped_kernel(const char *name, const void *arguments);
 
 /* In residues.c. The second gives false if the kernel is none of that file's. */
 void multiply_residues(const char *kernel, const tm_planes_product *planes);

@@ -2,6 +2,7 @@
  */
 #include "cuda/abi/quantised.h"
 #include "base/nibbles.h"
+#include "cuda/abi/lowering.h"
 #include "cuda/abi/weights.h"
 #include "model.h"
 
@@ -77,7 +78,8 @@ static void multiply_weights(const char *kernel, const tm_weights_product *launc
     const grid a = of_operand(kernel, p->a, 0, batches, p->m, p->k);
     const scaled_grid b = of_scaled(kernel, values, &launch->scales, &launch->zeros, batches, p->n, p->k);
     const epilogue out = of_epilogue(kernel, &p->out, batches, p->m, p->n);
-    if (p->a.k_stride != 1 || p->b.k_stride != 1 || launch->stages < 2) violation(kernel, "TMA cannot feed it");
+    if (p->a.k_stride != 1 || (p->b.k_stride != 1 && p->k > 1) || launch->stages < 2)
+        violation(kernel, "TMA cannot feed it");
     if ((p->schedule.splits.value - 1) * p->schedule.slice_k >= p->k ||
         p->schedule.splits.value * p->schedule.slice_k < p->k)
         violation(kernel, "its slices do not make up k");
@@ -128,8 +130,18 @@ static void dequantise(const char *kernel, const tm_recode *p) {
     }
 }
 
-static void rescale(const char *kernel, const tm_rescale *p) {
-    const int64_t m = p->pieces.down.value, n = p->n, batches = p->pieces.count / m / p->pieces.across.value;
+/* Counted from the panel's first. */
+static int64_t group_of(const tm_rescale_groups *groups, const int32_t *ends, int64_t row) {
+    int64_t group = 0;
+    while (group < groups->end_group && ends[group] <= groups->first_row + row) group++;
+    return group - groups->first_group;
+}
+
+/* `groups` is NULL unless the kernel is rescale_groups. */
+static void rescale(const char *kernel, const tm_rescale *p, const tm_rescale_groups *groups) {
+    const int64_t m = p->pieces.down.value, n = p->n, matrices = p->pieces.count / m / p->pieces.across.value;
+    const int64_t batches = groups ? groups->end_group - groups->first_group : matrices;
+    const void *ends = groups ? device_bytes(kernel, (uintptr_t)groups->ends, 4 * (uint64_t)groups->end_group) : NULL;
     const grid products = of_view(kernel, p->products, batches, m, round_up(n, 4)),
                of_rows = of_view(kernel, p->of_rows, batches, m, 1),
                of_cols = of_view(kernel, p->of_cols, batches, 1, n);
@@ -138,8 +150,13 @@ static void rescale(const char *kernel, const tm_rescale *p) {
                      b_scales = of_blocks(kernel, &p->b_scales, batches, n, 1),
                      b_zeros = of_blocks(kernel, &p->b_zeros, batches, n, 1);
     const epilogue out = of_epilogue(kernel, &p->out, batches, m, n);
-    for (int64_t index = 0; out.d.origin && index < batches * m * n; index++) {
-        const int64_t batch = index / n / m, row = index / n % m, col = index % n;
+    epilogue past_end = out;
+    past_end.bias.origin = NULL;
+    for (int64_t index = 0; out.d.origin && index < matrices * m * n; index++) {
+        const int64_t row = index / n % m, col = index % n,
+                      batch = groups ? group_of(groups, ends, row) : index / n / m;
+        if (groups && batch == batches && groups->has_last_group) apply_epilogue(&past_end, 0, row, col, (number){0});
+        if (batch < 0 || batch == batches) continue;
         const int64_t a_zero = block_at(&a_zeros, batch, row, 0).integer,
                       b_zero = block_at(&b_zeros, batch, col, 0).integer;
         const number sum = get(&products, batch, row, col);
@@ -159,8 +176,8 @@ bool play_quantised_kernel(const char *name, const void *arguments) {
         pack_nibbles(name, arguments);
     } else if (starts_with(name, "combine_")) {
         copy(name, arguments);
-    } else if (strcmp(name, "rescale") == 0) {
-        rescale(name, arguments);
+    } else if (starts_with(name, "rescale")) {
+        rescale(name, arguments, strcmp(name, "rescale_groups") == 0 ? arguments : NULL);
     } else if (strcmp(name, "fill_with_ones") == 0) {
         const tm_fill *p = arguments;
         char *bytes = device_bytes(name, (uintptr_t)p->bytes, (uint64_t)p->count);
