@@ -1,6 +1,7 @@
 #include "lowering/panels.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,11 +67,16 @@ static int64_t limit_of(const tm_lowering *run) {
 }
 
 /* On the CPU, a copy of some columns of B should stay in cache unless many rows of A use it. On a GPU, half of the
- * limit is left to the jobs within. */
+ * limit is left to the jobs within. Panels of whole rows each read, and may pack, all of B, so they grow with it. */
 static int64_t wanted_bytes(const tm_lowering *run) {
     const tm_job *job = run->job;
-    if (!tm_is_cpu(run->queue)) return tm_min(limit_of(run) / 2, GPU_MOST_BYTES);
-    if (!run->method->cuts_columns) return CPU_MOST_BYTES;
+    const bool is_cpu = tm_is_cpu(run->queue);
+    if (!run->method->cuts_columns) {
+        const double b_elements = (double)job->k * (double)job->n * (job->b.batch_stride ? (double)job->batch : 1);
+        const double twice_b = fmin(2 * b_elements * (double)tm_element_bytes(&job->b), TM_DEFAULT_SCRATCH_BYTES);
+        return is_cpu ? CPU_MOST_BYTES : tm_min(limit_of(run) / 2, tm_max((int64_t)twice_b, GPU_MOST_BYTES));
+    }
+    if (!is_cpu) return tm_min(limit_of(run) / 2, GPU_MOST_BYTES);
     return tm_min(job->threads * (int64_t)CPU_THREAD_BYTES + 8 * job->m * job->k, CPU_MOST_BYTES);
 }
 
@@ -162,7 +168,8 @@ tilemm_status tm_describe_lowered(const tm_lowering_method *method, const tilemm
     const tm_job panel = tm_cut_job(job, tm_nth_box(&run.panels, 0), true);
     const int64_t count = tm_count_boxes(&run.panels);
     TM_TRY(method->describe_panel(&run, &panel, info));
-    info->workspace_bytes = tm_is_cpu(queue) ? 0 : 2 * (uint64_t)tm_max(run.bytes, (int64_t)info->workspace_bytes);
+    info->workspace_bytes =
+        tm_is_cpu(queue) ? 0 : (uint64_t)(run.bytes + tm_max(run.bytes, (int64_t)info->workspace_bytes));
     if (run.bytes) tm_add_to_description(info, ", in %" PRId64 " panel%s", count, count == 1 ? "" : "s");
     return TILEMM_OK;
 }
