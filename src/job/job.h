@@ -74,6 +74,7 @@ typedef struct {
     bool batch_invariant, any_bits, finish_on_cpu; /* the problem's flags */
     bool is_staged;       /* it has host operands, so the back end may never see all of it at once */
     bool is_turned;       /* transposed as a whole: `a` is the caller's B. For messages */
+    bool is_swapped;      /* a back end has turned it itself, and D may be by columns */
     tm_triangle triangle; /* all that is needed of a square D without C; the rest may be given any values */
     const char *kernel;
     tm_packed packed;

@@ -5,13 +5,14 @@
 
 #include "cuda/abi/params.h"
 
-/* As in variants.h. A gate needs a tile_n of 128 or 256. */
+/* As in variants.h. A gate needs a tile_n of 128 or more. */
 /* clang-format off */
 #define TM_GROUPED_LARGE(X, scheme) X(scheme, 128, 256, _grouped, 4, 1)
 #define TM_GROUPED_SQUARE(X, scheme) X(scheme, 128, 128, _grouped, 6, 1)
 #define TM_GROUPED_LOW(X, scheme) X(scheme, 64, 128, _grouped, 8, 1)
 #define TM_GROUPED_16_BIT(X, scheme) \
-    TM_GROUPED_LARGE(X, scheme) TM_GROUPED_SQUARE(X, scheme) TM_GROUPED_LOW(X, scheme) X(scheme, 64, 64, _grouped, 12, 1)
+    TM_GROUPED_LARGE(X, scheme) TM_GROUPED_SQUARE(X, scheme) TM_GROUPED_LOW(X, scheme) \
+    X(scheme, 128, 224, _grouped, 4, 1) X(scheme, 128, 192, _grouped, 4, 1) X(scheme, 64, 64, _grouped, 12, 1)
 #define TM_GROUPED_VARIANTS_bf16(X) TM_GROUPED_16_BIT(X, bf16)
 #define TM_GROUPED_VARIANTS_f16(X) TM_GROUPED_16_BIT(X, f16)
 #define TM_GROUPED_VARIANTS_int8(X) TM_GROUPED_LARGE(X, int8) TM_GROUPED_LOW(X, int8)
@@ -25,13 +26,16 @@
     TM_GROUPED_VARIANTS_f32(X)
 /* clang-format on */
 
-enum { TM_GROUPED_MULTICAST = 2 }; /* the most blocks that share one operand's tile */
+#define TM_GROUPED_K_MAJOR_ONLY(tile_n) ((tile_n) > 128 && (tile_n) < 256) /* its halves are no whole boxes */
+
+enum { TM_DEALT_TILES = 16, TM_DEALT_BYTES = 32 * TM_DEALT_TILES }; /* see kernels/sm90/tile_scheduler.cuh */
+enum { TM_GROUPED_MULTICAST = 2 };                                  /* the most blocks that share one operand's tile */
 
 /* The argument of `list_tiles`, for one panel. */
 typedef struct {
     const int32_t *ends;
     int32_t *bounds;
-    tm_listed_tile *list; /* or NULL */
+    tm_listed_tile *list; /* of work_tiles + 1 entries; or NULL */
     int64_t first_row;
     int32_t first_group, end_group;
     int32_t size; /* the rows, or k */

@@ -108,7 +108,7 @@ typedef struct {
     tm_pass passes[TM_MAX_PASSES];
     uint8_t group_start[TM_MAX_GROUPS + 1];
     uint8_t complex_columns; /* 1: two columns here are one row of B's scales */
-    uint8_t unused;
+    uint8_t is_turned;       /* by the back end's own choice */
 } tm_planes_product;
 
 typedef struct {

@@ -228,7 +228,7 @@ int64_t tm_listing_arguments(const tm_panel *panel, tm_listing *arguments) {
     arguments->out.bias = (tm_view){0};
     arguments->out.alpha = (tm_factor){0};
     const int64_t for_rest = makes_rest ? tm_min(job->m * job->n >> 16, panel->properties->multiprocessors) : 0;
-    return tm_max(tm_divide_up(arguments->work_tiles, TM_SUPPORT_THREADS), tm_max(for_rest, 1));
+    return tm_max(tm_divide_up(arguments->work_tiles + 1, TM_SUPPORT_THREADS), tm_max(for_rest, 1));
 }
 
 static tm_view partials_of(const tm_panel *panel) {
@@ -265,7 +265,8 @@ void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments) 
                                                  .groups = groups_of(panel)},
                                      .a_plane_stride = region_of(panel, false).plane_stride,
                                      .b_plane_stride = region_of(panel, true).plane_stride,
-                                     .complex_columns = plan->recipe->parts > 1};
+                                     .complex_columns = plan->recipe->parts > 1,
+                                     .is_turned = job->is_swapped};
     if (arguments->product.groups.list)
         arguments->product.schedule.work_tiles = (uint32_t)tm_listed_tiles(plan, tm_extent_of(job));
     if (job->gate) {

@@ -80,7 +80,7 @@ static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupanc
                  (terms->reader_clocks + terms->straddling_reader_clocks * shared.rows * shared.straddling) *
                      fill->most_readers);
     if (recipe->method == TM_METHOD_SPLIT_IN_KERNEL) {
-        const double boxes = whole(s->rows / 32) + whole(s->cols / 32);
+        const double boxes = whole(s->cols / 32);
         const double multiplying = terms->splitter_arithmetic * arithmetic + terms->splitter_conflict_clocks * boxes;
         const double splitting = terms->splitter_step_clocks + terms->splitter_row_clocks * kernel->tile_m +
                                  terms->splitter_box_clocks * boxes + terms->splitter_copying * copying;

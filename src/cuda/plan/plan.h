@@ -6,6 +6,8 @@
 #include "base/arithmetic.h"
 #include "cuda/plan/recipe.h"
 
+enum { TM_FEW_ROWS = 64 }; /* that fit the narrowest tile, if the product is turned */
+
 /* How one operand reaches the kernel. */
 typedef struct {
     bool packed;      /* through scratch memory */
@@ -50,9 +52,14 @@ static inline bool tm_skips_k_steps(const tm_plan *plan) {
     return !tm_splits_floats(plan->recipe) && (plan->a.k_major || plan->kernel->scheme != TM_SCHEME_tf32);
 }
 
+/* The kernels that take A through their registers, so that it may pay to give them B in its place. */
+static inline bool tm_gains_by_swapping(const tm_kernel *kernel) {
+    return kernel->family == TM_FAMILY_hopper && !(kernel->flags & TM_IS_GROUPED_TWIN) &&
+           (kernel->scheme == TM_SCHEME_tf32 || kernel->scheme == TM_SCHEME_f32);
+}
+
 static inline bool tm_stores_by_columns(const tm_query *query, const tm_plan *plan) {
-    return query->d_has_column_vectors && plan->kernel->family == TM_FAMILY_hopper &&
-           plan->kernel->scheme == TM_SCHEME_tf32 && !plan->writes_partials;
+    return query->d_has_column_vectors && tm_gains_by_swapping(plan->kernel) && !plan->writes_partials;
 }
 
 static inline bool tm_can_fold(const tm_kernel *kernel, const tm_recipe *recipe) {

@@ -6,7 +6,7 @@
 #include "cuda/plan/prepacked.h"
 #include "cuda/plan/quantised.h"
 
-static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 8, "tm_query has padding");
+static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 7, "tm_query has padding");
 
 static tm_source source_of(const tm_job *job, bool is_b) {
     const tm_operand x = is_b ? tm_operand_b(job) : tm_operand_a(job);
@@ -56,6 +56,7 @@ tm_query tm_query_of(const tm_job *job) {
                                                         : TM_GROUPS_OF_ROWS,
                       .gate = (uint8_t)job->gate,
                       .picks_rows = job->rows,
+                      .is_swapped = job->is_swapped,
                       .d_has_column_vectors = has_column_vectors(job),
                       .adds_matrix = job->c.type || job->bias.row_stride,
                       .scale_form = job->is_quantised ? tm_scale_form_of(job) : TM_NOT_QUANTISED};

@@ -52,7 +52,8 @@ typedef struct {
     bool picks_rows;
     bool d_has_column_vectors; /* it is stored by aligned columns, of whole vectors */
     bool adds_matrix;          /* C, or a bias whose rows differ */
-    uint8_t scale_form, unused[8];
+    bool is_swapped;
+    uint8_t scale_form, unused[7];
 } tm_query;
 
 tm_query tm_query_of(const tm_job *job);

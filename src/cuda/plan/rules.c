@@ -112,7 +112,7 @@ void tm_set_splits(const tm_query *query, tm_plan *plan, int64_t splits) {
 
 int64_t tm_most_splits(const tm_query *query, const tm_plan *plan) {
     if (!(plan->kernel->flags & TM_SPLITS_K) || query->batch_invariant) return 1;
-    if (query->d_has_column_vectors) return 1; /* slices are added along rows */
+    if (query->is_swapped && query->whole.n > TM_FEW_ROWS) return 1; /* slices are added along rows */
     return tm_max(tm_min(query->k * plan->recipe->parts / (2 * (int64_t)plan->kernel->tile_k), TM_MAX_SPLITS), 1);
 }
 

@@ -43,7 +43,8 @@ tm_scratch tm_lay_out_scratch(const tm_query *query, const tm_plan *plan, tm_ext
     if (query->grouping)
         scratch.bounds_offset_bytes = reserve(&scratch, TILEMM_I32, panel.batch + 1, 1, 1, 1).offset_bytes;
     if (query->grouping == TM_GROUPS_OF_ROWS)
-        scratch.list_offset_bytes = reserve(&scratch, TILEMM_I32, 4, tm_listed_tiles(plan, panel), 1, 1).offset_bytes;
+        scratch.list_offset_bytes =
+            reserve(&scratch, TILEMM_I32, 4, tm_listed_tiles(plan, panel) + 1, 1, 1).offset_bytes;
     if (scratch.bytes) scratch.bytes += TM_SCRATCH_ALIGNMENT; /* a caller's workspace may start anywhere */
     return scratch;
 }

@@ -8,7 +8,7 @@
 
 #include "cuda/plan/cost.h"
 
-enum { FINALISTS = 3 };
+enum { FINALISTS = 3, LEAST_INVARIANT_SLICE_K = 512, MOST_INVARIANT_SPLITS = 64 };
 static const double finalist_margin = 1.15; /* over the best of the first round */
 static const double rise = 1.1;             /* in price, that ends a series of plans */
 
@@ -263,6 +263,7 @@ static ranking first_round(search *s, const candidate *candidates, int count) {
 }
 
 static bool is_candidate(const tm_query *query, const tm_device_properties *properties, const tm_kernel *kernel) {
+    if (query->is_swapped && !tm_gains_by_swapping(kernel)) return false;
     /* Where there is wgmma, mma.sync has one advantage: it reads tf32 that is not K-major. */
     const bool saves_transposing = kernel->scheme == TM_SCHEME_tf32 && !(query->a.k_major && query->b.k_major);
     if (kernel->family == TM_FAMILY_mma && properties->has_wgmma && !saves_transposing) return false;
@@ -296,11 +297,13 @@ static tm_plan search_kernels(const tm_query *query, const tm_device_properties 
     return best;
 }
 
+static int64_t unswapped_n(const tm_query *query) { return query->is_swapped ? query->whole.m : query->whole.n; }
+
 /* Batch invariance may not look at m. It takes the arithmetic that is cheapest for a tall product of this n and k, and
  * leaves only the tile to choose. */
 static const tm_kernel *invariant_arithmetic(const tm_query *query, const tm_device_properties *properties) {
     const tm_source aligned = {true, true, true, true, true, false};
-    const tm_extent tall = {4096, query->whole.n, 1};
+    const tm_extent tall = {4096, unswapped_n(query), 1};
     const tm_query typical = {.whole = tall,
                               .part = tall,
                               .k = query->k,
@@ -316,7 +319,40 @@ static const tm_kernel *invariant_arithmetic(const tm_query *query, const tm_dev
     return search_kernels(&typical, properties, NULL, true).kernel;
 }
 
+/* The fewest slices with which a few rows, turned, keep most of the chip busy. */
+static int invariant_splits(const tm_query *query, const tm_device_properties *properties) {
+    const double enough = 0.72, tiles = whole((double)unswapped_n(query) / 128) / properties->multiprocessors;
+    const int most = (int)tm_min(query->k / LEAST_INVARIANT_SLICE_K, MOST_INVARIANT_SPLITS);
+    int splits = 1;
+    while (splits < most && tiles * splits < enough * whole(tiles * splits)) splits++;
+    return splits;
+}
+
+/* Planes in scratch would make a few rows many times slower. So f32 is split in the kernel, and k by n and k alone. */
+static tm_plan search_invariant_f32(const tm_query *query, const tm_device_properties *properties) {
+    tm_plan best = {.seconds = INFINITY};
+    const int splits = invariant_splits(query, properties);
+    for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + TM_PRICED_KERNEL_COUNT; kernel++) {
+        if (kernel->scheme != TM_SCHEME_f32 || !is_candidate(query, properties, kernel)) continue;
+        tm_forcing forced = tm_only_kernel(kernel);
+        forced.splits = splits;
+        for (int in_cluster = 0; in_cluster <= (splits > 1); in_cluster++) {
+            forced.reduces_in_cluster = in_cluster;
+            const tm_plan plan = tm_search_kernel(query, properties, &forced, NULL);
+            if (!best.kernel || plan.seconds < best.seconds) best = plan;
+        }
+    }
+    return best;
+}
+
 tm_plan tm_search(const tm_query *query, const tm_device_properties *properties) {
-    return search_kernels(query, properties, query->batch_invariant ? invariant_arithmetic(query, properties) : NULL,
-                          false);
+    const tm_kernel *like = query->batch_invariant ? invariant_arithmetic(query, properties) : NULL;
+    if (like && like->family == TM_FAMILY_hopper && query->a_type == TILEMM_F32 && like->scheme != TM_SCHEME_tf32)
+        return search_invariant_f32(query, properties);
+    if (like && query->is_swapped) { /* other kernels do not promise the same bits when turned */
+        tm_plan never = tm_simplest_plan(query, like);
+        never.seconds = INFINITY;
+        return never;
+    }
+    return search_kernels(query, properties, like, false);
 }

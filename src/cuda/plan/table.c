@@ -12,22 +12,23 @@
 const tm_scheme_row tm_schemes[] = {[TM_SCHEME_direct] = {TM_METHOD_NATIVE, TM_SERVES_STRICT}, TM_SCHEMES(SCHEME)};
 
 /* A stage is 128 bytes of k. */
-#define HOPPER(scheme_, m, n, suffix, stages, blocks)                                                                  \
+#define HOPPER(scheme_, m, n, suffix, blocks)                                                                          \
     .name = "hopper_" #scheme_ "_" #m "x" #n #suffix, .scheme = TM_SCHEME_##scheme_, .pipe = TM_PIPE_WGMMA,            \
-    .family = TM_FAMILY_hopper,                                                                                        \
-    .layouts = TM_READS_MN_MAJOR_##scheme_             ? TM_ANY_LAYOUT                                                 \
-               : TM_SCHEME_##scheme_ == TM_SCHEME_tf32 ? TM_NT | TM_TT                                                 \
+    .family = TM_FAMILY_hopper, TILE(m, n, 128 / TM_BYTES_OF_##scheme_),                                               \
+    .threads = TM_HOPPER_THREADS(m, TM_SPLITS_IN_KERNEL_##scheme_), .resident_blocks = (blocks)
+#define ROW_HOPPER(scheme, m, n, suffix, stages, blocks)                                                               \
+    {HOPPER(scheme, m, n, suffix, blocks), .image = TM_IMAGE_hopper_##scheme,                                          \
+     .layouts = TM_READS_MN_MAJOR_##scheme             ? TM_ANY_LAYOUT                                                 \
+                : TM_SCHEME_##scheme == TM_SCHEME_tf32 ? TM_NT | TM_TT                                                 \
                                                        : TM_NT,                                                        \
-    TILE(m, n, 128 / TM_BYTES_OF_##scheme_), .threads = TM_HOPPER_THREADS(m, TM_SPLITS_IN_KERNEL_##scheme_),           \
-    .shared_bytes = TM_HOPPER_SHARED_BYTES(m, n, stages), .resident_blocks = (blocks)
-#define ROW_HOPPER(scheme, m, n, ...)                                                                                  \
-    {HOPPER(scheme, m, n, __VA_ARGS__), .image = TM_IMAGE_hopper_##scheme,                                             \
      .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | (TM_HOPPER_CLUSTER_REDUCES(n) ? TM_CLUSTER_REDUCES : 0) |               \
-              (TM_HOPPER_OVERLAPS(n) ? TM_OVERLAPS : 0) | (TM_HAS_CP_ASYNC_PATH_##scheme ? TM_HAS_CP_ASYNC_PATH : 0)},
-#define ROW_GROUPED(scheme, ...)                                                                                       \
-    {HOPPER(scheme, __VA_ARGS__), .image = TM_IMAGE_hopper_grouped_##scheme,                                           \
-     .flags =                                                                                                          \
-         TM_NEEDS_VECTORS | TM_WALKS_GROUPS | TM_IS_GROUPED_TWIN | (TM_PRODUCTS_OF_##scheme == 1 ? TM_FUSES : 0)},
+              (TM_HOPPER_OVERLAPS(n) ? TM_OVERLAPS : 0) | (TM_HAS_CP_ASYNC_PATH_##scheme ? TM_HAS_CP_ASYNC_PATH : 0),  \
+     .shared_bytes = TM_HOPPER_SHARED_BYTES(m, n, stages)},
+#define ROW_GROUPED(scheme, m, n, suffix, stages, blocks)                                                              \
+    {HOPPER(scheme, m, n, suffix, blocks), .image = TM_IMAGE_hopper_grouped_##scheme,                                  \
+     .layouts = TM_READS_MN_MAJOR_##scheme && !TM_GROUPED_K_MAJOR_ONLY(n) ? TM_ANY_LAYOUT : TM_NT,                     \
+     .flags = TM_NEEDS_VECTORS | TM_WALKS_GROUPS | TM_IS_GROUPED_TWIN | (TM_PRODUCTS_OF_##scheme == 1 ? TM_FUSES : 0), \
+     .shared_bytes = TM_HOPPER_SHARED_BYTES(m, n, stages) + TM_DEALT_BYTES},
 
 /* ldmatrix cannot transpose bytes. */
 #define ROW_MMA(scheme_, m, n, k, warps_m, warps_n, stages, blocks)                                                    \

@@ -9,6 +9,8 @@
 #include "cuda/runtime/residues.h"
 #include "job/canonical.h"
 
+enum { LEAST_SWAPPED_ELEMENTS = 1 << 19 }; /* of B, so that the gain repays a second plan */
+
 typedef struct {
     tm_target to;
     const tm_job *job;
@@ -40,19 +42,33 @@ static double usual_seconds(const tm_context *context, const tm_job *job, tm_pla
     return tm_plan_job(context, job, &query, plan) == TILEMM_OK ? plan->seconds : INFINITY;
 }
 
-/* Hopper reads an MN-major tf32 operand in place only as A. The choice shows in the bits, so it ignores any limit. */
+/* Hopper reads MN-major tf32 in place only as A, and splits f32 fastest as A. */
+static bool may_gain_by_swapping(const tm_context *context, const tm_job *job) {
+    if (job->a.type != TILEMM_F32 || job->accuracy == TILEMM_ACCURACY_STRICT || !context->properties.has_wgmma)
+        return false;
+    if (!job->k || job->is_quantised || job->groups.ends || job->triangle) return false;
+    if (job->whole_m <= TM_FEW_ROWS)
+        return job->whole_n > TM_FEW_ROWS && (job->kernel || job->whole_n >= LEAST_SWAPPED_ELEMENTS / job->k);
+    return job->accuracy == TILEMM_ACCURACY_TF32 && job->b.col_stride == 1 && job->d.col_stride == 1 &&
+           !job->batch_invariant;
+}
+
+/* The choice may show in the bits, so it ignores any limit. A forced kernel turns what it can. */
 const tm_job *tm_best_way_round(const tm_context *context, const tm_job *job, tm_job *turned) {
-    if (job->accuracy != TILEMM_ACCURACY_TF32 || job->a.type != TILEMM_F32 || !context->properties.has_wgmma ||
-        !job->k || job->batch_invariant || job->groups.ends || job->b.flags & TILEMM_PACKED || job->b.col_stride != 1 ||
-        job->whole_m == 1)
-        return job;
+    if (!may_gain_by_swapping(context, job)) return job;
     tm_plan plan, other;
     *turned = *job;
     tm_turn(turned);
-    const tm_query query = tm_query_of(turned);
+    tm_tidy_operands(turned, true);
+    turned->is_swapped = true;
     const double seconds = usual_seconds(context, turned, &other);
-    if (seconds == INFINITY || other.a.packed || other.splits > 1 || !tm_stores_by_columns(&query, &other)) return job;
-    return seconds < usual_seconds(context, job, &plan) || job->kernel ? turned : job;
+    if (seconds == INFINITY || !tm_gains_by_swapping(other.kernel)) return job;
+    if (job->whole_m > TM_FEW_ROWS) {
+        const tm_query query = tm_query_of(turned);
+        if (other.a.packed || other.splits > 1 || !tm_stores_by_columns(&query, &other)) return job;
+    }
+    if (job->kernel) return job->batch_invariant && other.kernel->scheme != TM_SCHEME_f32 ? job : turned;
+    return seconds < usual_seconds(context, job, &plan) ? turned : job;
 }
 
 /* The panel from this batch, row and column on. `part` becomes its job. */

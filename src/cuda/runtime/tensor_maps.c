@@ -34,15 +34,13 @@ static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
                  promotion, 0);
 }
 
-/* The same rows, for boxes of which only the first few are present. TMA leaves out what is past the end of a dimension,
- * so the second has only one box, and the third has a row's stride too. A box at y = box_rows - present, z = first row
- * + present then starts at that row, and ends early. No address before the real data is ever used. */
+/* The same rows, for boxes that hold only some. TMA leaves out what is outside a dimension, so the second has only one
+ * box, and the third has a row's stride too. A box at y, z starts at row y + z, and lacks its last y rows or, if y is
+ * negative, its first -y. */
 static tensor ragged(tensor t, int64_t rows) {
-    const int64_t stride = t.outer_stride ? t.outer_stride : tm_round_up(t.inner, 16);
-    t.data = (const char *)t.data - t.box_rows * stride * t.bytes;
     t.outer = t.box_rows;
     t.layers = rows + 1;
-    t.outer_stride = t.layer_stride = stride;
+    t.outer_stride = t.layer_stride = t.outer_stride ? t.outer_stride : tm_round_up(t.inner, 16);
     return t;
 }
 

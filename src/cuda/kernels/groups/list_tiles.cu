@@ -87,6 +87,6 @@ extern "C" __global__ void __launch_bounds__(threads) list_tiles(const __grid_co
         listed = starts[threads];
     }
     if (index == 0) p.bounds[p.end_group - p.first_group] = last_bound;
-    if (p.list && index < p.work_tiles) p.list[index] = tile;
+    if (p.list && index <= p.work_tiles) p.list[index] = tile;
     if (p.sum_type && last_bound < p.size) make_rest(p, last_bound);
 }

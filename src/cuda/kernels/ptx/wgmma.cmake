@@ -2,7 +2,8 @@
 #
 #     wgmma<Variant>(input_tag, acc, a_descriptor, b_descriptor, add)     acc = A B, plus acc if `add`
 #
-# Bit 0 of Variant is about A and bit 1 about B: "MN-major" for 16-bit inputs, "unsigned" or "e5m2" for bytes.
+# Bit 0 of Variant is about A and bit 1 about B: "MN-major" for 16-bit inputs, "unsigned" or "e5m2" for bytes. For tf32 and
+# bf16, A may also be four registers.
 set(text "#pragma once\n#include \"cuda/kernels/common/scheme.cuh\"\n")
 foreach(width 64 96 112 128 144 160 176 192 224 256)
     foreach(input bf16 f16 tf32 int8 fp8)
@@ -43,15 +44,21 @@ foreach(width 64 96 112 128 144 160 176 192 224 256)
             math(EXPR variant "${variant} + 1")
         endforeach()
         string(APPEND text "}\n")
-        if(input STREQUAL tf32)
-            math(EXPR a2 "${a} + 3")
-            math(EXPR a3 "${a} + 4")
-            math(EXPR a4 "${a} + 5")
-            string(APPEND text "__device__ __forceinline__ void wgmma_from_registers(tf32_input, float (&d)[${a}], "
-                   "const uint32_t (&a)[4], uint64_t b, int add) {\n    asm volatile(\"{ .reg .pred p; "
-                   "setp.ne.b32 p, %${add}, 0; wgmma.mma_async.sync.aligned.m64n${width}k8.f32.tf32.tf32 {${registers}}, "
-                   "{%${a}, %${a2}, %${a3}, %${a4}}, %${b}, p, 1, 1; }\" : ${outputs} : \"r\"(a[0]), \"l\"(b), "
-                   "\"r\"(add), \"r\"(a[1]), \"r\"(a[2]), \"r\"(a[3]));\n}\n")
+        if(input STREQUAL tf32 OR input STREQUAL bf16)
+            math(EXPR a1 "${a} + 3")
+            math(EXPR a2 "${a} + 4")
+            math(EXPR a3 "${a} + 5")
+            math(EXPR mn_major "${a} + 6")
+            set(form "k8.f32.tf32.tf32|")
+            if(input STREQUAL bf16)
+                set(form "k16.f32.bf16.bf16|, %${mn_major}")
+            endif()
+            string(REGEX MATCH "([^|]*)\\|(.*)" ignored "${form}")
+            string(APPEND text "template <int Variant> __device__ __forceinline__ void wgmma(${input}_input, "
+                   "float (&d)[${a}], const uint32_t (&a)[4], uint64_t b, int add) {\n    asm volatile(\"{ .reg .pred p; "
+                   "setp.ne.b32 p, %${add}, 0; wgmma.mma_async.sync.aligned.m64n${width}${CMAKE_MATCH_1} {${registers}}, "
+                   "{%${a}, %${a1}, %${a2}, %${a3}}, %${b}, p, 1, 1${CMAKE_MATCH_2}; }\" : ${outputs} : \"r\"(a[0]), "
+                   "\"l\"(b), \"r\"(add), \"r\"(a[1]), \"r\"(a[2]), \"r\"(a[3]), \"n\"(Variant / 2));\n}\n")
         endif()
     endforeach()
 endforeach()

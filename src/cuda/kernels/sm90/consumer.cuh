@@ -19,7 +19,7 @@ template <class S> struct consumer {
     const tm_hopper_product &launch;
     uint32_t warp;
     main_loop<S> loop;
-    deferred_store<typename S::narrow, S::acc_count, S::is_grouped, S::transposes> out;
+    deferred_store<typename S::narrow, S::acc_count, S::is_grouped, S::transposes_d> out;
 
     DEVICE consumer(const tm_hopper_product &launch_, uint32_t base, uint32_t warp_, uint32_t verdict)
         : launch(launch_), warp(warp_), loop({launch_, {base}, warp_ / 4}, verdict),
@@ -28,10 +28,14 @@ template <class S> struct consumer {
     DEVICE const tm_product &product() const { return launch.planes.product; }
 
     DEVICE void run_pass(acc_array_of<S> &acc, const work<S> &w) {
-        if constexpr (S::is_integer || S::reads_mn_major) {
+        if constexpr (S::splits_itself) {
+            loop.multiply(acc, w);
+        } else if constexpr (S::transposes_a) {
+            product().a.flags &TM_K_MAJOR ? loop.template run<0>(acc, w, out) : multiply_transposing(loop, acc, w, out);
+        } else if constexpr (S::is_integer || S::reads_mn_major) {
             run_variant<S>(product(), loop, acc, w, out);
         } else {
-            product().a.flags &TM_K_MAJOR ? loop.template run<0>(acc, w, out) : multiply_transposing(loop, acc, w, out);
+            loop.template run<0>(acc, w, out);
         }
     }
 

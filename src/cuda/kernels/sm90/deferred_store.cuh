@@ -20,13 +20,6 @@ DEVICE const tm_hopper_extended &extended(const tm_hopper_product &launch) {
     return reinterpret_cast<const tm_hopper_extended &>(launch);
 }
 
-// The coordinates, in a ragged map (runtime/tensor_maps.c), of a box of which only the first rows are present.
-struct ragged_box {
-    int y, z;
-
-    DEVICE ragged_box(int first_row, int present, int box_rows) : y(box_rows - present), z(first_row + present) {}
-};
-
 // Narrow is D's 16-bit type if it may have one, or else the type of the accumulators.
 template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> struct deferred_store {
     static constexpr int capacity = Count / 2; // all of a 16-bit result, or half of a 32-bit one
@@ -53,15 +46,14 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
 
     DEVICE int rows_left() const { return (IsGrouped ? end_row : int(product().m)) - row; }
 
+    // In a ragged map (runtime/tensor_maps.c), a box can leave out its last rows unless the first 16 hold its end.
+    DEVICE bool is_ragged() const { return IsGrouped && product().groups.list; }
+    DEVICE bool suits_tma(int first_col) const { return first_col < tma_cols && !(is_ragged() && end_row < 16); }
+
     DEVICE void store_by_tma(int first_col) const {
-        const bool is_ragged = IsGrouped && product().groups.list;
-        const ragged_box box(row, min(rows_left(), 16), 16);
-        if (elect_one_lane())
-            tma_store(launch.d_map, transposes() ? row : first_col,
-                      transposes() ? first_col
-                      : is_ragged  ? box.y
-                                   : row,
-                      is_ragged ? box.z : batch, buffer(), launch.d_streams);
+        const int left_out = max(16 - rows_left(), 0);
+        const int y = transposes() ? first_col : is_ragged() ? left_out : row, z = is_ragged() ? row - left_out : batch;
+        if (elect_one_lane()) tma_store(launch.d_map, transposes() ? row : first_col, y, z, buffer(), launch.d_streams);
     }
 
     // A last chunk that would be short starts earlier instead, and stores some columns a second time.
@@ -147,7 +139,7 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
         tma_store_wait<1>();
         __syncwarp();
         write_buffer(lane, next);
-        const bool by_tma = col < tma_cols;
+        const bool by_tma = suits_tma(col);
         if (by_tma) publish_shared_writes();
         __syncwarp();
         if (by_tma) {
@@ -160,7 +152,9 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
                 is_narrow() ? store_by_hand<uint16_t>(lane) : store_by_hand<uint32_t>(lane);
             sent += by_sectors;
         }
-        col += (first_word(next + 1) - first_word(next)) * (is_narrow() ? 4 : 2);
+        const bool is_halved = IsGrouped && capacity % (2 * chunk_words) && is_narrow() && extended(launch).gate;
+        col +=
+            (is_halved ? capacity / 2 - chunk_words : first_word(next + 1) - first_word(next)) * (is_narrow() ? 4 : 2);
         next++;
     }
 
@@ -171,7 +165,7 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
 
     // A main loop that is short of registers uses these two: the first after put(), and the second in place of flush().
     DEVICE void flush_unless_by_tma() {
-        if (col + (chunks - 1) * chunk_cols() >= tma_cols) flush();
+        if (!suits_tma(col + (chunks - 1) * chunk_cols())) flush();
         chunks -= next;
     }
 
@@ -207,9 +201,14 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
         if constexpr (sizeof(Narrow) == 2) {
             if (is_narrow()) {
 #pragma unroll
-                for (int i = 0; i < capacity; i++)
-                    words[i] = 2 * i < Given ? packed_pair(Rounded(), acc[2 * i % Given], acc[2 * i % Given + 1]) : 0;
-                return expect_chunks(most_chunks * Given / Count);
+                for (int i = 0; i < capacity; i++) {
+                    constexpr int pairs = Given / 2, chunks_given = (pairs + chunk_words - 1) / chunk_words;
+                    const bool starts_earlier = Given < Count && i / chunk_words == chunks_given - 1;
+                    const int pair = starts_earlier ? pairs - chunk_words + i % chunk_words : i;
+                    words[i] =
+                        pair < pairs ? packed_pair(Rounded(), acc[2 * pair % Given], acc[2 * pair % Given + 1]) : 0;
+                }
+                return expect_chunks((Given / 2 + chunk_words - 1) / chunk_words);
             }
         }
 #pragma unroll

@@ -22,6 +22,7 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch_pieces(const tm_h
     pdl_wait();
     const int planes = planes_to_fetch<S>(p.meta);
     if (!planes) return;
+    if (IsB) tiles.deal_first();
     do {
         const work<S> w = tiles.current();
         const auto is_wanted = [&](int at) {
@@ -42,7 +43,8 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch_pieces(const tm_h
                 const int present = min(w.end_k - k, S::tile_k);
 #pragma unroll 1
                 for (int plane = 0; plane < planes; plane++, r.advance()) {
-                    const ragged_box box(plane * int(p.k) + k, present, S::tile_k);
+                    const int y = cuts_k ? present - S::tile_k : k; // a ragged map puts zeros first
+                    const int z = !cuts_k ? layer + plane : present ? plane * int(p.k) + k : 0;
                     const uint32_t to = r.data() + (IsB ? S::b_offset : 0) + my_turn * how.piece_mn * 128;
                     barrier_wait(r.empty(), r.phase ^ 1);
                     __syncwarp();
@@ -51,15 +53,12 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch_pieces(const tm_h
                     for (int i = 0; i < pieces / sharers; i++)
                         tma_load<Multicast>(to + i * sharers * how.piece_mn * 128,
                                             (IsB ? launch.b_maps : launch.a_maps)[0], k_major ? k : firsts[i],
-                                            k_major  ? firsts[i]
-                                            : cuts_k ? box.y
-                                                     : k,
-                                            cuts_k ? box.z : layer + plane, r.full(), receivers,
+                                            k_major ? firsts[i] : y, z, r.full(), receivers,
                                             is_leader && firsts[i] >= 0);
                 }
             }
         }
-    } while (tiles.next());
+    } while (tiles.template next<IsB>());
     if (!IsB) await_partners(c, r);
 }
 

@@ -3,13 +3,14 @@
 // The build compiles this file once for each scheme, as TM_SCHEME, and for its grouped kernels as TM_GROUPED_SCHEME.
 //
 // Shared memory:  stages x { A: tile_m rows, B: tile_n rows }    128 bytes of k a row, 128-byte swizzle
-//                 with f32 stages, three planes of the same shape  see splitter.cuh
+//                 with f32 stages, three planes of B               see splitter.cuh
 //                 two 2 KB buffers for each consumer warp          see deferred_store.cuh
 //                 a row for each consumer                          the bias of its columns
 //                 full[stages], empty[stages]                      barriers
+//                 in a grouped kernel, slots for listed tiles      see tile_scheduler.cuh
 // With split floats, successive stages hold the same k of successive planes.
 // full[s] completes when all of stage s has been delivered, whichever block of the cluster asked for it.
-// empty[s] completes when every consumer (or splitter) warp of the cluster has read its own block's stage s.
+// empty[s] completes when every consumer and splitter warp of the cluster has read its own block's stage s.
 #include "cuda/kernels/sm90/consumer.cuh"
 #include "cuda/kernels/sm90/grouped_producer.cuh"
 #include "cuda/kernels/sm90/quantised_consumer.cuh"
@@ -31,13 +32,14 @@ template <class S> DEVICE void init_barriers(const tm_hopper_product &launch, ri
         }
         if constexpr (S::splits_itself)
             if (warp == 2) plane_slots<S>{r.base}.init();
+        if constexpr (S::is_grouped)
+            if (warp == 3) tile_scheduler<S>{launch}.init();
         barrier_publish();
     }
 }
 
 template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
-    extern __shared__ __align__(1024) uint8_t shared[];
-    const ring<S> r{shared_address(shared)};
+    const ring<S> r{shared_base()};
     const tm_product &p = launch.planes.product;
     const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that it is the same in all lanes
     if constexpr (S::has_residues) {
@@ -46,7 +48,7 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     }
     if constexpr (S::is_grouped) {
         if (p.groups.bounds) pdl_wait();
-        if (!tile_scheduler<S>{launch}.has_tile()) return;
+        if (!tile_scheduler<S>{launch}.has_first()) return;
     }
 
     // With two consumers, registers go from the other warpgroups to them.

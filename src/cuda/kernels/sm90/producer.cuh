@@ -25,7 +25,7 @@ template <class S> DEVICE int planes_to_fetch(const tm_meta &meta) {
 template <class S, bool IsB, bool Multicast> DEVICE void fetch(const tm_hopper_product &launch, ring<S> r) {
     constexpr int mn_size = IsB ? S::tile_n : S::tile_m, least_multicast = Multicast ? 2 : 1;
     constexpr int box = S::tile_k; // rows in a box of an MN-major operand
-    constexpr int most_pieces = S::reads_mn_major || (S::transposes && !IsB)
+    constexpr int most_pieces = S::reads_mn_major || (S::transposes_a && !IsB)
                                     ? ((mn_size + box - 1) / box + least_multicast - 1) / least_multicast
                                     : 1;
     const tm_product &p = launch.planes.product;

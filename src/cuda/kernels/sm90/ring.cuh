@@ -1,25 +1,36 @@
 // What all warps of the Hopper kernel share: the places in shared memory that hopper.cu maps.
 #pragma once
 
+#include "cuda/abi/grouped.h"
 #include "cuda/abi/variants.h"
 #include "cuda/kernels/common/scheme.cuh"
 #include "cuda/kernels/sm90/deferred_store.cuh"
 
-// A scheme that splits in the kernel keeps three stages' worth of planes after its ring.
+DEVICE uint32_t shared_base() {
+    extern __shared__ __align__(1024) uint8_t shared[];
+    return shared_address(shared);
+}
+
+// A scheme that splits in the kernel gives up some stages for B's planes.
 template <class Scheme, int TileM, int TileN, int Stages, bool IsGrouped = false> struct shape : Scheme {
     static constexpr bool is_grouped = IsGrouped;
+    static constexpr bool reads_mn_major = Scheme::reads_mn_major && !(IsGrouped && TM_GROUPED_K_MAJOR_ONLY(TileN));
     static constexpr bool fuses = IsGrouped && Scheme::method == TM_METHOD_NATIVE; // rows by index
     static constexpr bool has_gate = fuses && TileN >= 128 && (!Scheme::is_integer || Scheme::input::is_quantised);
-    static constexpr bool transposes = Scheme::id == TM_SCHEME_tf32; // an MN-major A, and a D that is by columns
+    static constexpr bool transposes_a = Scheme::id == TM_SCHEME_tf32;
+    static constexpr bool transposes_d = !IsGrouped && (transposes_a || Scheme::splits_itself);
     static constexpr bool reduces_in_cluster = !IsGrouped && TM_HOPPER_CLUSTER_REDUCES(TileN);
     static constexpr int tile_m = TileM, tile_n = TileN, consumers = TileM / 64, acc_count = TileN / 2;
-    static constexpr int stages = Stages - (Scheme::splits_itself ? 3 : 0);
     static constexpr int b_offset = TileM * 128, stage_bytes = TM_HOPPER_STAGE_BYTES(TileM, TileN);
+    static constexpr int plane_bytes = Scheme::splits_itself ? TileN * 128 : 0;
+    static constexpr int stages = (Stages * stage_bytes - 3 * plane_bytes) / stage_bytes;
     static constexpr int planes_offset = stages * stage_bytes, buffers_offset = Stages * stage_bytes;
     static constexpr int bias_offset = buffers_offset + consumers * 8 * chunk_bytes,
                          bias_bytes = TileN > 128 ? 1024 : 512;
     static constexpr int barriers_offset = bias_offset + consumers * bias_bytes;
-    static constexpr int reader_warps = Scheme::splits_itself ? 4 : 4 * consumers; // of a stage
+    static constexpr int reader_warps = 4 * consumers + (Scheme::splits_itself ? 4 : 0); // of a stage
+    static constexpr int dealt_offset = TM_HOPPER_SHARED_BYTES(TileM, TileN, Stages);
+    static_assert(Stages + 2 <= TM_DEALT_TILES);
     static constexpr int producer_warp = 4 * consumers + (Scheme::splits_itself ? 4 : 0);
     static constexpr int copying_warps = consumers;             // of an operand that TMA cannot read
     using widened = shape<bf16x3_scheme, TileM, TileN, Stages>; // has the same ring and barriers

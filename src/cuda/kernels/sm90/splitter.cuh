@@ -1,5 +1,6 @@
-// f32 without `pack`: one warpgroup splits each stage of f32 into three bf16 planes in shared memory. That slows
-// the main loop, and saves writing and reading the planes, which is most of the time when m or n is small.
+// f32 without `pack`: one warpgroup splits each stage of B into three bf16 planes in shared memory, and the consumers
+// split A in their registers. That saves writing and reading the planes, which is most of the time when m or n is
+// small.
 //
 // A plane is laid out as a stage of bf16, so a step of 32 k fills half of it, and the halves are a double buffer.
 // written[half] completes when the four splitter warps have filled it; read[half] when every consumer warp has read it.
@@ -13,7 +14,7 @@ template <class S> struct plane_slots {
 
     DEVICE uint32_t half() const { return count % 2; }
     DEVICE uint32_t phase() const { return count / 2 % 2; }
-    DEVICE uint32_t plane(int index) const { return base + S::planes_offset + index * S::stage_bytes; }
+    DEVICE uint32_t plane(int index) const { return base + S::planes_offset + index * S::plane_bytes; }
     DEVICE uint32_t written() const { return base + S::barriers_offset + 16 * S::stages + 8 * half(); }
     DEVICE uint32_t read() const { return written() + 16; }
 
@@ -73,20 +74,20 @@ DEVICE void mark_too_wide(const tm_meta &meta, bool is_b, int batch, int mn) {
     meta.summary->verdict = TM_TOO_WIDE_FOR_BF16;
 }
 
-// One operand's part of a tile. Whichever way it is stored, a stage is boxes of 32 rows by 32 k, in rows of 128 bytes;
+// B's part of a tile. Whichever way it is stored, a stage is boxes of 32 rows by 32 k, in rows of 128 bytes;
 // a thread takes 8 neighbours from each box. Eight lanes take eight rows, and so meet no bank twice.
-template <class S, bool IsB> struct tile_splitter {
-    static constexpr int boxes = (IsB ? S::tile_n : S::tile_m) / 32, offset = IsB ? S::b_offset : 0;
+template <class S> struct tile_splitter {
+    static constexpr int boxes = S::tile_n / 32;
 
     const tm_product &p;
     const work<S> &w;
     const held_range &range;
-    const bool k_major = (IsB ? p.b : p.a).flags & TM_K_MAJOR;
-    const int first_mn = IsB ? w.col : w.row, inside = (IsB ? int(p.n) : w.end_row) - first_mn;
+    const bool k_major = p.b.flags & TM_K_MAJOR;
+    const int first_mn = w.col, inside = int(p.n) - first_mn;
     const uint32_t row = threadIdx.x % 128 / 32 * 8 + threadIdx.x % 8, octet = threadIdx.x / 8 % 4;
 
     DEVICE uint32_t source(uint32_t stage, int box, int value) const {
-        return stage + offset + box * 4096 + swizzled(row, 32 * octet + 4 * value);
+        return stage + S::b_offset + box * 4096 + swizzled(row, 32 * octet + 4 * value);
     }
 
     // Rows past the operand's end were not fetched, and are taken as zeros.
@@ -95,7 +96,7 @@ template <class S, bool IsB> struct tile_splitter {
     DEVICE void store(const plane_slots<S> &slots, int box, int plane, uint4 values) const {
         const uint32_t to = k_major ? box * 4096 + swizzled(row, slots.half() * 64 + 16 * octet)
                                     : box / 2 * 8192 + slots.half() * 4096 + swizzled(row, box % 2 * 64 + 16 * octet);
-        store_shared(slots.plane(plane) + offset + to, values);
+        store_shared(slots.plane(plane) + to, values);
     }
 
     // The quick way. Returns whether all values were ordinary, or NaN.
@@ -145,7 +146,7 @@ template <class S, bool IsB> struct tile_splitter {
 #pragma unroll 1
             for (unheld = k_major ? unheld != 0 : unheld; unheld; unheld &= unheld - 1) {
                 const int mn = 32 * box + (k_major ? row : 8 * octet + __ffs(unheld) - 1);
-                if (mn < inside) mark_too_wide(p.meta, IsB, w.tile.batch, first_mn + mn);
+                if (mn < inside) mark_too_wide(p.meta, true, w.tile.batch, first_mn + mn);
             }
         }
     }
@@ -163,7 +164,7 @@ template <class S, bool IsB> struct tile_splitter {
 template <class S> DEVICE void split_stages(const tm_hopper_product &launch, ring<S> r) {
     const tm_product &p = launch.planes.product;
     const sampled_shifts shifts(launch);
-    const held_range a_range(shifts, 0, p.meta.rules.top), b_range(shifts, 1, p.meta.rules.top);
+    const held_range range(shifts, 1, p.meta.rules.top);
     plane_slots<S> slots{r.base};
     tile_scheduler<S> tiles{launch};
     do {
@@ -172,12 +173,8 @@ template <class S> DEVICE void split_stages(const tm_hopper_product &launch, rin
         for (int step = 0; step < w.steps; step++, r.advance(), slots.count++) {
             barrier_wait(r.full(), r.phase);
             barrier_wait(slots.read(), slots.phase() ^ 1);
-            const tile_splitter<S, false> a{p, w, a_range};
-            const tile_splitter<S, true> b{p, w, b_range};
-            if (__builtin_expect(!(a.split_quickly(r.data(), slots) & b.split_quickly(r.data(), slots)), false)) {
-                a.split_carefully(r.data(), slots);
-                b.split_carefully(r.data(), slots);
-            }
+            const tile_splitter<S> b{p, w, range};
+            if (__builtin_expect(!b.split_quickly(r.data(), slots), false)) b.split_carefully(r.data(), slots);
             publish_shared_writes();
             __syncwarp();
             barrier_arrive_in_cluster(slots.written(), threadIdx.x % 32 == 0);

@@ -1,14 +1,93 @@
-// The Hopper kernel's main loop for f32 that the kernel splits itself.
+// The Hopper kernel's main loop for f32 that the kernel splits itself, 32 k at a time: A here, in registers, and B by
+// the splitters. While one consumer splits, the other has the tensor cores.
 //
-// Planes that the splitters make, 32 k at a time. The small products go first, and each step is added with
-// rounding. That addition undoes the operands' shifts too, as far as an f32 can hold their factor.
+// The small products go first, and each step is added with rounding. That addition undoes the operands' shifts too, as
+// far as an f32 can hold their factor.
 #pragma once
 
 #include "cuda/kernels/sm90/splitter.cuh"
 #include "cuda/kernels/sm90/stage_reader.cuh"
 
+// A lane's part of A in one step. In each of two k-steps it has four pairs: rows 0 and 8 at k = 0, then at k = 8.
+template <class S> struct lane_of_a {
+    const tm_product &p;
+    const work<S> &w;
+    const held_range range;
+    const uint32_t thread = thread_index(), row = thread / 32 * 16 + thread % 32 / 4;
+    const bool k_major = p.a.flags & TM_K_MAJOR;
+    const uint32_t offset = k_major ? swizzled(row, thread % 4 * 8 + row % 2 * 64)
+                                    : row / 32 * 4096 + swizzled(thread % 4 * 2, row % 32 * 4);
+
+    // Rows past the end were not fetched.
+    DEVICE bool is_inside(int h) const { return w.row + int(row) + 8 * h < w.end_row; }
+
+    // Odd rows of a K-major A load the second k-step first, so that no two lanes meet in a bank.
+    DEVICE void load(uint32_t stage, float (&values)[2][8]) const {
+        const uint32_t mine = stage + offset;
+        if (k_major) {
+#pragma unroll
+            for (int pair = 0; pair < 4; pair++) {
+                const float2 first = load_shared<float2>((mine ^ pair / 2 * 32) + pair % 2 * 1024),
+                             second = load_shared<float2>((mine ^ 64 ^ pair / 2 * 32) + pair % 2 * 1024);
+                values[0][2 * pair] = row % 2 ? second.x : first.x,
+                              values[0][2 * pair + 1] = row % 2 ? second.y : first.y;
+                values[1][2 * pair] = row % 2 ? first.x : second.x,
+                              values[1][2 * pair + 1] = row % 2 ? first.y : second.y;
+            }
+        } else {
+#pragma unroll
+            for (int i = 0; i < 16; i++)
+                values[i / 8][i % 8] =
+                    load_shared<float>((mine ^ i / 2 % 2 * 32 ^ i % 2 * swizzled(1, 0)) + i / 4 * 1024);
+        }
+    }
+
+    // For a lane that met an infinity, or a value whose row may need fixing up.
+    DEVICE void split_carefully(const float (&values)[2][8], uint32_t (&planes)[2][3][4]) const {
+        bool holds[2] = {true, true};
+#pragma unroll
+        for (int k_step = 0; k_step < 2; k_step++) {
+            float scaled[8];
+            uint4 split[3];
+#pragma unroll
+            for (int i = 0; i < 8; i++) {
+                holds[i / 2 % 2] &= range.holds(values[k_step][i]);
+                scaled[i] = times(values[k_step][i], range.factor);
+            }
+            split_eight<bf16x3>(scaled, split);
+            memcpy(planes[k_step], split, sizeof split);
+        }
+#pragma unroll 1
+        for (int h = 0; h < 2; h++)
+            if (!(h ? holds[1] : holds[0]) && is_inside(h))
+                mark_too_wide(p.meta, false, w.tile.batch, w.row + row + 8 * h);
+    }
+
+    DEVICE void split(const float (&values)[2][8], uint32_t (&planes)[2][3][4]) const {
+        const float factors[] = {is_inside(0) ? range.factor : 0, is_inside(1) ? range.factor : 0};
+        float largest = 0;
+        bool has_small = false;
+#pragma unroll
+        for (int pair = 0; pair < 8; pair++) {
+            const float *two = &values[pair / 4][pair % 4 * 2];
+            const float x = times(two[0], factors[pair % 2]), y = times(two[1], factors[pair % 2]);
+            uint32_t pairs[3];
+            bf16x3::split_pair(x, y, pairs);
+            largest = fmaxf(largest, fmaxf(fabsf(x), fabsf(y)));
+#pragma unroll
+            for (int plane = 0; plane < 3; plane++) planes[pair / 4][plane][pair % 4] = pairs[plane];
+        }
+        if (__builtin_expect(range.least != 0, false)) {
+#pragma unroll
+            for (int i = 0; i < 16; i++) has_small |= range.is_too_small(values[i / 8][i % 8]);
+        }
+        if (__builtin_expect(!(largest < range.too_large) || has_small, false)) split_carefully(values, planes);
+        __syncwarp();
+    }
+};
+
 template <class S> struct splitter_loop : stage_reader<S> {
-    using stage_reader<S>::launch, stage_reader<S>::r, stage_reader<S>::warpgroup;
+    using stage_reader<S>::launch, stage_reader<S>::r;
     plane_slots<S> slots{r.base};
     sampled_shifts shifts{launch};
 
@@ -16,41 +95,60 @@ template <class S> struct splitter_loop : stage_reader<S> {
 
     DEVICE void skip(const work<S> &w) {
 #pragma unroll 1
-        for (int step = 0; step < w.steps; step++, slots.count++) {
+        for (int step = 0; step < w.steps; step++, slots.count++, r.advance()) {
             barrier_wait(slots.written(), slots.phase());
+            releaser(launch, r.base).release(r.empty());
             barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
         }
     }
 
-    template <int Variant, class Store> DEVICE void run(acc_array_of<S> &acc, const work<S> &w, Store &) {
-        acc_array_of<S> part;
-        const int shift = shifts.of[0] + shifts.of[1], near_shift = min(max(shift, -126), 126);
-        const auto multiply_planes = [&](int a_plane, int b_plane, bool add) {
-            const uint32_t a = slots.plane(a_plane) + warpgroup * 8192, b = slots.plane(b_plane) + S::b_offset;
+    // A product that the host has turned takes its planes in the mirrored order, and so has the same bits.
+    template <bool IsMirrored, bool MnMajor>
+    DEVICE void multiply_planes(acc_array_of<S> &part, uint32_t (&a)[2][3][4]) const {
+        constexpr int order[6][2] = {{1, 1}, {2, 0}, {0, 2}, {0, 1}, {1, 0}, {0, 0}};
+        wgmma_begin();
 #pragma unroll
-            for (int i = 0; i < 2; i++)
-                wgmma<Variant>(bf16_input(), part, descriptor<Variant & 1>(a, 2 * slots.half() + i),
-                               descriptor<Variant / 2>(b, 2 * slots.half() + i), add || i);
-        };
+        for (int i = 0; i < 12; i++)
+            wgmma<2 * MnMajor>(bf16_input(), part, a[i % 2][order[i / 2][IsMirrored]],
+                               descriptor<MnMajor>(slots.plane(order[i / 2][!IsMirrored]), 2 * slots.half() + i % 2),
+                               i);
+        wgmma_commit();
+        wgmma_wait<0>();
+        pin(part);
+    }
+
+    template <bool IsMirrored, bool MnMajor> DEVICE void run(acc_array_of<S> &acc, const work<S> &w, float factor) {
+        const tm_product &p = launch.planes.product;
+        const lane_of_a<S> mine{p, w, {shifts, 0, p.meta.rules.top}};
+#pragma unroll 1
+        for (int step = 0; step < w.steps; step++, slots.count++, r.advance()) {
+            float values[2][8];
+            uint32_t planes[2][3][4];
+            barrier_wait(r.full(), r.phase);
+            mine.load(r.data(), values);
+            mine.split(values, planes);
+            releaser(launch, r.base).release(r.empty());
+#pragma unroll
+            for (int i = 0; i < 6; i++) pin(planes[i / 3][i % 3]);
+            barrier_wait(slots.written(), slots.phase());
+            acc_array_of<S> part;
+            multiply_planes<IsMirrored, MnMajor>(part, planes);
+            barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
+#pragma unroll
+            for (int i = 0; i < S::acc_count; i++) acc[i] = fmaf(part[i], factor, acc[i]);
+        }
+    }
+
+    DEVICE void multiply(acc_array_of<S> &acc, const work<S> &w) {
+        const int shift = shifts.of[0] + shifts.of[1], near_shift = min(max(shift, -126), 126);
+        const float factor = tm_power_of_two(-near_shift);
+        const bool k_major = launch.planes.product.b.flags & TM_K_MAJOR;
 #pragma unroll
         for (int i = 0; i < S::acc_count; i++) acc[i] = 0;
-#pragma unroll 1
-        for (int step = 0; step < w.steps; step++, slots.count++) {
-            barrier_wait(slots.written(), slots.phase());
-            pin(part);
-            wgmma_begin();
-            multiply_planes(1, 1, false);
-            multiply_planes(2, 0, true);
-            multiply_planes(0, 2, true);
-            multiply_planes(0, 1, true);
-            multiply_planes(1, 0, true);
-            multiply_planes(0, 0, true);
-            wgmma_commit();
-            wgmma_wait<0>();
-            barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
-            pin(part);
-#pragma unroll
-            for (int i = 0; i < S::acc_count; i++) acc[i] = fmaf(part[i], tm_power_of_two(-near_shift), acc[i]);
+        if (!S::is_grouped && launch.planes.is_turned) {
+            k_major ? run<true, false>(acc, w, factor) : run<true, true>(acc, w, factor);
+        } else {
+            k_major ? run<false, false>(acc, w, factor) : run<false, true>(acc, w, factor);
         }
         if (shift == near_shift) return;
 #pragma unroll

@@ -45,9 +45,8 @@ DEVICE void multiply_transposing(stage_reader<S> &reader, acc_array_of<S> &acc, 
             wgmma_begin();
 #pragma unroll
             for (int k_step = first; k_step < first + set; k_step++)
-                wgmma_from_registers(tf32_input(), acc, fragments[k_step % (2 * set)],
-                                     descriptor<false>(r.base + S::b_offset, k_step, reader.units_ahead(0)),
-                                     k_step || previous);
+                wgmma<0>(tf32_input(), acc, fragments[k_step % (2 * set)],
+                         descriptor<false>(r.base + S::b_offset, k_step, reader.units_ahead(0)), k_step || previous);
             wgmma_commit();
             wgmma_wait<1>();
             if (first == 0) producers.release(previous, previous);
