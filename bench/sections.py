@@ -172,7 +172,7 @@ def make_sections() -> dict[str, Section]:
         "quantised": Section(
             "FP8 and int8 with scales, and quantised weights",
             each(llama_layers(), "e4m3", scales="tensor,rows,blocks,groups")
-            + each(llama_layers(), "i8", scales="rows,zeros")
+            + each(llama_layers(), "i8", scales="rows,zeros,blocks")
             + each(llama_layers(), "bf16", weights="int4,int8"),
             ("--quick",),
         ),

@@ -16,12 +16,13 @@
     }
 
 /* The first ones reach each main loop of the kernels that take scales, and meet all their tiles and plans. */
-enum { TILED_MODES = 7 };
+enum { TILED_MODES = 8 };
 static const mode quantised_modes[] = {
     MODE(E4M3, E4M3, BF16, DEFAULT, SCALES(1, 0), SCALES(1, 0)),
     MODE(I8, I8, BF16, DEFAULT, SCALES(1, 0), SCALES(1, 0)),
     MODE(E4M3, E4M3, BF16, DEFAULT, SCALES(1, 128), SCALES(128, 128)),
     MODE(E5M2, E4M3, F32, DEFAULT, SCALES(1, 128), SCALES(1, 128)),
+    MODE(I8, I8, BF16, DEFAULT, SCALES(1, 128), SCALES(1, 128)),
     MODE(E4M3, E5M2, F16, FAST, SCALES(0, 0), SCALES(1, 0)),
     MODE(BF16, I8, BF16, DEFAULT, {0}, NIBBLES(false, 128)),
     MODE(F16, U8, F32, DEFAULT, {0}, ZEROS(1, 64)),
@@ -35,6 +36,7 @@ static const mode quantised_modes[] = {
     MODE(E4M3, E4M3, BF16, DEFAULT, SCALES(1, 32), SCALES(7, 20)),
     MODE(U8, I8, F32, DEFAULT, SCALES(0, 0), {0}),
     MODE(U8, U8, F16, DEFAULT, SCALES(16, 0), SCALES(1, 0)),
+    MODE(U8, U8, F32, DEFAULT, SCALES(1, 128), SCALES(128, 128)),
     MODE(U8, I8, F32, DEFAULT, ZEROS(0, 0), SCALES(1, 0)),
     MODE(I8, U8, BF16, DEFAULT, ZEROS(1, 0), ZEROS(1, 0)),
     MODE(I8, I8, F32, DEFAULT, SCALES(1, 128), ZEROS(1, 64)),

@@ -37,7 +37,12 @@ bool tm_takes_quantised(const tm_job *job, const tm_device_properties *propertie
         return tm_has_grouped_kernel(&query, properties);
     }
     if (tm_is_weights_only(job)) return true;
-    return tm_is_fp8(job->a.type) ? job->accuracy != TILEMM_ACCURACY_STRICT : form == TM_OUTER_SCALES;
+    return !tm_is_fp8(job->a.type) || job->accuracy != TILEMM_ACCURACY_STRICT;
+}
+
+static bool can_promote(const tm_kernel *kernel) {
+    if (kernel->scheme != TM_SCHEME_scaled_int8) return kernel->scheme == TM_SCHEME_fp8;
+    return kernel->tile_n <= PART_COLS && !(kernel->flags & TM_IS_GROUPED_TWIN);
 }
 
 const char *tm_objection_to_scales(const tm_query *query, const tm_kernel *kernel) {
@@ -47,7 +52,7 @@ const char *tm_objection_to_scales(const tm_query *query, const tm_kernel *kerne
         return tm_is_of_weights(query) ? NULL
                                        : "needs B along k, in aligned columns, and groups that are multiples of 32";
     if (form == TM_OTHER_SCALES) return "takes no zero points, and no scales that change within 128 of k";
-    if (form != TM_OUTER_SCALES && kernel->scheme != TM_SCHEME_fp8) return "takes no scales that change along k";
+    if (form != TM_OUTER_SCALES && !can_promote(kernel)) return "takes no scales that change along k";
     const bool has_parts = kernel->tile_n % PART_COLS == 0 || PART_COLS % kernel->tile_n == 0;
     if (form == TM_SCALES_BY_COLUMNS ? kernel->tile_n > PART_COLS : form == TM_SCALES_BY_PARTS && !has_parts)
         return "is too wide for these blocks of B";

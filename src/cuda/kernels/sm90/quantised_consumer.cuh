@@ -86,10 +86,19 @@ template <class S> struct quantised_consumer {
         return {int(w.tile.batch), w.row + int(warp) * 16, w.col};
     }
 
+    DEVICE void promote_integers(float (&x)[S::acc_count], const work<S> &w) {
+        out.flush();
+        promoting_loop<S> promoting(loop, 0);
+        promoting.multiply(x, w, place_of(w));
+        loop.r = promoting.r;
+    }
+
     DEVICE void multiply(float (&x)[S::acc_count], const work<S> &w) {
         if constexpr (promotes) {
             loop.multiply(x, w, place_of(w));
         } else if constexpr (S::is_integer) {
+            if constexpr (S::tile_n <= 128 && !S::is_grouped)
+                if (scales_vary_along_k(launch)) return promote_integers(x, w);
             acc_array_of<S> acc = {};
             run_variant<S>(launch.planes.product, loop, acc, w, out);
             out.flush();
