@@ -173,7 +173,7 @@ def make_sections() -> dict[str, Section]:
             "FP8 and int8 with scales, and quantised weights",
             each(llama_layers(), "e4m3", scales="tensor,rows,blocks,groups")
             + each(llama_layers(), "i8", scales="rows,zeros,blocks")
-            + each(llama_layers(), "bf16", weights="int4,int8"),
+            + each(llama_layers(), "bf16", weights="int4,mxfp4,int8,e4m3"),
             ("--quick",),
         ),
         "grouped": Section("the grouped products of mixtures of experts", experts(), ("--quick",)),

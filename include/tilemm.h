@@ -63,7 +63,9 @@ typedef enum {
     TILEMM_C64 = 9,   /* two F32: real, imaginary */
     TILEMM_C128 = 10, /* two F64 */
     TILEMM_E4M3 = 11, /* FP8 as OCP defines it: up to 448, with NaN but no infinity */
-    TILEMM_E5M2 = 12  /* up to 57344, with both */
+    TILEMM_E5M2 = 12, /* up to 57344, with both */
+    TILEMM_E2M1 = 13, /* FP4, in the low four bits of a byte; only for weights. MXFP4 has blocks of 32 x 1 */
+    TILEMM_E8M0 = 14  /* the scales of E2M1, and nothing else: the byte s is 2^(s - 127), and 255 is NaN */
 } tilemm_type;
 
 typedef enum {
@@ -96,7 +98,7 @@ enum {
     TILEMM_CONJUGATE = 1,  /* read this input conjugated; no effect on real types */
     TILEMM_HOST = 2,       /* `data` is a host pointer, though the queue is a GPU's; the call then blocks */
     TILEMM_POINTERS = 8,   /* `data` is an array of pointers, and batch b is behind the one at b batch_stride */
-    TILEMM_FOUR_BITS = 16, /* I8 whose values, and any zero points, lie from -8 to 7 */
+    TILEMM_FOUR_BITS = 16, /* I8 whose values, and any zero points, lie from -8 to 7; or E2M1 */
     TILEMM_PACKED = 32     /* made by tilemm_pack, in a layout of the library's own; only for B */
 };
 
@@ -129,7 +131,7 @@ typedef struct {
  * q = j / block_cols. A block size of 0 means all rows, or all columns, and blocks at the edges may be partial.
  * This struct never changes. */
 typedef struct {
-    tilemm_matrix scale; /* F32; absent for none */
+    tilemm_matrix scale; /* F32; absent for none. E2M1 values need one, in E8M0 */
     tilemm_matrix zero;  /* of the values' type, which must be an integer; absent for none */
     int64_t block_rows, block_cols;
 } tilemm_scaling;
@@ -320,12 +322,12 @@ typedef struct {
     uint32_t size, reserved;
     int64_t rows, cols, batch;
     tilemm_matrix x;        /* F32, F16 or BF16 */
-    tilemm_matrix values;   /* the result: E4M3, E5M2 or I8, which may have TILEMM_FOUR_BITS */
+    tilemm_matrix values;   /* the result: E4M3, E5M2, E2M1 or I8, which may have TILEMM_FOUR_BITS */
     tilemm_scaling scaling; /* its scales are results too; it has no zero points */
 } tilemm_quantization;
 
 /* Gives each block the scale that maps its largest magnitude to the type's, and rounds x / scale to nearest.
- * Queued like a product. */
+ * E2M1 takes blocks of 1 x 32 or 32 x 1, whose scales are powers of two by OCP's rule. Queued like a product. */
 TILEMM_API tilemm_status tilemm_quantize(tilemm_queue *queue, const tilemm_quantization *quantization);
 
 typedef struct {
@@ -336,10 +338,11 @@ typedef struct {
     void *memory; /* the queue's, aligned to 16 bytes; NULL only sets `bytes` to what is needed */
     size_t bytes;
     tilemm_matrix packed; /* the result. Use it as it is, as the B of products with this k and n, on this device */
+    int64_t batch;        /* the matrices in B, such as the experts of a grouped product; 0 also means 1 */
 } tilemm_packing;
 
-/* Copies B into the form that the device multiplies fastest: with TILEMM_FOUR_BITS, into four bits for each value. Its
- * scaling stays as it was. The form may change in any release, so it is not one for files. Blocks. */
+/* Copies B into the form that the device multiplies fastest: E2M1, or I8 with TILEMM_FOUR_BITS, into four bits for each
+ * value. Its scaling stays as it was. The form may change in any release, so it is not one for files. Blocks. */
 TILEMM_API tilemm_status tilemm_pack(tilemm_queue *queue, tilemm_packing *packing);
 
 /* ---- Around the grouped products of a mixture of experts. Both calls are queued like a product. ---- */

@@ -49,7 +49,7 @@ static const char *const data_names[] = {"normal", "positive",     "wide",      
                                          "small",  STRUCTURES(""), STRUCTURES("b-"), NULL};
 static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tanh", "silu", NULL};
 static const char *const scales_names[] = {"none", "tensor", "rows", "zeros", "blocks", "groups", NULL};
-static const char *const weights_names[] = {"none", "int4", "int8", "e4m3", NULL};
+static const char *const weights_names[] = {"none", "int4", "int8", "e4m3", "mxfp4", NULL};
 static const char *const gate_names[] = {"none", "halves", "interleaved", NULL};
 static const char *const axis_names[] = {"m", "k", NULL};
 static const char *const layout_names[] = {"NN", "NT", "TN", "TT", NULL};

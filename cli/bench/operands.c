@@ -17,7 +17,8 @@ static double set_bytes(const bench_shape *shape) {
     const double m = (double)shape->m, n = (double)shape->n, k = (double)shape->k;
     const double a = (double)bench_batch_of_a(shape) * (double)bench_rows_in_a(shape) * k;
     const double b = (double)bench_batch_of_b(shape) * k * n, d = (double)bench_batch_of_d(shape) * m * n;
-    if (shape->weights) return b * (shape->weights == BENCH_WEIGHTS_INT4 ? 0.5 : 1) + 2 * (a + d);
+    const bool has_four_bits = shape->weights == BENCH_WEIGHTS_INT4 || shape->weights == BENCH_WEIGHTS_MXFP4;
+    if (shape->weights) return b * (has_four_bits ? 0.5 : 1) + 2 * (a + d);
     return (a + b) * (double)tilemm_type_size(shape->type) + d * (double)tilemm_type_size(shape->out_type);
 }
 

@@ -82,6 +82,10 @@ static void *fill(void *argument) {
     const uint64_t origin = bench_hash(recipe->seed);
     for (int64_t i = share->first; i < share->end; i++) {
         const uint64_t bits = bench_hash(origin + (uint64_t)i);
+        if (recipe->type == TILEMM_E2M1 || recipe->type == TILEMM_E8M0) { /* every value; scales from 2^-7 to 1 */
+            ((uint8_t *)share->pool->elements)[i] = (uint8_t)(recipe->type == TILEMM_E2M1 ? bits % 16 : 120 + bits % 8);
+            continue;
+        }
         if (cli_is_integer(recipe->type)) {
             const int64_t value = recipe->data == BENCH_DATA_FOUR_BITS ? (int64_t)(bits % 16) - 8
                                   : recipe->data == BENCH_DATA_SMALL

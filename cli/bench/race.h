@@ -44,7 +44,13 @@ typedef enum {
 } bench_scales;
 
 /* B alone is quantised, with a scale for each 128 x 1, and packed. Peers multiply by a B of A's type. */
-typedef enum { BENCH_WEIGHTS_NONE, BENCH_WEIGHTS_INT4, BENCH_WEIGHTS_INT8, BENCH_WEIGHTS_E4M3 } bench_weights;
+typedef enum {
+    BENCH_WEIGHTS_NONE,
+    BENCH_WEIGHTS_INT4,
+    BENCH_WEIGHTS_INT8,
+    BENCH_WEIGHTS_E4M3,
+    BENCH_WEIGHTS_MXFP4
+} bench_weights;
 
 /* What the batch cuts, into groups of log-normal sizes. */
 typedef enum { BENCH_NO_GROUPS, BENCH_GROUPS_OF_ROWS, BENCH_GROUPS_ALONG_K } bench_grouping;

@@ -13,14 +13,19 @@ static const struct {
 static int64_t count_blocks(int64_t size, int64_t side) { return side ? (size + side - 1) / side : 1; }
 static int64_t round_up(int64_t value, int64_t step) { return count_blocks(value, step) * step; }
 
+static bool is_mxfp4(const bench_shape *shape) { return shape->weights == BENCH_WEIGHTS_MXFP4; }
+static int block_k(const bench_shape *shape) { return is_mxfp4(shape) ? 32 : blocks[shape->scales].k; }
+static tilemm_type scale_type(const bench_shape *shape) { return is_mxfp4(shape) ? TILEMM_E8M0 : TILEMM_F32; }
+
 /* With k as its columns. They lie as cuBLASLt needs: square blocks along k, padded to four, and the others across it.
- */
+ * MXFP4's lie along k, as in its checkpoints. */
 static tilemm_matrix scales_of(const bench_operands *operands, int64_t rows, int64_t block_rows) {
     const int64_t down = count_blocks(rows, block_rows);
-    const int64_t along = round_up(count_blocks(operands->shape.k, blocks[operands->shape.scales].k), 4);
+    const int64_t along = round_up(count_blocks(operands->shape.k, block_k(&operands->shape)), 4);
     const void *memory = operands->device->scales.memory;
-    tilemm_matrix scales =
-        block_rows > 1 ? tilemm_by_rows(memory, TILEMM_F32, along) : tilemm_by_columns(memory, TILEMM_F32, down);
+    const tilemm_type type = scale_type(&operands->shape);
+    tilemm_matrix scales = block_rows > 1 || type == TILEMM_E8M0 ? tilemm_by_rows(memory, type, along)
+                                                                 : tilemm_by_columns(memory, type, down);
     scales.batch_stride = round_up(down * along, SET_ALIGNMENT_ELEMENTS);
     return scales;
 }
@@ -28,8 +33,7 @@ static tilemm_matrix scales_of(const bench_operands *operands, int64_t rows, int
 /* Returns the elements that one set takes: A's scales, and then B's. */
 static int64_t lay_out(const bench_operands *operands, tilemm_scaling *a, tilemm_scaling *b) {
     const bench_shape *shape = &operands->shape;
-    const int a_rows = blocks[shape->scales].a_rows, k = blocks[shape->scales].k,
-              b_columns = blocks[shape->scales].b_columns;
+    const int a_rows = blocks[shape->scales].a_rows, k = block_k(shape), b_columns = blocks[shape->scales].b_columns;
     *a = tilemm_scales(scales_of(operands, bench_rows_in_a(shape), a_rows), a_rows, k);
     *b = tilemm_scales(tilemm_transposed(scales_of(operands, shape->n, b_columns)), k, b_columns);
     b->scale.offset = bench_batch_of_a(shape) * a->scale.batch_stride;
@@ -41,7 +45,8 @@ static int64_t lay_out(const bench_operands *operands, tilemm_scaling *a, tilemm
 
 tilemm_status bench_fill_scales(const bench_operands *operands, bool on_host) {
     bench_device *device = operands->device;
-    const bench_recipe scales = {TILEMM_F32, BENCH_DATA_POSITIVE, SEED_SCALES, .period = BENCH_POOL_PERIOD};
+    const bench_recipe scales = {scale_type(&operands->shape), BENCH_DATA_POSITIVE, SEED_SCALES,
+                                 .period = BENCH_POOL_PERIOD};
     const bench_recipe zeros = {operands->shape.type, BENCH_DATA_NORMAL, SEED_ZEROS, .period = BENCH_POOL_PERIOD};
     tilemm_scaling a, b;
     const tilemm_status status =

@@ -5,20 +5,18 @@ enum { SEED_WEIGHTS = 6, SET_ALIGNMENT_BYTES = 256 };
 tilemm_status bench_pack_b(bench_operands *operands, bool on_host) {
     bench_device *device = operands->device;
     const bench_shape *shape = &operands->shape;
-    tilemm_packing packing = {sizeof packing, .k = shape->k, shape->n, bench_stored_b(operands)};
+    tilemm_packing packing = {sizeof packing, .k = shape->k, shape->n, bench_stored_b(operands), .batch = shape->batch};
     packing.b.flags = shape->weights == BENCH_WEIGHTS_INT4 ? TILEMM_FOUR_BITS : 0;
     tilemm_status status = bench_check(tilemm_pack(device->queue, &packing));
-    const size_t bytes = (packing.bytes + SET_ALIGNMENT_BYTES - 1) / SET_ALIGNMENT_BYTES * SET_ALIGNMENT_BYTES;
-    const size_t set_bytes = (size_t)shape->batch * bytes;
+    const size_t set_bytes = (packing.bytes + SET_ALIGNMENT_BYTES - 1) / SET_ALIGNMENT_BYTES * SET_ALIGNMENT_BYTES;
     if (status == TILEMM_OK)
         status = bench_arena_reserve(device, &device->packed, (size_t)operands->sets * set_bytes, on_host);
-    for (int64_t index = operands->sets * shape->batch - 1; index >= 0 && status == TILEMM_OK; index--) {
-        packing.b.offset = index / shape->batch * operands->b_set_stride + index % shape->batch * shape->k * shape->n;
-        packing.memory = (char *)device->packed.memory + (size_t)index * bytes;
+    for (int set = operands->sets - 1; set >= 0 && status == TILEMM_OK; set--) {
+        packing.b.offset = set * operands->b_set_stride;
+        packing.memory = (char *)device->packed.memory + (size_t)set * set_bytes;
         status = bench_check(tilemm_pack(device->queue, &packing));
     }
     operands->packed = packing.packed;
-    operands->packed.batch_stride = (int64_t)bytes; /* which are its elements */
     operands->packed_set_bytes = set_bytes;
     return status;
 }

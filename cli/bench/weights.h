@@ -5,6 +5,7 @@
 #include "operands.h"
 
 static inline tilemm_type bench_type_of_b(const bench_shape *shape) {
+    if (shape->weights == BENCH_WEIGHTS_MXFP4) return TILEMM_E2M1;
     return !shape->weights ? shape->type : shape->weights == BENCH_WEIGHTS_E4M3 ? TILEMM_E4M3 : TILEMM_I8;
 }
 

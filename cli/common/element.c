@@ -45,6 +45,11 @@ static double widen_fp8(uint8_t bits, tilemm_type type) {
                                : 256 * widen((uint16_t)((bits & 128) << 8 | (bits & 127) << 7), F16_FRACTION_BITS);
 }
 
+/* Its three bits of magnitude are the bottom of an f16's exponent and the top of its fraction. */
+static double widen_e2m1(uint8_t bits) {
+    return 0x1p14 * widen((uint16_t)((bits & 8) << 12 | (bits & 7) << 9), F16_FRACTION_BITS);
+}
+
 static uint8_t narrow_fp8(double value, tilemm_type type) {
     const int fraction_bits = type == TILEMM_E4M3 ? 3 : 2, least = type == TILEMM_E4M3 ? -6 : -14;
     if (isnan(value)) return 127;
@@ -71,6 +76,8 @@ double cli_load(const void *data, tilemm_type type, int64_t index) {
     case TILEMM_BF16: return widen(((const uint16_t *)data)[index], BF16_FRACTION_BITS);
     case TILEMM_E4M3:
     case TILEMM_E5M2: return widen_fp8(((const uint8_t *)data)[index], type);
+    case TILEMM_E2M1: return widen_e2m1(((const uint8_t *)data)[index]);
+    case TILEMM_E8M0: return power_of_two(((const uint8_t *)data)[index] - 127);
     case TILEMM_C64: return ((const float *)data)[2 * index];
     case TILEMM_C128: return ((const double *)data)[2 * index];
     default: return (double)cli_load_integer(data, type, index);

@@ -1,11 +1,15 @@
-/* tilemm_pack, for a matrix and an array of bytes. */
+/* tilemm_pack, for a stack of matrices and an array of bytes. */
 #include "native.h"
 
 static PyObject *pack_arrays(const operand *b, const operand *memory, int accuracy, PyObject *stream) {
-    if (!b->type || b->dimensions != 2 || (memory->type && (memory->dimensions != 1 || memory->device != b->device)))
-        return PyErr_Format(PyExc_ValueError, "pack takes a matrix, and bytes on its device");
-    tilemm_packing call = {sizeof call, accuracy, b->shape[0], b->shape[1],
-                           .b = {b->data, 0, b->strides[0], b->strides[1], 0, b->type, b->flags}};
+    if (!b->type || b->dimensions != 3 || (memory->type && (memory->dimensions != 1 || memory->device != b->device)))
+        return PyErr_Format(PyExc_ValueError, "pack takes a stack of matrices, and bytes on its device");
+    tilemm_packing call = {sizeof call,
+                           accuracy,
+                           b->shape[1],
+                           b->shape[0] ? b->shape[2] : 0,
+                           .b = {b->data, 0, b->strides[1], b->strides[2], b->strides[0], b->type, b->flags},
+                           .batch = b->shape[0]};
     if (memory->type) {
         call.memory = memory->data;
         call.bytes = (size_t)memory->shape[0];

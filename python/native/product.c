@@ -170,6 +170,7 @@ const operand *lay_out_product(operand *operands, const int64_t *blocks, const s
                                                  .type = array->type,
                                                  .flags = array->flags | (array->device == HOST ? TILEMM_HOST : 0)};
     }
+    if (problem->b.type == TILEMM_E2M1 && problem->b_scaling.scale.type) problem->b_scaling.scale.type = TILEMM_E8M0;
     fold_batches(operands, laid_out);
     if (laid_out->loops) hand_over_longest_loop(laid_out);
     if (problem->ends && !(problem->flags & TILEMM_GROUPS_ALONG_K)) out->shape[0] = 1; /* it is written once */

@@ -17,6 +17,7 @@ bool lay_out_quantization(const operand *arrays, int64_t block_rows, int64_t blo
     *call = (tilemm_quantization){
         sizeof *call, 0,           x->shape[1],      x->shape[2],
         x->shape[0],  stack_of(x), stack_of(values), tilemm_scales(stack_of(scale), block_rows, block_cols)};
+    if (values->type == TILEMM_E2M1) call->scaling.scale.type = TILEMM_E8M0;
     return true;
 }
 

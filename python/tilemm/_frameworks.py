@@ -129,8 +129,9 @@ class Framework:
         return vector if vector.flags.c_contiguous else self.copy(vector)
 
     def view_columns(self, memory: Any, dtype: Any, shape: Shape, stride: int) -> Any:
-        """A matrix in an array of bytes, whose columns start `stride` elements apart."""
-        return self.module.ndarray(shape, dtype, memory.data, strides=(dtype.itemsize, stride * dtype.itemsize))
+        """A matrix or a stack in an array of bytes, whose columns start `stride` elements apart."""
+        strides = tuple(step * dtype.itemsize for step in (stride * shape[-1], 1, stride)[-len(shape) :])
+        return self.module.ndarray(shape, dtype, memory.data, strides=strides)
 
     def is_by_columns(self, array: Any) -> bool:
         return bool(min(array.shape[-2:]) > 1 and abs(array.strides[-2]) < abs(array.strides[-1]))

@@ -5,7 +5,7 @@ from typing import Any
 from . import _native
 from ._frameworks import Element, Framework, common_framework
 from ._options import ACCURACIES, Accuracy, choice
-from ._scaled import CODES, FORMATS, Scaled
+from ._scaled import CODES, FORMATS, NIBBLES, Scaled
 from ._shapes import Shape
 
 
@@ -32,15 +32,18 @@ class Packed:
 
 
 def _pack_values(framework: Framework, values: Any, code: int, accuracy: int) -> tuple[Any, Any]:
-    source, stream = framework.read(values, Element(values.dtype, code)), framework.stream(values)
+    stack = values if values.ndim == 3 else values[None]
+    source, stream = framework.read(stack, Element(values.dtype, code)), framework.stream(values)
     size, _ = _native.pack(source, None, accuracy, stream)
     memory, target = framework.create(values, (size,), framework.element("uint8"))
-    _, column_stride = _native.pack(framework.read(values, Element(values.dtype, code)), target, accuracy, stream)
+    _, column_stride = _native.pack(framework.read(stack, Element(values.dtype, code)), target, accuracy, stream)
     return memory, framework.view_columns(memory, values.dtype, tuple(values.shape), column_stride)
 
 
 def pack(b: Any, *, accuracy: Accuracy = "default") -> Packed:
-    """Copies a matrix, or a Scaled one, into the form that its device multiplies fastest: int4 into four bits each.
+    """Copies a matrix or a stack of them, plain or Scaled, into the form that its device multiplies fastest.
+
+    int4 and mxfp4 then take four bits for each value.
 
     Args:
         accuracy: That of the products to come.
@@ -49,8 +52,8 @@ def pack(b: Any, *, accuracy: Accuracy = "default") -> Packed:
     values = b.values if is_scaled else b
     framework = common_framework(values, values)
     values = framework.detached(framework.adopt("b", values))
-    if values.ndim != 2:
-        raise ValueError(f"b has shape {tuple(values.shape)}, but pack takes one matrix")
+    if values.ndim not in (2, 3):
+        raise ValueError(f"b has shape {tuple(values.shape)}, but pack takes a matrix, or one stack of them")
     stored = framework.spell(values.dtype)
     dtype = b.dtype if is_scaled else FORMATS.get(stored)
     code = CODES[dtype] if dtype else framework.element(framework.name("b", values.dtype)).code
@@ -60,4 +63,4 @@ def pack(b: Any, *, accuracy: Accuracy = "default") -> Packed:
     if not is_scaled:
         return Packed(memory, view)
     scale, zero = (None if part is None else framework.copy(framework.detached(part)) for part in (b.scale, b.zero))
-    return Packed(memory, Scaled.unchecked(view, scale, zero, b.block, "nibbles" if dtype == "int4" else b.dtype))
+    return Packed(memory, Scaled.unchecked(view, scale, zero, b.block, NIBBLES.get(b.dtype, b.dtype)))

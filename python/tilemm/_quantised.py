@@ -82,6 +82,8 @@ def multiply_eagerly(framework: Framework, arrays: list[Any], product: Product, 
 def multiply_quantised(a: Any, b: Any, call: Call) -> Any:
     framework = common_framework(*(x.values if isinstance(x, Scaled) else x for x in (a, b)))
     a, b = _factor(framework, "a", a), _factor(framework, "b", b)
+    if a.dtype not in FLOATS and "mxfp4" in a.dtype + b.dtype:
+        raise TypeError(f"a is {a.dtype} and b is {b.dtype}, but mxfp4 multiplies only as b, with {', '.join(FLOATS)}")
     if a.dtype not in FLOATS and (a.dtype in FP8) != (b.dtype in FP8):
         raise TypeError(f"a is {a.dtype} and b is {b.dtype}, but FP8 multiplies only with FP8")
     shape, c_shape, bias_shape = shapes_of(a.shape, b.shape, call.structure)

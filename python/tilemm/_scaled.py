@@ -10,14 +10,16 @@ from ._frameworks import Element, Framework, common_framework
 from ._options import choice
 from ._shapes import Shape, broadcast_shapes
 
-Quantized = Literal["e4m3", "e5m2", "int8", "int4"]
+Quantized = Literal["e4m3", "e5m2", "int8", "int4", "mxfp4"]
 Block = tuple[int, int]
 
 FOUR_BITS, PACKED = 16 * 256, 32 * 256  # tilemm.h's flags, as parts of a code
-CODES = {"e4m3": 11, "e5m2": 12, "int8": 5, "uint8": 6, "int4": 5 + FOUR_BITS, "nibbles": 5 + FOUR_BITS + PACKED}
+CODES = {"e4m3": 11, "e5m2": 12, "int8": 5, "uint8": 6, "int4": 5 + FOUR_BITS, "mxfp4": 13}
+NIBBLES = {"int4": "nibbles", "mxfp4": "mxfp4_nibbles"}  # what tilemm.pack makes of them
+CODES |= {packed: CODES[name] | FOUR_BITS | PACKED for name, packed in NIBBLES.items()}
 FORMATS = {"float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2", "int8": "int8", "uint8": "uint8"}
-ARRAY_TYPES = {name: array_type for array_type, name in FORMATS.items()} | {"int4": "int8"}
-RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int4": (-8, 7)}
+ARRAY_TYPES = {name: array_type for array_type, name in FORMATS.items()} | {"int4": "int8", "mxfp4": "uint8"}
+RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int4": (-8, 7), "mxfp4": (0, 15)}
 FP8 = ("e4m3", "e5m2")
 FLOATS = ("float32", "float16", "bfloat16")
 
@@ -60,6 +62,17 @@ def _read_scale(framework: Framework, scale: Any, values: Any) -> Any:
     return framework.cast(scale, framework.dtype("float32"))
 
 
+def _read_exponents(framework: Framework, scale: Any) -> Any:
+    stored = framework.spell(scale.dtype) if hasattr(scale, "dtype") else type(scale).__name__
+    if stored not in ("uint8", "float8_e8m0fnu"):
+        raise TypeError(f"scale has type {stored}, but that of mxfp4 is an array of uint8 or float8_e8m0fnu")
+    return framework.adopt("scale", scale).view(framework.dtype("uint8"))
+
+
+def scale_type(dtype: str) -> str:
+    return "uint8" if dtype == "mxfp4" else "float32"
+
+
 def _check_range(role: str, array: Any, dtype: str) -> None:
     lowest, highest = RANGES[dtype]
     if isinstance(array, int):
@@ -72,7 +85,7 @@ def _check_range(role: str, array: Any, dtype: str) -> None:
 
 
 def _read_zero(framework: Framework, zero: Any, values: Any, dtype: str) -> Any:
-    if dtype in FP8:
+    if dtype in (*FP8, "mxfp4"):
         raise TypeError(f"zero is given, but {dtype} values take no zero points")
     if isinstance(zero, numbers.Integral):
         _check_range("zero", int(zero), dtype)
@@ -105,7 +118,8 @@ class Scaled:
             `zero` broadcast to the values, as in NumPy.
         zero: For integer values: a number or an array, within the range of their type.
         dtype: "int4" says that int8 values lie from -8 to 7, so that tilemm.pack stores four bits of each. "e4m3" or
-            "e5m2" says that uint8 values hold that format's bits, for libraries that lack the type.
+            "e5m2" says that uint8 values hold that format's bits, for libraries that lack the type. "mxfp4" says
+            that each uint8 holds one e2m1 code, from 0 to 15, and that a scale s, of uint8, means 2^(s - 127).
     """
 
     __slots__ = ("block", "dtype", "scale", "values", "zero")
@@ -122,11 +136,11 @@ class Scaled:
         choice("dtype", dtype, tuple(ARRAY_TYPES))
         if ARRAY_TYPES[dtype] != stored and not (stored == "uint8" and dtype in FP8):
             raise TypeError(f"dtype is {dtype!r}, but values has type {stored}")
-        if dtype == "int4":
+        if dtype in NIBBLES:
             _check_range("values", values, dtype)
         self.values, self.dtype = values, dtype
         self.block = None if block is None else _read_block(block, values.shape)
-        self.scale = _read_scale(framework, scale, values)
+        self.scale = _read_exponents(framework, scale) if dtype == "mxfp4" else _read_scale(framework, scale, values)
         self.zero = None if zero is None else _read_zero(framework, zero, values, dtype)
         _check_shape("scale", self.scale.shape, values.shape, self.block)
         if self.zero is not None:
@@ -167,7 +181,7 @@ def values_element(framework: Framework, dtype: str) -> Element:
 def quantize_eagerly(framework: Framework, x: Any, dtype: str, block: Block) -> tuple[Any, Any]:
     """The values and the scales of a stack of matrices."""
     values, to = framework.create(x, x.shape, values_element(framework, dtype))
-    scale, scales_to = framework.create(x, _count_blocks(x.shape, block), framework.element("float32"))
+    scale, scales_to = framework.create(x, _count_blocks(x.shape, block), framework.element(scale_type(dtype)))
     source = framework.read(x, framework.element(framework.name("x", x.dtype)))
     _native.quantize(source, to, scales_to, *block, framework.stream(x))
     return values, scale
@@ -179,14 +193,16 @@ def quantize(x: Any, dtype: Quantized, *, block: Any = None) -> Scaled:
     Args:
         x: float32, float16 or bfloat16. The values are stored by rows or by columns as `x` is.
         block: The rows and columns of a block, where None is all: (1, None) gives each row a scale. Without it, there
-            is one scale.
+            is one scale. "mxfp4" takes (1, 32) or (32, 1), and its scales are powers of two.
     """
-    choice("dtype", dtype, ("e4m3", "e5m2", "int8", "int4"))
+    choice("dtype", dtype, ("e4m3", "e5m2", "int8", "int4", "mxfp4"))
     framework = common_framework(x, x)
     x = framework.adopt("x", x)
     if framework.spell(x.dtype) not in FLOATS:
         raise TypeError(f"x has type {framework.spell(x.dtype)}; quantize takes {', '.join(FLOATS)}")
     shape, sides = tuple(x.shape), None if block is None else _read_block(block, x.shape)
+    if dtype == "mxfp4" and sides not in ((1, 32), (32, 1)):
+        raise ValueError(f"block is {block!r}, but mxfp4 takes (1, 32) or (32, 1)")
     if x.ndim > 1 and framework.is_by_columns(x):
         return quantize(x.swapaxes(-1, -2), dtype, block=sides and sides[::-1]).T
     if sides is None and not math.prod(shape):

@@ -139,7 +139,7 @@ class Torch(Framework):
         return vector.contiguous()
 
     def view_columns(self, memory: Any, dtype: Any, shape: Shape, stride: int) -> Any:
-        return memory.view(dtype).as_strided(shape, (1, stride))
+        return memory.view(dtype).as_strided(shape, (stride * shape[-1], 1, stride)[-len(shape) :])
 
     def is_by_columns(self, array: Any) -> bool:
         return bool(array.stride(-2) == 1 and array.shape[-2] > 1 and array.stride(-1) > 1)

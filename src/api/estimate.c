@@ -25,6 +25,8 @@ static speeds speeds_of(tilemm_type type) {
     case TILEMM_F16: return (speeds){28, 60000, 1000};
     case TILEMM_E4M3:
     case TILEMM_E5M2:
+    case TILEMM_E2M1:
+    case TILEMM_E8M0:
     case TILEMM_BF16: return (speeds){30, 60000, 1000};
     case TILEMM_I8:
     case TILEMM_U8: return (speeds){50, 100000, 500};

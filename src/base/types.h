@@ -20,7 +20,9 @@
     X(C64,  c64,   64, COMPLEX) \
     X(C128, c128, 128, COMPLEX) \
     X(E4M3, e4m3,   8, REAL) \
-    X(E5M2, e5m2,   8, REAL)
+    X(E5M2, e5m2,   8, REAL) \
+    X(E2M1, e2m1,   8, REAL) \
+    X(E8M0, e8m0,   8, REAL)
 
 /* X(A, B, accumulator, result). Each of C, D and the bias may have the result type of any row for A and B.
  * Quantised products are not listed: job/scaling.c has their rule. */
@@ -50,7 +52,8 @@ enum {
     TM_TYPE_END = 1 TM_TYPES(TM_PLUS_ONE), /* past the last */
     TM_ALL_TYPES = 0 TM_TYPES(TM_OR_TYPE), /* bit 1 << type for each */
     TM_FP8_TYPES = 1 << TILEMM_E4M3 | 1 << TILEMM_E5M2,
-    TM_PLAIN_TYPES = TM_ALL_TYPES & ~TM_FP8_TYPES /* those of products that are not quantised */
+    TM_MXFP4_TYPES = 1 << TILEMM_E2M1 | 1 << TILEMM_E8M0,
+    TM_PLAIN_TYPES = TM_ALL_TYPES & ~TM_FP8_TYPES & ~TM_MXFP4_TYPES /* those of products that are not quantised */
 };
 
 typedef enum { TM_KIND_ABSENT, TM_KIND_REAL, TM_KIND_INTEGER, TM_KIND_COMPLEX } tm_type_kind;

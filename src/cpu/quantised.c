@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/fp8.h"
+#include "base/mxfp4.h"
 #include "cpu/pack.h"
 #include "cpu/pass.h"
 
@@ -25,6 +26,7 @@ static void convert(const pass *work, tm_conversion conversion, void *to, const 
 /* ---- Scales and zero points ---- */
 
 static float scale_at(const tilemm_matrix *scales, int64_t index) {
+    if (scales->type == TILEMM_E8M0) return tm_e8m0_to_float(((const uint8_t *)scales->data)[index]);
     return scales->type ? ((const float *)scales->data)[index] : 1;
 }
 
@@ -88,6 +90,10 @@ static void read_values(const pass *work, const tm_area *piece, float *line) {
         read_nibbles(from, piece, whole);
     else
         read_row(work, from->type == TILEMM_I8 ? TM_I8_TO_I32 : TM_U8_TO_I32, whole, 4, from, piece);
+    if (from->type == TILEMM_E2M1) {
+        for (int64_t i = 0; i < piece->cols; i++) line[i] = tm_e2m1_to_float((uint32_t)whole[i]);
+        return;
+    }
     for (block_run run = first_run(scaling, piece); run.first < run.cols; next_run(&run)) {
         const int32_t zero = zero_at(&scaling->zero, run.zero_index);
         for (int64_t i = run.first; i < run.end; i++) line[i] = (float)(whole[i] - zero);
@@ -229,11 +235,13 @@ static void find_scales(const pass *work, const tm_area *piece) {
             tm_read_floats(work, &work->recoding->from, &at, line);
             raise_largest(largest, line, at.cols, scaling->block_cols);
         }
-    float *scales =
-        (float *)scaling->scale.data + tm_block_index(scaling, &scaling->scale, piece->batch, piece->row, piece->col);
-    for (int64_t block = 0; block < blocks; block++) {
+    int64_t index = tm_block_index(scaling, &scaling->scale, piece->batch, piece->row, piece->col);
+    for (int64_t block = 0; block < blocks; block++, index += scaling->scale.col_stride) {
         const float magnitude = tm_float_of_bits((uint32_t)largest[block]);
-        scales[block * scaling->scale.col_stride] = !isfinite(magnitude) ? NAN
+        if (type == TILEMM_E2M1)
+            ((uint8_t *)scaling->scale.data)[index] = tm_e8m0_for_block((uint32_t)largest[block]);
+        else
+            ((float *)scaling->scale.data)[index] = !isfinite(magnitude) ? NAN
                                                     : magnitude == 0     ? 1
                                                                          : fmaxf(magnitude / most, FLT_MIN);
     }
@@ -253,6 +261,7 @@ static void round_piece(const pass *work, const tm_area *piece) {
     }
     for (int64_t i = 0; i < count && to->type == TILEMM_E4M3; i++) codes[i] = tm_float_to_e4m3(line[i]);
     for (int64_t i = 0; i < count && to->type == TILEMM_E5M2; i++) codes[i] = tm_float_to_e5m2(line[i]);
+    for (int64_t i = 0; i < count && to->type == TILEMM_E2M1; i++) codes[i] = tm_float_to_e2m1(line[i]);
     for (int64_t i = 0; i < count && to->type == TILEMM_I8; i++)
         codes[i] = (uint8_t)tm_bits_of_float(line[i] + 0x1.8p23F);
     tm_copy_run((tm_run){tm_address(to, piece->batch, piece->row, piece->col), to->col_stride, 1},
@@ -298,7 +307,8 @@ static void pack_piece(const pass *work, const tm_area *piece) {
             words[word] = 0;
             for (int nibble = 0; nibble < 8; nibble++) {
                 const uint32_t biased = (uint32_t)(values[TM_NIBBLE_K(word, nibble)] + TM_NIBBLE_BIAS);
-                if (biased > 15) *work->stray = (int32_t)biased - TM_NIBBLE_BIAS;
+                if (!TM_FITS_NIBBLE(work->recoding->from.type, biased - TM_NIBBLE_BIAS))
+                    *work->stray = (int32_t)biased - TM_NIBBLE_BIAS;
                 words[word] |= biased % 16 << 4 * nibble;
             }
         }

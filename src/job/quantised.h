@@ -40,8 +40,8 @@ typedef struct {
     /* Writes `to` and the scales; tilemm_quantize says how. */
     tilemm_status (*quantise)(void *state, const tm_recoding *recoding);
 
-    /* For tilemm_pack: one matrix, of any type, into rows; or of I8 into nibbles, with any value that does not fit left
-     * at `stray`, in the queue's memory. */
+    /* For tilemm_pack: one matrix, of any type, into rows; or of I8 or E2M1 into nibbles, with any value that does not
+     * fit left at `stray`, in the queue's memory. */
     tilemm_status (*copy_rows)(void *state, const tm_recoding *recoding);
     tilemm_status (*pack_nibbles)(void *state, const tm_recoding *recoding, int32_t *stray);
 

@@ -40,9 +40,11 @@ static int64_t block_side(int64_t given, int64_t side) { return tm_max(given ? t
 
 tilemm_status tm_read_scaling(const char *name, const tilemm_scaling *given, int32_t values, tm_shape shape,
                               tm_scaling *scaling) {
-    if (given->zero.type && tm_is_fp8(values))
+    if (given->zero.type && !tm_is_integer(values))
         return refuse("%s.zero is set, but %s values take no zero points", name, tm_types[values].name);
-    TM_TRY(check_part(name, "scale", &given->scale, TILEMM_F32));
+    TM_TRY(check_part(name, "scale", &given->scale, values == TILEMM_E2M1 ? TILEMM_E8M0 : TILEMM_F32));
+    if (values == TILEMM_E2M1 && !given->scale.type)
+        return refuse("%s.scale.type is 0 (absent), but e2m1 values need e8m0 scales", name);
     TM_TRY(check_part(name, "zero", &given->zero, values));
     if (!given->scale.type && is_given(given))
         return refuse("%s.scale.type is 0 (absent), but %s.%s is set", name, name,
@@ -63,8 +65,10 @@ tilemm_status tm_read_scaling(const char *name, const tilemm_scaling *given, int
 }
 
 tilemm_status tm_check_four_bits(const char *name, const tilemm_matrix *matrix) {
-    if (!(matrix->flags & TILEMM_FOUR_BITS) || matrix->type == TILEMM_I8) return TILEMM_OK;
-    return refuse("%s.flags has TILEMM_FOUR_BITS, but %s.type is %s, not i8", name, name, tm_types[matrix->type].name);
+    if (!(matrix->flags & TILEMM_FOUR_BITS) || matrix->type == TILEMM_I8 || matrix->type == TILEMM_E2M1)
+        return TILEMM_OK;
+    return refuse("%s.flags has TILEMM_FOUR_BITS, but %s.type is %s, not i8 or e2m1", name, name,
+                  tm_types[matrix->type].name);
 }
 
 static bool takes_weights(int32_t a, int32_t b) { return (a == TILEMM_F32 || tm_is_half(a)) && tm_types[b].bits == 8; }
@@ -79,6 +83,8 @@ static tilemm_status check_nibbles(const tilemm_problem *problem) {
 
 static tilemm_status check_inputs(const tilemm_problem *problem) {
     const int32_t a = problem->a.type, b = problem->b.type;
+    if (a == TILEMM_E8M0 || b == TILEMM_E8M0)
+        return refuse("%s.type is e8m0, which is only for the scales of e2m1", a == TILEMM_E8M0 ? "a" : "b");
     if (takes_weights(a, b) && is_given(&problem->a_scaling))
         return refuse("a_scaling is set, but a.type is %s; only 8-bit values take scales", tm_types[a].name);
     if (takes_weights(a, b) || (tm_is_fp8(a) && tm_is_fp8(b)) || (tm_is_byte(a) && tm_is_byte(b))) return TILEMM_OK;
@@ -86,6 +92,9 @@ static tilemm_status check_inputs(const tilemm_problem *problem) {
         return refuse(
             "b.type is %s, but a.type is %s; where only one is quantised it must be b, so transpose the product",
             tm_types[b].name, tm_types[a].name);
+    if (a == TILEMM_E2M1 || b == TILEMM_E2M1)
+        return refuse("b.type is %s, and a.type is %s; e2m1 multiplies only as b, with f32, f16 or bf16",
+                      tm_types[b].name, tm_types[a].name);
     if (tm_is_fp8(a) || tm_is_fp8(b))
         return refuse("b.type is %s, but a.type is %s; FP8 multiplies only with FP8, or as b with f32, f16 or bf16",
                       tm_types[b].name, tm_types[a].name);
@@ -104,8 +113,8 @@ static tm_shape scaled_shape(const tm_job *job, tm_role operand) {
 }
 
 tilemm_status tm_read_scalings(const tilemm_problem *problem, tm_job *job) {
-    job->is_quantised = tm_is_fp8(job->a.type) || tm_is_fp8(job->b.type) || is_given(&problem->a_scaling) ||
-                        is_given(&problem->b_scaling) || tm_has_nibbles(&job->b);
+    job->is_quantised = (1 << job->a.type | 1 << job->b.type) & (TM_FP8_TYPES | TM_MXFP4_TYPES) ||
+                        is_given(&problem->a_scaling) || is_given(&problem->b_scaling) || tm_has_nibbles(&job->b);
     job->a_scaling = job->b_scaling = (tm_scaling){0};
     if (!job->is_quantised) return TILEMM_OK;
     TM_TRY(check_inputs(problem));

@@ -1,8 +1,10 @@
-/* tilemm_quantize: checks the call, turns it so that x is read along its rows, and hands it to the back end. */
+/* tilemm_quantize: checks the call, turns it so that x is read along its rows, and hands it to the back end.
+ * The blocks of E2M1 are turned into rows instead, since its scales are too narrow to collect their magnitudes. */
 #include <inttypes.h>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/mxfp4.h"
 #include "base/sized.h"
 #include "base/types.h"
 #include "job/canonical.h"
@@ -28,9 +30,13 @@ static tilemm_status read_call(const tilemm_quantization *call, tm_recoding *rec
         return refuse("rows, cols and batch are %" PRId64 ", %" PRId64 " and %" PRId64 "; none can be negative",
                       call->rows, call->cols, call->batch);
     TM_TRY(check_matrix("x", &call->x, 1U << TILEMM_F32 | 1U << TILEMM_F16 | 1U << TILEMM_BF16, "f32, f16 or bf16"));
-    TM_TRY(check_matrix("values", &call->values, TM_FP8_TYPES | 1U << TILEMM_I8, "e4m3, e5m2 or i8"));
+    TM_TRY(check_matrix("values", &call->values, TM_FP8_TYPES | 1U << TILEMM_E2M1 | 1U << TILEMM_I8,
+                        "e4m3, e5m2, e2m1 or i8"));
     if (!call->scaling.scale.type) return refuse("scaling.scale.type is 0 (absent), but the scales need a place");
     if (call->scaling.zero.type) return refuse("scaling.zero is set, but tilemm_quantize makes no zero points");
+    const int64_t rows = call->scaling.block_rows, cols = call->scaling.block_cols;
+    if (call->values.type == TILEMM_E2M1 && (tm_min(rows, cols) != 1 || tm_max(rows, cols) != TM_MXFP4_BLOCK))
+        return refuse("scaling has blocks of %" PRId64 " x %" PRId64 ", but e2m1 takes 1 x 32 or 32 x 1", rows, cols);
     *recoding = (tm_recoding){{call->rows, call->cols, call->batch}, call->x, .to = call->values};
     return tm_read_scaling("scaling", &call->scaling, call->values.type, recoding->shape, &recoding->scaling);
 }
@@ -62,6 +68,7 @@ tilemm_status tilemm_quantize(tilemm_queue *queue, const tilemm_quantization *qu
     tm_tidy_matrix(&call.to, call.shape, true);
     tm_tidy_scaling(&call.scaling);
     call.threads = tm_queue_threads(target);
-    if (tm_is_by_columns(&call.from)) call = tm_transposed_recoding(call);
+    if (call.to.type == TILEMM_E2M1 ? call.scaling.block_rows > 1 : tm_is_by_columns(&call.from))
+        call = tm_transposed_recoding(call);
     return target->backend->quantised->quantise(target->state, &call);
 }

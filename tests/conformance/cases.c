@@ -81,7 +81,7 @@ void add_epilogue(test_case *test, unsigned bias_broadcast) {
 void add_case(case_list *list, effort needed, test_case test) {
     const tilemm_type type = test.operands[A].type;
     test.seed += list->offered++;
-    if (test.scalings[B].is_packed) test.operands[B].broadcast |= BATCHES;
+    if (test.scalings[B].is_packed && !is_quantised(&test)) test.operands[B].broadcast |= BATCHES;
     if (needed > list->level || !(list->device.types & 1u << type)) return;
     if ((is_quantised(&test) || test.scalings[B].is_packed) && !(list->device.types & 1u << TILEMM_E4M3)) return;
     if (list->name_glob && fnmatch(list->name_glob, test.name, 0) != 0) return;

@@ -98,7 +98,7 @@ static void add_groups(case_list *list, const mode *how, effort needed, bool cut
     cases[3].n = 24;
     add(list, needed, with_groups(cases[3], ENDS_ONE_EACH, 70));
 
-    if (!is_integer(how->b)) add(list, needed, with_poison(cases[4]));
+    if (!is_integer(how->b) && how->b != TILEMM_E2M1) add(list, needed, with_poison(cases[4])); /* which have no NaN */
     for (int index = 0; index < 3; index++) { /* consecutive seeds spoil the ends in other ways */
         const test_case bad = with_groups(cases[5], ENDS_BAD, 9);
         add(list, index ? EFFORT_FULL : needed, index == 1 ? with_epilogue(bad, TILEMM_ACTIVATION_NONE) : bad);

@@ -1,4 +1,4 @@
-/* Products of FP8, and of 8-bit integers with scales. */
+/* Products of FP8, of 8-bit integers with scales, and of quantised weights. */
 #include "cases.h"
 
 #define SCALES(lines, k)                                                                                               \
@@ -10,6 +10,8 @@
         .has_scale = true, .has_zero = (zeros), .block_lines = 1, .block_k = (k), .has_four_bits = true,               \
         .is_packed = true                                                                                              \
     }
+#define MXFP4(k)                                                                                                       \
+    { .has_scale = true, .block_lines = 1, .block_k = (k), .is_packed = true }
 #define MODE(a, b, d, accuracy, ...)                                                                                   \
     {                                                                                                                  \
         TILEMM_##a, TILEMM_##b, TILEMM_##d, TILEMM_ACCURACY_##accuracy, { __VA_ARGS__ }                                \
@@ -26,6 +28,7 @@ static const mode quantised_modes[] = {
     MODE(E4M3, E5M2, F16, FAST, SCALES(0, 0), SCALES(1, 0)),
     MODE(BF16, I8, BF16, DEFAULT, {0}, NIBBLES(false, 128)),
     MODE(F16, U8, F32, DEFAULT, {0}, ZEROS(1, 64)),
+    MODE(BF16, E2M1, BF16, DEFAULT, {0}, MXFP4(32)),
 
     MODE(E4M3, E4M3, F32, DEFAULT, {0}, {0}),
     MODE(E5M2, E5M2, F16, DEFAULT, SCALES(0, 0), SCALES(0, 0)),
@@ -48,6 +51,8 @@ static const mode quantised_modes[] = {
     MODE(BF16, E4M3, F16, DEFAULT, {0}, SCALES(128, 128)),
     MODE(F16, E4M3, BF16, DEFAULT, {0}, {.is_packed = true}),
     MODE(BF16, E5M2, F32, DEFAULT, {0}, SCALES(1, 32)),
+    MODE(F16, E2M1, F32, DEFAULT, {0}, MXFP4(0)),
+    MODE(F32, E2M1, F32, DEFAULT, {0}, SCALES(1, 32)),
 };
 
 static int family_of(const mode *how) { return (int)(how - quantised_modes); }

@@ -181,6 +181,7 @@ static number next_value(position *at) {
     default: break;
     }
     if (operand == &at->test->operands[B] && at->test->scalings[B].has_four_bits) return random_whole(at, -8, 7);
+    if (operand->type == TILEMM_E2M1) return load_number(TILEMM_E2M1, &(uint8_t){(uint8_t)random_bits(&at->random)});
     if (is_integer(operand->type)) return (number){.integer = (int64_t)random_bits(&at->random)};
     const double real = floating_value(at);
     return (number){.real = real, .imag = types[operand->type].is_complex ? floating_value(at) : 0};

@@ -174,10 +174,10 @@ static tilemm_scalar scalar_for(tilemm_type type, number value) {
     return types[type].is_complex ? tilemm_complex(value.real, value.imag) : tilemm_real(value.real);
 }
 
-/* B is shared by the batch. */
 static bool pack_b(fixture *setup) {
     tilemm_packing packing = {sizeof packing, .k = setup->test->k, setup->operands[B].place.size.columns,
                               setup->operands[B].place.matrix};
+    packing.batch = packing.b.batch_stride ? setup->test->batch : 1;
     if (setup->test->scalings[B].has_four_bits) packing.b.flags |= TILEMM_FOUR_BITS;
     if (!succeeded(setup, tilemm_pack(setup->queue, &packing), "tilemm_pack") ||
         !succeeded(setup, reserve_device(setup->queue, &setup->packed, packing.bytes, setup->exact_allocations),

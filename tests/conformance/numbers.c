@@ -4,14 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-const type_facts types[TILEMM_E5M2 + 1] = {
+const type_facts types[TILEMM_E8M0 + 1] = {
     [TILEMM_ABSENT] = {"none", 0, 0, 0, false},   [TILEMM_F64] = {"f64", 8, 53, 1023, false},
     [TILEMM_F32] = {"f32", 4, 24, 127, false},    [TILEMM_F16] = {"f16", 2, 11, 15, false},
     [TILEMM_BF16] = {"bf16", 2, 8, 127, false},   [TILEMM_I8] = {"i8", 1, 0, 0, false},
     [TILEMM_U8] = {"u8", 1, 0, 0, false},         [TILEMM_I32] = {"i32", 4, 0, 0, false},
     [TILEMM_I64] = {"i64", 8, 0, 0, false},       [TILEMM_C64] = {"c64", 8, 24, 127, true},
     [TILEMM_C128] = {"c128", 16, 53, 1023, true}, [TILEMM_E4M3] = {"e4m3", 1, 4, 7, false},
-    [TILEMM_E5M2] = {"e5m2", 1, 3, 15, false},
+    [TILEMM_E5M2] = {"e5m2", 1, 3, 15, false},    [TILEMM_E2M1] = {"e2m1", 1, 2, 1, false},
+    [TILEMM_E8M0] = {"e8m0", 1, 1, 127, false},
 };
 
 static uint16_t encode_half(const type_facts *type, double value) {
@@ -64,6 +65,17 @@ static uint8_t encode_fp8(tilemm_type type, double value) {
     return (uint8_t)(sign | (int)fmin(code, last));
 }
 
+static const double e2m1_values[16] = {0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6};
+
+/* It has neither Inf nor NaN. */
+static uint8_t encode_e2m1(double value) {
+    int code = 0;
+    while (code < 7 && fabs(value) > (e2m1_values[code] + e2m1_values[code + 1]) / 2 - code % 2 * 0x1p-40) code++;
+    return (uint8_t)(code | (value < 0 ? 8 : 0));
+}
+
+static double decode_e8m0(uint8_t bits) { return bits == 255 ? NAN : ldexp(1, bits - 127); }
+
 number load_number(tilemm_type type, const void *element) {
     switch (type) {
     case TILEMM_F64: return (number){.real = *(const double *)element};
@@ -72,6 +84,8 @@ number load_number(tilemm_type type, const void *element) {
     case TILEMM_BF16: return (number){.real = float_from_bits((uint32_t)(*(const uint16_t *)element) << 16)};
     case TILEMM_E4M3:
     case TILEMM_E5M2: return (number){.real = decode_fp8(type, *(const uint8_t *)element)};
+    case TILEMM_E2M1: return (number){.real = e2m1_values[*(const uint8_t *)element & 15]};
+    case TILEMM_E8M0: return (number){.real = decode_e8m0(*(const uint8_t *)element)};
     case TILEMM_I8: return (number){.integer = *(const int8_t *)element};
     case TILEMM_U8: return (number){.integer = *(const uint8_t *)element};
     case TILEMM_I32: return (number){.integer = *(const int32_t *)element};
@@ -92,6 +106,8 @@ void store_number(tilemm_type type, void *element, number value) {
     case TILEMM_BF16: *(uint16_t *)element = encode_half(&types[type], value.real); break;
     case TILEMM_E4M3:
     case TILEMM_E5M2: *(uint8_t *)element = encode_fp8(type, value.real); break;
+    case TILEMM_E2M1: *(uint8_t *)element = encode_e2m1(value.real); break;
+    case TILEMM_E8M0: *(uint8_t *)element = (uint8_t)(isnan(value.real) ? 255 : ilogb(value.real) + 127); break;
     case TILEMM_I8:
     case TILEMM_U8: *(uint8_t *)element = (uint8_t)value.integer; break;
     case TILEMM_I32: *(uint32_t *)element = (uint32_t)value.integer; break;

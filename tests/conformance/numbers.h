@@ -20,7 +20,7 @@ typedef struct {
     bool is_complex;
 } type_facts;
 
-extern const type_facts types[TILEMM_E5M2 + 1];
+extern const type_facts types[TILEMM_E8M0 + 1];
 
 static inline bool is_integer(tilemm_type type) { return types[type].precision == 0; }
 static inline bool is_fp8(tilemm_type type) { return type == TILEMM_E4M3 || type == TILEMM_E5M2; }

@@ -14,8 +14,9 @@ test_case scaling_as_case(const test_case *test, int operand, int part) {
     if (operand == B) blocks.n = count_blocks(operand_extent(test, B).columns, scaling->block_lines);
     blocks.k = count_blocks(test->k, scaling->block_k);
     blocks.operands[operand] = (operand_case){.broadcast = is_shared ? BATCHES : scaling->broadcast};
+    const tilemm_type type = test->operands[operand].type;
     if (part == SCALE ? scaling->has_scale : scaling->has_zero)
-        blocks.operands[operand].type = part == SCALE ? TILEMM_F32 : test->operands[operand].type;
+        blocks.operands[operand].type = part == ZERO ? type : type == TILEMM_E2M1 ? TILEMM_E8M0 : TILEMM_F32;
     return blocks;
 }
 
@@ -53,5 +54,5 @@ double dequantised(const test_case *test, int operand, const table parts[SCALING
         value.integer -= load_number(parts[ZERO].type, table_element(&parts[ZERO], batch, row, column)).integer;
     const double unscaled = is_integer(test->operands[operand].type) ? (double)value.integer : value.real;
     if (!scaling->has_scale) return unscaled;
-    return unscaled * load_number(TILEMM_F32, table_element(&parts[SCALE], batch, row, column)).real;
+    return unscaled * load_number(parts[SCALE].type, table_element(&parts[SCALE], batch, row, column)).real;
 }

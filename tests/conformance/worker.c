@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "indices.h"
+#include "scales.h"
 #include "trial.h"
 
 typedef struct {
@@ -107,7 +108,8 @@ static int choose_kernels(const shared_work *work, const test_case *test, int ch
         const int picked = test->pick % count, suiting = count;
         count = 0;
         for (int index = 0; index < suiting; index++)
-            if (index == picked || (is_extended(test) && strstr(work->list.kernels[chosen[index]].name, "_grouped")))
+            if (index == picked || (is_extended(test) && strstr(work->list.kernels[chosen[index]].name,
+                                                                is_weights_only(test) ? "weights_" : "_grouped")))
                 chosen[count++] = chosen[index];
     }
     if (!test->forced_only && scores[work->list.kernel_count].name[0]) chosen[count++] = work->list.kernel_count;

@@ -55,7 +55,7 @@ static void sizes_and_choices(void) {
 }
 
 static void types(void) {
-    REFUSED(F32, "b.type is 13", p.b.type = 13);
+    REFUSED(F32, "b.type is 15", p.b.type = 15);
     REFUSED(F32, "b.type is f64, but a.type is f32", p.b.type = TILEMM_F64);
     REFUSED(F32, "d.type is 0", p.d.type = 0);
     REFUSED(F32, "bias.type is 0", p.bias.data = a);

@@ -52,6 +52,19 @@ def test_layers_from_what_the_tools_wrote(device, index):
     same(made(torch.eye(96, dtype=torch.float16, device=device)), weight.T)
 
 
+@pytest.mark.parametrize(("dtype", "lowest", "highest"), [(torch.bfloat16, 2, 250), (torch.float16, 104, 141)])
+def test_mxfp4_layer_agrees_with_transformers(device, dtype, lowest, highest):
+    from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+    blocks = torch.randint(256, (1, 200, 5, 16), dtype=torch.uint8)
+    scales = torch.randint(lowest, highest, (1, 200, 5), dtype=torch.uint8)
+    expected = convert_moe_packed_tensors(blocks, scales, dtype=torch.float32)[0].to(device, dtype)
+    made = QuantizedLinear.from_mxfp4(blocks[0], scales[0]).to(device, dtype)
+    same(made(torch.eye(160, dtype=dtype, device=device)), expected)
+    with pytest.raises(ValueError, match="16 uint8 for each scale"):
+        QuantizedLinear.from_mxfp4(blocks[0].flatten(1), scales[0])
+
+
 def test_checkpoints_of_another_kind_are_refused():
     _, tensors, _ = torch.load(ROOT / "tests/frameworks/stored/checkpoints.pt")[0]
     with pytest.raises(ValueError, match="not 4-bit GPTQ"):
@@ -69,12 +82,15 @@ def test_block_fp8_layer_with_partial_blocks(device):
         torch.testing.assert_close(made(x), expected, rtol=1e-5, atol=0)
 
 
-@pytest.mark.parametrize(("dtype", "block", "activations"), [("int4", (1, 32), None), ("int8", (1, None), "int8")])
+@pytest.mark.parametrize(
+    ("dtype", "block", "activations"), [("int4", (1, 32), None), ("int8", (1, None), "int8"), ("mxfp4", "auto", None)]
+)
 def test_a_layer_can_be_cast_moved_and_compiled(device, dtype, block, activations):
     plain, x = torch.nn.Linear(160, 24), torch.randn(2, 3, 160)
+    most_error = 0.2 if dtype == "mxfp4" else 0.1  # whose largest values are clipped, and have two bits
     made = QuantizedLinear.from_linear(plain, dtype, block=block, activations=activations).to(device, torch.bfloat16)
     result = made(x.to(device, torch.bfloat16))
-    assert (result.cpu() - plain(x)).norm() < 0.1 * result.norm().cpu()
+    assert (result.cpu() - plain(x)).norm() < most_error * result.norm().cpu()
     same(torch.compile(made, backend="aot_eager", fullgraph=True)(x.to(device, torch.bfloat16)), result)
 
 
@@ -93,5 +109,10 @@ def test_jax_agrees_with_numpy_under_jit_and_vmap():
     compiled = jax.jit(lambda x, weight: layer(x, weight, bias, "f4"))
     for function in compiled, jax.vmap(compiled, (0, None)):
         np.testing.assert_allclose(function(jnp.asarray(x), quantised), expected, rtol=0, atol=0.1)
+
+    def weights_only(x):
+        return tilemm.matmul(x, tilemm.quantize(x, "mxfp4", block=(32, 1)))
+
+    np.testing.assert_allclose(jax.jit(weights_only)(jnp.asarray(x[0])), weights_only(x[0]), rtol=0, atol=1e-3)
     values = jnp.arange(6, dtype="int8")
     assert tilemm.matmul(tilemm.Scaled(values, 0.5, zero=1), values) == 20

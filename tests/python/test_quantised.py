@@ -112,6 +112,41 @@ def test_weights_alone_packed_or_not(whole, activations, stored, dtype, group):
     assert_array_equal(tilemm.matmul(a, packed), expected, strict=True)
 
 
+def mxfp4_meaning(x):
+    values, scale = x.values.view(ml_dtypes.float4_e2m1fn), x.scale.view(ml_dtypes.float8_e8m0fnu)
+    return meaning(Scaled.unchecked(values, scale, None, x.block, x.dtype))
+
+
+@pytest.mark.parametrize(("activations", "lowest", "highest"), [("f4", 0, 253), (BFLOAT16, 0, 253), ("f2", 104, 141)])
+def test_every_mxfp4_weight(activations, lowest, highest):
+    scale = np.array([[*range(lowest, highest), 255]], "u1")
+    codes = np.arange(16, dtype="u1")[:, None].repeat(scale.size, 1)
+    b = Scaled(codes, scale.view(ml_dtypes.float8_e8m0fnu), block=(32, 1), dtype="mxfp4")
+    for factor in b, tilemm.pack(b):
+        result = tilemm.matmul(np.eye(16, dtype=activations), factor, out_dtype="f4", accuracy="strict")
+        assert_array_equal(result, mxfp4_meaning(b))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_quantize_to_mxfp4_follows_the_standard(order):
+    rng = np.random.default_rng(0)
+    x = (rng.integers(-63, 64, (70, 256)) * 2.0 ** rng.integers(-100, 100, (70, 1))).astype("f4", order)
+    exponent = np.floor(np.log2(abs(x).reshape(70, 8, 32).max(-1), dtype="f8")) - 2
+    scale = 2 ** exponent.repeat(32, 1)
+    result = tilemm.quantize(x, "mxfp4", block=(1, 32))
+    assert_array_equal(result.scale, (exponent + 127).astype("u1"), strict=True)
+    assert_array_equal(mxfp4_meaning(result), (x / scale).astype(ml_dtypes.float4_e2m1fn).astype("f8") * scale)
+    assert tilemm.pack(result.T).memory.nbytes < 0.52 * x.size
+
+
+@pytest.mark.parametrize("dtype", ["int4", "mxfp4", "int8", "e4m3"])
+def test_experts_are_packed_together(whole, dtype):
+    experts = tilemm.quantize(whole(3, 9, 200, dtype="f4"), dtype, block=(1, 32)).T
+    a = whole(5, 200, dtype="f4")
+    expected = a @ (mxfp4_meaning if dtype == "mxfp4" else meaning)(experts)
+    np.testing.assert_allclose(tilemm.matmul(a, tilemm.pack(experts)), expected, rtol=0, atol=1e-3)
+
+
 def test_int4_takes_four_bits():
     b = tilemm.quantize(np.random.default_rng(0).standard_normal((1024, 512), "f4"), "int4", block=(128, 1))
     assert (b.values.min(), b.values.max()) == (-7, 7)
@@ -119,13 +154,13 @@ def test_int4_takes_four_bits():
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "c8", "i1", "i4", "i8", E5M2])
-@pytest.mark.parametrize("shape", [(7, 5), (1, 1), (0, 3), (3, 0)])
+@pytest.mark.parametrize("shape", [(7, 5), (1, 1), (0, 3), (3, 0), (3, 7, 5), (0, 7, 5)])
 def test_plain_matrices_pack_too(whole, dtype, shape):
-    a, b = whole(4, shape[0], dtype=dtype), whole(*shape, dtype=dtype)
+    a, b = whole(4, shape[-2], dtype=dtype), whole(*shape, dtype=dtype)
     assert_array_equal(tilemm.matmul(a, tilemm.pack(b)), tilemm.matmul(a, b), strict=True)
 
 
-I8 = np.zeros((4, 300), "i1")
+I8, U8 = np.zeros((4, 300), "i1"), np.zeros((4, 300), "u1")
 
 
 @pytest.mark.parametrize(
@@ -150,8 +185,13 @@ I8 = np.zeros((4, 300), "i1")
         (lambda: tilemm.matmul(Scaled(I8, 1), I8.T, modulus=7), TypeError, "modulus"),
         (lambda: Scaled(I8 + 8, 1, dtype="int4"), ValueError, "values holds 8, but int4 runs from -8 to 7"),
         (lambda: Scaled(I8, 1, zero=I8 - 9, dtype="int4"), ValueError, "zero holds -9"),
+        (lambda: Scaled(U8 + 16, U8, dtype="mxfp4"), ValueError, "values holds 16, but mxfp4 runs from 0 to 15"),
+        (lambda: Scaled(U8, 0.5, dtype="mxfp4"), TypeError, "scale has type float, but that of mxfp4"),
+        (lambda: Scaled(U8, U8, zero=1, dtype="mxfp4"), TypeError, "mxfp4 values take no zero points"),
+        (lambda: tilemm.matmul(I8, Scaled(U8, U8, dtype="mxfp4").T), TypeError, "mxfp4 multiplies only as b"),
+        (lambda: tilemm.quantize(I8.astype("f4"), "mxfp4"), ValueError, r"mxfp4 takes \(1, 32\)"),
         (lambda: tilemm.matmul(tilemm.pack(I8), I8.T), TypeError, "can only be b"),
-        (lambda: tilemm.pack(I8[None]), ValueError, "one matrix"),
+        (lambda: tilemm.pack(I8[None, None]), ValueError, "a matrix, or one stack"),
         (lambda: pickle.dumps(tilemm.pack(I8)), TypeError, "cannot be saved"),
         (lambda: tilemm.quantize(I8, "int8"), TypeError, "x has type int8"),
         (lambda: tilemm.quantize(I8.astype("f4"), "fp8"), ValueError, "dtype is 'fp8'"),

@@ -45,6 +45,8 @@ static void fill(const array *x, sizes s, uint64_t random) {
         }
 }
 
+static tilemm_type scale_type(tilemm_type values) { return values == TILEMM_E2M1 ? TILEMM_E8M0 : TILEMM_F32; }
+
 static void expect_block(const array *x, const array *values, void *scale_place, int batch, const int first[2],
                          const int end[2]) {
     const tilemm_type from = (tilemm_type)x->matrix.type, to = (tilemm_type)values->matrix.type;
@@ -60,8 +62,11 @@ static void expect_block(const array *x, const array *values, void *scale_place,
                         : to == TILEMM_I8                       ? 127
                         : to == TILEMM_E4M3                     ? 448
                                                                 : 57344;
-    const float scale = !is_finite ? NAN : largest == 0 ? 1 : fmaxf(largest / limit, FLT_MIN);
-    *(float *)scale_place = scale;
+    const float scale = !is_finite          ? NAN
+                        : largest == 0      ? 1
+                        : to == TILEMM_E2M1 ? ldexpf(1, (int)most(ilogbf(largest) - 2, -127))
+                                            : fmaxf(largest / limit, FLT_MIN);
+    store_number(scale_type(to), scale_place, (number){.real = scale});
     for (int row = first[0]; row < end[0]; row++)
         for (int col = first[1]; col < end[1]; col++) {
             const float quotient = is_finite ? (float)load_number(from, element(x, batch, row, col)).real / scale : 0;
@@ -97,7 +102,7 @@ static void try_call(tilemm_queue *queue, sizes s, tilemm_type from, tilemm_type
     const int down = (s.rows + height - 1) / height, across = (s.cols + width - 1) / width;
     const array x = make_array(from, s.batch, s.rows, s.cols, layouts % 4);
     array values = make_array(to, s.batch, s.rows, s.cols, layouts < 4 ? layouts : layouts + 1);
-    const array scales = make_array(TILEMM_F32, s.batch, down, across, layouts / 2);
+    const array scales = make_array(scale_type(to), s.batch, down, across, layouts / 2);
     values.matrix.flags = to == TILEMM_I8 && layouts % 2 ? TILEMM_FOUR_BITS : 0;
     fill(&x, s, (uint64_t)layouts);
     const tilemm_quantization call = {sizeof call,
@@ -136,6 +141,10 @@ int main(int argc, char **argv) {
     for (int index = 0; index < COUNT(all); index++)
         for (int layouts = 0; layouts < 6; layouts++)
             try_call(queue, all[index], froms[(index + layouts) % 3], tos[(index / 3 + layouts / 2) % 3], layouts);
+    for (int layouts = 0; layouts < 6; layouts++) {
+        try_call(queue, (sizes){37, 300, 3, 1, 32}, froms[layouts % 3], TILEMM_E2M1, layouts);
+        try_call(queue, (sizes){layouts % 2 ? 70 : 13, 45, 3, 32, 1}, froms[layouts % 3], TILEMM_E2M1, layouts);
+    }
     tilemm_close(queue);
     return check_summary();
 }

@@ -63,6 +63,11 @@ static void products(void) {
     REFUSED(I8, "but b_scaling.zero is set", p.b_scaling.zero = tilemm_by_rows(zeros, TILEMM_I8, 0));
     REFUSED(U8, "a_scaling.zero.type is i8; it must be u8", p.a_scaling.zero = tilemm_by_rows(zeros, TILEMM_I8, 0));
     REFUSED(E5M2, "e5m2 values take no zero points", p.a_scaling.zero = tilemm_by_rows(zeros, TILEMM_I8, 0));
+    REFUSED(E2M1, "e2m1 multiplies only as b", (void)p);
+    REFUSED(E8M0, "a.type is e8m0, which is only for the scales", (void)p);
+    REFUSED(E2M1, "e2m1 values need e8m0 scales", p.a.type = TILEMM_BF16, p.a_scaling = (tilemm_scaling){0});
+    REFUSED(E2M1, "b_scaling.scale.type is f32; it must be e8m0", p.a.type = TILEMM_BF16, p.b_scaling = p.a_scaling,
+            p.a_scaling = (tilemm_scaling){0});
     REFUSED(I8, "overlaps a_scaling.scale", p.a_scaling.scale.data = d + 3);
     REFUSED(I8, "overlaps a_scaling.scale", p.workspace = scales + 1, p.workspace_bytes = 4);
     REFUSED(E4M3, "neither side may pass 2^29", p.k = INT64_C(1) << 30);
@@ -95,7 +100,8 @@ static void quantizations(void) {
     NOT_QUANTISED("reserved is 1", q.reserved = 1);
     NOT_QUANTISED("are 2, -2 and 1", q.cols = -2);
     NOT_QUANTISED("x.type is f64; it must be f32, f16 or bf16", q.x.type = TILEMM_F64);
-    NOT_QUANTISED("values.type is u8; it must be e4m3, e5m2 or i8", q.values.type = TILEMM_U8);
+    NOT_QUANTISED("values.type is u8; it must be e4m3, e5m2, e2m1 or i8", q.values.type = TILEMM_U8);
+    NOT_QUANTISED("blocks of 1 x 0, but e2m1 takes 1 x 32", q.values.type = TILEMM_E2M1);
     NOT_QUANTISED("values.flags is 0x1", q.values.flags = TILEMM_CONJUGATE);
     NOT_QUANTISED("the scales need a place", q.scaling = (tilemm_scaling){0});
     NOT_QUANTISED("makes no zero points", q.scaling.zero = tilemm_by_rows(zeros, TILEMM_I8, 0));
@@ -125,6 +131,8 @@ static void packings(void) {
     NOT_PACKED(ARGUMENT, "aligned to 16 bytes", q.memory = memory + 8, q.bytes = 200);
     NOT_PACKED(ARGUMENT, "overlaps b", q.b.data = memory + 8);
     NOT_PACKED(ARGUMENT, "b holds -9", q.b.flags = TILEMM_FOUR_BITS, values[3] = (uint8_t)-9);
+    NOT_PACKED(ARGUMENT, "b holds the byte 200, but an e2m1", q.b.type = TILEMM_E2M1, values[3] = 200);
+    NOT_PACKED(ARGUMENT, "batch is -1", q.batch = -1);
     NOT_PACKED(MEMORY, "bytes is 8, but the packed B needs", q.bytes = 8);
 }
 

@@ -8,7 +8,7 @@ import numpy as np
 from .. import _native
 from .._dtypes import TRAITS
 from .._quantised import Product, code_of
-from .._scaled import ARRAY_TYPES, CODES, Block, Scaled
+from .._scaled import ARRAY_TYPES, CODES, Block, Scaled, scale_type
 from .._structure import shapes_of
 from ._primitive import REAL, TARGET, structure_attribute
 
@@ -26,7 +26,7 @@ jax.tree_util.register_pytree_node(
 
 def quantize(x: jax.Array, dtype: str, block: Block) -> tuple[jax.Array, jax.Array]:
     blocks = x.shape[0], -(-x.shape[1] // block[0]), -(-x.shape[2] // block[1])
-    results = jax.ShapeDtypeStruct(x.shape, ARRAY_TYPES[dtype]), jax.ShapeDtypeStruct(blocks, "float32")
+    results = jax.ShapeDtypeStruct(x.shape, ARRAY_TYPES[dtype]), jax.ShapeDtypeStruct(blocks, scale_type(dtype))
     integers = np.array([TRAITS[x.dtype.name].code, CODES[dtype], *block], np.int64)
     values, scale = jax.ffi.ffi_call(QUANTIZE, results, vmap_method="sequential")(x, integers=integers)
     return values, scale

@@ -1,4 +1,4 @@
-"""Reads the 4-bit layouts of quantised checkpoints. Each gives a weight of outputs by inputs, from -8 to 7."""
+"""Reads the 4-bit layouts of quantised checkpoints. Each gives a weight of outputs by inputs."""
 
 import torch
 from torch import Tensor
@@ -64,3 +64,13 @@ def read_compressed_tensors(
     if zero is not None:
         zero = _unpack("weight_zero_point", zero, 0)[:outputs] if zero.dtype is torch.int32 else zero + 8
     return _sorted_by_group(_grouped(_unpack("weight_packed", packed, 1)[:, :inputs], scale, zero, group_size), g_idx)
+
+
+def read_mxfp4(blocks: Tensor, scales: Tensor) -> Scaled:
+    """The weight of an MXFP4 checkpoint, of outputs by inputs; or a stack of them, if it has one for each expert."""
+    if blocks.dtype is not torch.uint8 or blocks.ndim < 3 or blocks.shape != (*scales.shape, 16):
+        raise ValueError(
+            f"blocks is {blocks.dtype} of shape {tuple(blocks.shape)} and scales has shape {tuple(scales.shape)}; "
+            "MXFP4 has 16 uint8 for each scale"
+        )
+    return Scaled(torch.stack((blocks & 15, blocks >> 4), -1).flatten(-3), scales, block=(1, 32), dtype="mxfp4")

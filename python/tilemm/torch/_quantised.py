@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._quantised import Product, multiply_eagerly
-from .._scaled import ARRAY_TYPES, quantize_eagerly
+from .._scaled import ARRAY_TYPES, quantize_eagerly, scale_type
 from .._structure import Structure, shapes_of
 from ._operator import TENSORS
 
@@ -23,7 +23,8 @@ def quantize(x: Tensor, dtype: str, rows: int, columns: int) -> tuple[Tensor, Te
 @quantize.register_fake
 def _infer_quantized(x: Tensor, dtype: str, rows: int, columns: int) -> tuple[Tensor, Tensor]:
     blocks = x.shape[0], (x.shape[1] + rows - 1) // rows, (x.shape[2] + columns - 1) // columns
-    return x.new_empty(x.shape, dtype=TENSORS.dtype(ARRAY_TYPES[dtype])), x.new_empty(blocks, dtype=torch.float32)
+    scale = x.new_empty(blocks, dtype=TENSORS.dtype(scale_type(dtype)))
+    return x.new_empty(x.shape, dtype=TENSORS.dtype(ARRAY_TYPES[dtype])), scale
 
 
 @torch.library.custom_op("tilemm::scaled_matmul", mutates_args=())

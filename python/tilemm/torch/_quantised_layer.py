@@ -25,7 +25,7 @@ class QuantizedLinear(torch.nn.Module):
 
     __module__ = "tilemm.torch"
     memory: Tensor
-    scale_bits: Tensor  # as integers, so that a cast of the model leaves the scales in float32
+    scale_bits: Tensor  # as integers, so that a cast of the model leaves the scales as they are
     zero: Tensor | None
     order: Tensor | None
 
@@ -45,16 +45,17 @@ class QuantizedLinear(torch.nn.Module):
         self.in_features, self.out_features = packed.shape
         self.activations, self.batch_invariant = activations, batch_invariant
         self.weight_dtype, self.block = weight.dtype, factor.block
-        self.layout = factor.dtype, factor.values.dtype, factor.values.stride(1)
+        self.layout = factor.dtype, factor.values.dtype, factor.values.stride(1), factor.scale.dtype
         self.bias = None if bias is None else torch.nn.Parameter(bias.detach(), requires_grad=False)
-        buffers = {"memory": packed.memory, "scale_bits": factor.scale.view(torch.int32), "zero": factor.zero}
+        scale_bits = factor.scale.view(torch.int32) if factor.scale.is_floating_point() else factor.scale
+        buffers = {"memory": packed.memory, "scale_bits": scale_bits, "zero": factor.zero}
         for name, tensor in (buffers | {"order": order}).items():
             self.register_buffer(name, tensor, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        format_name, dtype, stride = self.layout
+        format_name, dtype, stride, scale_dtype = self.layout
         values = TENSORS.view_columns(self.memory, dtype, (self.in_features, self.out_features), stride)
-        weight = Scaled.unchecked(values, self.scale_bits.view(torch.float32), self.zero, self.block, format_name)
+        weight = Scaled.unchecked(values, self.scale_bits.view(scale_dtype), self.zero, self.block, format_name)
         rows: Any = x.reshape(-1, x.shape[-1])
         if self.order is not None:
             rows = rows[:, self.order]
@@ -68,8 +69,10 @@ class QuantizedLinear(torch.nn.Module):
         return f"{sizes}, weight={self.weight_dtype}, activations={self.activations}"
 
     @classmethod
-    def from_linear(cls, layer: torch.nn.Linear, dtype: Quantized, *, block: Any = (1, None), **options: Any) -> Self:
-        """Rounds the weight to nearest, in blocks of outputs by inputs."""
+    def from_linear(cls, layer: torch.nn.Linear, dtype: Quantized, *, block: Any = "auto", **options: Any) -> Self:
+        """Rounds the weight to nearest, in blocks of outputs by inputs: by default whole rows, or 32 for "mxfp4"."""
+        if block == "auto":
+            block = 1, 32 if dtype == "mxfp4" else None
         return cls(quantize(layer.weight.detach(), dtype, block=block), layer.bias, **options)
 
     @classmethod
@@ -133,3 +136,8 @@ class QuantizedLinear(torch.nn.Module):
         tensors = weight_packed, weight_scale, weight_shape, weight_zero_point, weight_g_idx
         weight, order = _checkpoints.read_compressed_tensors(*tensors, group_size)
         return cls(weight, bias, order=order, **options)
+
+    @classmethod
+    def from_mxfp4(cls, blocks: Tensor, scales: Tensor, bias: Tensor | None = None, **options: Any) -> Self:
+        """As gpt-oss stores one expert: `blocks` is outputs by inputs / 32 by 16 bytes."""
+        return cls(_checkpoints.read_mxfp4(blocks, scales), bias, **options)

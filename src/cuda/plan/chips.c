@@ -41,6 +41,8 @@ double tm_multiply_adds_per_clock(const tm_device_properties *properties, const 
     case TILEMM_I64: return rates->i32 / 5;
     case TILEMM_E4M3:
     case TILEMM_E5M2:
+    case TILEMM_E2M1:
+    case TILEMM_E8M0:
     case TILEMM_F16:
     case TILEMM_BF16:
     case TILEMM_F32:

@@ -9,6 +9,7 @@
 #include "cuda/plan/names.h"
 #include "cuda/plan/quantised.h"
 #include "cuda/plan/scratch.h"
+#include "cuda/plan/weights.h"
 
 enum { CONSUMER_ROWS = 64, LIST_LAUNCH_NANOSECONDS = 1500 };
 
@@ -20,6 +21,7 @@ static const char *objection_to_fusing(const tm_query *query, const tm_kernel *k
     if (query->picks_rows && !query->a.k_major) return "picks rows only of an A that is stored by rows";
     if (!query->gate) return NULL;
     if (query->adds_matrix) return "takes a gate only without C, and with a bias that is one row";
+    if (kernel->family == TM_FAMILY_weights) return NULL;
     if (kernel->tile_n < 128) return "is too narrow for a gate";
     const int64_t half = query->whole.n / 2;
     if (query->gate != TILEMM_GATE_HALVES) return NULL;
@@ -52,13 +54,11 @@ int64_t tm_listed_tiles(const tm_plan *plan, tm_extent panel) {
 
 /* ---- Prices ---- */
 
-/* As if each row chose its group at random. */
-static double live_groups(tm_extent all) {
+double tm_live_groups(tm_extent all) {
     return larger((double)all.batch * -expm1(-(double)all.m / (double)all.batch), 1);
 }
 
-/* The rows that tiles of this height cover in a group whose size is spread from a half to three halves of the mean. */
-static double covered_rows(double mean, int height) {
+double tm_covered_rows(double mean, int height) {
     double sum = 0;
     for (int i = 0; i < 8; i++) sum += whole(mean * (0.5625 + 0.125 * i) / height) * height;
     return mean > 8.0 * height ? mean + height / 2.0 : sum / 8;
@@ -75,7 +75,7 @@ static tm_query as_batch(const tm_query *query) {
         batch.k = tm_divide_up(query->k, query->whole.batch);
         batch.b.is_shared = false;
     } else if (query->grouping) {
-        batch.whole.batch = (int64_t)whole(live_groups(query->whole) - 0.5);
+        batch.whole.batch = (int64_t)whole(tm_live_groups(query->whole) - 0.5);
         batch.whole.m = tm_divide_up(query->whole.m, batch.whole.batch);
     }
     if (query->grouping) batch.a.is_shared = false;
@@ -104,9 +104,10 @@ static double price_of(const tm_query *query, const tm_device_properties *proper
     tm_query batch = as_batch(query);
     if (query->grouping != TM_GROUPS_OF_ROWS) return price_as(&batch, properties, *plan);
     const int height = plan->kernel->tile_m * plan->cluster_m;
-    const double mean = (double)batch.whole.m, covered = covered_rows(mean, height);
+    const double mean = (double)batch.whole.m, covered = tm_covered_rows(mean, height);
     const bool has_idle_consumers = plan->kernel->family == TM_FAMILY_hopper && plan->kernel->tile_m > CONSUMER_ROWS;
-    const double saved = has_idle_consumers ? (covered - covered_rows(mean, CONSUMER_ROWS)) / (2 * plan->cluster_m) : 0;
+    const double saved =
+        has_idle_consumers ? (covered - tm_covered_rows(mean, CONSUMER_ROWS)) / (2 * plan->cluster_m) : 0;
     const double tiles = larger((covered - saved) / height, 1), fewer = floor(tiles);
     if (mean > height) batch.whole.m = batch.part.m = (int64_t)fewer * height;
     const double low = price_as(&batch, properties, *plan);
@@ -177,6 +178,7 @@ static tm_plan search_kernels(const tm_query *query, const tm_device_properties 
 
 /* Batch invariance takes the arithmetic that is cheapest for many groups of a middling size. */
 tm_plan tm_search_grouped(const tm_query *query, const tm_device_properties *properties, const tm_forcing *forced) {
+    if (tm_is_of_weights(query)) return tm_search_weights(query, properties, forced);
     tm_plan best = {0};
     if (forced) {
         try_clusters(query, properties, forced, &best);

@@ -19,6 +19,12 @@ bool tm_fuses(const tm_job *job, const tm_device_properties *properties);
 /* Among all kernels, or for the forced one. The plan has no kernel if none takes the query. */
 tm_plan tm_search_grouped(const tm_query *query, const tm_device_properties *properties, const tm_forcing *forced);
 
+/* The groups that have rows, if each row chose its own at random. */
+double tm_live_groups(tm_extent all);
+
+/* The rows that tiles of this height cover in a group whose size is spread from a half to three halves of the mean. */
+double tm_covered_rows(double mean, int height);
+
 /* The entries that the list of a panel needs, whatever its ends are. */
 int64_t tm_listed_tiles(const tm_plan *plan, tm_extent panel);
 

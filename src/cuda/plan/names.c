@@ -49,7 +49,7 @@ void tm_name_plan(const tm_plan *plan, char *name, size_t size) {
         snprintf(hopper, sizeof hopper, "/cluster=%dx%d/cp_async=%d/overlap=%d", plan->cluster_m, plan->cluster_n,
                  plan->a.by_cp_async + 2 * plan->b.by_cp_async, plan->overlap_cols > 0);
     snprintf(name, size, "%s/%s=%d%s", plan->kernel->name, plan->reduces_in_cluster ? "cluster_k" : "split",
-             (int)tm_min(plan->splits, TM_MAX_SPLITS), hopper);
+             (int)tm_min(tm_max(plan->splits, plan->slices_in_turn), TM_MAX_SPLITS), hopper);
 }
 
 static const char *route_name(const tm_job *job, const tm_plan *plan, bool is_b) {

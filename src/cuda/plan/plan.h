@@ -25,6 +25,7 @@ typedef struct {
     int raster_rows;          /* the clusters across a raster group; 0: as many as make a wave of tiles square */
     int overlap_cols;         /* that neighbouring tiles have in common */
     int splits;
+    int slices_in_turn;      /* that each block of a weights' kernel takes in place of a cluster; 0 if none does */
     bool rasters_along_n;    /* successive clusters lie side by side, not one above the other */
     bool reduces_in_cluster; /* the split-K slices are added within a cluster, by the kernel itself */
     bool writes_partials;    /* the kernel writes partial sums, and `splitk_reduce` finishes them */

@@ -89,16 +89,16 @@ const tm_scheme_row tm_schemes[] = {[TM_SCHEME_direct] = {TM_METHOD_NATIVE, TM_S
      TILE(TM_MODULAR_SIDE, TM_MODULAR_SIDE, TM_MODULAR_SIDE),                                                          \
      .threads = TM_MODULAR_SIDE * TM_MODULAR_SIDE,                                                                     \
      .resident_blocks = 4},
-#define ROW_WEIGHTS(type, m, n, blocks)                                                                                \
+#define ROW_WEIGHTS(type, m, n, threads_, blocks)                                                                      \
     {.name = "weights_" #type "_" #m "x" #n,                                                                           \
      .image = TM_IMAGE_weights_##type,                                                                                 \
      .scheme = TM_SCHEME_##type,                                                                                       \
      .pipe = TM_PIPE_WGMMA,                                                                                            \
      .family = TM_FAMILY_weights,                                                                                      \
      .layouts = TM_NT,                                                                                                 \
-     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | TM_CLUSTER_REDUCES,                                                     \
+     .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | TM_CLUSTER_REDUCES | TM_SPREADS | TM_WALKS_GROUPS | TM_FUSES,           \
      TILE(m, n, TM_WEIGHTS_STEP_K),                                                                                    \
-     .threads = TM_WEIGHTS_THREADS,                                                                                    \
+     .threads = (threads_),                                                                                            \
      .shared_bytes = TM_WEIGHTS_SHARED_BYTES(blocks),                                                                  \
      .resident_blocks = (blocks)},
 #define WEIGHTS_ROWS TM_WEIGHTS_VARIANTS(ROW_WEIGHTS, bf16) TM_WEIGHTS_VARIANTS(ROW_WEIGHTS, f16)

@@ -95,13 +95,10 @@ tilemm_status tm_launch_prepacking(tm_target to, const tm_recoding *recoding) {
 }
 
 static tilemm_status multiply_weights(tm_target to, const tm_panel *panel, const tm_product *product) {
-    const tm_scaling *scaling = &panel->job->b_scaling;
-    tm_weights_product arguments = {.product = *product,
-                                    .scales = tm_blocks_of(scaling, &scaling->scale),
-                                    .zeros = tm_blocks_of(scaling, &scaling->zero),
-                                    .stages = tm_weights_stages(panel->query, panel->plan->kernel)};
+    tm_weights_product arguments;
+    tm_weights_arguments(panel, product, &arguments);
     TM_TRY(tm_encode_weights_maps(panel, &arguments));
-    return launch(to, panel->plan->kernel, product->schedule.work_tiles, panel->plan->splits, &arguments);
+    return launch(to, panel->plan->kernel, arguments.product.schedule.work_tiles, panel->plan->splits, &arguments);
 }
 
 static tilemm_status multiply_by_wgmma(tm_target to, const tm_panel *panel, const tm_planes_product *planes) {

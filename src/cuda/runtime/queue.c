@@ -368,7 +368,7 @@ static tilemm_status load_functions(tm_device *device, int32_t type) {
     for (const tm_kernel *kernel = tm_kernels; !tm_is_rung(kernel); kernel++)
         if (tm_takes_type(kernel, type) && tm_runs_on(kernel, &device->properties))
             TM_TRY(tm_load_function(device, kernel, &function));
-    if (tm_is_fp8(type)) { /* which may run as either */
+    if ((TM_FP8_TYPES | TM_MXFP4_TYPES) >> type & 1) { /* which may run as either */
         TM_TRY(load_functions(device, TILEMM_BF16));
         return load_functions(device, TILEMM_F32);
     }

@@ -12,8 +12,8 @@ typedef struct {
     int64_t bytes, inner, outer, layers, outer_stride, layer_stride;
     int box_rows;
     bool rounds_to_tf32;
-    bool has_nibbles; /* its boxes are half as wide, and not swizzled */
-    bool is_narrow;   /* its boxes and its swizzle are half as wide */
+    bool is_unswizzled; /* its boxes are 64 bytes wide */
+    bool is_narrow;     /* its boxes and its swizzle are half as wide */
 } tensor;
 
 static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
@@ -24,13 +24,13 @@ static tilemm_status encode(tm_tensor_map *map, tensor t, int promotion) {
     const int64_t row_bytes = t.outer > 1 ? t.outer_stride * t.bytes : tm_round_up(t.inner * t.bytes, 16);
     const uint64_t sizes[] = {(uint64_t)t.inner, (uint64_t)t.outer, (uint64_t)t.layers};
     const uint64_t strides[] = {(uint64_t)row_bytes, (uint64_t)(t.layers > 1 ? t.layer_stride * t.bytes : row_bytes)};
-    const uint32_t box[] = {t.has_nibbles ? 64 : (uint32_t)((t.is_narrow ? 64 : 128) / t.bytes), (uint32_t)t.box_rows,
+    const uint32_t box[] = {t.is_unswizzled ? 64 : (uint32_t)((t.is_narrow ? 64 : 128) / t.bytes), (uint32_t)t.box_rows,
                             1},
                    steps[] = {1, 1, 1};
     return TM_CU(TensorMapEncodeTiled, map, type, 3, t.data, sizes, strides, box, steps, 0,
-                 t.has_nibbles ? CU_MAP_NO_SWIZZLE
-                 : t.is_narrow ? CU_MAP_SWIZZLE_64
-                               : CU_MAP_SWIZZLE_128,
+                 t.is_unswizzled ? CU_MAP_NO_SWIZZLE
+                 : t.is_narrow   ? CU_MAP_SWIZZLE_64
+                                 : CU_MAP_SWIZZLE_128,
                  promotion, 0);
 }
 
@@ -114,23 +114,25 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
 
 tilemm_status tm_encode_weights_maps(const tm_panel *panel, tm_weights_product *launch) {
     const tm_product *product = &launch->product;
-    launch->step_bytes = 0;
-    for (int is_b = 0; is_b < 2; is_b++) {
+    const int steps = TM_HAS_NIBBLES(product->b.flags) ? TM_WEIGHTS_NIBBLE_STEPS(panel->plan->kernel->tile_m) : 1;
+    launch->load_bytes = 0;
+    for (int is_b = launch->rows != NULL; is_b < 2; is_b++) {
+        const int boxes = is_b && launch->gate == TILEMM_GATE_HALVES ? 2 : 1;
         const tm_operand *operand = is_b ? &product->b : &product->a;
         const bool has_nibbles = TM_HAS_NIBBLES(operand->flags);
         const int64_t rows = is_b ? product->n : product->m;
-        const tensor stack = {.data = operand->data,
-                              .bytes = tm_types[operand->type].bytes,
-                              .inner = has_nibbles ? TM_NIBBLE_ROW_BYTES(product->k) : product->k,
-                              .outer = rows,
-                              .layers = operand->batch_stride ? panel->job->batch : 1,
-                              .outer_stride = operand->mn_stride,
-                              .layer_stride = operand->batch_stride,
-                              .box_rows =
-                                  (int)tm_min(rows, is_b ? panel->plan->kernel->tile_n : panel->plan->kernel->tile_m),
-                              .has_nibbles = has_nibbles};
+        const tensor stack = {
+            .data = operand->data,
+            .bytes = tm_types[operand->type].bytes,
+            .inner = has_nibbles ? TM_NIBBLE_ROW_BYTES(product->k) : product->k,
+            .outer = rows,
+            .layers = operand->batch_stride ? panel->job->batch : 1,
+            .outer_stride = operand->mn_stride,
+            .layer_stride = operand->batch_stride,
+            .box_rows = (int)tm_min(rows, is_b ? panel->plan->kernel->tile_n / boxes : panel->plan->kernel->tile_m),
+            .is_unswizzled = has_nibbles && steps == 1};
         TM_TRY(encode(is_b ? &launch->b_map : &launch->a_map, stack, CU_MAP_PROMOTE_128));
-        launch->step_bytes += stack.box_rows * (int)stack.bytes * TM_WEIGHTS_STEP_K >> has_nibbles;
+        launch->load_bytes += steps * boxes * stack.box_rows * (int)stack.bytes * TM_WEIGHTS_STEP_K >> has_nibbles;
     }
     return TILEMM_OK;
 }

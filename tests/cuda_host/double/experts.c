@@ -2,10 +2,6 @@
 #include "cuda/abi/experts.h"
 #include "model.h"
 
-static int32_t *integers(const char *kernel, const void *array, uint64_t count) {
-    return count ? (int32_t *)device_bytes(kernel, (uintptr_t)array, 4 * count) : NULL;
-}
-
 static void sort(const char *kernel, const tm_sort *p) {
     const int32_t *chosen = integers(kernel, p->chosen, (uint64_t)p->count << p->has_64_bits);
     int32_t *ends = integers(kernel, p->ends, p->groups), *rows = integers(kernel, p->rows, p->count),

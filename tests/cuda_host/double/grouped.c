@@ -7,22 +7,20 @@
 #include "cuda/abi/lowering.h"
 #include "model.h"
 
-static int32_t *integers(const char *kernel, const void *array, int64_t count) {
-    return (int32_t *)device_bytes(kernel, (uintptr_t)array, 4 * (uint64_t)count);
+int32_t *integers(const char *kernel, const void *array, int64_t count) {
+    return count ? (int32_t *)device_bytes(kernel, (uintptr_t)array, 4 * (uint64_t)count) : NULL;
 }
 
-static int64_t row_at(const int32_t *rows, int64_t row, uint32_t last_row) {
-    return least((uint32_t)rows[row], last_row);
-}
+int64_t row_at(const int32_t *rows, int64_t row, uint32_t last_row) { return least((uint32_t)rows[row], last_row); }
 
-static void store_gated(const grid *d, int64_t batch, int64_t row, int64_t col, double gate, double other,
-                        int32_t activation) {
+void store_gated(const grid *d, int64_t batch, int64_t row, int64_t col, double gate, double other,
+                 int32_t activation) {
     const number product = {.real = (activation && gate < 0 ? 0 : gate) * other};
     store_number(d->type, address(d, batch, row, col),
                  as_stored(d->type == TILEMM_F64 ? d->type : TILEMM_F32, product));
 }
 
-static int64_t column_of_part(int32_t gate, int64_t cols, int64_t col, int part) {
+int64_t column_of_part(int32_t gate, int64_t cols, int64_t col, int part) {
     return gate == TILEMM_GATE_INTERLEAVED ? 2 * col + part : col + part * cols;
 }
 

@@ -40,6 +40,10 @@ static inline bool is_quantised_kernel(const char *name) { return strstr(name, "
 
 /* In grouped.c. `launch` is NULL unless the kernel is a Hopper one with the longer argument. */
 void multiply_extended(const char *kernel, const tm_planes_product *planes, const tm_hopper_extended *launch);
+int32_t *integers(const char *kernel, const void *array, int64_t count);
+int64_t row_at(const int32_t *rows, int64_t row, uint32_t last_row);
+int64_t column_of_part(int32_t gate, int64_t cols, int64_t col, int part);
+void store_gated(const grid *d, int64_t batch, int64_t row, int64_t col, double gate, double other, int32_t activation);
 bool play_grouped_kernel(const char *name, const void *arguments);
 
 /* In residues.c. The second gives false if the kernel is none of that file's. */

@@ -50,16 +50,16 @@ void check_scales(const char *kernel, const tm_hopper_extended *launch) {
 /* Quantised values with their scaling. */
 typedef struct {
     grid stored;
-    bool has_nibbles;
+    bool has_nibbles, is_e2m1;
     block_grid scales, zeros;
 } scaled_grid;
 
 static scaled_grid of_scaled(const char *kernel, tm_view values, const tm_blocks *scales, const tm_blocks *zeros,
                              int64_t batch, int64_t rows, int64_t cols) {
-    const bool has_nibbles = TM_HAS_NIBBLES(values.flags);
+    const bool has_nibbles = TM_HAS_NIBBLES(values.flags), is_e2m1 = values.type == TILEMM_E2M1;
     if (has_nibbles) values.col_stride = 1, values.type = TILEMM_U8;
     return (scaled_grid){of_view(kernel, values, batch, rows, has_nibbles ? TM_NIBBLE_ROW_BYTES(cols) : cols),
-                         has_nibbles, of_blocks(kernel, scales, batch, rows, cols),
+                         has_nibbles, is_e2m1, of_blocks(kernel, scales, batch, rows, cols),
                          of_blocks(kernel, zeros, batch, rows, cols)};
 }
 
@@ -67,34 +67,56 @@ static double meaning_at(const scaled_grid *of, int64_t batch, int64_t row, int6
     number stored =
         get(&of->stored, batch, row, of->has_nibbles ? 4 * TM_NIBBLE_WORD(col) + TM_NIBBLE_SHIFT(col) / 8 : col);
     if (of->has_nibbles) stored.integer = (stored.integer >> TM_NIBBLE_SHIFT(col) % 8 & 15) - TM_NIBBLE_BIAS;
+    if (of->has_nibbles && of->is_e2m1) stored = load_number(TILEMM_E2M1, &(uint8_t){(uint8_t)stored.integer});
     const double value = stored.real + (double)(stored.integer - block_at(&of->zeros, batch, row, col).integer);
     return value * block_at(&of->scales, batch, row, col).real;
 }
 
+static void check_weights(const char *kernel, const tm_weights_product *launch) {
+    const tm_product *p = &launch->product;
+    const int64_t splits = p->schedule.splits.value;
+    if (p->a.k_stride != 1 || (p->b.k_stride != 1 && p->k > 1) || launch->stages < 2 ||
+        (p->b.type == TILEMM_E2M1 && !TM_HAS_NIBBLES(p->b.flags)))
+        violation(kernel, "TMA cannot feed it");
+    if ((splits - 1) * p->schedule.slice_k >= p->k || splits * p->schedule.slice_k < p->k || launch->slice_steps < 1)
+        violation(kernel, "its slices do not make up k");
+    if (launch->gate && (p->out.c.type || p->out.activation)) violation(kernel, "a gate takes no C or activation");
+    if (p->groups.bounds)
+        device_bytes(kernel, (uintptr_t)p->groups.list, p->schedule.work_tiles / splits * sizeof *p->groups.list);
+}
+
 static void multiply_weights(const char *kernel, const tm_weights_product *launch) {
     const tm_product *p = &launch->product;
-    const int64_t batches = p->schedule.batch.value;
+    const int64_t batches = p->schedule.batch.value, parts = launch->gate ? 2 : 1, n = p->n / parts;
     const tm_view values = {(void *)p->b.data, p->b.mn_stride, p->b.k_stride, p->b.batch_stride, p->b.type, p->b.flags};
-    const grid a = of_operand(kernel, p->a, 0, batches, p->m, p->k);
+    const grid a = of_operand(kernel, p->a, 0, batches, launch->rows ? launch->last_row + (int64_t)1 : p->m, p->k);
     const scaled_grid b = of_scaled(kernel, values, &launch->scales, &launch->zeros, batches, p->n, p->k);
-    const epilogue out = of_epilogue(kernel, &p->out, batches, p->m, p->n);
-    if (p->a.k_stride != 1 || (p->b.k_stride != 1 && p->k > 1) || launch->stages < 2)
-        violation(kernel, "TMA cannot feed it");
-    if ((p->schedule.splits.value - 1) * p->schedule.slice_k >= p->k ||
-        p->schedule.splits.value * p->schedule.slice_k < p->k)
-        violation(kernel, "its slices do not make up k");
-    for (int64_t index = 0; out.d.origin && index < batches * p->m * p->n; index++) {
-        const int64_t batch = index / p->n / p->m, row = index / p->n % p->m, col = index % p->n;
-        number sum = {0};
-        for (int64_t k = 0; k < p->k; k++) sum.real += get(&a, batch, row, k).real * meaning_at(&b, batch, col, k);
-        apply_epilogue(&out, batch, row, col, sum);
+    const epilogue out = of_epilogue(kernel, &p->out, batches, p->m, n);
+    const int32_t *rows = launch->rows ? integers(kernel, launch->rows, p->m) : NULL;
+    const int32_t *bounds = p->groups.bounds ? integers(kernel, p->groups.bounds, batches + 1) : NULL;
+    check_weights(kernel, launch);
+    for (int64_t index = 0; out.d.origin && index < batches * p->m * n; index++) {
+        const int64_t batch = index / n / p->m, row = index / n % p->m, col = index % n;
+        if (bounds && (row < bounds[batch] || row >= bounds[batch + 1])) continue;
+        double sums[2] = {0};
+        for (int part = 0; part < parts; part++) {
+            const int64_t of_a = rows ? row_at(rows, row, launch->last_row) : row;
+            const int64_t of_b = column_of_part(launch->gate, n, col, part);
+            for (int64_t k = 0; k < p->k; k++)
+                sums[part] += get(&a, batch, of_a, k).real * meaning_at(&b, batch, of_b, k);
+            if (launch->gate) sums[part] = out.alpha.real * sums[part] + get(&out.bias, batch, row, of_b).real;
+        }
+        if (launch->gate)
+            store_gated(&out.d, batch, row, col, sums[0], sums[1], launch->activation);
+        else
+            apply_epilogue(&out, batch, row, col, (number){.real = sums[0]});
     }
 }
 
 static void pack_nibbles(const char *kernel, const tm_recode *p) {
-    tm_view bytes = p->to;
-    bytes.type = TILEMM_U8;
-    const grid from = of_view(kernel, p->from, 1, p->rows, p->cols),
+    tm_view values = p->from, bytes = p->to;
+    values.type = bytes.type = TILEMM_U8;
+    const grid from = of_view(kernel, values, 1, p->rows, p->cols),
                to = of_view(kernel, bytes, 1, p->rows, 4 * (int64_t)p->pieces.across.value);
     device_bytes(kernel, (uintptr_t)p->stray, sizeof *p->stray);
     for (int64_t index = 0; to.origin && index < p->pieces.count; index++) {
@@ -102,7 +124,7 @@ static void pack_nibbles(const char *kernel, const tm_recode *p) {
         uint32_t nibbles = 0;
         for (int nibble = 0; nibble < 8; nibble++) {
             const int64_t k = TM_NIBBLE_K(word, nibble), value = k < p->cols ? get(&from, 0, row, k).integer : 0;
-            nibbles |= (uint32_t)(value + TM_NIBBLE_BIAS) << 4 * nibble;
+            nibbles |= (uint32_t)(value + TM_NIBBLE_BIAS) % 16 << 4 * nibble;
         }
         memcpy(address(&to, 0, row, 4 * word), &nibbles, sizeof nibbles);
     }

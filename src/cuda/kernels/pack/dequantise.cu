@@ -20,6 +20,11 @@ DEVICE vector<uint8_t, TM_OCTET> load_nibbles(const tm_view &view, octet_place a
     return bytes;
 }
 
+DEVICE float any_scale_at(const tm_blocks &scales, int64_t index) {
+    return scales.view.type == TILEMM_E8M0 ? tm_e8m0_to_float(((const uint8_t *)scales.view.data)[index])
+                                           : scale_at(scales, index);
+}
+
 // A thread takes an octet. The wide rows have room for whole ones.
 extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS) dequantise(const __grid_constant__ tm_recode p) {
     pdl_launch_dependents_and_wait();
@@ -30,7 +35,7 @@ extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS) dequantise(cons
 #pragma unroll
     for (int i = 0; i < TM_OCTET; i++) x[i] = value_of_byte(p.from.type, bytes.at[i]);
     if (p.zeros.view.type) each_block(p.zeros, at, zero_at, [&](int i, int zero) { x[i] -= float(zero); });
-    if (p.scales.view.type) each_block(p.scales, at, scale_at, [&](int i, float scale) { x[i] *= scale; });
+    if (p.scales.view.type) each_block(p.scales, at, any_scale_at, [&](int i, float scale) { x[i] *= scale; });
     if (p.to.type == TILEMM_F16) return store_wide<half>(p.to, at, x);
     p.to.type == TILEMM_BF16 ? store_wide<nv_bfloat16>(p.to, at, x) : store_wide<float>(p.to, at, x);
 }

@@ -3,6 +3,7 @@
 
 #include <cuda_fp8.h>
 
+#include "base/mxfp4.h"
 #include "cuda/kernels/common/blocks.cuh"
 
 using octet = float[TM_OCTET];
@@ -36,11 +37,12 @@ template <class Stored> DEVICE void store_stored(const tm_view &view, octet_plac
 DEVICE float value_of_byte(int32_t type, uint8_t bits) {
     if (type == TILEMM_I8) return int8_t(bits);
     if (type == TILEMM_U8) return bits;
+    if (type == TILEMM_E2M1) return tm_e2m1_to_float(bits);
     if (type == TILEMM_E5M2) return from_bits<half>(bits << 8);
     return (bits & 0x7f) == 0x7f ? NAN : 256 * float(from_bits<half>((bits & 0x80) << 8 | (bits & 0x7f) << 7));
 }
 
-// The values are in the type's range.
+// The values are in the type's range, unless it is E2M1.
 DEVICE void store_as_bytes(const tm_view &view, octet_place at, const octet &x) {
     vector<uint8_t, TM_OCTET> bytes;
     const auto as_fp8 = [&](__nv_fp8_interpretation_t format) {
@@ -54,6 +56,9 @@ DEVICE void store_as_bytes(const tm_view &view, octet_place at, const octet &x) 
         as_fp8(__NV_E4M3);
     } else if (view.type == TILEMM_E5M2) {
         as_fp8(__NV_E5M2);
+    } else if (view.type == TILEMM_E2M1) {
+#pragma unroll
+        for (int i = 0; i < TM_OCTET; i++) bytes.at[i] = tm_float_to_e2m1(x[i]);
     } else {
 #pragma unroll
         for (int i = 0; i < TM_OCTET; i++) bytes.at[i] = uint8_t(bits_of(x[i] + 0x1.8p23F)); // leaves the nearest there

@@ -69,14 +69,18 @@ template <class Stored> DEVICE void quantise_blocks(const tm_recode &p) {
         largest = largest_of_lanes(of_warps[threadIdx.x / team * (team / 32) + member % (team / 32)], team / 32);
     }
 
-    const float scale = scale_for(largest, p.to);
+    const bool is_mxfp4 = p.to.type == TILEMM_E2M1;
+    const float scale = is_mxfp4 ? tm_e8m0_to_float(tm_e8m0_for_block(largest)) : scale_for(largest, p.to);
     const auto round = [&](const vector<Stored, TM_OCTET> &stored, octet_place at) {
         octet x;
 #pragma unroll
         for (int i = 0; i < TM_OCTET; i++) x[i] = divided(float(stored.at[i]), scale);
         store_as_bytes(p.to, at, x);
     };
-    if (octets && member == 0) *place_of_block(p, block) = bits_of(scale);
+    if (octets && member == 0 && !is_mxfp4) *place_of_block(p, block) = bits_of(scale);
+    if (octets && member == 0 && is_mxfp4)
+        ((uint8_t *)p.scales.view.data)[index_of(p.scales.view, block.batch, block.down, block.across)] =
+            tm_e8m0_for_block(largest);
 #pragma unroll
     for (int j = 0; j < TM_HELD_OCTETS; j++)
         if (member + j * team < octets) round(held[j], place_of(member + j * team));
@@ -171,7 +175,7 @@ KERNEL(pack_nibbles) {
     for (int nibble = 0; nibble < 8; nibble++) {
         const uint32_t k = TM_NIBBLE_K(at.across, nibble);
         const int value = k < p.cols ? ((const int8_t *)p.from.data)[index_of(p.from, 0, at.down, k)] : 0;
-        if (uint32_t(value + TM_NIBBLE_BIAS) > 15) *p.stray = value;
+        if (!TM_FITS_NIBBLE(p.from.type, value)) *p.stray = value;
         word |= (value + TM_NIBBLE_BIAS & 15) << 4 * nibble;
     }
     ((uint32_t *)((uint8_t *)p.to.data + at.down * p.to.row_stride))[at.across] = word;

@@ -1,210 +1,190 @@
-// 16-bit activations times quantised weights. The operands are swapped: B's columns are the rows of wgmma, which takes
-// them from registers, where they are decoded, and A's few rows are its columns. Two warpgroups take half of a tile's
-// weights each. The blocks of a cluster take the split-K slices of one tile.
+// 16-bit activations times quantised weights. The operands are swapped: B's columns are the rows of the tensor cores'
+// first operand, which comes from registers, where it is decoded, and A's few rows are the columns of the second. Each
+// warp has its own rows of weights. The blocks of a cluster take the split-K slices of one tile.
 // The build compiles this file once for each type of A, as TM_ACTIVATIONS.
 //
 // Shared memory:  stages x { A: two boxes of tile_m rows by 64 k, swizzled; B: tile_n rows of 128 k }
 //                 or at the end, in their place, the tile's sums, by rows of D
-//                 full[], empty[]
-// full[s] completes when TMA has delivered stage s, and empty[s] when all eight warps have read it. There is no
-// producer: its warp would cost the others a third of their registers. The warps take turns to refill the stage before
+//                 full[], empty[], the indices of A's rows
+// full[s] completes when TMA, and any cp.async, has delivered stage s, and empty[s] when all the warps have read it.
+// There is no producer: its warp would cost the others a third of their registers. The warps refill the stage before
 // their own.
-#include "cuda/kernels/epilogue/neighbours.cuh"
 #include "cuda/kernels/sm90/stage_reader.cuh"
 #include "cuda/kernels/sm90/weights_decoder.cuh"
+#include "cuda/kernels/sm90/weights_finish.cuh"
 
-template <class Input, int TileM, int TileN, int Blocks> struct weights_shape {
+template <class Input, int TileM, int TileN, int Threads, int Blocks> struct weights_shape {
     using input = Input;
     using narrow = typename Input::narrow;
-    static constexpr int tile_m = TileM, tile_n = TileN, warps = TM_WEIGHTS_THREADS / 32;
-    static constexpr int parts = TileN / 128; // of 64 weight rows, in each warpgroup
+    static constexpr int tile_m = TileM, tile_n = TileN, threads = Threads, warps = Threads / 32;
+    static constexpr int parts = TileN / warps / 16, lane_rows = 2 * parts; // a part is 16 rows of a warp's weights
+    static constexpr bool by_wgmma = TileM > 16; // for fewer rows, mma.sync is a little faster, with the same bits
+    static constexpr int nibble_steps = TM_WEIGHTS_NIBBLE_STEPS(TileM);
+    static constexpr bool adds_slices = TM_WEIGHTS_ADDS_SLICES(TileM, TileN, Blocks);
+    // So many fragments are multiplied together, from one of so many sets of registers.
+    static constexpr int together = TileM >= 128 ? 1 : 2 * parts, buffers = TileM >= 128 ? 4 : 2;
     static constexpr int box_bytes = TileM * 128, barriers_offset = TM_WEIGHTS_RING_BYTES(Blocks);
     static constexpr int sums_row_bytes = 4 * (TileN + 4); // so that a fragment's stores meet in no bank
     using acc_array = float[parts][TileM / 2];
     static_assert(TileM * sums_row_bytes <= barriers_offset);
 };
 
-template <class S> struct weights_tile {
-    const tm_weights_product &p;
-    uint32_t base, warp, stage_bytes;
-    int batch, row, col, k, steps;
-
-    DEVICE weights_tile(const tm_weights_product &p_, uint32_t base_)
-        : p(p_), base(base_), warp(__shfl_sync(~0U, threadIdx.x / 32, 0)),
-          stage_bytes(TM_WEIGHTS_STAGE_BYTES(S::tile_m, S::tile_n, has_nibbles() ? 4 : 8)) {
-        const tm_schedule &schedule = p.product.schedule;
-        const tm_work_tile tile = tm_locate(&schedule, tm_cluster_work_tile(&schedule, blockIdx.x));
-        batch = tile.batch, row = tile.tile_row * S::tile_m, col = tile.tile_col * S::tile_n;
-        k = tile.split * int(schedule.slice_k);
-        steps = (min(int(schedule.slice_k), int(p.product.k) - k) + TM_WEIGHTS_STEP_K - 1) / TM_WEIGHTS_STEP_K;
-    }
-
-    DEVICE bool has_nibbles() const { return TM_HAS_NIBBLES(p.product.b.flags); }
-    DEVICE uint32_t data(uint32_t stage) const { return base + stage * stage_bytes; }
-    DEVICE uint32_t full(uint32_t stage) const { return base + S::barriers_offset + 8 * stage; }
-    DEVICE uint32_t empty(uint32_t stage) const { return full(stage) + 8 * TM_WEIGHTS_MOST_STAGES; }
-
-    // The first of this lane's weight rows, in the tile. The others are 8, and in a second part 64, further.
-    DEVICE uint32_t my_row() const { return warp / 4 * 64 * S::parts + warp % 4 * 16 + threadIdx.x % 32 / 4; }
-
-    DEVICE void request(int step, uint32_t stage) const {
-        const bool is_leader = elect_one_lane();
-        const int at = k + step * TM_WEIGHTS_STEP_K, a_layer = p.product.a.batch_stride ? batch : 0;
-        barrier_expect_bytes(full(stage), p.step_bytes, is_leader);
-        tma_load<false>(data(stage) + 2 * S::box_bytes, p.b_map, has_nibbles() ? at / 2 : at, col,
-                        p.product.b.batch_stride ? batch : 0, full(stage), 0, is_leader);
+template <class S> DEVICE void pin_all(typename S::acc_array &acc) {
 #pragma unroll
-        for (int box = 0; box < 2; box++)
-            tma_load<false>(data(stage) + box * S::box_bytes, p.a_map, at + 64 * box, row, a_layer, full(stage), 0,
-                            is_leader);
-    }
+    for (int part = 0; part < S::parts; part++) pin(acc[part]);
+}
 
-    DEVICE void start() const {
-        if (elect_one_lane()) {
-            tma_prefetch_map(warp % 2 ? p.a_map : p.b_map);
+// A step's fragments go by k, and then by part. These two multiply those from `first` on.
+template <class S>
+DEVICE void multiply_by_wgmma(typename S::acc_array &acc, uint32_t (&fragments)[S::together][4], int first,
+                              uint32_t activations) {
 #pragma unroll
-            for (int first = 0; first < TM_WEIGHTS_MOST_STAGES; first += S::warps) {
-                barrier_init(full(first + warp), 1);
-                barrier_init(empty(first + warp), S::warps);
-            }
-            barrier_publish();
+    for (int i = 0; i < S::together; i++) pin(fragments[i]);
+    wgmma_begin();
+#pragma unroll
+    for (int i = 0; i < S::together; i++) {
+        const int k_step = (first + i) / S::parts;
+        wgmma_from_registers(typename S::input(), acc[(first + i) % S::parts], fragments[i],
+                             descriptor<false>(activations, k_step % 4, k_step / 4 * S::box_bytes / 16));
+    }
+    wgmma_commit();
+    wgmma_wait<S::buffers - 1>();
+}
+
+template <class S>
+DEVICE void multiply_by_mma(typename S::acc_array &acc, uint32_t (&fragments)[S::together][4], int first,
+                            uint32_t activations) {
+    const uint32_t quarter = first / S::together;
+#pragma unroll
+    for (int octet = 0; octet < S::tile_m / 8; octet++) {
+        uint32_t x[4];
+        load_matrices<false>(x, (activations ^ quarter % 2 * 64) + quarter / 2 * S::box_bytes + octet * 1024);
+#pragma unroll
+        for (int i = 0; i < S::together; i++) {
+            const uint32_t *w = fragments[i], *pairs = x + i / S::parts * 2;
+            mma_16_bit<!std::is_same_v<typename S::narrow, half>>((float(&)[4])acc[i % S::parts][4 * octet],
+                                                                  {w[0], w[1], w[2], w[3]}, {pairs[0], pairs[1]});
         }
-        __syncthreads();
-        pdl_wait_then_launch_dependents();
-        for (int step = warp; step < min(steps, p.stages); step += S::warps) request(step, step);
     }
+}
 
-    // A quarter of a step is decoded while the tensor cores read the quarter before it, from other registers.
-    template <weight_format Format, int SpanK> DEVICE void multiply(typename S::acc_array &acc) const {
-        constexpr int rows = 2 * S::parts, spans = TM_WEIGHTS_STEP_K / SpanK;
-        weight_scales<typename S::narrow, Format, rows, SpanK> scales(p, batch, col + my_row(), k);
-        uint32_t fragments[2][S::parts][2][4], scale_words[rows];
-        uint32_t stage = 0, phase = 0, previous = 0, previous_phase = 0;
-        int step = 0;
+// Leaves the tile's sums, with all their scales. Fragments are decoded while the tensor cores read earlier ones, from
+// other registers.
+template <class S, weight_format Format, int SpanK>
+DEVICE void main_loop(weights_tile<S> tile, const float (&outer_scales)[S::lane_rows], typename S::acc_array &sums) {
+    constexpr int per_step = 8 * S::parts, per_span = SpanK / 16 * S::parts;
+    constexpr int stage_steps = has_nibbles(Format) ? S::nibble_steps : 1;
+    constexpr int row_bytes = has_nibbles(Format) ? 64 * stage_steps : 128, step_bytes = 2 * S::box_bytes;
+    using decoder = row_decoder<typename S::narrow, Format>;
+    const tm_weights_product &p = tile.p;
+    tile.has_nibbles = has_nibbles(Format); // as it was, but now a constant
+    weight_scales<S, Format, SpanK> scales(tile);
+    tile.fill_the_rest();
+    const uint32_t lane = threadIdx.x % 32;
+    const uint32_t my_weights = opaque(stage_steps * step_bytes + decoder::offset_of(tile.my_row(0), row_bytes));
+    const uint32_t my_activations = S::by_wgmma ? 0 : opaque(lane % 8 * 128 + (lane / 8 ^ lane % 8) * 16);
+    typename S::acc_array acc;
+    uint32_t fragments[S::buffers][S::together][4], scale_words[S::lane_rows];
+    uint32_t stage = 0, phase = 0, previous = 0, previous_phase = 0;
+    int step = 0;
+#pragma unroll 1
+    do {
+        const int slice_end = S::adds_slices ? min(step + p.slice_steps, tile.steps) : tile.steps;
+#pragma unroll
+        for (int i = 0; i < S::parts * S::tile_m / 2; i++) acc[i % S::parts][i / S::parts] = 0;
+        pin_all<S>(acc);
 #pragma unroll 1
         do {
-            row_decoder<typename S::narrow, Format> decoders[rows];
-            scales.get(spans * step, scale_words);
-            barrier_wait(full(stage), phase);
+            const uint32_t within = uint32_t(step) % stage_steps, start = tile.activations(stage);
+            const uint32_t activations = start + within * step_bytes + my_activations;
+            const bool leaves_stage = step && !within;
+            decoder decoders[S::lane_rows];
+            scales.get(step, 0, scale_words);
+            barrier_wait(tile.full(stage), phase);
+            if (S::by_wgmma && p.rows) publish_shared_writes();
 #pragma unroll
-            for (int i = 0; i < rows; i++)
-                decoders[i].start(data(stage) + 2 * S::box_bytes, my_row() + i / 2 * 64 + i % 2 * 8);
+            for (int i = 0; i < S::lane_rows; i++)
+                decoders[i].start(start + (my_weights ^ within * 64), 8 * i * row_bytes);
 #pragma unroll
-            for (int quarter = 0; quarter < 4; quarter++) {
-                auto &fragment = fragments[quarter % 2];
-                if (quarter && spans > 1) scales.get(spans * step + quarter, scale_words);
+            for (int first = 0; first < per_step; first += S::together) {
+                auto &decoded = fragments[first / S::together % S::buffers];
+                if (first && first % per_span == 0) scales.get(step, first / per_span, scale_words);
 #pragma unroll
-                for (int i = 0; i < rows; i++)
-#pragma unroll
-                    for (int j = 0; j < 4; j++)
-                        fragment[i / 2][j / 2][j % 2 * 2 + i % 2] =
-                            decoders[i].pair(4 * quarter + j, scale_words[i], p.product.b.type);
-#pragma unroll
-                for (int i = 0; i < rows; i++) pin(fragment[i / 2][i % 2]);
-                wgmma_begin();
-#pragma unroll
-                for (int j = 0; j < 2; j++)
-#pragma unroll
-                    for (int part = 0; part < S::parts; part++)
-                        wgmma_from_registers(
-                            typename S::input(), acc[part], fragment[part][j],
-                            descriptor<false>(data(stage), quarter % 2 * 2 + j, quarter / 2 * S::box_bytes / 16));
-                wgmma_commit();
-                wgmma_wait<1>();
-                if (quarter == 0)
-                    barrier_arrive_in_cluster(address_in_block(empty(previous), cluster_rank()),
-                                              step && threadIdx.x % 32 == 0);
+                for (int i = 0; i < 4 * S::together; i++) {
+                    const int fragment = first + i / 4, row = fragment % S::parts * 2 + i % 2;
+                    decoded[i / 4][i % 4] =
+                        decoders[row].pair(fragment / S::parts * 2 + i / 2 % 2, scale_words[row], p.product.b.type);
+                }
+                if constexpr (S::by_wgmma) {
+                    multiply_by_wgmma<S>(acc, decoded, first, activations);
+                } else {
+                    multiply_by_mma<S>(acc, decoded, first, activations);
+                }
+                if (first == (S::buffers - 2) * S::together)
+                    barrier_arrive_in_cluster(tile.empty(previous), leaves_stage && lane == 0);
+                if (first + S::together == (S::tile_m * S::parts > 128 ? per_step / 2 : per_step) && leaves_stage)
+                    tile.refill(uint32_t(step) / stage_steps - 1 + p.stages, previous, previous_phase);
             }
-            if (step % S::warps == warp && step && step - 1 + p.stages < steps) {
-                barrier_wait(empty(previous), previous_phase);
-                request(step - 1 + p.stages, previous);
-            }
+            if (within + 1 < stage_steps) continue;
             previous = stage, previous_phase = phase;
             if (++stage == p.stages) stage = 0, phase ^= 1;
-        } while (++step < steps);
-        wgmma_wait<0>();
-    }
-
-    template <weight_format Format> DEVICE void multiply_in_spans(typename S::acc_array &acc) const {
-        const bool changes = varies_along_rows(p.scales) || varies_along_rows(p.zeros);
-        changes &&p.scales.block_cols.value % TM_WEIGHTS_STEP_K ? multiply<Format, TM_WEIGHTS_STEP_K / 4>(acc)
-                                                                : multiply<Format, TM_WEIGHTS_STEP_K>(acc);
-    }
-
-    DEVICE void share_sums(const typename S::acc_array &acc, const float (&scales)[2 * S::parts]) const {
-        const uint32_t mine = base + threadIdx.x % 4 * 2 * S::sums_row_bytes + 4 * my_row();
-        __syncthreads();
+        } while (++step < slice_end);
+        if constexpr (S::by_wgmma) wgmma_wait<0>();
+        pin_all<S>(acc);
 #pragma unroll
         for (int part = 0; part < S::parts; part++)
 #pragma unroll
-            for (int i = 0; i < S::tile_m / 2; i++)
-                store_shared(mine + (i / 4 * 8 + i % 2) * S::sums_row_bytes + 4 * (part * 64 + i / 2 % 2 * 8),
-                             times(acc[part][i], scales[2 * part + i / 2 % 2]));
-        p.product.schedule.splits.value > 1 ? cluster_sync_shared() : __syncthreads();
-    }
+            for (int i = 0; i < S::tile_m / 2; i++) {
+                const float scaled = times(acc[part][i], outer_scales[2 * part + i / 2 % 2]);
+                sums[part][i] = S::adds_slices ? sums[part][i] + scaled : scaled;
+            }
+    } while (S::adds_slices && step < tile.steps);
+}
 
-    // A thread takes four columns. The blocks of a cluster take rows in turn, and add the slices in the order of k.
-    DEVICE void finish() const {
-        constexpr int across = S::tile_n / 4, down = TM_WEIGHTS_THREADS / across;
-        const tm_product &q = p.product;
-        const int blocks = q.schedule.splits.value, my_col = col + threadIdx.x % across * 4;
-        const int rows = my_col < q.n ? min(S::tile_m, int(q.m) - row) : 0;
-        const uint32_t mine = base + threadIdx.x % across * 16;
-        int at = threadIdx.x / across * blocks + cluster_rank();
-        if (blocks == 1 && tm_is_plain(&q.out) && q.out.d.flags & TM_VECTORS && my_col + 4 <= q.n) {
-#pragma unroll 4
-            for (; at < rows; at += down) {
-                auto sums = load_shared<vector<float, 4>>(mine + at * S::sums_row_bytes);
-                apply_epilogue(q.out, sums.at, plain_only());
-                store_all(q.out.d, index_of(q.out.d, batch, row + at, my_col), sums.at);
-            }
-        }
-#pragma unroll 1
-        for (; at < rows; at += down * blocks) {
-            auto sums = load_in_cluster<vector<float, 4>>(address_in_block(mine + at * S::sums_row_bytes, 0));
-#pragma unroll 4
-            for (int block = 1; block < blocks; block++) {
-                const auto more =
-                    load_in_cluster<vector<float, 4>>(address_in_block(mine + at * S::sums_row_bytes, block));
-#pragma unroll
-                for (int e = 0; e < 4; e++) sums.at[e] += more.at[e];
-            }
-            neighbours_epilogue(q.out, q.meta, false, batch, row + at, my_col, q.n, sums.at);
-        }
-        if (blocks > 1) cluster_sync(); // a block must outlive the others' reads
+template <class S, weight_format Format>
+DEVICE void multiply_in_spans(const weights_tile<S> &tile, const float (&outer_scales)[S::lane_rows],
+                              typename S::acc_array &sums) {
+    const tm_weights_product &p = tile.p;
+    const bool changes = varies_along_rows(p.scales) || varies_along_rows(p.zeros);
+    if (Format == weight_format::e2m1 || (changes && p.scales.block_cols.value % TM_WEIGHTS_STEP_K)) {
+        main_loop<S, Format, TM_WEIGHTS_STEP_K / 4>(tile, outer_scales, sums);
+    } else {
+        main_loop<S, Format, TM_WEIGHTS_STEP_K>(tile, outer_scales, sums);
     }
-};
+}
 
 template <class S> DEVICE void multiply(const tm_weights_product &p) {
     extern __shared__ __align__(1024) uint8_t shared[];
-    const weights_tile<S> tile(p, shared_address(shared));
-    tile.start();
-    float outer_scales[2 * S::parts];
+    weights_tile<S> tile(p, shared_address(shared));
+    const bool is_plain = stores_plainly(p);
+    if (!tile.start()) return;
+    tile.start_filling();
+    float outer_scales[S::lane_rows];
 #pragma unroll
-    for (int i = 0; i < 2 * S::parts; i++) {
-        const int col = min(tile.col + int(tile.my_row()) + i / 2 * 64 + i % 2 * 8, int(p.product.n) - 1);
-        outer_scales[i] = varies_along_rows(p.scales) ? 1 : scale_at(p.scales, index_of_row(p.scales, tile.batch, col));
-    }
-    typename S::acc_array acc = {};
+    for (int i = 0; i < S::lane_rows; i++)
+        outer_scales[i] = scales_in_loop(p)
+                              ? 1
+                              : scale_at(p.scales, index_of_row(p.scales, tile.batch, tile.column_of(tile.my_row(i))));
+    typename S::acc_array sums;
 #pragma unroll
-    for (int part = 0; part < S::parts; part++) pin(acc[part]);
-    if (tile.has_nibbles()) {
-        tile.template multiply_in_spans<weight_format::nibbles>(acc);
-    } else if (p.product.b.type == TILEMM_E4M3) {
-        tile.template multiply_in_spans<weight_format::e4m3>(acc);
+    for (int i = 0; i < S::parts * S::tile_m / 2; i++) sums[i % S::parts][i / S::parts] = -0.0F; // adds nothing to any
+    if (p.product.b.type == TILEMM_E2M1) {
+        multiply_in_spans<S, weight_format::e2m1>(tile, outer_scales, sums);
+    } else if (tile.has_nibbles) {
+        multiply_in_spans<S, weight_format::int4>(tile, outer_scales, sums);
+    } else if (p.product.b.type == TILEMM_E4M3 || p.product.b.type == TILEMM_E5M2) {
+        multiply_in_spans<S, weight_format::fp8>(tile, outer_scales, sums);
     } else {
-        tile.template multiply_in_spans<weight_format::other_bytes>(acc);
+        multiply_in_spans<S, weight_format::int8>(tile, outer_scales, sums);
     }
-#pragma unroll
-    for (int part = 0; part < S::parts; part++) pin(acc[part]);
-    tile.share_sums(acc, outer_scales);
-    tile.finish();
+    share_sums(tile, sums);
+    finish(tile, is_plain);
 }
 
-#define ENTRY(type, tile_m, tile_n, blocks)                                                                            \
-    extern "C" __global__ void __launch_bounds__(TM_WEIGHTS_THREADS, blocks)                                           \
+#define ENTRY(type, tile_m, tile_n, threads, blocks)                                                                   \
+    extern "C" __global__ void __launch_bounds__(threads, blocks)                                                      \
         weights_##type##_##tile_m##x##tile_n(const __grid_constant__ tm_weights_product p) {                           \
-        multiply<weights_shape<type##_input, tile_m, tile_n, blocks>>(p);                                              \
+        multiply<weights_shape<type##_input, tile_m, tile_n, threads, blocks>>(p);                                     \
     }
 #define ENTRIES(type) TM_WEIGHTS_VARIANTS(ENTRY, type)
 ENTRIES(TM_ACTIVATIONS)
