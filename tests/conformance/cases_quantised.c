@@ -18,7 +18,7 @@
     }
 
 /* The first ones reach each main loop of the kernels that take scales, and meet all their tiles and plans. */
-enum { TILED_MODES = 8 };
+enum { TILED_MODES = 9 };
 static const mode quantised_modes[] = {
     MODE(E4M3, E4M3, BF16, DEFAULT, SCALES(1, 0), SCALES(1, 0)),
     MODE(I8, I8, BF16, DEFAULT, SCALES(1, 0), SCALES(1, 0)),
