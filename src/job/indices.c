@@ -42,9 +42,9 @@ tilemm_status tm_check_shared_by_groups(const tm_job *job) {
     for (tm_role operand = TM_A; operand < TM_OPERANDS; operand++)
         if (tm_groups_share(job, operand))
             TM_TRY(check_shared(job, tm_operand_name(operand), tm_matrix_of(job, operand)));
-    /* Along k, a group may have scales of its own for all of its terms. */
+    /* Along k, a group may have F32 scales of its own for all of its terms. */
     if (!along_k || tm_scales_vary_along_k(a)) TM_TRY(check_shared(job, "a_scaling.scale", &a->scale));
-    if (along_k && tm_scales_vary_along_k(b)) TM_TRY(check_shared(job, "b_scaling.scale", &b->scale));
+    if (along_k && tm_scales_apply_first(b)) TM_TRY(check_shared(job, "b_scaling.scale", &b->scale));
     if (along_k) TM_TRY(check_shared(job, "b_scaling.zero", &b->zero));
     return check_shared(job, "a_scaling.zero", &a->zero);
 }

@@ -39,6 +39,11 @@ static inline bool tm_is_weights_only(const tm_job *job) { return job->is_quanti
 static inline bool tm_scales_vary_along_k(const tm_scaling *scaling) { return scaling->scale.col_stride != 0; }
 static inline bool tm_has_zeros(const tm_job *job) { return job->a_scaling.zero.type || job->b_scaling.zero.type; }
 
+/* Whether the scales go with each value, and not with the finished sums. */
+static inline bool tm_scales_apply_first(const tm_scaling *scaling) {
+    return tm_scales_vary_along_k(scaling) || scaling->scale.type == TILEMM_E8M0;
+}
+
 /* For a tidy matrix. */
 static inline bool tm_is_by_columns(const tilemm_matrix *matrix) {
     return matrix->row_stride && (!matrix->col_stride || tm_abs(matrix->row_stride) < tm_abs(matrix->col_stride));

@@ -49,18 +49,14 @@ static int32_t wide_type_of(const tm_job *job) {
     return tm_is_byte(job->a.type) && fits_i32 && !zeros_vary && !tm_has_nibbles(&job->b) ? TILEMM_ABSENT : TILEMM_BF16;
 }
 
-static bool is_applied_first(const tm_scaling *scaling) {
-    return tm_scales_vary_along_k(scaling) || scaling->scale.type == TILEMM_E8M0;
-}
-
 /* Those of an operand that go into its wide copy. */
 static tm_scaling folded_in(tm_scaling scaling) {
-    if (!is_applied_first(&scaling)) scaling.scale = (tilemm_matrix){0};
+    if (!tm_scales_apply_first(&scaling)) scaling.scale = (tilemm_matrix){0};
     return scaling;
 }
 
 static tm_scaling left_over(const tm_lowering *run, tm_scaling scaling) {
-    if (is_applied_first(&scaling)) scaling.scale = (tilemm_matrix){0};
+    if (tm_scales_apply_first(&scaling)) scaling.scale = (tilemm_matrix){0};
     if (wide_type_of(run->job)) scaling.zero = (tilemm_matrix){0};
     return scaling;
 }

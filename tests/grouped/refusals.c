@@ -80,6 +80,9 @@ static void groups(void) {
     REFUSED("d overlaps itself", cut_k(&p), p.d.batch_stride = 0);
     REFUSED("a_scaling.scale.batch_stride is 1", quantise(&p), p.a_scaling.scale.batch_stride = 1);
     REFUSED("a_scaling.scale.batch_stride is 1", quantise(&p), cut_k(&p), p.a_scaling.scale.batch_stride = 1);
+    REFUSED("b_scaling.scale.batch_stride is 1", cut_k(&p), p.b.type = TILEMM_E2M1,
+            p.b_scaling = tilemm_scales(tilemm_by_rows(ones, TILEMM_E8M0, 0), 0, 0),
+            p.b_scaling.scale.batch_stride = 1);
     REFUSED("must be aligned to 4 bytes", p.ends = (const int32_t *)((const char *)ends + 1));
     REFUSED("overlaps ends", p.ends = (const int32_t *)d + 7);
     REFUSED("overlaps ends", p.workspace = ends + 2, p.workspace_bytes = 4);

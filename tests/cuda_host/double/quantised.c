@@ -37,13 +37,14 @@ void scale_rows(const char *kernel, const tm_blocks *scales, number *rows, int64
 void check_scales(const char *kernel, const tm_hopper_extended *launch) {
     const tm_blocks *a = &launch->a_scales, *b = &launch->b_scales;
     if (!a->view.col_stride && !b->view.col_stride) return;
-    if (!starts_with(kernel, "hopper_fp8_") || strstr(kernel, "fast") ||
-        (a->view.col_stride && a->block_cols.value % 128) || (b->view.col_stride && b->block_cols.value % 128))
+    const bool is_wide = strstr(kernel, "x192") || strstr(kernel, "x256");
+    const bool promotes = strstr(kernel, "_fp8_") ? !strstr(kernel, "fast") : !is_wide && !strstr(kernel, "_grouped");
+    if (!promotes || (a->view.col_stride && a->block_cols.value % 128) ||
+        (b->view.col_stride && b->block_cols.value % 128))
         violation(kernel, "scales change where it cannot apply them");
     if (!b->view.col_stride || !b->view.row_stride) return;
     const bool by_parts = (b->block_rows.value | b->first_row) % 128 == 0;
-    if (by_parts ? launch->common.overlap_cols || strstr(kernel, "x192")
-                 : strstr(kernel, "x192") || strstr(kernel, "x256"))
+    if (by_parts ? launch->common.overlap_cols || strstr(kernel, "x192") : is_wide)
         violation(kernel, "a part of its tile has several of B's scales");
 }
 
