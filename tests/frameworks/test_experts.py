@@ -1,11 +1,14 @@
 """A whole mixture of experts, alone and in the models of Transformers."""
 
+import pickle
+import weakref
+
 import pytest
 import tilemm.torch
 import torch
 import transformers
 from common import same
-from tilemm.torch import mixture_of_experts
+from tilemm.torch import QuantizedExperts, mixture_of_experts
 from torch.nn import functional
 
 EXPERTS, HIDDEN, INTERMEDIATE = 5, 64, 32
@@ -57,6 +60,13 @@ def test_values_and_gradients_are_right_and_repeat(device, dtype):
     for result, wanted in zip((fused, *first), (expected[0], *expected)):
         assert_near(result, wanted, TOLERANCES[dtype])
     same(first, second)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_packed_experts(device, dtype):
+    inputs = make_inputs(device, dtype, tokens=300)
+    packed = {name: tilemm.pack(inputs[name]) for name in ("up", "down")}
+    assert_near(mixture_of_experts(**inputs | packed), reference(**inputs), TOLERANCES[dtype])
 
 
 def test_transforms_and_second_derivatives(device):
@@ -116,8 +126,8 @@ def test_quantised_experts(device, dtype, block, quantize, tolerance):
     }
     result = mixture_of_experts(**inputs | scaled, quantize=quantize)
     assert_near(result, reference(**inputs | meant), tolerance)
-    compiled = torch.compile(mixture_of_experts, backend="aot_eager", fullgraph=True)
-    same(compiled(**inputs | scaled, quantize=quantize), result)
+    packed = {name: tilemm.pack(each) for name, each in scaled.items()}
+    assert_near(mixture_of_experts(**inputs | packed, quantize=quantize), reference(**inputs | meant), tolerance)
 
 
 @pytest.mark.gpu
@@ -219,3 +229,36 @@ def test_the_experts_of_an_fp8_checkpoint(device):
             getattr(experts, f"{name}_scale_inv").copy_(weights.scale)
         block.experts = experts
         assert_near(block(x), expected, 0.15)
+
+
+@pytest.mark.parametrize(("name", "quantize"), [("qwen3_moe", "int8"), ("gpt_oss", None)])
+def test_quantised_experts_stand_in_and_can_be_stored_moved_and_compiled(device, name, quantize):
+    block = make_model(name, "cpu")[0].model.layers[0].mlp
+    inputs = torch.randn(9, 32), torch.rand(9, 4).topk(2).indices, torch.rand(9, 2)
+    expected, old_weights = block.experts(*inputs).detach(), weakref.ref(block.experts.down_proj.untyped_storage())
+    block.experts = QuantizedExperts.from_transformers(block.experts, "int8", quantize=quantize)
+    assert old_weights() is None
+    experts, inputs = pickle.loads(pickle.dumps(block.experts)).to(device), [each.to(device) for each in inputs]
+    assert_near(experts(*inputs).cpu(), expected, 0.04)
+    same(torch.compile(experts, backend="eager", fullgraph=True)(*inputs), experts(*inputs))
+    with pytest.raises(TypeError, match="takes no experts_implementation"):
+        QuantizedExperts.from_transformers(block, "int8")
+
+
+def test_the_experts_of_an_mxfp4_checkpoint(device):
+    from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+    config = transformers.GptOssConfig(num_local_experts=4, hidden_size=64, intermediate_size=32)
+    config._experts_implementation = "eager"
+    theirs, tensors = transformers.models.gpt_oss.modeling_gpt_oss.GptOssExperts(config).requires_grad_(False), {}
+    for name, outputs, inputs in ("gate_up_proj", 64, 64), ("down_proj", 64, 32):
+        blocks = torch.randint(256, (4, outputs, inputs // 32, 16), dtype=torch.uint8)
+        scales = torch.randint(122, 126, blocks.shape[:-1], dtype=torch.uint8)
+        getattr(theirs, name).copy_(convert_moe_packed_tensors(blocks, scales))
+        bias = getattr(theirs, f"{name}_bias").normal_()
+        tensors |= {f"{name}_blocks": blocks, f"{name}_scales": scales, f"{name}_bias": bias}
+    x, chosen, weights = torch.randn(9, 64).bfloat16(), torch.rand(9, 4).topk(2).indices, torch.rand(9, 2)
+    ours = QuantizedExperts.from_gpt_oss(**{name: tensor.to(device) for name, tensor in tensors.items()})
+    assert_near(
+        ours(x.to(device), chosen.to(device), weights.to(device)).cpu(), theirs(x.float(), chosen, weights), 0.02
+    )

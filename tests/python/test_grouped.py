@@ -73,13 +73,21 @@ def test_empty_sizes(rows, groups, k):
     same(tilemm.grouped_matmul(np.ones((rows, k)), np.ones((k, 4)), ends), np.zeros((groups, rows, 4)), strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_packed_weights(whole, dtype):
+    a, b = whole(20, 9, dtype=dtype), whole(4, 9, 6, dtype=dtype)
+    same(tilemm.grouped_matmul(a, tilemm.pack(b), ENDS), by_groups(a, b), strict=True)
+
+
 def test_scaled_operands(whole):
     a, b, rows = whole(8, 64, dtype="int8"), whole(4, 64, 6, dtype="int8"), np.arange(20) % 8
     a_scale, b_scale, blocks = 2 ** whole(8, 1), 2 ** whole(4, 1, 6), 2 ** whole(4, 2, 6)
     result = tilemm.grouped_matmul(tilemm.Scaled(a, a_scale), tilemm.Scaled(b, b_scale), ENDS, rows=rows)
     same(result, by_groups((a * a_scale)[rows], b * b_scale), strict=True)
     weights = tilemm.Scaled(b, blocks, block=(32, 1), dtype="int4")
-    result = tilemm.grouped_matmul(a * a_scale, weights, ENDS, rows=rows, activation="relu", gate="interleaved")
+    result = tilemm.grouped_matmul(
+        a * a_scale, tilemm.pack(weights), ENDS, rows=rows, activation="relu", gate="interleaved"
+    )
     same(result, gated(by_groups((a * a_scale)[rows], b * blocks.repeat(32, 1)), "interleaved"), strict=True)
 
 

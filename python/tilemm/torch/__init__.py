@@ -3,6 +3,7 @@
 from ._experts import mixture_of_experts
 from ._functions import linear, matmul
 from ._layers import Linear, conv1d_class, replace_linear
+from ._quantised_experts import QuantizedExperts
 from ._quantised_layer import QuantizedLinear
 from ._report import Report, Tally
 from ._switch import Switch, disable, enable, report
@@ -10,6 +11,7 @@ from ._transformers import register_experts
 
 __all__ = [
     "Linear",
+    "QuantizedExperts",
     "QuantizedLinear",
     "Report",
     "Switch",

@@ -123,7 +123,9 @@ def mixture_of_experts(
     shape = x.shape[:-1]
     if x.ndim != 2:
         x, chosen, weights = (tensor.reshape(shape.numel(), tensor.shape[-1]) for tensor in (x, chosen, weights))
-    ends, rows, places = (SORT_CHOICES if is_recorded else sort_choices)(chosen, up.shape[0])
+    ends, rows, places = (SORT_CHOICES if is_recorded and TENSORS.must_record(chosen) else sort_choices)(
+        chosen, up.shape[0]
+    )
     products = _Products(ends, quantize, accuracy, batch_invariant, is_recorded)
     if callable(activation):
         hidden = activate(products.multiply(x, up, up_bias, rows, places, None, 0), activation, gate_code).to(x.dtype)

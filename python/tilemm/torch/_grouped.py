@@ -17,8 +17,8 @@ from .._options import GATES
 from .._shapes import Shape
 from .._structure import Structure, activate, shapes_of
 from ._operator import ACTIVATION_FUNCTIONS, OPERATOR, TENSORS, Exactness, beneath_autograd
-from ._registration import define, register
-from ._sorting import GATHER_SUM
+from ._registration import call, call_in_forward, define, register
+from ._sorting import GATHER_SUM, gather_sum
 
 # The factors have one type, and the vectors are int32. `places`, if given, says where `rows` has each row of a.
 _OPTIONS = "str accuracy, bool batch_invariant, str? activation, int gate"
@@ -48,8 +48,8 @@ def bias_of_rows(bias: Tensor, ends: Tensor, shape: Shape) -> Tensor:
 def compute_grouped(a: Tensor, b: Tensor, bias: Any, ends: Any, rows: Any, _: Any, *options: Any) -> Tensor:
     accuracy, batch_invariant, activation, gate = options
     exactness = {"accuracy": accuracy, "batch_invariant": batch_invariant}
-    call = Call(bias=bias, activation=activation, structure=Structure(gate, ends, rows), **exactness)
-    return run(TENSORS, a, b, call, recorded=False)
+    arguments = Call(bias=bias, activation=activation, structure=Structure(gate, ends, rows), **exactness)
+    return run(TENSORS, a, b, arguments, recorded=False)
 
 
 def _compute_gated(a: Tensor, b: Tensor, bias: Any, *options: Any) -> Tensor:
@@ -76,13 +76,13 @@ def _count_operations(a_shape: Shape, b_shape: Shape, *others: Any, out_shape: S
 
 
 def _multiply(a: Tensor, b: Tensor, ends: Tensor, options: Exactness) -> Tensor:
-    return GROUPED(a, b, None, ends, None, None, *options, None, 0)
+    return call(GROUPED, compute_grouped, a, b, None, ends, None, None, *options, None, 0)
 
 
 def _add_up_rows(picked: Tensor, rows: Tensor, places: Tensor | None, count: int) -> Tensor:
     """The transpose of picking rows, with sums in a fixed order."""
     if places is not None:
-        return GATHER_SUM(picked, places, None, rows)
+        return call(GATHER_SUM, gather_sum, picked, places, None, rows)
     if picked.is_complex():
         parts = _add_up_rows(torch.view_as_real(picked).flatten(1), rows, None, count)
         return torch.view_as_complex(parts.unflatten(1, (-1, 2)))
@@ -99,8 +99,7 @@ class TilemmGroupedMatmul(torch.autograd.function._SingleLevelFunction):
 
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor, bias: Any, ends: Tensor, rows: Any, places: Any, options: Any) -> Any:
-        with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):  # for the outer levels of torch.func
-            result = beneath_autograd(GROUPED, a, b, bias, ends, rows, places, *options, None, 0)
+        result = call_in_forward(GROUPED, compute_grouped, a, b, bias, ends, rows, places, *options, None, 0)
         ctx.save_for_forward(a, b, ends, rows, places)
         ctx.save_for_backward(a if b.requires_grad else None, b if a.requires_grad else None, ends, rows, places)
         ctx.options, ctx.a_rows, ctx.is_along_k, ctx.is_by_columns = options, a.shape[0], b.ndim == 2, b.stride(-2) == 1

@@ -7,13 +7,12 @@ from torch import Tensor
 
 from .._matmul import matmul
 from .._options import choice
-from .._packed import pack
 from .._scaled import Quantized, Scaled, quantize
 from . import _checkpoints
-from ._operator import TENSORS
+from ._packed_weight import PackedWeight, round_weight
 
 
-class QuantizedLinear(torch.nn.Module):
+class QuantizedLinear(PackedWeight):
     """x @ weight.T + bias, in the type of x. The weight is packed, and is not in the state dict.
 
     Args:
@@ -24,9 +23,6 @@ class QuantizedLinear(torch.nn.Module):
     """
 
     __module__ = "tilemm.torch"
-    memory: Tensor
-    scale_bits: Tensor  # as integers, so that a cast of the model leaves the scales as they are
-    zero: Tensor | None
     order: Tensor | None
 
     def __init__(
@@ -38,24 +34,14 @@ class QuantizedLinear(torch.nn.Module):
         order: Tensor | None = None,
         batch_invariant: bool = False,
     ) -> None:
-        super().__init__()
         choice("activations", activations, (None, "e4m3", "e5m2", "int8"))
-        packed = pack(weight.T)
-        factor = packed.factor
-        self.in_features, self.out_features = packed.shape
+        super().__init__(weight, bias)
+        self.in_features, self.out_features = self.shape
         self.activations, self.batch_invariant = activations, batch_invariant
-        self.weight_dtype, self.block = weight.dtype, factor.block
-        self.layout = factor.dtype, factor.values.dtype, factor.values.stride(1), factor.scale.dtype
-        self.bias = None if bias is None else torch.nn.Parameter(bias.detach(), requires_grad=False)
-        scale_bits = factor.scale.view(torch.int32) if factor.scale.is_floating_point() else factor.scale
-        buffers = {"memory": packed.memory, "scale_bits": scale_bits, "zero": factor.zero}
-        for name, tensor in (buffers | {"order": order}).items():
-            self.register_buffer(name, tensor, persistent=False)
+        self.register_buffer("order", order, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        format_name, dtype, stride, scale_dtype = self.layout
-        values = TENSORS.view_columns(self.memory, dtype, (self.in_features, self.out_features), stride)
-        weight = Scaled.unchecked(values, self.scale_bits.view(scale_dtype), self.zero, self.block, format_name)
+        weight = self.factor()
         rows: Any = x.reshape(-1, x.shape[-1])
         if self.order is not None:
             rows = rows[:, self.order]
@@ -71,9 +57,7 @@ class QuantizedLinear(torch.nn.Module):
     @classmethod
     def from_linear(cls, layer: torch.nn.Linear, dtype: Quantized, *, block: Any = "auto", **options: Any) -> Self:
         """Rounds the weight to nearest, in blocks of outputs by inputs: by default whole rows, or 32 for "mxfp4"."""
-        if block == "auto":
-            block = 1, 32 if dtype == "mxfp4" else None
-        return cls(quantize(layer.weight.detach(), dtype, block=block), layer.bias, **options)
+        return cls(round_weight(layer.weight, dtype, block), layer.bias, **options)
 
     @classmethod
     def from_block_fp8(

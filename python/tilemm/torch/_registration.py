@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
-from ._operator import hide_from_dynamo
+from ._operator import TENSORS, beneath_autograd, hide_from_dynamo
 
 Kernel = Callable[..., Any]
 
@@ -27,6 +28,23 @@ def _map_in_turn(operator: Any, info: Any, axes: tuple[int | None, ...], *argume
     if isinstance(results[0], Tensor):
         return torch.stack(results), 0
     return tuple(map(torch.stack, zip(*results))), (0,) * len(results[0])
+
+
+def _must_record(arguments: tuple[Any, ...]) -> bool:
+    return TENSORS.must_record(*[each for each in arguments if isinstance(each, Tensor)])
+
+
+def call(operator: Any, compute: Kernel, *arguments: Any) -> Any:
+    """Goes round the dispatcher if nothing watches, since each of its steps into Python outlasts a small kernel."""
+    return (operator if _must_record(arguments) else compute)(*arguments)
+
+
+def call_in_forward(operator: Any, compute: Kernel, *arguments: Any) -> Tensor:
+    """The same for the `forward` of the operator's derivatives."""
+    if not _must_record(arguments):
+        return compute(*arguments)
+    with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):  # for the outer levels of torch.func
+        return beneath_autograd(operator, *arguments)
 
 
 def register(operator: Any, compute: Kernel, infer: Kernel, track: Kernel | None = None) -> None:

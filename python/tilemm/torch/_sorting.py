@@ -15,7 +15,7 @@ from torch.nn import functional
 from .. import _native
 from .._frameworks import Operand
 from ._operator import TENSORS, beneath_autograd, product
-from ._registration import define, register
+from ._registration import call_in_forward, define, register
 
 SORT_CHOICES = define("sort_choices", "(Tensor chosen, int groups) -> (Tensor, Tensor, Tensor)")
 GATHER_SUM = define("gather_sum", "(Tensor x, Tensor places, Tensor? weights, Tensor rows) -> Tensor")
@@ -31,8 +31,11 @@ def _empty_sort(chosen: Tensor, groups: int) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def sort_choices(chosen: Tensor, groups: int) -> tuple[Tensor, Tensor, Tensor]:
-    ends, rows, places = _empty_sort(chosen, groups)
-    _native.sort_choices(_read(chosen.contiguous()), _read(ends), _read(rows), _read(places), TENSORS.stream(chosen))
+    element = TENSORS.element("int32")
+    ends, to_ends = TENSORS.create(chosen, (groups,), element)
+    rows, to_rows = TENSORS.create(ends, (chosen.numel(),), element)
+    places, to_places = TENSORS.create(ends, chosen.shape, element)
+    _native.sort_choices(_read(chosen.contiguous()), to_ends, to_rows, to_places, TENSORS.stream(chosen))
     return ends, rows, places
 
 
@@ -46,13 +49,25 @@ def gather_sum(x: Tensor, places: Tensor, weights: Tensor | None, _: Tensor) -> 
     return result
 
 
-class TilemmGatherSum(torch.autograd.function._SingleLevelFunction):
-    """A place of -1 indexes a spare element at the end."""
+def _spread(grad: Tensor, places: Tensor, weights: Tensor | None, rows: Tensor) -> Tensor:
+    """Gives each place its token's gradient, times its weight. A place of -1 indexes a spare element at the end."""
+    weights = grad.new_ones(places.shape) if weights is None else weights
+    factors = weights.new_zeros(rows.shape[0] + 1).index_put((places,), weights)[:-1, None]
+    if torch.is_grad_enabled() or TENSORS.has_transform():  # a sum over `rows` has no derivatives
+        return (functional.embedding(rows, grad) * factors).to(grad.dtype)
+    return GATHER_SUM(grad, rows[:, None], factors, rows)
 
+
+def _weigh(grad: Tensor, x: Tensor, places: Tensor) -> Tensor:
+    """The dot product of each term's row with its token's gradient."""
+    dots = product(functional.embedding(places.clamp(min=0), x), grad[:, :, None], None, "default", False)
+    return torch.where(places < 0, 0, dots.squeeze(2))
+
+
+class TilemmGatherSum(torch.autograd.function._SingleLevelFunction):
     @staticmethod
     def forward(ctx: Any, x: Tensor, places: Tensor, weights: Any, rows: Tensor) -> Tensor:
-        with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):  # for the outer levels of torch.func
-            result = beneath_autograd(GATHER_SUM, x, places, weights, rows)
+        result = call_in_forward(GATHER_SUM, gather_sum, x, places, weights, rows)
         ctx.save_for_forward(x, places, weights, rows)
         ctx.save_for_backward(x if weights is not None and weights.requires_grad else None, places, weights, rows)
         return result
@@ -60,14 +75,9 @@ class TilemmGatherSum(torch.autograd.function._SingleLevelFunction):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, places, weights, rows = ctx.saved_tensors
-        of_x, of_weights, spread = None, None, functional.embedding(rows, grad)
-        if ctx.needs_input_grad[0]:
-            factors = grad.new_ones(places.shape) if weights is None else weights.to(grad.dtype)
-            of_x = spread * grad.new_zeros(rows.shape[0] + 1).index_put((places,), factors)[:-1, None]
-        if ctx.needs_input_grad[2]:
-            dots = product(spread[:, None, :], x[:, :, None], None, "default", False)
-            of_weights = functional.pad(dots.flatten(), (0, 1))[places]
-        return of_x, None, of_weights, None
+        wants_x, _, wants_weights, _ = ctx.needs_input_grad
+        of_x = _spread(grad, places, weights, rows) if wants_x else None
+        return of_x, None, _weigh(grad, x, places) if wants_weights else None, None
 
     @staticmethod
     def jvp(ctx: Any, x_tangent: Tensor, _: None, weights_tangent: Any, __: None) -> Tensor:
