@@ -342,7 +342,8 @@ typedef struct {
 } tilemm_packing;
 
 /* Copies B into the form that the device multiplies fastest: E2M1, or I8 with TILEMM_FOUR_BITS, into four bits for each
- * value. Its scaling stays as it was. The form may change in any release, so it is not one for files. Blocks. */
+ * value. Its scaling stays as it was. The form may change in any release, so it is not one for files. Blocks.
+ * On CUDA, one matrix of F32, C64, I32 or I64 is also kept as it is split for the tensor cores. */
 TILEMM_API tilemm_status tilemm_pack(tilemm_queue *queue, tilemm_packing *packing);
 
 /* ---- Around the grouped products of a mixture of experts. Both calls are queued like a product. ---- */
