@@ -58,7 +58,7 @@ static PyObject *take_short_cut(PyObject *decision, Py_ssize_t first, PyObject *
     if ((keyword_count && !out) || (first && !(view_tensor(bias, &view) && view.ndim == 1))) return NULL;
     PyObject *const tensors[OPERAND_COUNT] = {PyTuple_GetItem(arguments, first), PyTuple_GetItem(arguments, first + 1),
                                               Py_None, bias, out ? out : Py_None};
-    PyObject *result = multiply_plain(tensors, PyTuple_GetItem(decision, OPTIONS), false,
+    PyObject *result = multiply_plain(tensors, PyTuple_GetItem(decision, OPTIONS), false, false,
                                       PyTuple_GetItem(decision, CREATE), PyTuple_GetItem(decision, DTYPE));
     PyErr_Clear(); /* the long way meets the same error, and knows what to do about it */
     if (result == Py_None) Py_CLEAR(result);

@@ -144,8 +144,8 @@ const DLPackExchangeAPI *torch_exchange(void);
 PyObject *attach_torch(PyObject *module, PyObject *tensor_type);
 
 /* `tensors` has a tensor or None for each operand. Gives None if the call is not a plain one. */
-PyObject *multiply_plain(PyObject *const *tensors, PyObject *options, bool transposes_b, PyObject *create,
-                         PyObject *dtype);
+PyObject *multiply_plain(PyObject *const *tensors, PyObject *options, bool transposes_b, bool b_has_planes,
+                         PyObject *create, PyObject *dtype);
 PyObject *multiply_tensors(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 
 PyObject *make_kernel(PyObject *module, PyObject *settings);

@@ -25,7 +25,9 @@ static PyObject *pack_arrays(const operand *b, const operand *memory, int accura
     }
     if (status != TILEMM_OK) raise_status(status);
     if (queue) return_queue(&key, queue);
-    return status == TILEMM_OK ? Py_BuildValue("nL", (Py_ssize_t)call.bytes, (long long)call.packed.col_stride) : NULL;
+    if (status != TILEMM_OK) return NULL;
+    const size_t planes_bytes = (size_t)call.packed.offset * tilemm_type_size(b->type);
+    return Py_BuildValue("nLn", (Py_ssize_t)call.bytes, (long long)call.packed.col_stride, (Py_ssize_t)planes_bytes);
 }
 
 PyObject *pack(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -89,14 +89,15 @@ static PyObject *create_output(const operand *operands, PyObject *like, PyObject
     return out;
 }
 
-PyObject *multiply_plain(PyObject *const *tensors, PyObject *options, bool transposes_b, PyObject *create,
-                         PyObject *dtype) {
+PyObject *multiply_plain(PyObject *const *tensors, PyObject *options, bool transposes_b, bool b_has_planes,
+                         PyObject *create, PyObject *dtype) {
     operand operands[OPERAND_COUNT];
     for (int index = 0; index < OPERAND_COUNT; index++)
         if (!borrow_tensor(tensors[index], index, operands)) Py_RETURN_NONE;
     operand *b = &operands[OPERAND_B];
     if (!b->type || b->dimensions < 2) Py_RETURN_NONE;
     if (transposes_b) transpose_operand(b);
+    if (b_has_planes) b->flags |= TILEMM_PACKED;
     if (!shapes_are_plain(operands)) Py_RETURN_NONE;
 
     const bool given = tensors[OPERAND_OUT] != Py_None;
@@ -111,9 +112,9 @@ PyObject *multiply_plain(PyObject *const *tensors, PyObject *options, bool trans
 }
 
 PyObject *multiply_tensors(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
-    enum { OPTIONS = OPERAND_COUNT, TRANSPOSES_B, CREATE, DTYPE, COUNT };
+    enum { OPTIONS = OPERAND_COUNT, TRANSPOSES_B, B_HAS_PLANES, CREATE, DTYPE, COUNT };
     if (count != COUNT) return PyErr_Format(PyExc_TypeError, "multiply_tensors takes %d arguments", COUNT);
     if (!exchange) Py_RETURN_NONE;
-    return multiply_plain(arguments, arguments[OPTIONS], arguments[TRANSPOSES_B] == Py_True, arguments[CREATE],
-                          arguments[DTYPE]);
+    return multiply_plain(arguments, arguments[OPTIONS], arguments[TRANSPOSES_B] == Py_True,
+                          arguments[B_HAS_PLANES] == Py_True, arguments[CREATE], arguments[DTYPE]);
 }

@@ -7,6 +7,7 @@ from . import _native
 from ._dtypes import INTEGER, TRAITS, Route, addend_type, is_narrowed
 from ._frameworks import Framework, NumPy, Operand
 from ._options import ACCURACIES, ACTIVATIONS, Accuracy, Activation, Options, check_fusion, choice, warn
+from ._scaled import PACKED
 from ._shapes import Shape, check_addend
 from ._structure import Structure, check_gate_type, read_structure, shapes_of
 
@@ -78,6 +79,7 @@ class Call(NamedTuple):
     device: str | None = None
     modulus: int | None = None
     structure: Structure | None = None
+    split_b: Any = None  # the array that tilemm.pack has kept planes of
 
 
 def requested_dtype(framework: Framework, call: Call, shape: Shape) -> Any:
@@ -118,6 +120,8 @@ def run(framework: Framework, a: Any, b: Any, call: Call, *, recorded: bool) -> 
     else:
         c, bias = _read_addend(framework, "c", call.c, route), _read_addend(framework, "bias", call.bias, route)
         left, right = framework.read(a, a_element), framework.read(b, b_element)
+        if b is call.split_b and b.dtype == b_element.dtype:
+            right = right[0], right[1] | PACKED
         structure = read_structure(framework, call.structure)
         settings = options, call.modulus or 0, framework.stream(a), framework.allocator(a), None, structure
         target = None if call.out is None else framework.write(call.out, written)

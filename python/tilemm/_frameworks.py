@@ -89,7 +89,9 @@ class Framework:
     def check_scalar(self, role: str, value: Any) -> None:
         """alpha and beta are read as numbers, which would cut a tracked value off from its derivative."""
 
-    def multiply_quickly(self, a: Any, b: Any, bias: Any, out: Any, options: Options | None) -> Any:
+    def multiply_quickly(
+        self, a: Any, b: Any, bias: Any, out: Any, options: Options | None, b_has_planes: bool = False
+    ) -> Any:
         """A short cut for common calls, where host time matters. None sends the call the long way."""
         return None
 
@@ -171,7 +173,9 @@ class NumPy(Framework):
         # The types that are read and written as they are, at any strides that keep them aligned.
         self.plain_codes = {self.dtype(name): TRAITS[name].code for name in ("float32", "float64", "int32", "int64")}
 
-    def multiply_quickly(self, a: Any, b: Any, bias: Any, out: Any, options: Options | None) -> Any:
+    def multiply_quickly(
+        self, a: Any, b: Any, bias: Any, out: Any, options: Options | None, b_has_planes: bool = False
+    ) -> Any:
         dtype, kind = a.dtype, self.array_type
         code = self.plain_codes.get(dtype)
         if (

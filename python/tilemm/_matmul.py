@@ -24,7 +24,7 @@ def _multiply(a: Any, b: Any, call: Call, overflow: Overflow) -> Any:
     if isinstance(a, Packed):
         raise TypeError("a is packed, but a packed operand can only be b")
     if isinstance(b, Packed):
-        b = b.factor
+        b, call = b.factor, call._replace(split_b=b.factor) if b.has_planes else call
     if isinstance(a, Scaled) or isinstance(b, Scaled):
         return _multiply_quantised(a, b, call, overflow)
     framework = common_framework(a, b)
@@ -94,7 +94,8 @@ def matmul(
     is_plain = out_dtype is c is device is modulus is gate is None and overflow == "wrap"
     if is_plain and alpha is ONE and (beta is NO_BETA or beta is ZERO) and type(a) in BY_TYPE:
         options = plain_options(activation, accuracy, batch_invariant)
-        result = BY_TYPE[type(a)].multiply_quickly(a, b, bias, out, options)
+        factor, has_planes = (b.factor, b.has_planes) if isinstance(b, Packed) else (b, False)
+        result = BY_TYPE[type(a)].multiply_quickly(a, factor, bias, out, options, has_planes)
         if result is not None:
             return result
     structure = None if gate is None else Structure(choice("gate", gate, GATES))

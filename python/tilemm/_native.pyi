@@ -28,8 +28,8 @@ def multiply(
 
 def pack(
     b: tuple[object, int], memory: tuple[object, int] | None, accuracy: int, stream: int | None, /
-) -> tuple[int, int]:
-    """Gives the bytes that it needs and, once it has them, the packed columns' stride."""
+) -> tuple[int, int, int]:
+    """Gives the bytes that it needs and, once it has them, the columns' stride and the bytes of planes before them."""
 
 def quantize(
     x: tuple[object, int],
@@ -73,6 +73,7 @@ def multiply_tensors(
     out: Any,
     options: _Options | None,
     transposes_b: bool,
+    b_has_planes: bool,
     create: Callable[..., Any] | None,
     dtype: Any,
     /,

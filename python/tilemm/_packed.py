@@ -12,13 +12,14 @@ from ._shapes import Shape
 class Packed:
     """What tilemm.pack gives. It serves as `b` in tilemm.matmul, lives in memory only, and is no file format.
 
-    `memory` holds the values, and `factor` is a view of it, or a Scaled of one, that only tilemm can read.
+    `memory` holds the values, and `factor` is a view of it, or a Scaled of one, that only tilemm can read. With
+    `has_planes`, the values are also there as the GPU's tensor cores take them.
     """
 
-    __slots__ = ("factor", "memory")
+    __slots__ = ("factor", "has_planes", "memory")
 
-    def __init__(self, memory: Any, factor: Any) -> None:
-        self.memory, self.factor = memory, factor
+    def __init__(self, memory: Any, factor: Any, has_planes: bool = False) -> None:
+        self.memory, self.factor, self.has_planes = memory, factor, has_planes
 
     @property
     def shape(self) -> Shape:
@@ -31,13 +32,14 @@ class Packed:
         return f"Packed(shape={self.shape}, bytes={self.memory.shape[0]})"
 
 
-def _pack_values(framework: Framework, values: Any, code: int, accuracy: int) -> tuple[Any, Any]:
+def _pack_values(framework: Framework, values: Any, code: int, accuracy: int) -> Packed:
     stack = values if values.ndim == 3 else values[None]
     source, stream = framework.read(stack, Element(values.dtype, code)), framework.stream(values)
-    size, _ = _native.pack(source, None, accuracy, stream)
+    size, _, _ = _native.pack(source, None, accuracy, stream)
     memory, target = framework.create(values, (size,), framework.element("uint8"))
-    _, column_stride = _native.pack(framework.read(stack, Element(values.dtype, code)), target, accuracy, stream)
-    return memory, framework.view_columns(memory, values.dtype, tuple(values.shape), column_stride)
+    _, stride, planes_bytes = _native.pack(framework.read(stack, Element(values.dtype, code)), target, accuracy, stream)
+    view = framework.view_columns(memory[planes_bytes:], values.dtype, tuple(values.shape), stride)
+    return Packed(memory, view, planes_bytes > 0)
 
 
 def pack(b: Any, *, accuracy: Accuracy = "default") -> Packed:
@@ -46,7 +48,8 @@ def pack(b: Any, *, accuracy: Accuracy = "default") -> Packed:
     int4 and mxfp4 then take four bits for each value.
 
     Args:
-        accuracy: That of the products to come.
+        accuracy: That of the products to come. On CUDA, a float32, complex64, int32 or int64 matrix is also kept as
+            it is split for the tensor cores, unless this accuracy has no use for that.
     """
     is_scaled = isinstance(b, Scaled)
     values = b.values if is_scaled else b
@@ -59,8 +62,8 @@ def pack(b: Any, *, accuracy: Accuracy = "default") -> Packed:
     code = CODES[dtype] if dtype else framework.element(framework.name("b", values.dtype)).code
     if not code:
         raise TypeError(f"b has type {stored}, which products first widen; pack it as int32")
-    memory, view = _pack_values(framework, values, code, choice("accuracy", accuracy, ACCURACIES))
+    packed = _pack_values(framework, values, code, choice("accuracy", accuracy, ACCURACIES))
     if not is_scaled:
-        return Packed(memory, view)
+        return packed
     scale, zero = (None if part is None else framework.copy(framework.detached(part)) for part in (b.scale, b.zero))
-    return Packed(memory, Scaled.unchecked(view, scale, zero, b.block, NIBBLES.get(b.dtype, b.dtype)))
+    return Packed(packed.memory, Scaled.unchecked(packed.factor, scale, zero, b.block, NIBBLES.get(b.dtype, b.dtype)))

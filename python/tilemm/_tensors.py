@@ -53,20 +53,30 @@ class Torch(Framework):
         return bool(tracked and self.module.is_grad_enabled())
 
     def multiply_plain(
-        self, a: Any, b: Any, c: Any, bias: Any, out: Any, options: Options | None, transposes_b: bool = False
+        self,
+        a: Any,
+        b: Any,
+        c: Any,
+        bias: Any,
+        out: Any,
+        options: Options | None,
+        transposes_b: bool = False,
+        b_has_planes: bool = False,
     ) -> Any:
         """The short cut of native/tensors.c, beneath autograd. None if the call needs the long way."""
         create = self.create_on_gpu if a.is_cuda else self.create_on_cpu
-        return _native.multiply_tensors(a, b, c, bias, out, options, transposes_b, create, a.dtype)
+        return _native.multiply_tensors(a, b, c, bias, out, options, transposes_b, b_has_planes, create, a.dtype)
 
-    def multiply_quickly(self, a: Any, b: Any, bias: Any, out: Any, options: Options | None) -> Any:
+    def multiply_quickly(
+        self, a: Any, b: Any, bias: Any, out: Any, options: Options | None, b_has_planes: bool = False
+    ) -> Any:
         if not self.are_plain(a, b, bias) or self.is_tracked(a, b, bias):
             return None
         if out is None:
-            return self.multiply_plain(a, b, None, bias, None, options)
+            return self.multiply_plain(a, b, None, bias, None, options, False, b_has_planes)
         if type(out) not in self.plain_types or out.is_neg() or self.is_tracked(out, out, None):
             return None
-        result = self.multiply_plain(a, b, None, bias, out, options)
+        result = self.multiply_plain(a, b, None, bias, out, options, False, b_has_planes)
         if result is out:
             self.mark_changed(out)
         return result

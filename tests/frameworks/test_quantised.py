@@ -116,3 +116,28 @@ def test_jax_agrees_with_numpy_under_jit_and_vmap():
     np.testing.assert_allclose(jax.jit(weights_only)(jnp.asarray(x[0])), weights_only(x[0]), rtol=0, atol=1e-3)
     values = jnp.arange(6, dtype="int8")
     assert tilemm.matmul(tilemm.Scaled(values, 0.5, zero=1), values) == 20
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.int32, torch.int64])
+def test_packed_weights_of_wide_types(device, dtype):
+    x, weight = (torch.randint(-9, 10, (rows, 512), device=device).to(dtype) for rows in (300, 1024))
+    expected = (x.cpu().to(torch.complex128) @ weight.cpu().to(torch.complex128).T).real.to(device, dtype)
+    packed = tilemm.pack(weight.T)
+    assert packed.has_planes == (device == "cuda" and torch.cuda.get_device_capability()[0] >= 8)
+    same(tilemm.matmul(x, packed), expected)
+    same(tilemm.matmul(x.view(3, 100, 512), packed, alpha=2), 2 * expected.view(3, 100, 1024))
+    same(tilemm.matmul(x[0], packed), expected[0])
+    if dtype is torch.float32:
+        same(tilemm.matmul(x.double(), packed), expected.double())
+        tilemm.matmul(x.requires_grad_(), packed).sum().backward()
+        same(x.grad, weight.sum(0).expand_as(x))
+
+
+@pytest.mark.gpu
+def test_both_ways_through_python_read_the_planes():
+    x, weight = torch.randn(2, 2048, 2048, device="cuda")
+    packed = tilemm.pack(weight)
+    expected = tilemm.matmul(x, packed)
+    packed.factor.zero_()
+    same(tilemm.matmul(x, packed), expected)
+    same(tilemm.matmul(x, packed, alpha=2.0), 2 * expected)
