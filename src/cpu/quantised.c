@@ -62,66 +62,72 @@ static void next_run(block_run *run) {
 
 /* ---- Dequantising ---- */
 
-/* A piece starts on a whole run of words, and has room for its last. */
-static void read_nibbles(const tilemm_matrix *from, const tm_area *piece, int32_t *whole) {
-    const uint32_t *words =
-        (const uint32_t *)tm_address(from, piece->batch, piece->row, 0) + TM_NIBBLE_WORD(piece->col);
-    for (int64_t first = 0; first < piece->cols; first += 128, words += 16, whole += 128)
-        for (int quarter = 0; quarter < 4; quarter++) {
-            uint32_t pairs[8];
-            for (int i = 0; i < 8; i++) pairs[i] = words[TM_NIBBLE_WORD(i) + quarter] >> TM_NIBBLE_SHIFT(i);
-            for (int eighth = 0; eighth < 4; eighth++)
-                for (int i = 0; i < 8; i++)
-                    whole[32 * quarter + 8 * eighth + i] = (int32_t)(pairs[i] >> 4 * eighth & 15) - TM_NIBBLE_BIAS;
-        }
+enum { DECODED_PIECE = 2048 }; /* so that finding its place and its scales takes less time than decoding it */
+
+static bool runs_share(const tm_scaling *scaling) {
+    const bool varies = scaling->scale.col_stride || scaling->zero.col_stride;
+    return !varies || (scaling->block_cols | scaling->first_col) % TM_DECODED_RUN == 0;
 }
 
-static void read_values(const pass *work, const tm_area *piece, float *line) {
+static void list_scales(const tm_scaling *scaling, tm_area piece, const tm_codes *codes, float *scales, float *zeros) {
+    const int64_t step = codes->runs_share ? TM_DECODED_RUN : 1;
+    block_run run = first_run(scaling, &piece);
+    for (int64_t at = 0; at < codes->count; at += step) {
+        if (at >= run.end && at < run.cols) next_run(&run);
+        *scales++ = scale_at(&scaling->scale, run.scale_index);
+        *zeros++ = (float)zero_at(&scaling->zero, run.zero_index);
+    }
+}
+
+static void decode(const pass *work, const tm_area *piece, float *line) {
     const tilemm_matrix *from = &work->recoding->from;
     const tm_scaling *scaling = &work->recoding->scaling;
-    if (tm_is_fp8(from->type)) {
-        uint16_t halves[PIECE];
-        read_row(work, from->type == TILEMM_E4M3 ? TM_E4M3_TO_BF16 : TM_E5M2_TO_BF16, halves, 2, from, piece);
-        convert(work, TM_BF16_TO_F32, line, halves, 2 * piece->cols);
-        return;
+    float scales[DECODED_PIECE], zeros[DECODED_PIECE];
+    char bytes[DECODED_PIECE];
+    tm_codes codes = {.data = bytes,
+                      .type = from->type,
+                      .are_nibbles = tm_has_nibbles(from),
+                      .runs_share = runs_share(scaling),
+                      .count = tm_round_up(piece->cols, TM_DECODED_RUN),
+                      .scales = scales,
+                      .zeros = zeros};
+    if (codes.are_nibbles) {
+        codes.data = (const uint32_t *)tm_address(from, piece->batch, piece->row, 0) + TM_NIBBLE_WORD(piece->col);
+    } else if (from->col_stride == 1 && codes.count == piece->cols) {
+        codes.data = tm_address(from, piece->batch, piece->row, piece->col);
+    } else {
+        memset(bytes + piece->cols, 0, (size_t)(codes.count - piece->cols));
+        read_row(work, TM_KEEP, bytes, 1, from, piece);
     }
-    int32_t whole[PIECE];
-    if (tm_has_nibbles(from))
-        read_nibbles(from, piece, whole);
-    else
-        read_row(work, from->type == TILEMM_I8 ? TM_I8_TO_I32 : TM_U8_TO_I32, whole, 4, from, piece);
-    if (from->type == TILEMM_E2M1) {
-        for (int64_t i = 0; i < piece->cols; i++) line[i] = tm_e2m1_to_float((uint32_t)whole[i]);
-        return;
-    }
-    for (block_run run = first_run(scaling, piece); run.first < run.cols; next_run(&run)) {
-        const int32_t zero = zero_at(&scaling->zero, run.zero_index);
-        for (int64_t i = run.first; i < run.end; i++) line[i] = (float)(whole[i] - zero);
-    }
+    for (int64_t at = 0; codes.data != bytes && at < piece->cols >> codes.are_nibbles; at += 64)
+        __builtin_prefetch((const char *)codes.data + DECODED_PIECE + at, 0, 2);
+    list_scales(scaling, *piece, &codes, scales, zeros);
+    work->routines->decode(line, &codes);
 }
 
 static void dequantise_piece(const pass *work, const tm_area *piece) {
     const tm_recoding *recoding = work->recoding;
-    const tm_scaling *scaling = &recoding->scaling;
-    const int32_t type = recoding->from.type;
+    const int32_t type = recoding->from.type, wide = recoding->to.type;
     void *to = tm_address(&recoding->to, piece->batch, piece->row, piece->col);
-    const bool is_narrow = recoding->to.type != TILEMM_F32, is_bf16 = recoding->to.type == TILEMM_BF16;
-    if (is_bf16 && tm_is_fp8(type) && !scaling->scale.type) {
+    _Alignas(TM_MAX_VECTOR_BYTES) float line[DECODED_PIECE];
+    if (tm_types[type].bytes > 1) {
+        tm_read_floats(work, &recoding->from, piece, to);
+    } else if (wide == TILEMM_BF16 && tm_is_fp8(type) && !recoding->scaling.scale.type) {
         read_row(work, type == TILEMM_E4M3 ? TM_E4M3_TO_BF16 : TM_E5M2_TO_BF16, to, 2, &recoding->from, piece);
-        return;
+    } else if (wide != TILEMM_F32) {
+        decode(work, piece, line);
+        convert(work, wide == TILEMM_BF16 ? TM_F32_TO_BF16 : TM_F32_TO_F16, to, line, 4 * piece->cols);
+    } else if (piece->cols % TM_DECODED_RUN) {
+        decode(work, piece, line);
+        memcpy(to, line, 4 * (size_t)piece->cols);
+    } else {
+        decode(work, piece, to);
     }
-    float room[PIECE], *line = is_narrow ? room : to;
-    read_values(work, piece, line);
-    for (block_run run = first_run(scaling, piece); scaling->scale.type && run.first < run.cols; next_run(&run)) {
-        const float scale = scale_at(&scaling->scale, run.scale_index);
-        for (int64_t i = run.first; i < run.end; i++) line[i] *= scale;
-    }
-    if (is_narrow) convert(work, is_bf16 ? TM_F32_TO_BF16 : TM_F32_TO_F16, to, line, 4 * piece->cols);
 }
 
 static tilemm_status dequantise(void *state, const tm_recoding *recoding) {
     (void)state;
-    pass work = {.recoding = recoding, .each = dequantise_piece, recoding->shape, 1, PIECE};
+    pass work = {.recoding = recoding, .each = dequantise_piece, recoding->shape, 1, DECODED_PIECE};
     return tm_run_pass(&work, recoding->threads);
 }
 

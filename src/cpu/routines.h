@@ -125,6 +125,18 @@ typedef struct {
     int64_t line_bytes, panel_bytes;
 } tm_panels;
 
+enum { TM_DECODED_RUN = 32 };
+
+/* Contiguous quantised values, in whole runs: bytes, or as base/nibbles.h lays them out. */
+typedef struct {
+    const void *data;
+    int32_t type;
+    bool are_nibbles;
+    bool runs_share; /* there is a scale and a zero point for each run; otherwise for each value */
+    int64_t count;
+    const float *scales, *zeros;
+} tm_codes;
+
 typedef struct {
     int vector_bytes, tile_vectors;
     tm_kernel *outer[TM_CELL_KINDS], *dot[TM_CELL_KINDS];
@@ -141,6 +153,8 @@ typedef struct {
     void (*spread)(const tm_panels *to, const tm_lines *from);
     /* Turns up to one vector's worth of lines into columns of one panel, padded with zeros. */
     void (*transpose)(char *to, int64_t to_line_bytes, const tm_lines *from, int cell_bytes);
+    /* (value - zero) scale */
+    void (*decode)(float *to, const tm_codes *from);
 
     void (*add)(tilemm_type type, void *sums, const void *addends, int64_t count);
     void (*unify_nans)(tilemm_type type, void *sums, int64_t count);

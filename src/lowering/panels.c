@@ -12,7 +12,7 @@
 #include "job/canonical.h"
 
 enum { ALIGNMENT = 256, LEAST_PANEL_SIDE = 16, EFFICIENT_PANEL_SIDE = 256 };
-enum { CPU_THREAD_BYTES = 1 << 20, CPU_MOST_BYTES = 64 << 20, GPU_MOST_BYTES = 256 << 20 };
+enum { CPU_THREAD_BYTES = 1 << 19, CPU_MOST_BYTES = 64 << 20, GPU_MOST_BYTES = 256 << 20 };
 
 /* ---- Planning ---- */
 

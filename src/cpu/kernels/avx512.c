@@ -5,6 +5,7 @@
 
 #include <immintrin.h>
 
+#include "cpu/kernels/decode.h"
 #include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/limbs.h"
 #include "cpu/kernels/lines.h"

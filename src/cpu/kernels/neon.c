@@ -5,6 +5,7 @@
 #if defined(__aarch64__) /* so that a linter on another machine can read the file */
 #include <arm_neon.h>
 
+#include "cpu/kernels/decode.h"
 #include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/limbs.h"
 #include "cpu/kernels/lines.h"

@@ -3,6 +3,7 @@
 #define VECTOR_BYTES 16
 #define TILE_VECTORS 2
 
+#include "cpu/kernels/decode.h"
 #include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/limbs.h"
 #include "cpu/kernels/lines.h"

@@ -285,6 +285,6 @@ DEFINE_DOT(dot_bf16, TM_CELL_F32, TM_BF16_TO_F32, REAL_HEIGHTS)
     .vector_bytes = VECTOR_BYTES, .tile_vectors = TILE_VECTORS, LIST_KERNELS(F32), LIST_KERNELS(F64),                  \
     LIST_KERNELS(C64), LIST_KERNELS(C128), LIST_KERNELS(I32), LIST_KERNELS(I64), .dot_f16 = dot_f16,                   \
     .dot_bf16 = dot_bf16, .convert = convert, .cut_limbs = cut_limbs, .interleave = interleave, .spread = spread,      \
-    .transpose = transpose, .add = add_line, .unify_nans = unify_nans, .activate = activate_line
+    .transpose = transpose, .decode = decode, .add = add_line, .unify_nans = unify_nans, .activate = activate_line
 
 #endif
