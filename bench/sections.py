@@ -89,9 +89,11 @@ def gated_layers() -> list[Cells]:
 
 
 def ragged_layers() -> list[Cells]:
-    """A quarter of Qwen2 72B's last MLP layer, and GPT-2's vocabulary. Each is followed by its aligned neighbour."""
-    rows = shapes("k=7392", *((m, 8192, k) for m in (16, 4096) for k in (7392, 7424)))
-    rows += shapes("n=50257", *((m, n, 768) for m in (16, 4096) for n in (50257, 50304)))
+    """A quarter of Qwen2 72B's last MLP layer, and GPT-2's vocabulary at Llama's width and at its own. Each is
+    followed by its aligned neighbour."""
+    rows = shapes("8192x7392", *((m, 8192, k) for m in (16, 4096) for k in (7392, 7424)))
+    for k in (4096, 768):
+        rows += shapes(f"50257x{k}", *((m, n, k) for m in (16, 4096) for n in (50257, 50304)))
     return [{**row, "layout": "NT"} for row in rows]
 
 

@@ -144,7 +144,7 @@ def beside_the_faster_peer(folder: Path) -> list[Row]:
 
 
 def costs_of_quantised(series: list[Row]) -> dict[str, float | None]:
-    """By column of the table: the time for each operation, over that of the plain product. None if one failed."""
+    """By row of the table: the time for each operation, over that of the plain product. None if one failed."""
 
     def cost(rows: list[Row], plain: list[Row]) -> float | None:
         return mean_of(plain, "tops") / mean_of(rows, "tops") if passed(rows + plain) == rows + plain else None
@@ -157,5 +157,5 @@ def costs_of_quantised(series: list[Row]) -> dict[str, float | None]:
                     where(rows, batch_invariant=True), where(rows, batch_invariant=False)
                 )
             else:
-                found[f"{kind.replace('=', ' = ')}, m = {m}"] = cost(rows[:1], rows[1:])
+                found[f"{kind}, m = {m}"] = cost(rows[:1], rows[1:])
     return found

@@ -316,9 +316,12 @@ def quantised_costs(folder: Path) -> str:
     found = {name: costs_of_quantised(series) for name, series in by_series(rows).items()}
     if not found:
         return ""
-    body = [[name, *(percent(cost) if cost else "failed" for cost in costs.values())] for name, costs in found.items()]
-    legend = "More time for each operation: than without `batch_invariant`, or than with the next multiple of 128.\n\n"
-    return legend + table(["product", *next(iter(found.values()))], body) + source(rows)
+    body = [
+        [case, *(percent(cost) if (cost := costs.get(case)) else "failed" for costs in found.values())]
+        for case in next(iter(found.values()))
+    ]
+    legend = "More time for each operation than without `batch_invariant`; or than with n and k rounded up to 128.\n\n"
+    return legend + table(["flag, or n x k", *found], body) + source(rows)
 
 
 def packed_cell(rows: list[Row]) -> str:

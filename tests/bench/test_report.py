@@ -83,7 +83,7 @@ def test_groups_and_gates_have_their_rows(measured):
 
 def test_packing_and_the_costs_of_quantised_products_have_their_rows(measured):
     costs, packed = tables.quantised_costs(measured / "results"), tables.packed_weights(measured / "results")
-    assert "| invariant, m = 1 | " in costs and "| k = 7392, m = " in costs and "| i8, scales for rows | " in costs
+    assert "| invariant, m = 1 | " in costs and "| 8192x7392, m = " in costs and "| i8, scales for rows | " in costs
     assert "| f32 | 1.00x (2.50x) |" in packed and "| i64 | " in packed and "failed" not in costs + packed
 
 

@@ -62,6 +62,11 @@ const char *tm_objection_to_scales(const tm_query *query, const tm_kernel *kerne
 
 double tm_slowness_of(const tm_kernel *kernel) { return kernel->scheme == TM_SCHEME_fp8 ? 1.09 : 1; }
 
+/* The consumers then set the pace, and not L2. So a cluster larger than a pair only leaves multiprocessors idle. */
+static bool promotes_slowly(const tm_query *query) {
+    return tm_is_fp8(query->a_type) ? query->scale_form == TM_SCALES_BY_COLUMNS : query->scale_form != TM_OUTER_SCALES;
+}
+
 static tm_plan search_kernel(const tm_query *query, const tm_device_properties *properties, tm_forcing forced) {
     const tm_kernel *kernel = forced.kernel;
     tm_query bytes = *query;
@@ -70,6 +75,11 @@ static tm_plan search_kernel(const tm_query *query, const tm_device_properties *
     forced.kernel = tm_twin_of(kernel, TM_SCHEME_int8, kernel->tile_n);
     if (query->scale_form == TM_SCALES_BY_PARTS) forced.overlaps = 0; /* tiles must start where blocks do */
     tm_plan plan = tm_search_kernel(&bytes, properties, &forced, NULL);
+    if (!forced.cluster_m && plan.cluster_m * plan.cluster_n > 2 && promotes_slowly(query)) {
+        forced.cluster_m = query->whole.m > kernel->tile_m ? 2 : 1;
+        forced.cluster_n = 2 / forced.cluster_m;
+        plan = tm_search_kernel(&bytes, properties, &forced, NULL);
+    }
     plan.kernel = kernel;
     plan.recipe = tm_recipe_of(kernel->scheme, query->a_type);
     plan.seconds *= tm_slowness_of(kernel);
