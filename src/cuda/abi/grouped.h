@@ -29,7 +29,6 @@
 #define TM_GROUPED_K_MAJOR_ONLY(tile_n) ((tile_n) > 128 && (tile_n) < 256) /* its halves are no whole boxes */
 
 enum { TM_DEALT_TILES = 16, TM_DEALT_BYTES = 32 * TM_DEALT_TILES }; /* see kernels/sm90/tile_scheduler.cuh */
-enum { TM_GROUPED_MULTICAST = 2 };                                  /* the most blocks that share one operand's tile */
 
 /* The argument of `list_tiles`, for one panel. */
 typedef struct {

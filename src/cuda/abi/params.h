@@ -142,6 +142,7 @@ typedef struct {
     int32_t rasters_along_n; /* the schedule's rows are the tiles' columns, and its columns their rows */
     tm_sample samples[2];    /* of the whole job's A and B, from which the splitters choose their shifts */
     tm_fold fold;            /* of the schedule's rows and columns; only for planes of split floats */
+    int32_t ends_quickly;    /* see last_tile.cuh */
 } tm_hopper_product;
 
 /* The argument of the quantised and the grouped Hopper kernels. A longer argument delays a launch. */

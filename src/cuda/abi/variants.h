@@ -31,8 +31,10 @@
 #define TM_HOPPER_16_BIT(X, scheme) \
     TM_HOPPER_ONE_PLANE(X, scheme) \
     X(scheme, 128, 224, , 4, 1) \
+    X(scheme, 128, 208, , 4, 1) \
     X(scheme, 128, 176, , 4, 1) \
     X(scheme, 128, 160, , 4, 1) \
+    X(scheme, 128, 144, , 4, 1) \
     X(scheme, 128, 112, , 6, 1) \
     X(scheme, 128, 96, , 6, 1) \
     X(scheme, 64, 96, , 8, 1)

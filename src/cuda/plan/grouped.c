@@ -126,17 +126,19 @@ static void consider(const tm_query *query, const tm_device_properties *properti
     if (!best->kernel || plan.seconds < best->seconds) *best = plan;
 }
 
+/* Larger clusters than pairs would mostly be padding in groups of rows. */
 static void try_clusters(const tm_query *query, const tm_device_properties *properties, const tm_forcing *forced,
                          tm_plan *best) {
     tm_plan plan = tm_simplest_plan(query, forced->kernel);
-    const bool has_clusters = plan.kernel->family == TM_FAMILY_hopper && properties->most_cluster_blocks > 1;
-    const int most_down = has_clusters ? TM_GROUPED_MULTICAST : 1, most_across = query->picks_rows ? 1 : most_down;
+    const int most =
+        plan.kernel->family == TM_FAMILY_hopper ? (int)tm_min(properties->most_cluster_blocks, TM_MAX_MULTICAST) : 1;
+    const int most_across = query->picks_rows ? 1 : most, most_likely = (int)tm_min(query->grouping ? 2 : 4, most);
     plan.raster_rows = forced->raster_rows;
-    for (int down = 1; down <= most_down; down++)
-        for (int across = 1; across <= most_across; across++) {
-            const bool is_wanted = forced->cluster_m ? down == tm_min(forced->cluster_m, most_down) &&
+    for (int down = 1; down <= most; down *= 2)
+        for (int across = 1; across <= most_across; across *= 2) {
+            const bool is_wanted = forced->cluster_m ? down == tm_min(forced->cluster_m, most) &&
                                                            across == tm_min(forced->cluster_n, most_across)
-                                                     : down * across <= 2;
+                                                     : down * across <= most_likely;
             if (!is_wanted) continue;
             tm_set_cluster(query, &plan, down, across);
             if (query->grouping == TM_GROUPS_OF_ROWS) plan.rasters_along_n = false;

@@ -98,6 +98,9 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
     const int64_t bytes = tm_types[d->type].bytes;
     /* TMA stores 16 bytes at a time, even past the end of a row, so a ragged last chunk is not left to it. */
     const bool is_ragged = !by_columns && product->n * bytes % 16;
+    const tm_epilogue *out = &product->out;
+    launch->ends_quickly =
+        !is_ragged && !by_columns && !product->groups.list && !out->c.type && !out->bias.row_stride && !out->activation;
     launch->d_map_cols = (int32_t)(is_ragged ? tm_max(product->n - 128 / bytes + 1, 0) : product->n);
     const int64_t layers = product->groups.list ? 1 : product->schedule.work_tiles / product->schedule.tiles.value;
     launch->d_streams =

@@ -3,7 +3,7 @@
 
 #include "cuda/kernels/sm90/bias_row.cuh"
 #include "cuda/kernels/sm90/cluster_reduce.cuh"
-#include "cuda/kernels/sm90/gate.cuh"
+#include "cuda/kernels/sm90/last_tile.cuh"
 #include "cuda/kernels/sm90/native_loop.cuh"
 #include "cuda/kernels/sm90/split_loop.cuh"
 #include "cuda/kernels/sm90/splitter_loop.cuh"
@@ -56,7 +56,8 @@ template <class S> struct consumer {
     }
 
     // Returns whether the block may have another tile.
-    DEVICE bool make_tile(const work<S> &w) {
+    DEVICE bool make_tile(const tile_scheduler<S> &tiles) {
+        const work<S> w = tiles.current();
         const tm_product &p = product();
         if (loop.is_idle(w)) {
             has_planes ? out.flush_by_tma() : out.flush();
@@ -67,14 +68,19 @@ template <class S> struct consumer {
         if (has_bias_row(p)) bias.request(launch, w);
         acc_array_of<S> acc;
         multiply(acc, w);
-        if constexpr (is_native) out.flush();
 
         fragment_place at = {int(w.tile.batch), w.row + int(warp) * 16, w.col};
+        const uint32_t shared_bias = loop.r.base + S::bias_offset + loop.warpgroup * S::bias_bytes;
+        if constexpr (is_native) {
+            if (ends_quickly<S>(tiles, out))
+                finish_last_tile<S>(launch, acc, bias, shared_bias, {int(w.tile.out_batch), at.row, at.col},
+                                    [&](auto &results, fragment_place to) { out.store_last(results, to); });
+            out.flush();
+        }
         if (S::reduces_in_cluster && p.schedule.reduces_in_cluster) {
             cluster_reduce<S::tile_m>(acc, p, {at.batch, w.row, w.col}, loop.r.base);
             return false;
         }
-        const uint32_t shared_bias = loop.r.base + S::bias_offset + loop.warpgroup * S::bias_bytes;
         if (has_bias_row(p)) bias.share(p, shared_bias, loop.warpgroup);
         apply_epilogue(p.out, acc, consumer_places<S>{{p, at}, shared_bias});
         at.batch = w.tile.out_batch;
@@ -87,7 +93,7 @@ template <class S> struct consumer {
     DEVICE void make_tiles() {
         tile_scheduler<S> tiles{launch};
         do {
-            if (!make_tile(tiles.current())) return;
+            if (!make_tile(tiles)) return;
         } while (tiles.next());
         if constexpr (is_native) out.flush();
         if constexpr (has_planes) out.flush_by_tma();

@@ -61,28 +61,31 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
         return chunk * chunk_words + chunk_words < capacity ? chunk * chunk_words : capacity - chunk_words;
     }
 
+    DEVICE void write_words(uint32_t lane, uint32_t to, const uint32_t *chunk) const {
+        if (is_narrow()) {
+            const uint32_t mine = to + swizzled(lane % 16, lane / 16 * 16);
+#pragma unroll
+            for (int i = 0; i < chunk_words; i += 4)
+                store_matrices(mine ^ i * 8, chunk[i], chunk[i + 1], chunk[i + 2], chunk[i + 3]);
+        } else {
+            const uint32_t mine = to + swizzled(lane / 4, lane % 4 * 8);
+#pragma unroll
+            for (int i = 0; i < chunk_words; i += 2)
+                store_words((mine ^ i / 4 * 32) + i / 2 % 2 * 1024, chunk[i], chunk[i + 1]);
+        }
+    }
+
     // Registers take no run-time index, so each chunk has its own copy of the stores.
     template <int Chunk = 0> DEVICE void write_buffer(uint32_t lane, int chunk) const {
         constexpr int first = first_word(Chunk);
         if constexpr (Chunk + 1 < most_chunks) {
             if (chunk > Chunk) return write_buffer<Chunk + 1>(lane, chunk);
         }
-        if (is_narrow()) {
-            const uint32_t mine = buffer() + swizzled(lane % 16, lane / 16 * 16);
+        if (!transposes()) return write_words(lane, buffer(), words + first);
+        const uint32_t mine = buffer() + lane % 4 * 128 + (lane / 4 * 4 ^ lane % 4 * 16); // 32 columns of 64 bytes
 #pragma unroll
-            for (int i = first; i < first + chunk_words; i += 4)
-                store_matrices(mine ^ (i - first) * 8, words[i], words[i + 1], words[i + 2], words[i + 3]);
-        } else if (transposes()) { // 32 columns of 64 bytes, with TMA's 64-byte swizzle
-            const uint32_t mine = buffer() + lane % 4 * 128 + (lane / 4 * 4 ^ lane % 4 * 16);
-#pragma unroll
-            for (int i = 0; i < chunk_words; i++)
-                store_shared((mine ^ i / 2 % 2 * 32) + i / 4 * 512 + i % 2 * 64, words[first + i]);
-        } else {
-            const uint32_t mine = buffer() + swizzled(lane / 4, lane % 4 * 8);
-#pragma unroll
-            for (int i = first; i < first + chunk_words; i += 2)
-                store_words((mine ^ (i - first) / 4 * 32) + i / 2 % 2 * 1024, words[i], words[i + 1]);
-        }
+        for (int i = 0; i < chunk_words; i++)
+            store_shared((mine ^ i / 2 % 2 * 32) + i / 4 * 512 + i % 2 * 64, words[first + i]);
     }
 
     template <class Element> DEVICE void store_by_hand(uint32_t lane) const {
@@ -221,6 +224,41 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
             for (int i = 0; i < capacity; i++) words[i] = bits_of(acc[capacity + i]);
             expect_chunks();
         }
+    }
+
+    template <int Bytes, int Words, class Word> DEVICE void store_vectors(fragment_place at, Word word) const {
+        const tm_view &d = product().out.d;
+        const uint32_t lane = thread_index() % 32;
+        const int rows = int(product().m) - at.row - int(lane / 8), my_col = at.col + int(lane % 8) * 16 / Bytes;
+        char *mine = (char *)d.data + (at.batch * d.batch_stride + (at.row + lane / 8) * d.row_stride + my_col) * Bytes;
+#pragma unroll
+        for (int done = 0; done < Words; done += chunk_words) {
+            const int first = done + chunk_words < Words ? done : Words - chunk_words;
+            const uint32_t through = buffers + done / chunk_words % 2 * chunk_bytes;
+            uint32_t chunk[chunk_words];
+#pragma unroll
+            for (int i = 0; i < chunk_words; i++) chunk[i] = word(first + i);
+            write_words(lane, through, chunk);
+            __syncwarp();
+#pragma unroll
+            for (int i = 0; i < 16; i += 4)
+                store_if(i < rows && my_col + first * 8 / Bytes < int(product().n),
+                         mine + i * d.row_stride * Bytes + 8 * first,
+                         load_shared<uint4>(through + swizzled(i + lane / 8, lane % 8 * 16)));
+        }
+    }
+
+    // In place of put() and close(), for a block's last tile and a D of whole vectors. It need not wait for TMA.
+    template <class Rounded = Narrow, class Acc, int Given>
+    DEVICE void store_last(const Acc (&acc)[Given], fragment_place at) {
+        close();
+        __syncwarp();
+        if constexpr (sizeof(Narrow) == 2) {
+            if (is_narrow())
+                return store_vectors<2, Given / 2>(
+                    at, [&](int i) { return packed_pair(Rounded(), acc[2 * i], acc[2 * i + 1]); });
+        }
+        store_vectors<4, Given>(at, [&](int i) { return bits_of(acc[i]); });
     }
 
     // Shared memory must outlive TMA's reads.

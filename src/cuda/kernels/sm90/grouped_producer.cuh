@@ -5,10 +5,10 @@
 #include "cuda/abi/grouped.h"
 #include "cuda/kernels/sm90/producer.cuh"
 
-// A tile is two K-major pieces, or MN-major boxes. They are dealt out in turn to the blocks that share it, and those
+// A tile is two K-major pieces, or MN-major boxes. They are dealt out in turn to two blocks that share it, and those
 // that are outside the group or the operand are not fetched.
 template <class S, bool IsB, bool Multicast> DEVICE void fetch_pieces(const tm_hopper_product &launch, ring<S> r) {
-    constexpr int mn_size = IsB ? S::tile_n : S::tile_m, sharers = Multicast ? TM_GROUPED_MULTICAST : 1;
+    constexpr int mn_size = IsB ? S::tile_n : S::tile_m, sharers = Multicast ? 2 : 1;
     constexpr int boxes = S::reads_mn_major ? mn_size / S::tile_k : 0, pieces = boxes > 2 ? boxes : 2;
     const tm_product &p = launch.planes.product;
     const tm_fetch how = IsB ? launch.b_fetch : launch.a_fetch;
@@ -19,7 +19,7 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch_pieces(const tm_h
     const uint16_t receivers = how.first_receivers << (IsB ? c.my_col() * c.rows : c.my_row());
     tile_scheduler<S> tiles{launch};
     start_together(launch);
-    pdl_wait();
+    if constexpr (S::is_integer) pdl_wait(); // the list of passes reads the summary
     const int planes = planes_to_fetch<S>(p.meta);
     if (!planes) return;
     if (IsB) tiles.deal_first();
@@ -34,7 +34,7 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch_pieces(const tm_h
 #pragma unroll
         for (int i = 0; i < pieces / sharers; i++) {
             const int at = (i * sharers + my_turn) * how.piece_mn;
-            firsts[i] = !is_wanted(at) ? -1 : IsB ? w.column(launch, at) : w.row + at;
+            firsts[i] = !is_wanted(at) || my_turn >= sharers ? -1 : IsB ? w.column(launch, at) : w.row + at;
         }
         for (pass_list<S::is_integer> pass(launch.planes, 0); pass.next();) {
             const int layer = w.tile.batch * how.layers_per_batch + (IsB ? pass.b : pass.a);
@@ -49,6 +49,7 @@ template <class S, bool IsB, bool Multicast> DEVICE void fetch_pieces(const tm_h
                     barrier_wait(r.empty(), r.phase ^ 1);
                     __syncwarp();
                     barrier_expect_bytes(r.full(), bytes, is_leader);
+                    pdl_wait();
 #pragma unroll
                     for (int i = 0; i < pieces / sharers; i++)
                         tma_load<Multicast>(to + i * sharers * how.piece_mn * 128,

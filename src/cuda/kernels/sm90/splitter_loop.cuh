@@ -1,10 +1,12 @@
 // The Hopper kernel's main loop for f32 that the kernel splits itself, 32 k at a time: A here, in registers, and B by
-// the splitters. While one consumer splits, the other has the tensor cores.
+// the splitters. The second consumer multiplies only after the first, so that each splits while the other has the
+// tensor cores.
 //
 // The small products go first, and each step is added with rounding. That addition undoes the operands' shifts too, as
 // far as an f32 can hold their factor.
 #pragma once
 
+#include "cuda/kernels/ptx/turns.cuh"
 #include "cuda/kernels/sm90/splitter.cuh"
 #include "cuda/kernels/sm90/stage_reader.cuh"
 
@@ -93,10 +95,19 @@ template <class S> struct splitter_loop : stage_reader<S> {
 
     DEVICE splitter_loop(const stage_reader<S> &reader, uint32_t) : stage_reader<S>(reader) {}
 
+    DEVICE void await_turn() const {
+        if constexpr (S::consumers > 1) follow_leader(this->warpgroup, slots.half());
+    }
+    DEVICE void pass_turn() const {
+        if constexpr (S::consumers > 1) let_follower_go(!this->warpgroup, slots.half());
+    }
+
     DEVICE void skip(const work<S> &w) {
 #pragma unroll 1
         for (int step = 0; step < w.steps; step++, slots.count++, r.advance()) {
             barrier_wait(slots.written(), slots.phase());
+            await_turn();
+            pass_turn();
             releaser(launch, r.base).release(r.empty());
             barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
         }
@@ -106,6 +117,7 @@ template <class S> struct splitter_loop : stage_reader<S> {
     template <bool IsMirrored, bool MnMajor>
     DEVICE void multiply_planes(acc_array_of<S> &part, uint32_t (&a)[2][3][4]) const {
         constexpr int order[6][2] = {{1, 1}, {2, 0}, {0, 2}, {0, 1}, {1, 0}, {0, 0}};
+        await_turn();
         wgmma_begin();
 #pragma unroll
         for (int i = 0; i < 12; i++)
@@ -113,6 +125,7 @@ template <class S> struct splitter_loop : stage_reader<S> {
                                descriptor<MnMajor>(slots.plane(order[i / 2][!IsMirrored]), 2 * slots.half() + i % 2),
                                i);
         wgmma_commit();
+        pass_turn();
         wgmma_wait<0>();
         pin(part);
     }
