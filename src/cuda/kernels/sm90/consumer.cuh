@@ -5,21 +5,25 @@
 #include "cuda/kernels/sm90/cluster_reduce.cuh"
 #include "cuda/kernels/sm90/last_tile.cuh"
 #include "cuda/kernels/sm90/native_loop.cuh"
+#include "cuda/kernels/sm90/outer_scales.cuh"
+#include "cuda/kernels/sm90/promoting_loop.cuh"
 #include "cuda/kernels/sm90/split_loop.cuh"
 #include "cuda/kernels/sm90/splitter_loop.cuh"
 #include "cuda/kernels/sm90/transposing_loop.cuh"
 
-template <class S>
-using main_loop = std::conditional_t<S::method == TM_METHOD_NATIVE, native_loop<S>,
-                                     std::conditional_t<S::splits_itself, splitter_loop<S>, split_loop<S>>>;
-
 template <class S> struct consumer {
+    static constexpr bool is_quantised = S::input::is_quantised, promotes = S::id == TM_SCHEME_fp8;
     static constexpr bool is_native = S::method == TM_METHOD_NATIVE, has_planes = S::planes > 1;
+    static constexpr bool stores_at_once = promotes || S::splits_itself; // their loops have no registers to spare
+    using seen = std::conditional_t<is_quantised, in_floats<S>, S>;      // by the epilogue
+    using places = std::conditional_t<is_quantised, quantised_places<S>, consumer_places<S>>;
+    using one_plane_loop = std::conditional_t<promotes, promoting_loop<S>, native_loop<S>>;
+    using floats_loop = std::conditional_t<S::splits_itself, splitter_loop<S>, split_loop<S>>;
 
     const tm_hopper_product &launch;
     uint32_t warp;
-    main_loop<S> loop;
-    deferred_store<typename S::narrow, S::acc_count, S::is_grouped, S::transposes_d> out;
+    std::conditional_t<is_native, one_plane_loop, floats_loop> loop;
+    deferred_store<typename seen::narrow, S::acc_count, S::is_grouped, S::transposes_d> out;
 
     DEVICE consumer(const tm_hopper_product &launch_, uint32_t base, uint32_t warp_, uint32_t verdict)
         : launch(launch_), warp(warp_), loop({launch_, {base}, warp_ / 4}, verdict),
@@ -27,32 +31,71 @@ template <class S> struct consumer {
 
     DEVICE const tm_product &product() const { return launch.planes.product; }
 
-    DEVICE void run_pass(acc_array_of<S> &acc, const work<S> &w) {
-        if constexpr (S::splits_itself) {
+    DEVICE fragment_place place_of(const work<S> &w) const {
+        return {int(w.tile.batch), w.row + int(warp) * 16, w.col};
+    }
+
+    DEVICE void add_digits(acc_array_of<S> &acc, const work<S> &w) {
+        for (pass_list<true> pass(launch.planes, w.tile.group); pass.next();) {
+            if (pass.shift) {
+#pragma unroll
+                for (int i = 0; i < S::acc_count; i++) acc[i] <<= pass.shift;
+            }
+            run_variant<S>(product(), loop, acc, w, out);
+        }
+    }
+
+    DEVICE void multiply_scaled_integers(float (&x)[S::acc_count], const work<S> &w) {
+        if constexpr (S::tile_n <= 128 && !S::is_grouped) {
+            if (scales_vary_along_k(launch)) {
+                out.flush();
+                promoting_loop<S> promoting(loop, 0);
+                promoting.multiply(x, w, place_of(w));
+                loop.r = promoting.r;
+                return;
+            }
+        }
+        acc_array_of<S> acc = {};
+        run_variant<S>(product(), loop, acc, w, out);
+#pragma unroll
+        for (int i = 0; i < S::acc_count; i++) x[i] = float(int(acc[i]));
+    }
+
+    DEVICE void multiply(acc_array_of<seen> &acc, const work<S> &w) {
+        if constexpr (promotes) {
+            loop.multiply(acc, w, place_of(w));
+        } else if constexpr (S::splits_itself) {
             loop.multiply(acc, w);
-        } else if constexpr (S::transposes_a) {
-            product().a.flags &TM_K_MAJOR ? loop.template run<0>(acc, w, out) : multiply_transposing(loop, acc, w, out);
-        } else if constexpr (S::is_integer || S::reads_mn_major) {
+        } else if constexpr (S::is_integer && is_quantised) {
+            multiply_scaled_integers(acc, w);
+        } else if constexpr (S::is_integer || is_quantised) {
+#pragma unroll
+            for (int i = 0; i < S::acc_count; i++) acc[i] = 0;
+            if constexpr (S::is_integer) {
+                add_digits(acc, w);
+            } else {
+                run_variant<S>(product(), loop, acc, w, out);
+            }
+        } else if constexpr (S::reads_mn_major) {
             run_variant<S>(product(), loop, acc, w, out);
         } else {
+            if constexpr (S::transposes_a)
+                if (!(product().a.flags & TM_K_MAJOR)) return multiply_transposing(loop, acc, w, out);
             loop.template run<0>(acc, w, out);
         }
     }
 
-    DEVICE void multiply(acc_array_of<S> &acc, const work<S> &w) {
-        if constexpr (S::is_integer) {
-#pragma unroll
-            for (int i = 0; i < S::acc_count; i++) acc[i] = 0;
-            for (pass_list<true> pass(launch.planes, w.tile.group); pass.next();) {
-                if (pass.shift) {
-#pragma unroll
-                    for (int i = 0; i < S::acc_count; i++) acc[i] <<= pass.shift;
-                }
-                run_pass(acc, w);
-            }
-        } else {
-            run_pass(acc, w);
-        }
+    // Calls store(the 16-bit type that D may have).
+    template <class Store> DEVICE void with_narrow_type(Store store) const {
+        if constexpr (is_quantised)
+            if (product().out.d.type == TILEMM_F16) return store(half());
+        store(typename seen::narrow());
+    }
+
+    // Sends what the main loop has left of the tile before.
+    DEVICE void flush() {
+        if constexpr (has_planes) out.flush_by_tma();
+        if constexpr (is_native && !stores_at_once) out.flush();
     }
 
     // Returns whether the block may have another tile.
@@ -60,33 +103,40 @@ template <class S> struct consumer {
         const work<S> w = tiles.current();
         const tm_product &p = product();
         if (loop.is_idle(w)) {
-            has_planes ? out.flush_by_tma() : out.flush();
+            flush();
             loop.skip(w);
             return true;
         }
+        std::conditional_t<is_quantised, outer_scales<S>, no_scales> scales(launch, w, place_of(w));
         bias_row<S> bias;
-        if (has_bias_row(p)) bias.request(launch, w);
-        acc_array_of<S> acc;
+        constexpr bool has_room = !promotes || S::tile_n <= 128; // for the bias during the main loop
+        if (has_room && has_bias_row(p)) bias.request(launch, w);
+        acc_array_of<seen> acc;
         multiply(acc, w);
+        if constexpr (is_quantised) flush();
+        if (!has_room && has_bias_row(p)) bias.request(launch, w);
 
-        fragment_place at = {int(w.tile.batch), w.row + int(warp) * 16, w.col};
-        const uint32_t shared_bias = loop.r.base + S::bias_offset + loop.warpgroup * S::bias_bytes;
+        const uint32_t shared_row = loop.r.base + S::bias_offset + loop.warpgroup * S::bias_bytes;
+        scales.apply(launch, acc, shared_row, loop.warpgroup);
+        const fragment_place at = place_of(w), to = {int(w.tile.out_batch), at.row, at.col};
         if constexpr (is_native) {
             if (ends_quickly<S>(tiles, out))
-                finish_last_tile<S>(launch, acc, bias, shared_bias, {int(w.tile.out_batch), at.row, at.col},
-                                    [&](auto &results, fragment_place to) { out.store_last(results, to); });
-            out.flush();
+                finish_last_tile<seen>(launch, acc, bias, shared_row, to, [&](auto &results, fragment_place where) {
+                    with_narrow_type([&](auto type) { out.template store_last<decltype(type)>(results, where); });
+                });
+            if constexpr (!is_quantised) flush();
         }
         if (S::reduces_in_cluster && p.schedule.reduces_in_cluster) {
             cluster_reduce<S::tile_m>(acc, p, {at.batch, w.row, w.col}, loop.r.base);
             return false;
         }
-        if (has_bias_row(p)) bias.share(p, shared_bias, loop.warpgroup);
-        apply_epilogue(p.out, acc, consumer_places<S>{{p, at}, shared_bias});
-        at.batch = w.tile.out_batch;
-        with_any_gate<S>(launch, acc, at, [&](auto &results, fragment_place to) { out.put(results, to, w.end_row); });
+        if (has_bias_row(p)) bias.share(p, shared_row, loop.warpgroup);
+        apply_epilogue(p.out, acc, places{p, at, shared_row});
+        with_any_gate<S>(launch, acc, to, [&](auto &results, fragment_place where) {
+            with_narrow_type([&](auto type) { out.template put<decltype(type)>(results, where, w.end_row); });
+        });
         if constexpr (has_planes) out.flush_unless_by_tma();
-        if constexpr (S::splits_itself) out.flush(); // it has no registers to spare
+        if constexpr (stores_at_once) out.flush();
         return true;
     }
 
@@ -95,8 +145,7 @@ template <class S> struct consumer {
         do {
             if (!make_tile(tiles)) return;
         } while (tiles.next());
-        if constexpr (is_native) out.flush();
-        if constexpr (has_planes) out.flush_by_tma();
+        flush();
         out.close();
     }
 };

@@ -13,7 +13,6 @@
 // empty[s] completes when every consumer and splitter warp of the cluster has read its own block's stage s.
 #include "cuda/kernels/sm90/consumer.cuh"
 #include "cuda/kernels/sm90/grouped_producer.cuh"
-#include "cuda/kernels/sm90/quantised_consumer.cuh"
 #include "cuda/kernels/sm90/residue_consumer.cuh"
 
 // The first four warps share out the tensor maps to prefetch, and the stages.
@@ -76,8 +75,6 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
         pdl_wait_then_launch_dependents();
         if constexpr (S::has_residues) {
             consume_residues(launch, r, warp);
-        } else if constexpr (S::input::is_quantised) {
-            quantised_consumer<S>(launch, r, warp).make_tiles();
         } else {
             consume(launch, r, warp);
         }
