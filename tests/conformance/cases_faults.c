@@ -156,6 +156,8 @@ void add_second_calls(case_list *list, const mode *how, effort needed) {
         if (index > 0 || is_cpu) test.pick = 1 + (int)list->offered % 97;
         add_case(list, needed, test);
     }
+    if (how->a == TILEMM_F32 && !is_cpu) /* so large that a few of its rows are turned */
+        add_case(list, EFFORT_QUICK, second_call_case("invariant", how, THEN_FEWER_ROWS, 140, 520, 1100));
     if (is_cpu) {
         add_case(list, needed, second_call_case("threads", how, THEN_THREADS, 150, 170, 300));
         add_case(list, needed, second_call_case("threads", how, THEN_THREADS, 5, 9, 40000));

@@ -162,6 +162,25 @@ static void add_overlapping_plans(case_list *list, const mode *how, tile_shape t
     }
 }
 
+/* The transposed product, for few rows and for tf32. Few rows of a batch-invariant product are then turned, and many
+ * not. */
+static void add_swapped_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
+    static const char *const plans[] = {"/swap=1/split=1", "/swap=1/cluster_k=3", "/swap=1/split=2",
+                                        "/swap=1/cluster=2x1"};
+    static const int rows[] = {1, 5, 64, 200};
+    for (int index = 0; index < 8 && how->a == TILEMM_F32; index++) {
+        test_case test = tile_case("swap", how, tile, rows[index % 4], 2 * tile.m + 12 + index / 6, 9 * tile.k + 4);
+        if (index % 2) set_data(&test, DATA_NON_FINITE, DATA_NORMAL);
+        if (index >= 3) add_epilogue(&test, BATCHES | ROWS);
+        test.batch = index % 3 ? 1 : 2;
+        add_plan(list, index == 1 ? needed : EFFORT_QUICK, test, plans[(index + index / 4) % 4]);
+    }
+    test_case test = tile_case("swap", how, tile, 200, 2 * tile.m + 12, 9 * tile.k + 4);
+    set_data(&test, DATA_OUTLIERS, DATA_NORMAL);
+    test.then = THEN_FEWER_ROWS;
+    if (how->a == TILEMM_F32) add_plan(list, EFFORT_QUICK, test, plans[0]);
+}
+
 void add_forced_plans(case_list *list, const mode *how, tile_shape tile, effort needed) {
     static const char *const clusters[] = {"/cluster=2x1", "/cluster=1x2", "/cluster=1x1", "/cluster=2x2",
                                            "/cluster=4x1", "/cluster=1x4", "/cluster=4x2", "/cluster=2x4"};
@@ -181,6 +200,7 @@ void add_forced_plans(case_list *list, const mode *how, tile_shape tile, effort 
     add_gathering_plans(list, how, tile, needed);
     add_word_plans(list, how, tile, needed);
     add_overlapping_plans(list, how, tile, needed);
+    add_swapped_plans(list, how, tile, needed);
 
     for (int index = 0; index < COUNT(clusters); index++) {
         test = tile_case("cluster", how, tile, 2 * tile.m + 1, 2 * tile.n + 8, 5 * tile.k + 8);

@@ -22,6 +22,7 @@ static bool read_ending(const char **rest, tm_forcing *forced) {
     return read_number(rest, "/split=", 1, TM_MAX_SPLITS, &forced->splits) ||
            read_number(rest, "/cp_async=", 0, 3, &forced->cp_async) ||
            read_number(rest, "/overlap=", 0, 1, &forced->overlaps) ||
+           read_number(rest, "/swap=", 0, 1, &forced->swaps) ||
            read_number(rest, "/raster=", 1, 1024, &forced->raster_rows) ||
            (read_number(rest, "/cluster=", 1, TM_MAX_MULTICAST, &forced->cluster_m) &&
             read_number(rest, "x", 1, TM_MAX_MULTICAST, &forced->cluster_n));
@@ -38,7 +39,7 @@ tilemm_status tm_read_forcing(const char *name, tm_forcing *forced) {
         if (!read_ending(&rest, forced))
             return tm_fail(TILEMM_ERROR_ARGUMENT,
                            "kernel is \"%s\"; a name may end in /split=N, /cluster_k=N, /cp_async=N, /overlap=N, "
-                           "/raster=N or /cluster=RxC",
+                           "/swap=N, /raster=N or /cluster=RxC",
                            name);
     return TILEMM_OK;
 }
@@ -67,7 +68,7 @@ void tm_describe_plan(const tm_job *job, const tm_plan *plan, tilemm_plan_info *
     tm_name_plan(plan, name, sizeof name);
     info->workspace_bytes = (uint64_t)plan->scratch_bytes;
     snprintf(info->kernel, sizeof info->kernel, "%s", plan->kernel->name);
-    snprintf(info->description, sizeof info->description, "%s, A %s, B %s, %lld panel%s, modelled %.1f us", name,
-             route_name(job, plan, job->is_turned), route_name(job, plan, !job->is_turned), (long long)panels,
-             panels == 1 ? "" : "s", plan->seconds * 1e6);
+    snprintf(info->description, sizeof info->description, "%s%s, A %s, B %s, %lld panel%s, modelled %.1f us", name,
+             job->is_swapped ? "/swap=1" : "", route_name(job, plan, job->is_turned),
+             route_name(job, plan, !job->is_turned), (long long)panels, panels == 1 ? "" : "s", plan->seconds * 1e6);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "cuda/plan/names.h"
 #include "cuda/plan/prepacked.h"
 #include "cuda/runtime/ladder.h"
 #include "cuda/runtime/pool.h"
@@ -53,9 +54,11 @@ static bool may_gain_by_swapping(const tm_context *context, const tm_job *job) {
            !job->batch_invariant;
 }
 
-/* The choice may show in the bits, so it ignores any limit. A forced kernel turns what it can. */
+/* The choice may show in the bits, so it ignores any limit. */
 const tm_job *tm_best_way_round(const tm_context *context, const tm_job *job, tm_job *turned) {
+    tm_forcing forced;
     if (!may_gain_by_swapping(context, job)) return job;
+    if (job->kernel && (tm_read_forcing(job->kernel, &forced) != TILEMM_OK || !forced.swaps)) return job;
     tm_plan plan, other;
     *turned = *job;
     tm_turn(turned);
