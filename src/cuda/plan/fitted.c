@@ -2,7 +2,7 @@
  * From 514777 plans of 24504 problems on: NVIDIA H100 80GB HBM3 and NVIDIA H200. */
 #include "cuda/plan/model.h"
 
-static_assert(TM_PRICED_KERNEL_COUNT == 174, "a kernel has no constants: run tools/fit/fit.py collect");
+static_assert(TM_PRICED_KERNEL_COUNT == 178, "a kernel has no constants: run tools/fit/fit.py collect");
 
 /* clang-format off */
 const tm_model tm_fitted_model = {

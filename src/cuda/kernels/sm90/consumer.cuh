@@ -57,6 +57,7 @@ template <class S> struct consumer {
         }
         acc_array_of<S> acc = {};
         run_variant<S>(product(), loop, acc, w, out);
+        out.flush(); // frees its registers
 #pragma unroll
         for (int i = 0; i < S::acc_count; i++) x[i] = float(int(acc[i]));
     }
@@ -113,7 +114,7 @@ template <class S> struct consumer {
         if (has_room && has_bias_row(p)) bias.request(launch, w);
         acc_array_of<seen> acc;
         multiply(acc, w);
-        if constexpr (is_quantised) flush();
+        if constexpr (is_quantised && !S::is_integer) flush();
         if (!has_room && has_bias_row(p)) bias.request(launch, w);
 
         const uint32_t shared_row = loop.r.base + S::bias_offset + loop.warpgroup * S::bias_bytes;
