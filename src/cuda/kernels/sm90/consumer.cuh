@@ -60,6 +60,7 @@ template <class S> struct consumer {
         out.flush(); // frees its registers
 #pragma unroll
         for (int i = 0; i < S::acc_count; i++) x[i] = float(int(acc[i]));
+        pin(x);
     }
 
     DEVICE void multiply(acc_array_of<seen> &acc, const work<S> &w) {
