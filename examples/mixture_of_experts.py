@@ -22,7 +22,7 @@ SEQUENCE = 64
 
 def train(model: Any, batches: torch.Tensor) -> tuple[list[float], float]:
     """The loss at each step, and the median step's seconds."""
-    optimiser = torch.optim.AdamW(model.parameters(), 5e-4, fused=True)
+    optimiser = torch.optim.AdamW(model.parameters(), 0.1 / model.config.hidden_size, fused=True)
     losses, seconds = [], []
     for batch in batches:
         started = time.perf_counter()
