@@ -9,22 +9,26 @@
 
 /* `blocks` is how many share a multiprocessor. */
 
-/* X(type, tile_m, tile_n, tile_k, warps down, warps across, k of one mma, stages, blocks) */
+/* X(type, tile_m, tile_n, tile_k, warps down, warps across, a warp's rows and k in one step, tuned, stages, blocks).
+ * A tuned kernel has mbarriers, and a main loop for each pair of layouts. That pays where arithmetic is the limit. */
 #define TM_DMMA_VARIANTS(X) \
-    X(f64, 128, 128, 16, 2, 4, 4, 4, 1) \
-    X(f64, 128, 64, 16, 2, 2, 4, 3, 2) \
-    X(f64, 128, 64, 32, 4, 2, 8, 3, 1) \
-    X(f64, 64, 64, 16, 2, 2, 8, 3, 3) \
-    X(f64, 64, 32, 32, 2, 2, 4, 4, 2) \
-    X(f64, 32, 32, 16, 2, 2, 4, 3, 5) \
-    X(f64, 16, 64, 16, 1, 4, 4, 4, 4) \
-    X(f64, 64, 16, 16, 4, 1, 4, 4, 4) \
-    X(f64, 16, 16, 16, 1, 1, 4, 3, 14) \
-    X(c128, 64, 64, 8, 2, 2, 4, 4, 2) \
-    X(c128, 64, 32, 8, 2, 2, 4, 4, 3) \
-    X(c128, 32, 32, 16, 2, 2, 4, 3, 3) \
-    X(c128, 32, 32, 8, 2, 2, 4, 4, 4) \
-    X(c128, 16, 32, 16, 1, 4, 4, 3, 4)
+    X(f64, 128, 128, 32, 2, 4, 16, 16, 1, 3, 1) \
+    X(f64, 128, 128, 16, 2, 4, 16, 8, 1, 4, 1) \
+    X(f64, 128, 64, 16, 2, 2, 16, 8, 1, 3, 2) \
+    X(f64, 128, 64, 32, 4, 2, 16, 8, 1, 3, 1) \
+    X(f64, 64, 64, 16, 2, 2, 32, 4, 1, 3, 3) \
+    X(f64, 64, 32, 32, 2, 2, 32, 4, 1, 4, 2) \
+    X(f64, 32, 32, 16, 2, 2, 16, 4, 0, 3, 5) \
+    X(f64, 16, 64, 16, 1, 4, 16, 4, 0, 4, 4) \
+    X(f64, 64, 16, 16, 4, 1, 16, 4, 0, 4, 4) \
+    X(f64, 16, 16, 16, 1, 1, 16, 4, 0, 3, 14) \
+    X(c128, 128, 64, 16, 4, 2, 8, 4, 1, 3, 1) \
+    X(c128, 64, 64, 8, 2, 2, 8, 4, 1, 4, 2) \
+    X(c128, 32, 32, 16, 2, 2, 8, 4, 1, 3, 3) \
+    X(c128, 32, 32, 8, 2, 2, 16, 4, 0, 4, 4) \
+    X(c128, 16, 32, 16, 1, 4, 16, 4, 0, 3, 4) \
+    X(c128, 16, 16, 8, 1, 1, 16, 4, 0, 3, 11) \
+    X(c64, 64, 64, 16, 2, 2, 8, 4, 0, 4, 2)
 
 /* X(type, tile_m, tile_n, tile_k, rows and columns of a thread, slices of k, stages, blocks) */
 #define TM_FMA_VARIANTS_f32(X) \
@@ -48,6 +52,7 @@
     X(i32, 16, 128, 16, 4, 4, 1, 4, 5) \
     X(i64, 32, 32, 8, 4, 4, 1, 4, 8) \
     X(f64, 64, 64, 8, 8, 4, 1, 3, 3) \
+    X(c64, 128, 128, 8, 8, 8, 1, 4, 1) \
     X(c64, 64, 64, 8, 8, 4, 1, 4, 3) \
     X(c64, 32, 32, 8, 4, 4, 1, 4, 8) \
     X(c64, 64, 16, 8, 4, 4, 1, 4, 8) \
@@ -61,6 +66,9 @@
     X(16bit, 32, 512) X(8bit, 32, 512) \
     X(16bit, 64, 32) X(8bit, 64, 32) \
     X(16bit, 128, 64) X(8bit, 128, 64)
+
+/* X(tile_m and tile_n, end of the name, blocks) */
+#define TM_SMALL_MMA_VARIANTS(X) X(16, , 9) X(32, _32x32, 5)
 
 /* X(form, type, tile_m, tile_n, the warps that its registers allow on a multiprocessor) */
 #define TM_GEMV_VARIANTS(X) \
@@ -104,6 +112,7 @@ enum {
     TM_TYPES_c128 = TM_TYPE(C128)
 };
 
+#define TM_SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define TM_LARGER(a, b) ((a) > (b) ? (a) : (b))
 
 /* Larger tiles are added faster through L2 than between blocks. Small batched kernels have several tiles in a block. */
@@ -112,7 +121,8 @@ enum {
 
 /* The ring of stages, or the accumulators that take its place. The kernels assert that they fit. */
 #define TM_DMMA_SHARED_BYTES(type, m, n, depth, stages)                                                                \
-    TM_LARGER((stages) * ((m) + (n)) * ((depth) + 4) * TM_BYTES_##type, (m) * ((n)*TM_BYTES_##type + 64))
+    (TM_LARGER((stages) * ((m) + (n)) * ((depth) + 4) * TM_BYTES_##type, (m) * ((n)*TM_BYTES_##type + 64)) +           \
+     16 * (stages))
 #define TM_FMA_SHARED_BYTES(type, m, n, depth, slices, stages)                                                         \
     TM_LARGER((stages) * (depth) * (((m) + (n)) * TM_BYTES_##type + 32), (slices) * (m) * ((n)*TM_BYTES_##type + 16))
 #define TM_FMA_THREADS(m, n, my_rows, my_cols, slices) ((m) / (my_rows) * ((n) / (my_cols)) * (slices))
@@ -142,7 +152,7 @@ enum { TM_FIX_UP_STAGES = 3, TM_FIX_UP_LONG_SIDE = 128 };
 enum { TM_GEMV_LOADS = 8, TM_GEMV_MOST_THREADS = 512 };
 
 /* The small batched MMA kernel's warp makes one tile. */
-enum { TM_SMALL_MMA_SIDE = 16, TM_SMALL_MMA_THREADS = 128, TM_SMALL_MMA_BLOCKS = 9 };
+enum { TM_SMALL_MMA_DEPTH = 16, TM_SMALL_MMA_THREADS = 128 };
 
 /* A small batched kernel's thread makes one column of a tile. */
 enum { TM_SMALL_BATCHED_SIDE = 4, TM_SMALL_BATCHED_THREADS = 128 };

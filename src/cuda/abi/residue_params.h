@@ -72,7 +72,8 @@ typedef struct {
 
 /* X(the columns of TM_DMMA_VARIANTS); the first of a type that fits the device is taken */
 #define TM_GUARDED_VARIANTS(X)                                                                                         \
-    X(f64, 128, 128, 16, 2, 4, 4, 4, 1) X(f64, 64, 64, 16, 2, 2, 8, 3, 3) X(c128, 64, 64, 8, 2, 2, 4, 4, 2)
+    X(f64, 128, 128, 16, 2, 4, 16, 8, 0, 4, 1)                                                                         \
+    X(f64, 64, 64, 16, 2, 2, 32, 4, 0, 3, 3) X(c128, 64, 64, 8, 2, 2, 8, 4, 0, 4, 2)
 
 typedef struct {
     tm_product product;

@@ -34,7 +34,7 @@ double tm_multiply_adds_per_clock(const tm_device_properties *properties, const 
     switch ((tilemm_type)recipe->type) {
     case TILEMM_F64: return f64;
     case TILEMM_C128: return f64 / 4;
-    case TILEMM_C64: return rates->f32 / 4;
+    case TILEMM_C64: return (kernel->pipe == TM_PIPE_F64_MMA ? f64 : rates->f32) / 4;
     case TILEMM_I8:
     case TILEMM_U8:
     case TILEMM_I32: return rates->i32;

@@ -8,6 +8,9 @@ static bool has_dense_a(const tm_query *query) { return query->a.is_dense; }
 static bool has_dense_b(const tm_query *query) { return query->b.is_dense; }
 static bool has_dense_operands(const tm_query *query) { return has_dense_a(query) && has_dense_b(query); }
 
+/* `strict` promises that c64 is summed by plain multiply-adds. */
+static bool may_sum_in_f64(const tm_query *query) { return query->accuracy != TILEMM_ACCURACY_STRICT; }
+
 static bool is_short_and_plain(const tm_query *query) {
     const bool has_pairs = query->b.has_vectors && query->d_has_vectors && query->whole.n % 2 == 0;
     return has_pairs && query->k % 2 == 0 && query->k <= TM_STRIP_DEPTH && query->is_plain;
@@ -16,7 +19,7 @@ static bool is_short_and_plain(const tm_query *query) {
 #define SPLITS(m, n) (TM_SPLITS_K | (TM_DIRECT_CLUSTER_REDUCES(m, n) ? TM_CLUSTER_REDUCES : 0))
 #define TILE(m, n, k) .tile_m = (m), .tile_n = (n), .tile_k = (k)
 
-#define ROW_DMMA(type, m, n, k, warps_down, warps_across, step_k, stages, blocks)                                      \
+#define ROW_DMMA(type, m, n, k, warps_down, warps_across, step_rows, step_k, tuned, stages, blocks)                    \
     {.name = "dmma_" #type "_" #m "x" #n "x" #k,                                                                       \
      .image = TM_IMAGE_dmma,                                                                                           \
      .family = TM_FAMILY_dmma,                                                                                         \
@@ -28,7 +31,8 @@ static bool is_short_and_plain(const tm_query *query) {
      TILE(m, n, k),                                                                                                    \
      .threads = 32 * (warps_down) * (warps_across),                                                                    \
      .shared_bytes = TM_DMMA_SHARED_BYTES(type, m, n, k, stages),                                                      \
-     .resident_blocks = (blocks)},
+     .resident_blocks = (blocks),                                                                                      \
+     .takes = TM_TYPES_##type == TM_TYPES_c64 ? may_sum_in_f64 : NULL},
 
 #define ROW_FMA(type, m, n, k, my_rows, my_cols, slices, stages, blocks)                                               \
     {.name = "fma_" #type "_" #m "x" #n "x" #k,                                                                        \
@@ -57,8 +61,8 @@ static bool is_short_and_plain(const tm_query *query) {
      .resident_blocks = TM_STRIP_BLOCKS,                                                                               \
      .takes = is_short_and_plain},
 
-#define ROW_SMALL_BATCHED_MMA                                                                                          \
-    {.name = "small_batched_mma_16bit",                                                                                \
+#define ROW_SMALL_BATCHED_MMA(side, suffix, blocks)                                                                    \
+    {.name = "small_batched_mma_16bit" #suffix,                                                                        \
      .image = TM_IMAGE_small_batched_mma,                                                                              \
      .family = TM_FAMILY_small_batched_mma,                                                                            \
      .pipe = TM_PIPE_MMA,                                                                                              \
@@ -66,10 +70,10 @@ static bool is_short_and_plain(const tm_query *query) {
      .layouts = TM_ANY_LAYOUT,                                                                                         \
      .flags = TM_SPREADS | TM_SPLITS_K | TM_REORDERS_K,                                                                \
      .least_capability = 80,                                                                                           \
-     TILE(TM_SMALL_MMA_SIDE, TM_SMALL_MMA_SIDE, TM_SMALL_MMA_SIDE),                                                    \
+     TILE(side, side, TM_SMALL_MMA_DEPTH),                                                                             \
      .threads = TM_SMALL_MMA_THREADS,                                                                                  \
      .tiles_per_block = TM_SMALL_MMA_THREADS / 32,                                                                     \
-     .resident_blocks = TM_SMALL_MMA_BLOCKS},
+     .resident_blocks = (blocks)},
 
 #define ROW_UNALIGNED_MMA(type, m, k)                                                                                  \
     {.name = "unaligned_mma_" #type "_" #m "x" #m "x" #k,                                                              \

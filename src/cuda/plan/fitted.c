@@ -2,7 +2,7 @@
  * From 514777 plans of 24504 problems on: NVIDIA H100 80GB HBM3 and NVIDIA H200. */
 #include "cuda/plan/model.h"
 
-static_assert(TM_PRICED_KERNEL_COUNT == 178, "a kernel has no constants: run tools/fit/fit.py collect");
+static_assert(TM_PRICED_KERNEL_COUNT == 183, "a kernel has no constants: run tools/fit/fit.py collect");
 
 /* clang-format off */
 const tm_model tm_fitted_model = {
@@ -224,6 +224,7 @@ const tm_model tm_fitted_model = {
     .kernels[TM_KERNEL_mma_f16x2_64x64x32] = {1.047, 1.319, 0.935, 0.9785, 1.055},
     .kernels[TM_KERNEL_mma_bf16x3_64x64x32] = {1.041, 1.206, 1.09, 0.982, 1.004},
     .kernels[TM_KERNEL_dmma_f64_128x128x16] = {1.001, 1.026, 0.9245, 0.9096, 0.7803},
+    .kernels[TM_KERNEL_dmma_f64_128x128x32] = {1.001, 1.026, 0.9245, 0.9096, 0.7803},
     .kernels[TM_KERNEL_dmma_f64_128x64x16] = {0.9302, 1.214, 1.006, 1.171, 0.9713},
     .kernels[TM_KERNEL_dmma_f64_128x64x32] = {0.9388, 1.021, 0.8817, 0.8983, 0.8328},
     .kernels[TM_KERNEL_dmma_f64_64x64x16] = {0.8249, 1.028, 1.413, 1.007, 0.9209},
@@ -233,10 +234,12 @@ const tm_model tm_fitted_model = {
     .kernels[TM_KERNEL_dmma_f64_64x16x16] = {1.308, 0.7073, 0.8075, 1.094, 1.176},
     .kernels[TM_KERNEL_dmma_f64_16x16x16] = {1.044, 0.6446, 0.815, 0.8117, 1.268},
     .kernels[TM_KERNEL_dmma_c128_64x64x8] = {0.9362, 1.967, 1.577, 1.03, 0.8831},
-    .kernels[TM_KERNEL_dmma_c128_64x32x8] = {0.9918, 1.323, 1.064, 1.09, 0.9678},
+    .kernels[TM_KERNEL_dmma_c64_64x64x16] = {0.9362, 1.967, 1.577, 1.03, 0.8831},
+    .kernels[TM_KERNEL_dmma_c128_128x64x16] = {0.9362, 1.967, 1.577, 1.03, 0.8831},
     .kernels[TM_KERNEL_dmma_c128_32x32x16] = {0.9603, 1.214, 1.392, 1.054, 0.9062},
     .kernels[TM_KERNEL_dmma_c128_32x32x8] = {1.022, 0.9815, 0.8228, 1.129, 0.9193},
     .kernels[TM_KERNEL_dmma_c128_16x32x16] = {0.9142, 0.9012, 1.268, 0.9478, 1.099},
+    .kernels[TM_KERNEL_dmma_c128_16x16x8] = {0.9142, 0.9012, 1.268, 0.9478, 1.099},
     .kernels[TM_KERNEL_strip_f64] = {0.9935, 0.9977, 0.9941, 0.993, 0.9797},
     .kernels[TM_KERNEL_fma_f32_128x128x16] = {0.8356, 1.337, 0.9446, 0.9397, 1.124},
     .kernels[TM_KERNEL_fma_f32_128x64x16] = {0.847, 1.081, 1.535, 1.549, 1.167},
@@ -257,6 +260,7 @@ const tm_model tm_fitted_model = {
     .kernels[TM_KERNEL_fma_i32_16x128x16] = {0.8414, 0.9127, 0.8613, 0.8009, 0.8612},
     .kernels[TM_KERNEL_fma_i64_32x32x8] = {0.6575, 0.7541, 1.224, 1.005, 0.9315},
     .kernels[TM_KERNEL_fma_f64_64x64x8] = {0.859, 1.055, 1.067, 0.9325, 1.103},
+    .kernels[TM_KERNEL_fma_c64_128x128x8] = {0.8368, 1.42, 1.334, 1.433, 1.2},
     .kernels[TM_KERNEL_fma_c64_64x64x8] = {0.8368, 1.42, 1.334, 1.433, 1.2},
     .kernels[TM_KERNEL_fma_c64_32x32x8] = {0.982, 1.141, 0.6665, 0.9386, 1.131},
     .kernels[TM_KERNEL_fma_c64_64x16x8] = {0.9737, 1.18, 0.6718, 0.9977, 1.174},
@@ -273,6 +277,7 @@ const tm_model tm_fitted_model = {
     .kernels[TM_KERNEL_unaligned_mma_16bit_128x128x64] = {1.004, 1.395, 0.7615, 0.8856, 0.9986},
     .kernels[TM_KERNEL_unaligned_mma_8bit_128x128x64] = {1.004, 0.8409, 1.116, 1.169, 1.072},
     .kernels[TM_KERNEL_small_batched_mma_16bit] = {1.001, 0.9685, 1, 0.9988, 0.9925},
+    .kernels[TM_KERNEL_small_batched_mma_16bit_32x32] = {1.001, 0.9685, 1, 0.9988, 0.9925},
     .kernels[TM_KERNEL_gemv_k_8bit_1x8_w1] = {1.142, 1.104, 0.979, 0.7663, 1.21},
     .kernels[TM_KERNEL_gemv_k_8bit_1x8_w4] = {1.355, 1.105, 1.054, 0.9604, 1.011},
     .kernels[TM_KERNEL_gemv_k_8bit_1x8_w16] = {1.204, 0.7707, 1.125, 0.7996, 1.003},

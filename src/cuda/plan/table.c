@@ -120,7 +120,7 @@ const int tm_kernel_count = TM_COUNT(tm_kernels);
      .threads = TM_FIX_UP_THREADS(gathered),                                                                           \
      .shared_bytes = TM_FIX_UP_SHARED_BYTES(type, side, depth, gathered),                                              \
      .resident_blocks = (blocks)},
-#define GUARDED(type, m, n, k, warps_down, warps_across, step_k, stages, blocks)                                       \
+#define GUARDED(type, m, n, k, warps_down, warps_across, step_rows, step_k, tuned, stages, blocks)                     \
     {.name = "guarded_" #type "_" #m "x" #n "x" #k,                                                                    \
      .image = TM_IMAGE_dmma,                                                                                           \
      .types = TM_TYPES_##type,                                                                                         \

@@ -101,7 +101,8 @@ typedef struct {
     TM_MMA_VARIANTS_int8(PREFIX##_MMA) TM_MMA_VARIANTS_f16x2(PREFIX##_MMA) TM_MMA_VARIANTS_bf16x3(PREFIX##_MMA) \
     TM_DMMA_VARIANTS(PREFIX##_DMMA) PREFIX##_STRIP \
     TM_FMA_VARIANTS_f32(PREFIX##_FMA) TM_FMA_VARIANTS_others(PREFIX##_FMA) \
-    TM_UNALIGNED_VARIANTS(PREFIX##_UNALIGNED_MMA) PREFIX##_SMALL_BATCHED_MMA TM_GEMV_VARIANTS(PREFIX##_GEMV) \
+    TM_UNALIGNED_VARIANTS(PREFIX##_UNALIGNED_MMA) TM_SMALL_MMA_VARIANTS(PREFIX##_SMALL_BATCHED_MMA) \
+    TM_GEMV_VARIANTS(PREFIX##_GEMV) \
     TM_GENERAL_VARIANTS(PREFIX##_SMALL_BATCHED) TM_GENERAL_VARIANTS(PREFIX##_GENERAL)
 
 #define TM_ID_HOPPER(scheme, m, n, suffix, ...) TM_KERNEL_hopper_##scheme##_##m##x##n##suffix,
@@ -110,7 +111,7 @@ typedef struct {
 #define TM_ID_STRIP TM_KERNEL_strip_f64,
 #define TM_ID_FMA(type, m, n, k, ...) TM_KERNEL_fma_##type##_##m##x##n##x##k,
 #define TM_ID_UNALIGNED_MMA(type, m, k) TM_KERNEL_unaligned_mma_##type##_##m##x##m##x##k,
-#define TM_ID_SMALL_BATCHED_MMA TM_KERNEL_small_batched_mma_16bit,
+#define TM_ID_SMALL_BATCHED_MMA(side, suffix, ...) TM_KERNEL_small_batched_mma_16bit##suffix,
 #define TM_ID_GEMV_BLOCK(form, type, m, n, held, warps) TM_KERNEL_##form##_##type##_##m##x##n##_w##warps,
 #define TM_ID_GEMV(...) TM_GEMV_BLOCKS(TM_ID_GEMV_BLOCK, __VA_ARGS__)
 #define TM_ID_SMALL_BATCHED(name, ...) TM_KERNEL_small_batched_##name,

@@ -110,7 +110,7 @@ template <class Core> class stage_copier {
     int64_t k_left;
 
     DEVICE static auto b_pitches(const tm_product &p) {
-        const auto usual = Core::pitches_of(p.b, Core::cols);
+        const auto usual = Core::pitches_of(p.b.flags & TM_K_MAJOR, Core::cols);
         if constexpr (Core::has_b_parts_apart) {
             return tile_pitches<2, 2 * sizeof(Acc)>{usual.mn / 2, usual.k};
         } else {
@@ -121,7 +121,8 @@ template <class Core> class stage_copier {
   public:
     DEVICE stage_copier(const tm_product &p, const operand_tile<Acc> &rows, const operand_tile<Acc> &cols,
                         int64_t k_count)
-        : a(rows, Core::pitches_of(p.a, Core::rows), 0), b(cols, b_pitches(p), Core::a_bytes), k_left(k_count) {}
+        : a(rows, Core::pitches_of(p.a.flags & TM_K_MAJOR, Core::rows), 0), b(cols, b_pitches(p), Core::a_bytes),
+          k_left(k_count) {}
 
     // Returns whether there are parts to copy; copying them anyway does nothing.
     DEVICE bool begin(uint32_t stage) {
@@ -135,6 +136,7 @@ template <class Core> class stage_copier {
         return false;
     }
 
+    DEVICE int64_t k_to_copy() const { return k_left; }
     DEVICE bool takes_only_vectors() const { return a.takes_vectors() && b.takes_vectors(); }
 
     template <int Parts, bool OnlyVectors> DEVICE void copy_part(uint32_t stage, int part) {
@@ -148,7 +150,6 @@ template <class Core> class stage_copier {
     }
 
     DEVICE void end() {
-        copies_commit();
         a.next_tile();
         b.next_tile();
         k_left -= Core::depth;

@@ -68,6 +68,14 @@ struct work {
     }
 };
 
+// This block's work tile once more, so that a main loop need not hold it in registers.
+DEVICE work work_afresh(const tm_product &p, int tile_rows, int tile_cols) {
+    const uint32_t index = blockIdx.x;
+    work w(p, index, tile_rows, tile_cols);
+    if (p.groups.bounds) w.enter_group(p, index, tile_rows, tile_cols);
+    return w;
+}
+
 DEVICE float with_sign_flipped(float x, uint32_t sign) { return __uint_as_float(__float_as_uint(x) ^ sign); }
 DEVICE double with_sign_flipped(double x, uint32_t sign) {
     return __hiloint2double(__double2hiint(x) ^ sign, __double2loint(x));

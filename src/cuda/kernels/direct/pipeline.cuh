@@ -1,67 +1,69 @@
 // The main loop of the tiled direct kernels, fma.cu and dmma.cu. They differ in their `Core`, which holds a thread's
 // accumulators, loads its fragments for one step of k and multiplies them. One kernel takes any strides and alignment.
 //
-// Shared memory: a ring of stages, each `depth` k of A's tile and then of B's; afterwards, the accumulators on their
-// way out. One barrier a stage, before its last step: by then each thread has read all of this stage, so that the next
-// round may refill it, and has waited for its own copies into the next.
+// Shared memory: a ring of stages (rings.cuh), each `depth` k of A's tile and then of B's; afterwards, the accumulators
+// on their way out. The ring's mbarriers, if it has any, come last.
 #pragma once
 
 #include "cuda/abi/direct_variants.h"
-#include "cuda/kernels/direct/copier.cuh"
+#include "cuda/kernels/direct/dense_copier.cuh"
+#include "cuda/kernels/direct/rings.cuh"
 
-// A few groups of copies in each stage: the first after a fragment's load costs three idle instructions.
-template <int Stages, bool OnlyVectors, class Core, class Multiply>
-DEVICE void run_main_loop(Core &core, stage_copier<Core> &copier, uint32_t first_stage, int64_t k_count,
-                          Multiply multiply) {
-    constexpr int steps = Core::steps, stage_bytes = Core::a_bytes + Core::b_bytes;
-    constexpr int parts = Core::copy_parts, spacing = (steps - 1) / parts;
+template <class Core> constexpr bool has_mbarriers = __CUDA_ARCH__ >= 900 && Core::wants_mbarriers;
+
+template <class Core, int Stages, int Bytes = Core::a_bytes + Core::b_bytes>
+using ring_of = std::conditional_t<has_mbarriers<Core>, mbarrier_ring<Stages, Bytes>, lockstep_ring<Stages, Bytes>>;
+
+// A few groups of copies in each stage: the first after a fragment's load costs three idle instructions. With mbarriers
+// they start late, so that no warp waits for another to leave the stage.
+template <int Stages, bool OnlyVectors, class Core, class Copier, class Multiply>
+DEVICE void run_main_loop(Core &core, Copier &copier, ring_of<Core, Stages> ring, Multiply multiply) {
+    constexpr int steps = Core::steps, first_copy = has_mbarriers<Core> ? steps / 4 : 0;
+    constexpr int parts = TM_SMALLER(Core::copy_parts, steps - 1 - first_copy),
+                  spacing = (steps - 1 - first_copy) / parts;
     static_assert(steps % 2 == 0);
-    const uint32_t last_stage = first_stage + (Stages - 1) * stage_bytes;
+    const int64_t k_count = copier.k_to_copy();
 #pragma unroll 1
-    for (uint32_t stage = first_stage; stage < last_stage; stage += stage_bytes) {
+    for (int i = 0; i < Stages - 1; i++) {
+        const uint32_t stage = ring.reading() + i * (Core::a_bytes + Core::b_bytes);
         copier.begin(stage) ? copier.template copy_part<1, OnlyVectors>(stage, 0) : copier.skip_parts();
         copier.end();
+        ring.filled_ahead(i);
     }
-    copies_wait<Stages - 2>();
-    __syncthreads();
+    ring.wait_for_data();
 
-    uint32_t reading = first_stage, writing = last_stage;
-    typename Core::fragments fragments[2]; // loaded one step ahead
-    core.load(fragments[0], reading, 0);
+    typename Core::fragments fragments; // of two steps, since they are loaded one ahead
+    core.load(fragments, ring.reading(), 0);
 #pragma unroll 1
     for (int64_t k_left = k_count; k_left > 0; k_left -= Core::depth) {
-        copier.begin(writing);
 #pragma unroll
         for (int step = 0; step < steps - 1; step++) {
-            core.load(fragments[(step + 1) % 2], reading, step + 1);
-            if (step % spacing == 0 && step / spacing < parts)
-                copier.template copy_part<parts, OnlyVectors>(writing, step / spacing);
-            multiply(fragments[step % 2]);
+            const int late = step - first_copy;
+            if (late == 0) ring.wait_for_room(), copier.begin(ring.writing());
+            core.load(fragments, ring.reading(), step + 1);
+            if (late >= 0 && late % spacing == 0 && late / spacing < parts)
+                copier.template copy_part<parts, OnlyVectors>(ring.writing(), late / spacing);
+            multiply(fragments, step);
         }
         copier.end();
-        copies_wait<Stages - 2>();
-        __syncthreads();
-        writing = reading;
-        reading = reading == last_stage ? first_stage : reading + stage_bytes;
-        core.load(fragments[0], reading, 0);
-        multiply(fragments[1]);
+        ring.turn();
+        core.load(fragments, ring.reading(), 0);
+        multiply(fragments, steps - 1);
     }
 }
 
 // A core may have a second copy of the loop: for operands that are all vectors, or for a conjugate, since a change of
 // sign at run time would move B's parts out of their register banks.
 template <int Stages, class Core>
-DEVICE void multiply_stages(Core &core, stage_copier<Core> &copier, uint32_t first_stage, int64_t k_count) {
+DEVICE void multiply_stages(Core &core, stage_copier<Core> &copier, ring_of<Core, Stages> ring) {
     if constexpr (Core::has_b_parts_apart)
         if (core.b_flags & TILEMM_CONJUGATE)
-            return run_main_loop<Stages, false>(core, copier, first_stage, k_count,
-                                                [&](const auto &f) { core.template multiply<true>(f); });
-    const auto multiply = [&](const auto &f) { core.multiply(f); };
-    if (Core::has_vector_loop && copier.takes_only_vectors()) {
-        run_main_loop<Stages, true>(core, copier, first_stage, k_count, multiply);
-    } else {
-        run_main_loop<Stages, false>(core, copier, first_stage, k_count, multiply);
-    }
+            return run_main_loop<Stages, false>(
+                core, copier, ring, [&](const auto &f, int step) { core.template multiply<true>(f, step); });
+    const auto multiply = [&](const auto &f, int step) { core.multiply(f, step); };
+    if constexpr (Core::has_vector_loop)
+        if (copier.takes_only_vectors()) return run_main_loop<Stages, true>(core, copier, ring, multiply);
+    run_main_loop<Stages, false>(core, copier, ring, multiply);
 }
 
 // The epilogue reads C a few rows at a time, and would wait for memory at each.
@@ -73,6 +75,35 @@ template <class Core> DEVICE void prefetch_c(const tm_view &c, const work &w) {
 #pragma unroll 1
     for (int row = threadIdx.x / across; row < w.rows; row += Core::threads / across)
         prefetch_l2((const Acc *)c.data + index_of(c, w.out_batch, w.row + row, w.col + col));
+}
+
+// A tuned core has a copy of the loop for each pair of layouts.
+template <int Stages, bool AKMajor, bool BKMajor, class Core>
+DEVICE void multiply_dense_stages(Core &core, const tm_product &p, const work &w, ring_of<Core, Stages> ring) {
+    dense_stage_copier<Core, AKMajor, BKMajor> copier(p, w);
+    core.take_layouts(AKMajor, BKMajor);
+    pdl_wait_then_launch_dependents();
+    prefetch_c<Core>(p.out.c, w);
+    run_main_loop<Stages, false>(core, copier, ring, [&](const auto &f, int step) { core.multiply(f, step); });
+}
+
+template <int Stages, class Core>
+DEVICE void accumulate(Core &core, const tm_product &p, const work &w, ring_of<Core, Stages> ring) {
+    using Acc = typename Core::Acc;
+    const bool a_k_major = p.a.flags & TM_K_MAJOR, b_k_major = p.b.flags & TM_K_MAJOR;
+    if constexpr (Core::has_dense_loops) {
+        if (dense_stage_copier<Core, true, true>::takes(p, w)) {
+            if (a_k_major && b_k_major) return multiply_dense_stages<Stages, true, true>(core, p, w, ring);
+            if (a_k_major) return multiply_dense_stages<Stages, true, false>(core, p, w, ring);
+            if (b_k_major) return multiply_dense_stages<Stages, false, true>(core, p, w, ring);
+            return multiply_dense_stages<Stages, false, false>(core, p, w, ring);
+        }
+    }
+    stage_copier<Core> copier(p, w.rows_of<Acc>(p.a), w.cols_of<Acc>(p.b), w.k_count);
+    core.take_layouts(a_k_major, b_k_major);
+    pdl_wait_then_launch_dependents();
+    prefetch_c<Core>(p.out.c, w);
+    multiply_stages<Stages>(core, copier, ring);
 }
 
 // Whole vectors of a plain D need not pass through shared memory.
@@ -90,20 +121,21 @@ template <class Core> DEVICE void store_from_registers(const Core &core, const t
 }
 
 template <class Core, int Stages, int SharedBytes> DEVICE void multiply_tile(const tm_product &p) {
+    using Acc = typename Core::Acc;
     using staging = typename Core::staging;
-    static_assert(Stages * (Core::a_bytes + Core::b_bytes) <= SharedBytes && sizeof(staging) <= SharedBytes);
+    constexpr int room = SharedBytes - (Core::wants_mbarriers ? 16 * Stages : 0);
+    static_assert(Stages * (Core::a_bytes + Core::b_bytes) <= room && sizeof(staging) <= room);
     extern __shared__ uint4 shared[];
     work w(p, blockIdx.x, Core::rows, Core::cols);
     if (p.groups.bounds) {
         pdl_wait();
         if (!w.enter_group(p, blockIdx.x, Core::rows, Core::cols)) return;
     }
-    using Acc = typename Core::Acc;
-    stage_copier<Core> copier(p, w.rows_of<Acc>(p.a), w.cols_of<Acc>(p.b), w.k_count);
+    const uint32_t barriers = shared_address(shared) + room;
+    if constexpr (has_mbarriers<Core>) ring_of<Core, Stages>::set_up(barriers, Core::threads);
     Core core(p);
-    pdl_wait_then_launch_dependents();
-    prefetch_c<Core>(p.out.c, w);
-    multiply_stages<Stages>(core, copier, shared_address(shared), w.k_count);
+    accumulate<Stages>(core, p, w, {shared_address(shared), barriers});
+    w = work_afresh(p, Core::rows, Core::cols);
 
     const bool has_totals = Core::slices == 1 && !reduces_in_cluster(p, Core::rows, Core::cols);
     if (has_totals && !is_complex<Acc> && tm_is_plain(&p.out) && staging::has_vectors(p.out.d, w))

@@ -47,7 +47,7 @@ DEVICE void multiply_tile(const tm_product &p, const operand_tile<typename Core:
     extern __shared__ uint4 shared[];
     stage_copier<Core> copier(p, rows, cols, k_count);
     Core core(p);
-    multiply_stages<TM_FIX_UP_STAGES>(core, copier, shared_address(shared), k_count);
+    multiply_stages<TM_FIX_UP_STAGES>(core, copier, {shared_address(shared), 0});
     __syncthreads();
 
     // Registers take no run-time index, so the sums move up in a queue, and the epilogue's code stands once.

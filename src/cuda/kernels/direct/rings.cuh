@@ -1,0 +1,69 @@
+// How the threads of a direct kernel share a ring of stages, which they all fill and all read. One stage is being read,
+// and the one before it refilled. A thread calls wait_for_room() before it copies, and turn() once it has asked for all
+// its copies and has loaded all its fragments.
+#pragma once
+
+#include "cuda/kernels/ptx/barrier_arrive.cuh"
+#include "cuda/kernels/ptx/ptx.cuh"
+
+// All warps meet once for each stage. By then each thread has read all of this stage, and has waited for its own copies
+// into the next.
+template <int Stages, int StageBytes> class lockstep_ring {
+    uint32_t first, to_read, to_write;
+
+  public:
+    DEVICE lockstep_ring(uint32_t first_stage, uint32_t)
+        : first(first_stage), to_read(first), to_write(first + (Stages - 1) * StageBytes) {}
+
+    DEVICE uint32_t reading() const { return to_read; }
+    DEVICE uint32_t writing() const { return to_write; }
+    DEVICE void filled_ahead(int) const { copies_commit(); }
+    DEVICE void wait_for_room() const {}
+
+    DEVICE void wait_for_data() const {
+        copies_wait<Stages - 2>();
+        __syncthreads();
+    }
+
+    DEVICE void turn() {
+        copies_commit();
+        wait_for_data();
+        to_write = to_read;
+        to_read = to_read == first + (Stages - 1) * StageBytes ? first : to_read + StageBytes;
+    }
+};
+
+// From sm_90 on. Each stage has two mbarriers: `full`, at which all threads' copies arrive, and `empty`, at which the
+// warps do. Warps may so drift apart, and one multiplies while another turns.
+template <int Stages, int StageBytes> class mbarrier_ring {
+    uint32_t first, barriers;
+    uint32_t to_read = 0, to_write = Stages - 1, read_phase = 0, write_phase = 1;
+
+    DEVICE uint32_t full(uint32_t stage) const { return barriers + 16 * stage; }
+    DEVICE uint32_t empty(uint32_t stage) const { return full(stage) + 8; }
+
+  public:
+    DEVICE mbarrier_ring(uint32_t first_stage, uint32_t barriers_) : first(first_stage), barriers(barriers_) {}
+
+    // Once in a kernel, by all threads.
+    DEVICE static void set_up(uint32_t barriers, int threads) {
+        if (threadIdx.x < 2 * Stages)
+            barrier_init(barriers + 8 * threadIdx.x, threadIdx.x % 2 ? threads / 32 : threads);
+        __syncthreads();
+    }
+
+    DEVICE uint32_t reading() const { return first + to_read * StageBytes; }
+    DEVICE uint32_t writing() const { return first + to_write * StageBytes; }
+    DEVICE void filled_ahead(int stage) const { barrier_arrive_after_copies(full(stage)); }
+    DEVICE void wait_for_room() const { barrier_wait(empty(to_write), write_phase); }
+    DEVICE void wait_for_data() const { barrier_wait(full(to_read), read_phase); }
+
+    DEVICE void turn() {
+        filled_ahead(to_write);
+        __syncwarp();
+        barrier_arrive_if(threadIdx.x % 32 == 0, empty(to_read));
+        to_write = to_read, write_phase = read_phase;
+        if (++to_read == Stages) to_read = 0, read_phase ^= 1;
+        wait_for_data();
+    }
+};
