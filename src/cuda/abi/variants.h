@@ -20,14 +20,14 @@
 
 /* X(scheme, tile_m, tile_n, end of the name, stages, blocks on each multiprocessor); a list for each image.
  * 16-bit inputs have the most widths, to fill the last wave of tiles; the other schemes lead by more anyway. */
-#define TM_HOPPER_ONE_PLANE(X, scheme) \
+#define TM_HOPPER_USUAL_TILES(X, scheme) \
     X(scheme, 128, 256, , 4, 1) \
-    X(scheme, 128, 192, , 4, 1) \
     X(scheme, 128, 128, , 6, 1) \
     X(scheme, 128, 64, , 8, 1) \
     X(scheme, 64, 128, , 8, 1) \
     X(scheme, 64, 64, , 12, 1) \
     X(scheme, 64, 64, _shallow, 5, 2)
+#define TM_HOPPER_ONE_PLANE(X, scheme) TM_HOPPER_USUAL_TILES(X, scheme) X(scheme, 128, 192, , 4, 1)
 #define TM_HOPPER_16_BIT(X, scheme) \
     TM_HOPPER_ONE_PLANE(X, scheme) \
     X(scheme, 128, 224, , 4, 1) \
@@ -53,15 +53,8 @@
 #define TM_HOPPER_VARIANTS_f16x2(X) TM_HOPPER_SPLIT(X, f16x2)
 
 /* The quantised schemes. Each tile has a twin in int8, by which it is priced. */
-#define TM_HOPPER_QUANTISED(X, scheme) \
-    X(scheme, 128, 256, , 4, 1) \
-    X(scheme, 128, 128, , 6, 1) \
-    X(scheme, 128, 64, , 8, 1) \
-    X(scheme, 64, 128, , 8, 1) \
-    X(scheme, 64, 64, , 12, 1) \
-    X(scheme, 64, 64, _shallow, 5, 2)
-#define TM_HOPPER_VARIANTS_scaled_int8(X) TM_HOPPER_QUANTISED(X, scaled_int8)
-#define TM_HOPPER_VARIANTS_fp8(X) TM_HOPPER_QUANTISED(X, fp8) X(fp8, 128, 192, , 4, 1)
+#define TM_HOPPER_VARIANTS_scaled_int8(X) TM_HOPPER_USUAL_TILES(X, scaled_int8)
+#define TM_HOPPER_VARIANTS_fp8(X) TM_HOPPER_ONE_PLANE(X, fp8)
 #define TM_HOPPER_VARIANTS_fp8_fast(X) X(fp8_fast, 128, 256, , 4, 1)
 
 /* X(scheme, tile_m, tile_n, tile_k, warps down, warps across, stages, blocks on each multiprocessor).

@@ -13,12 +13,30 @@ DEVICE void regroup_pair(float &first, float &second) {
     second = lane < 2 ? other : one;
 }
 
+// The special function units set the pace here, so two results of a row share a reciprocal. Otherwise as in
+// activations.cuh.
+template <int Count> DEVICE void silu_in_pairs(float (&x)[Count]) {
+#pragma unroll
+    for (int i = 0; i < Count; i += 2) {
+        const float t[] = {fminf(fabsf(x[i]), 128), fminf(fabsf(x[i + 1]), 128)};
+        const float decays[] = {quick_exp2(t[0] * -1.44269504F), quick_exp2(t[1] * -1.44269504F)};
+        const float shared = quick_reciprocal(times(1 + decays[0], 1 + decays[1]));
+#pragma unroll
+        for (int e = 0; e < 2; e++)
+            x[i + e] = fmaf(times(-t[e], decays[e]), times(1 + decays[1 - e], shared), positive_part(x[i + e]));
+    }
+}
+
 template <bool IsInterleaved, int Count>
 DEVICE void apply_gate(int activation, const float (&x)[2 * Count], float (&results)[Count]) {
     const auto place_of_gate = [](int i) { return IsInterleaved ? i / 4 * 8 + i % 2 * 4 + i / 2 % 2 * 2 : i; };
 #pragma unroll
     for (int i = 0; i < Count; i++) results[i] = x[place_of_gate(i)];
-    if (activation) activate_each(activation, results);
+    if (activation == TILEMM_ACTIVATION_SILU) {
+        silu_in_pairs(results);
+    } else if (activation) {
+        activate_each(activation, results);
+    }
 #pragma unroll
     for (int i = 0; i < Count; i++) results[i] = times(results[i], x[place_of_gate(i) + (IsInterleaved ? 1 : Count)]);
 #pragma unroll

@@ -2,7 +2,7 @@
 // comes from L2 as it is first run, so each jump over an option that is off would cost a short product about 45 ns.
 #pragma once
 
-#include "cuda/kernels/ptx/turns.cuh"
+#include "cuda/kernels/ptx/exit.cuh"
 #include "cuda/kernels/sm90/bias_row.cuh"
 #include "cuda/kernels/sm90/gate.cuh"
 
