@@ -172,12 +172,34 @@ void packed_products_on_chip(int capability) {
     finish_with(&setup);
 }
 
+/* A pass in place of any of these would be right too, but slow. */
+static void check_that_weights_fuse(fixture *setup, tilemm_type type) {
+    const scaling_case scales = {
+        .has_scale = true, .block_lines = 1, .block_k = 32, .has_four_bits = type == TILEMM_I8, .is_packed = true};
+    const mode how = {TILEMM_BF16, type, TILEMM_BF16, TILEMM_ACCURACY_DEFAULT, {{0}, scales}};
+    static test_case test; /* the fixture keeps its address */
+    test = plain_case("fused_weights", &how, 20, 16, 256);
+    tilemm_plan_info plan = {.size = sizeof plan};
+    test.ends = ENDS_UNEVEN, test.batch = 3, test.a_rows = 7, test.gate = TILEMM_GATE_HALVES;
+    set_data(&test, DATA_SMALL, DATA_SMALL);
+    set_layouts(&test, "rcrr");
+    simplify(&test);
+    set_up(setup, &test);
+    run_and_check(setup);
+    CHECK_OK(tilemm_describe(setup->queue, &setup->problem, &plan));
+    CHECK_THAT(strstr(plan.kernel, "weights_") && !strchr(plan.description, ';'), "%s", plan.description);
+}
+
 void grouped_products_on_chip(int capability) {
     become_chip(capability);
     fixture setup;
     start_with(&setup, "cuda");
     case_list list = {.level = EFFORT_QUICK, .device = {.id = "cuda:0", .is_gpu = true, .types = ~0u}};
     uint64_t random = (uint64_t)capability;
+    if (capability == 90) {
+        check_that_weights_fuse(&setup, TILEMM_I8);
+        check_that_weights_fuse(&setup, TILEMM_E2M1);
+    }
     for (const mode *how = modes; how < modes + mode_count; how++) add_grouped_cases(&list, how, EFFORT_QUICK);
     add_quantised_cases(&list);
     for (test_case *test = list.cases; test < list.cases + list.count; test += brief ? 13 : capability == 90 ? 1 : 5) {

@@ -11,21 +11,24 @@
     X(type, 32, 128, 256, 2) \
     X(type, 64, 128, 256, 2) \
     X(type, 128, 128, 256, 1) \
-    X(type, 128, 256, 256, 1)
+    X(type, 128, 256, 256, 1) \
+    X(type, 176, 128, 256, 1) \
+    X(type, 256, 128, 256, 1)
 /* clang-format on */
 
-enum { TM_WEIGHTS_STEP_K = 128, TM_WEIGHTS_MOST_STAGES = 16 };
+enum { TM_WEIGHTS_TILE_K = 128, TM_WEIGHTS_MOST_STAGES = 16 };
 
 /* The ring, its barriers, and the indices of A's rows. kernels/sm90/weights.cu has the map. */
-#define TM_WEIGHTS_RING_BYTES(blocks) ((228 / (blocks)-2) * 1024)
-#define TM_WEIGHTS_SHARED_BYTES(blocks) (TM_WEIGHTS_RING_BYTES(blocks) + 1024)
-#define TM_WEIGHTS_STEP_BYTES(tile_m, tile_n, bits) (TM_WEIGHTS_STEP_K * (2 * (tile_m) + (tile_n) * (bits) / 8))
+#define TM_WEIGHTS_RING_BYTES(blocks) ((228 / (blocks)-3) * 1024)
+#define TM_WEIGHTS_SHARED_BYTES(blocks) (TM_WEIGHTS_RING_BYTES(blocks) + 2048)
 
-/* The steps in a stage of nibbles; one of bytes has one. TMA takes no longer over a row of 128 bytes than one of 64. */
-#define TM_WEIGHTS_NIBBLE_STEPS(tile_m) ((tile_m) <= 32 ? 2 : 1)
+/* The k that a stage holds, for weights of so many bits. It leaves room for three stages or more. */
+#define TM_WEIGHTS_STEP_K(tile_m, bits) ((bits) == 8 && (tile_m) == 256 ? 64 : 128)
+#define TM_WEIGHTS_STAGE_BYTES(tile_m, tile_n, bits)                                                                   \
+    (TM_WEIGHTS_STEP_K(tile_m, bits) * (2 * (tile_m) + (tile_n) * (bits) / 8))
 
 /* Whether a block has the registers to take all the slices of k in turn, and add them as a cluster would. */
-#define TM_WEIGHTS_ADDS_SLICES(tile_m, tile_n, blocks) ((blocks) == 1 && (tile_m) * (tile_n) <= 128 * 128)
+#define TM_WEIGHTS_ADDS_SLICES(tile_m, tile_n, blocks) ((blocks) == 1 && (tile_m) * (tile_n) <= 176 * 128)
 
 typedef struct {
     tm_tensor_map a_map, b_map;
@@ -35,9 +38,9 @@ typedef struct {
     uint32_t last_row;
     int32_t gate, activation; /* a tilemm_gate, and what it applies */
     int32_t stages;
-    int32_t load_bytes;       /* that TMA delivers to a stage; its boxes are no higher than the operands */
-    int32_t slice_steps;      /* if a block has more, it takes several slices in turn */
-    int32_t prefetched_loads; /* whose weights are fetched into L2 while the kernel before is still running */
+    int32_t step_bytes;       /* that TMA delivers; its boxes are no higher than the operands */
+    int32_t slice_k;          /* if a block has more, it takes several slices in turn */
+    int32_t prefetched_steps; /* whose weights are fetched into L2 while the kernel before is still running */
 } tm_weights_product;
 
 static_assert(sizeof(tm_weights_product) == 896, "tm_weights_product");

@@ -17,7 +17,8 @@ enum { CONSUMER_ROWS = 64, LIST_LAUNCH_NANOSECONDS = 1500 };
 static const char *objection_to_fusing(const tm_query *query, const tm_kernel *kernel) {
     if (!(kernel->flags & TM_FUSES)) return "takes no rows by index and no gate";
     const tm_plan plan = tm_simplest_plan(query, kernel);
-    if (plan.a.packed || plan.b.packed) return "takes rows by index and a gate only with aligned operands";
+    if (plan.a.packed || (plan.b.packed && !tm_is_of_weights(query)))
+        return "takes rows by index and a gate only with aligned operands";
     if (query->picks_rows && !query->a.k_major) return "picks rows only of an A that is stored by rows";
     if (!query->gate) return NULL;
     if (query->adds_matrix) return "takes a gate only without C, and with a bias that is one row";

@@ -97,7 +97,7 @@ const tm_scheme_row tm_schemes[] = {[TM_SCHEME_direct] = {TM_METHOD_NATIVE, TM_S
      .family = TM_FAMILY_weights,                                                                                      \
      .layouts = TM_NT,                                                                                                 \
      .flags = TM_NEEDS_VECTORS | TM_SPLITS_K | TM_CLUSTER_REDUCES | TM_SPREADS | TM_WALKS_GROUPS | TM_FUSES,           \
-     TILE(m, n, TM_WEIGHTS_STEP_K),                                                                                    \
+     TILE(m, n, TM_WEIGHTS_TILE_K),                                                                                    \
      .threads = (threads_),                                                                                            \
      .shared_bytes = TM_WEIGHTS_SHARED_BYTES(blocks),                                                                  \
      .resident_blocks = (blocks)},

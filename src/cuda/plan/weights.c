@@ -9,7 +9,7 @@
 #include "cuda/plan/operands.h"
 #include "job/scaling.h"
 
-enum { PREFETCHED_LOADS = 2 };
+enum { PREFETCHED_STEPS = 2 };
 
 static const double start_seconds = 2.1e-6, streaming_share = 0.9;
 static const double multiply_adds_per_clock = 1900, nibbles_per_clock = 25,
@@ -20,7 +20,7 @@ static const double finishing_clocks = 1800, element_clocks = 0.18, gathered_row
 tm_scale_form tm_weights_form_of(const tm_job *job) {
     const tm_scaling *scaling = &job->b_scaling;
     const bool changes = tm_scales_vary_along_k(scaling) || scaling->zero.col_stride;
-    if (!tm_is_half(job->a.type) || (changes && scaling->block_cols % (TM_WEIGHTS_STEP_K / 4))) return TM_OTHER_SCALES;
+    if (!tm_is_half(job->a.type) || (changes && scaling->block_cols % (TM_WEIGHTS_TILE_K / 4))) return TM_OTHER_SCALES;
     if (tm_has_nibbles(&job->b)) return TM_WEIGHTS_OF_4_BITS;
     if (job->b.type == TILEMM_E2M1) return TM_OTHER_SCALES;
     const uint32_t wanted = TM_K_MAJOR | TM_VECTORS;
@@ -30,25 +30,25 @@ tm_scale_form tm_weights_form_of(const tm_job *job) {
 static int bits_of(const tm_query *query) { return query->scale_form == TM_WEIGHTS_OF_4_BITS ? 4 : 8; }
 
 static int stages_of(const tm_query *query, const tm_kernel *kernel) {
-    const int steps = bits_of(query) == 4 ? TM_WEIGHTS_NIBBLE_STEPS(kernel->tile_m) : 1;
-    const int stage_bytes = steps * TM_WEIGHTS_STEP_BYTES(kernel->tile_m, kernel->tile_n, bits_of(query));
+    const int stage_bytes = TM_WEIGHTS_STAGE_BYTES(kernel->tile_m, kernel->tile_n, bits_of(query));
     return (int)tm_min(TM_WEIGHTS_RING_BYTES(kernel->resident_blocks) / stage_bytes, TM_WEIGHTS_MOST_STAGES);
 }
 
 void tm_weights_arguments(const tm_panel *panel, const tm_product *product, tm_weights_product *arguments) {
     const tm_job *job = panel->job;
     const tm_plan *plan = panel->plan;
-    *arguments = (tm_weights_product){
-        .product = *product,
-        .scales = tm_blocks_of(&job->b_scaling, &job->b_scaling.scale),
-        .zeros = tm_blocks_of(&job->b_scaling, &job->b_scaling.zero),
-        .rows = job->rows,
-        .last_row = (uint32_t)(job->a_rows - 1),
-        .gate = (int32_t)job->gate,
-        .activation = job->gate ? (int32_t)job->activation : TILEMM_ACTIVATION_NONE,
-        .stages = stages_of(panel->query, plan->kernel),
-        .slice_steps = (int32_t)tm_divide_up(plan->slice_k / TM_WEIGHTS_STEP_K, tm_max(plan->slices_in_turn, 1)),
-        .prefetched_loads = job->groups.ends ? 0 : PREFETCHED_LOADS};
+    *arguments =
+        (tm_weights_product){.product = *product,
+                             .scales = tm_blocks_of(&job->b_scaling, &job->b_scaling.scale),
+                             .zeros = tm_blocks_of(&job->b_scaling, &job->b_scaling.zero),
+                             .rows = job->rows,
+                             .last_row = (uint32_t)(job->a_rows - 1),
+                             .gate = (int32_t)job->gate,
+                             .activation = job->gate ? (int32_t)job->activation : TILEMM_ACTIVATION_NONE,
+                             .stages = stages_of(panel->query, plan->kernel),
+                             .slice_k = (int32_t)tm_round_up(
+                                 tm_divide_up(plan->slice_k, tm_max(plan->slices_in_turn, 1)), TM_WEIGHTS_TILE_K),
+                             .prefetched_steps = job->groups.ends ? 0 : PREFETCHED_STEPS};
     arguments->product.n = job->n;
     if (job->groups.ends) arguments->product.schedule.work_tiles *= (uint32_t)plan->splits;
 }
@@ -60,7 +60,7 @@ static double seconds_of(const tm_query *query, const tm_device_properties *prop
     const double m = (double)all.m / (query->grouping ? matrices : 1);
     const double down =
         query->grouping ? tm_covered_rows(m, kernel->tile_m) / kernel->tile_m : whole(m / kernel->tile_m);
-    const double rows = smaller(kernel->tile_m, m), weights = kernel->tile_n * TM_WEIGHTS_STEP_K;
+    const double rows = smaller(kernel->tile_m, m), weights = kernel->tile_n * TM_WEIGHTS_TILE_K;
     const double tiles = whole(down * matrices) * whole((double)all.n / kernel->tile_n);
     const int resident = kernel->resident_blocks;
     const double held = larger(tm_clusters_held(properties, plan->splits, resident), 1), waves = whole(tiles / held);
@@ -73,7 +73,7 @@ static double seconds_of(const tm_query *query, const tm_device_properties *prop
     const double step = overlapped(busiest * overlapped(multiplying, decoding), waves * least_step_clocks);
     const double finishing =
         finishing_clocks + element_clocks * rows * kernel->tile_n + (plan->splits > 1 ? cluster_clocks : 0);
-    const double steps = (double)plan->slice_k / TM_WEIGHTS_STEP_K;
+    const double steps = (double)plan->slice_k / TM_WEIGHTS_TILE_K;
     const double work = steps * step + waves * finishing + (waves - 1) * block_clocks;
     const double bytes = (double)query->k * (double)all.n * (query->b.is_shared ? 1 : matrices) * bits_of(query) / 8;
     return start_seconds + closely_overlapped(work / properties->clock_hz,

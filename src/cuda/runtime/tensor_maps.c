@@ -117,8 +117,9 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
 
 tilemm_status tm_encode_weights_maps(const tm_panel *panel, tm_weights_product *launch) {
     const tm_product *product = &launch->product;
-    const int steps = TM_HAS_NIBBLES(product->b.flags) ? TM_WEIGHTS_NIBBLE_STEPS(panel->plan->kernel->tile_m) : 1;
-    launch->load_bytes = 0;
+    const int bits = TM_HAS_NIBBLES(product->b.flags) ? 4 : 8;
+    const int step_k = TM_WEIGHTS_STEP_K(panel->plan->kernel->tile_m, bits);
+    launch->step_bytes = 0;
     for (int is_b = launch->rows != NULL; is_b < 2; is_b++) {
         const int boxes = is_b && launch->gate == TILEMM_GATE_HALVES ? 2 : 1;
         const tm_operand *operand = is_b ? &product->b : &product->a;
@@ -133,9 +134,10 @@ tilemm_status tm_encode_weights_maps(const tm_panel *panel, tm_weights_product *
             .outer_stride = operand->mn_stride,
             .layer_stride = operand->batch_stride,
             .box_rows = (int)tm_min(rows, is_b ? panel->plan->kernel->tile_n / boxes : panel->plan->kernel->tile_m),
-            .is_unswizzled = has_nibbles && steps == 1};
+            .is_unswizzled = has_nibbles,
+            .is_narrow = is_b && step_k == 64};
         TM_TRY(encode(is_b ? &launch->b_map : &launch->a_map, stack, CU_MAP_PROMOTE_128));
-        launch->load_bytes += steps * boxes * stack.box_rows * (int)stack.bytes * TM_WEIGHTS_STEP_K >> has_nibbles;
+        launch->step_bytes += boxes * stack.box_rows * step_k * (is_b ? bits : 16) / 8;
     }
     return TILEMM_OK;
 }

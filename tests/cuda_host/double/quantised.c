@@ -79,7 +79,7 @@ static void check_weights(const char *kernel, const tm_weights_product *launch) 
     if (p->a.k_stride != 1 || (p->b.k_stride != 1 && p->k > 1) || launch->stages < 2 ||
         (p->b.type == TILEMM_E2M1 && !TM_HAS_NIBBLES(p->b.flags)))
         violation(kernel, "TMA cannot feed it");
-    if ((splits - 1) * p->schedule.slice_k >= p->k || splits * p->schedule.slice_k < p->k || launch->slice_steps < 1)
+    if ((splits - 1) * p->schedule.slice_k >= p->k || splits * p->schedule.slice_k < p->k || launch->slice_k < 1)
         violation(kernel, "its slices do not make up k");
     if (launch->gate && (p->out.c.type || p->out.activation)) violation(kernel, "a gate takes no C or activation");
     if (p->groups.bounds)

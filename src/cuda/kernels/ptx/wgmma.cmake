@@ -64,7 +64,7 @@ foreach(width 64 96 112 128 144 160 176 192 208 224 256)
 endforeach()
 
 # wgmma_from_registers(type, acc, a, b_descriptor)     acc += A B, for a K-major B
-foreach(width 16 32 64 128)
+foreach(width 32 64 128 176 256)
     math(EXPR count "${width} / 2")
     math(EXPR last "${count} + 3")
     set(operands "")

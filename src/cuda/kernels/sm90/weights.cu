@@ -3,7 +3,7 @@
 // warp has its own rows of weights. The blocks of a cluster take the split-K slices of one tile.
 // The build compiles this file once for each type of A, as TM_ACTIVATIONS.
 //
-// Shared memory:  stages x { A: two boxes of tile_m rows by 64 k, swizzled; B: tile_n rows of 128 k }
+// Shared memory:  stages x { A: boxes of tile_m rows by 64 k, swizzled; B: tile_n rows of as much k }
 //                 or at the end, in their place, the tile's sums, by rows of D
 //                 full[], empty[], the indices of A's rows
 // full[s] completes when TMA, and any cp.async, has delivered stage s, and empty[s] when all the warps have read it.
@@ -19,7 +19,6 @@ template <class Input, int TileM, int TileN, int Threads, int Blocks> struct wei
     static constexpr int tile_m = TileM, tile_n = TileN, threads = Threads, warps = Threads / 32;
     static constexpr int parts = TileN / warps / 16, lane_rows = 2 * parts; // a part is 16 rows of a warp's weights
     static constexpr bool by_wgmma = TileM > 16; // for fewer rows, mma.sync is a little faster, with the same bits
-    static constexpr int nibble_steps = TM_WEIGHTS_NIBBLE_STEPS(TileM);
     static constexpr bool adds_slices = TM_WEIGHTS_ADDS_SLICES(TileM, TileN, Blocks);
     // So many fragments are multiplied together, from one of so many sets of registers.
     static constexpr int together = TileM >= 128 ? 1 : 2 * parts, buffers = TileM >= 128 ? 4 : 2;
@@ -70,18 +69,20 @@ DEVICE void multiply_by_mma(typename S::acc_array &acc, uint32_t (&fragments)[S:
 
 // Leaves the tile's sums, with all their scales. Fragments are decoded while the tensor cores read earlier ones, from
 // other registers.
-template <class S, weight_format Format, int SpanK>
+template <class S, weight_format Format, int GroupK>
 DEVICE void main_loop(weights_tile<S> tile, const float (&outer_scales)[S::lane_rows], typename S::acc_array &sums) {
-    constexpr int per_step = 8 * S::parts, per_span = SpanK / 16 * S::parts;
-    constexpr int stage_steps = has_nibbles(Format) ? S::nibble_steps : 1;
-    constexpr int row_bytes = has_nibbles(Format) ? 64 * stage_steps : 128, step_bytes = 2 * S::box_bytes;
-    using decoder = row_decoder<typename S::narrow, Format>;
+    constexpr int step_k = TM_WEIGHTS_STEP_K(S::tile_m, has_nibbles(Format) ? 4 : 8);
+    constexpr int span_k = GroupK < step_k ? GroupK : step_k, row_bytes = step_k >> has_nibbles(Format);
+    constexpr int per_step = step_k / 16 * S::parts, per_span = span_k / 16 * S::parts;
+    constexpr int release_at = (S::buffers - 2) * S::together; // the step before is then complete
+    constexpr int refill_at = S::tile_m * S::parts > 128 ? release_at + 1 + (S::parts - 1) * 4 : per_step - S::together;
+    using decoder = row_decoder<typename S::narrow, Format, step_k>;
     const tm_weights_product &p = tile.p;
     tile.has_nibbles = has_nibbles(Format); // as it was, but now a constant
-    weight_scales<S, Format, SpanK> scales(tile);
+    weight_scales<S, Format, step_k, span_k> scales(tile);
     tile.fill_the_rest();
     const uint32_t lane = threadIdx.x % 32;
-    const uint32_t my_weights = opaque(stage_steps * step_bytes + decoder::offset_of(tile.my_row(0), row_bytes));
+    const uint32_t my_weights = opaque(tile.activations_bytes() + decoder::offset_of(tile.my_row(0), row_bytes));
     const uint32_t my_activations = S::by_wgmma ? 0 : opaque(lane % 8 * 128 + (lane / 8 ^ lane % 8) * 16);
     typename S::acc_array acc;
     uint32_t fragments[S::buffers][S::together][4], scale_words[S::lane_rows];
@@ -89,22 +90,19 @@ DEVICE void main_loop(weights_tile<S> tile, const float (&outer_scales)[S::lane_
     int step = 0;
 #pragma unroll 1
     do {
-        const int slice_end = S::adds_slices ? min(step + p.slice_steps, tile.steps) : tile.steps;
+        const int slice_end = S::adds_slices ? min(step + p.slice_k / step_k, tile.steps) : tile.steps;
 #pragma unroll
         for (int i = 0; i < S::parts * S::tile_m / 2; i++) acc[i % S::parts][i / S::parts] = 0;
         pin_all<S>(acc);
 #pragma unroll 1
         do {
-            const uint32_t within = uint32_t(step) % stage_steps, start = tile.activations(stage);
-            const uint32_t activations = start + within * step_bytes + my_activations;
-            const bool leaves_stage = step && !within;
+            const uint32_t start = tile.activations(stage), activations = start + my_activations;
             decoder decoders[S::lane_rows];
             scales.get(step, 0, scale_words);
             barrier_wait(tile.full(stage), phase);
             if (S::by_wgmma && p.rows) publish_shared_writes();
 #pragma unroll
-            for (int i = 0; i < S::lane_rows; i++)
-                decoders[i].start(start + (my_weights ^ within * 64), 8 * i * row_bytes);
+            for (int i = 0; i < S::lane_rows; i++) decoders[i].start(start + my_weights, 8 * i * row_bytes);
 #pragma unroll
             for (int first = 0; first < per_step; first += S::together) {
                 auto &decoded = fragments[first / S::together % S::buffers];
@@ -120,12 +118,9 @@ DEVICE void main_loop(weights_tile<S> tile, const float (&outer_scales)[S::lane_
                 } else {
                     multiply_by_mma<S>(acc, decoded, first, activations);
                 }
-                if (first == (S::buffers - 2) * S::together)
-                    barrier_arrive_in_cluster(tile.empty(previous), leaves_stage && lane == 0);
-                if (first + S::together == (S::tile_m * S::parts > 128 ? per_step / 2 : per_step) && leaves_stage)
-                    tile.refill(uint32_t(step) / stage_steps - 1 + p.stages, previous, previous_phase);
+                if (first == release_at) barrier_arrive_in_cluster(tile.empty(previous), step && lane == 0);
+                if (first == refill_at && step) tile.refill(step - 1 + p.stages, previous, previous_phase);
             }
-            if (within + 1 < stage_steps) continue;
             previous = stage, previous_phase = phase;
             if (++stage == p.stages) stage = 0, phase ^= 1;
         } while (++step < slice_end);
@@ -146,17 +141,17 @@ DEVICE void multiply_in_spans(const weights_tile<S> &tile, const float (&outer_s
                               typename S::acc_array &sums) {
     const tm_weights_product &p = tile.p;
     const bool changes = varies_along_rows(p.scales) || varies_along_rows(p.zeros);
-    if (Format == weight_format::e2m1 || (changes && p.scales.block_cols.value % TM_WEIGHTS_STEP_K)) {
-        main_loop<S, Format, TM_WEIGHTS_STEP_K / 4>(tile, outer_scales, sums);
+    if (Format == weight_format::e2m1 || (changes && p.scales.block_cols.value % TM_WEIGHTS_TILE_K)) {
+        main_loop<S, Format, TM_WEIGHTS_TILE_K / 4>(tile, outer_scales, sums);
     } else {
-        main_loop<S, Format, TM_WEIGHTS_STEP_K>(tile, outer_scales, sums);
+        main_loop<S, Format, TM_WEIGHTS_TILE_K>(tile, outer_scales, sums);
     }
 }
 
 template <class S> DEVICE void multiply(const tm_weights_product &p) {
     extern __shared__ __align__(1024) uint8_t shared[];
     weights_tile<S> tile(p, shared_address(shared));
-    const bool is_plain = stores_plainly(p);
+    const bool ends_quickly = is_usual<S>(p);
     if (!tile.start()) return;
     tile.start_filling();
     float outer_scales[S::lane_rows];
@@ -177,8 +172,7 @@ template <class S> DEVICE void multiply(const tm_weights_product &p) {
     } else {
         multiply_in_spans<S, weight_format::int8>(tile, outer_scales, sums);
     }
-    share_sums(tile, sums);
-    finish(tile, is_plain);
+    finish(tile, sums, ends_quickly);
 }
 
 #define ENTRY(type, tile_m, tile_n, threads, blocks)                                                                   \

@@ -36,12 +36,12 @@ DEVICE bool scales_in_loop(const tm_weights_product &p) {
 }
 
 // The scale and the zero point of each of a lane's rows, as the two halves of a word. They hold for a span of k: a
-// step, or a quarter of one. The lanes of a quad take turns to load them, a round of turns ahead. A turn is several
+// step, or 32 of it. The lanes of a quad take turns to load them, a round of turns ahead. A turn is several
 // spans where four would be too short to hide a load.
-template <class S, weight_format Format, int SpanK> class weight_scales {
+template <class S, weight_format Format, int StepK, int SpanK> class weight_scales {
     using Narrow = typename S::narrow;
     using Scale = std::conditional_t<Format == weight_format::e2m1, uint8_t, float>;
-    static constexpr int rows = S::lane_rows, turn = S::tile_m <= 32 && SpanK < TM_WEIGHTS_STEP_K ? 8 / rows : 1;
+    static constexpr int rows = S::lane_rows, turn = S::tile_m <= 32 && SpanK < StepK ? 8 / rows : 1;
 
     const tm_weights_product &p;
     const Scale *scales[rows];
@@ -98,7 +98,7 @@ template <class S, weight_format Format, int SpanK> class weight_scales {
 
     // For each span in order. `within` counts those of the step.
     DEVICE void get(int step, int within, uint32_t (&words)[rows]) {
-        const int span = step * (TM_WEIGHTS_STEP_K / SpanK) + within;
+        const int span = step * (StepK / SpanK) + within;
         if (within == 0 && span % (4 * turn) == 0) {
 #pragma unroll
             for (int held = 0; held < turn; held++) {
@@ -114,7 +114,7 @@ template <class S, weight_format Format, int SpanK> class weight_scales {
 };
 
 // One row of a stage, for one lane.
-template <class Narrow, weight_format Format> class row_decoder {
+template <class Narrow, weight_format Format, int StepK> class row_decoder {
     using Pair = pair_of<Narrow>;
     static constexpr bool is_f16 = std::is_same_v<Narrow, half>;
     vector<uint32_t, 4> words;          // of nibbles
@@ -159,11 +159,11 @@ template <class Narrow, weight_format Format> class row_decoder {
     }
 
   public:
-    // Where the lane starts to read a row, in a stage's weights. Rows of 128 bytes are swizzled, and rows of 64 are
+    // Where the lane starts to read a row, in a stage's weights. Rows of bytes are swizzled, and rows of nibbles are
     // not.
     DEVICE static uint32_t offset_of(uint32_t row, int row_bytes) {
         const uint32_t within = threadIdx.x % 4 * (has_nibbles(Format) ? 16 : 2);
-        return row * row_bytes + (row_bytes == 128 ? row % 8 * 16 ^ within : within);
+        return row * row_bytes + ((has_nibbles(Format) ? 0 : row * row_bytes / 128 % (row_bytes / 16)) * 16 ^ within);
     }
 
     DEVICE void start(uint32_t first_row_address, int further_bytes) {
@@ -186,7 +186,7 @@ template <class Narrow, weight_format Format> class row_decoder {
         } else {
             values =
                 Format == weight_format::int8 ? from_int8(next[eighth % 2], type) : from_fp8(next[eighth % 2], type);
-            if (eighth + 2 < TM_WEIGHTS_STEP_K / 8) load_bytes(eighth + 2);
+            if (eighth + 2 < StepK / 8) load_bytes(eighth + 2);
         }
         const Narrow scale = from_bits<Pair>(scale_word).x, offset = from_bits<Pair>(scale_word).y;
         if constexpr (is_integer(Format)) values = __hsub2(values, Pair(offset, offset));

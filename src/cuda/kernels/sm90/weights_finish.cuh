@@ -6,18 +6,39 @@
 #include "cuda/kernels/epilogue/neighbours.cuh"
 #include "cuda/kernels/sm90/weights_tile.cuh"
 
-template <class S> DEVICE void share_sums(const weights_tile<S> &tile, const typename S::acc_array &sums) {
+// Whether finish_quickly takes the product. Called early, so that this part of the argument is in cache at the end.
+template <class S> DEVICE bool is_usual(const tm_weights_product &p) {
+    const tm_epilogue &out = p.product.out;
+    const bool has_own_type = out.d.type == (std::is_same_v<typename S::narrow, half> ? TILEMM_F16 : TILEMM_BF16);
+    const bool suits_gate = p.activation == TILEMM_ACTIVATION_SILU && out.d.flags & TM_VECTORS;
+    return __any_sync(~0U, has_own_type && out.d.col_stride == 1 && !out.c.type && !out.bias.row_stride &&
+                               !out.activation && (!p.gate || suits_gate));
+}
+
+// For finish_quickly, a row of sums is rotated by so many columns, which aligns its fours in D. It repeats every four
+// rows.
+template <class S> DEVICE uint32_t rotation_of(const weights_tile<S> &tile, int row) {
+    const tm_view &d = tile.p.product.out.d;
+    return uint32_t(uintptr_t(d.data) / 2 + index_of(d, tile.batch, tile.row + row, 0)) % 4;
+}
+
+template <class S>
+DEVICE void share_sums(const weights_tile<S> &tile, const typename S::acc_array &sums, bool rotates) {
     constexpr int half = S::tile_n / 2;
-    const uint32_t first = tile.my_row(0), row_bytes = tile.has_halves() ? 8 : 4;
-    const uint32_t mine = tile.base + threadIdx.x % 4 * 2 * S::sums_row_bytes +
-                          (tile.has_halves() ? 8 * (first % half) + 4 * (first / half) : 4 * first);
     __syncthreads();
 #pragma unroll
-    for (int part = 0; part < S::parts; part++)
+    for (int odd = 0; odd < 2; odd++) {
+        const uint32_t row = thread_index() % 4 * 2 + odd, rotation = rotates ? rotation_of(tile, row) : 0;
 #pragma unroll
-        for (int i = 0; i < S::tile_m / 2; i++)
-            store_shared(mine + (i / 4 * 8 + i % 2) * S::sums_row_bytes + row_bytes * (part * 16 + i / 2 % 2 * 8),
-                         sums[part][i]);
+        for (int i = 0; i < S::lane_rows; i++) {
+            const uint32_t mine = tile.my_row(i);
+            const uint32_t place = tile.has_halves() ? mine % half * 2 + mine / half : (mine + rotation) % S::tile_n;
+#pragma unroll
+            for (int octet = 0; octet < S::tile_m / 8; octet++)
+                store_shared(tile.base + (row + 8 * octet) * S::sums_row_bytes + 4 * place,
+                             sums[i / 2][4 * octet + i % 2 * 2 + odd]);
+        }
+    }
     tile.p.product.schedule.splits.value > 1 ? cluster_sync_shared() : __syncthreads();
 }
 
@@ -39,11 +60,6 @@ DEVICE void finish_gated(const tm_weights_product &p, int batch, int row, int co
         if (i < count) store_element(out.d, index + i * out.d.col_stride, results[i]);
 }
 
-// Called early, so that this part of the argument is in cache at the end.
-DEVICE bool stores_plainly(const tm_weights_product &p) {
-    return __any_sync(~0U, tm_is_plain(&p.product.out) && p.product.out.d.flags & TM_VECTORS);
-}
-
 // All the loads are in flight together.
 DEVICE vector<float, 4> add_slices(uint32_t address, int blocks) {
     vector<float, 4> slices[TM_MAX_CLUSTER_SPLITS];
@@ -57,7 +73,7 @@ DEVICE vector<float, 4> add_slices(uint32_t address, int blocks) {
     return slices[0];
 }
 
-// For many rows with an epilogue, or of an unaligned D. A thread takes one column, and its loads are in flight
+// For many rows with any epilogue. A thread takes one column, and its loads are in flight
 // together.
 template <class S> DEVICE void finish_columns(const weights_tile<S> &tile) {
     constexpr int together = 8;
@@ -73,38 +89,96 @@ template <class S> DEVICE void finish_columns(const weights_tile<S> &tile) {
     }
 }
 
-template <class S> DEVICE void finish(const weights_tile<S> &tile, bool is_plain) {
-    if (S::tile_m > 32 && !is_plain && !tile.p.gate && tile.p.product.schedule.splits.value == 1)
-        return finish_columns(tile);
-    constexpr int across = S::tile_n / 4, down = S::threads / across;
-    const tm_product &q = tile.p.product;
-    const int blocks = q.schedule.splits.value, col = tile.col + threadIdx.x % across * 4;
-    const int rows = col < q.n ? min(S::tile_m, tile.end_row - tile.row) : 0;
-    const uint32_t mine = tile.base + threadIdx.x % across * 16;
-    int at = threadIdx.x / across * blocks + cluster_rank();
-    const auto store_plainly = [&](vector<float, 4> sums) {
-        apply_epilogue(q.out, sums.at, plain_only());
-        const int64_t index = index_of(q.out.d, tile.batch, tile.row + at, 0);
-        if (!tile.p.gate) return store_all(q.out.d, index + col, sums.at);
-        const float results[] = {times(activate<TILEMM_ACTIVATION_SILU>(sums.at[0]), sums.at[1]),
-                                 times(activate<TILEMM_ACTIVATION_SILU>(sums.at[2]), sums.at[3])};
-        store_all(q.out.d, index + col / 2, results);
-    };
-    if (is_plain && col + 4 <= q.n && (!tile.p.gate || tile.p.activation == TILEMM_ACTIVATION_SILU)) {
-#pragma unroll 4
-        for (; S::tile_m > 32 && blocks == 1 && at < rows; at += down)
-            store_plainly(load_shared<vector<float, 4>>(mine + at * S::sums_row_bytes));
+// A thread's four columns in every `down`th row, from `first` on.
+template <class S> struct weights_share {
+    static constexpr int across = S::tile_n / 4;
+    int blocks, first, down, rows, within;
+    uint32_t address;
+
+    DEVICE explicit weights_share(const weights_tile<S> &tile)
+        : blocks(tile.p.product.schedule.splits.value), first(thread_index() / across * blocks + cluster_rank()),
+          down(S::threads / across * blocks), rows(min(S::tile_m, tile.end_row - tile.row)),
+          within(thread_index() % across * 4), address(tile.base + 4 * within) {}
+
+    // Calls use(sums) for each, in order.
+    template <class Use> DEVICE void each_row(Use use) const {
+        constexpr int together = S::tile_m > 32 ? 8 : 0, apart = S::threads / across;
+        int at = first;
 #pragma unroll 1
-        for (; at < rows; at += down * blocks) store_plainly(add_slices(mine + at * S::sums_row_bytes, blocks));
+        for (; together && blocks == 1 && at + (together - 1) * apart < rows; at += together * apart) {
+            vector<float, 4> sums[together + !together];
+#pragma unroll
+            for (int i = 0; i < together; i++)
+                sums[i] = load_shared<vector<float, 4>>(address + (at + i * apart) * S::sums_row_bytes);
+#pragma unroll
+            for (int i = 0; i < together; i++) use(sums[i].at);
+        }
+#pragma unroll 1
+        for (; at < rows; at += down) use(add_slices(address + at * S::sums_row_bytes, blocks).at);
     }
+};
+
+// Without branches, and with the bits of apply_epilogue.
+template <class S> DEVICE void finish_quickly(const weights_tile<S> &tile, const weights_share<S> &mine) {
+    using Narrow = typename S::narrow;
+    const tm_weights_product &p = tile.p;
+    const tm_epilogue &out = p.product.out;
+    const int rotation = rotation_of(tile, mine.first), n = int(p.product.n);
+    const float alpha = as_accumulator<float>(out.alpha);
+    int cols[4];
+    float bias[4];
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const int col = cols[i] = tile.col + uint32_t(mine.within + i - rotation) % S::tile_n;
+        const int of_b = tile.has_halves() ? col / 2 + i % 2 * (n / 2) : col;
+        bias[i] =
+            out.bias.type && col < n ? load_element<float>(out.bias, index_of(out.bias, tile.batch, 0, of_b)) : -0.0F;
+    }
+    const bool is_whole = cols[0] < cols[3] && cols[3] < n;
+    uint16_t *to = (uint16_t *)out.d.data + index_of(out.d, tile.batch, tile.row + mine.first, 0);
+    const int64_t further = mine.down * out.d.row_stride;
+    const auto pair_at = [&](const float(&sums)[4], int i) {
+        return float2{multiply_add(alpha, sums[i], bias[i]), multiply_add(alpha, sums[i + 1], bias[i + 1])};
+    };
+    if (p.gate)
+        return mine.each_row([&](const float(&sums)[4]) {
+            const float2 low = pair_at(sums, 0), high = pair_at(sums, 2);
+            const uint32_t results = packed_pair(Narrow(), times(activate<TILEMM_ACTIVATION_SILU>(low.x), low.y),
+                                                 times(activate<TILEMM_ACTIVATION_SILU>(high.x), high.y));
+            if (is_whole) *(uint32_t *)(to + cols[0] / 2) = results;
+            if (!is_whole && cols[0] < n) to[cols[0] / 2] = uint16_t(results);
+            to += further;
+        });
+    mine.each_row([&](const float(&sums)[4]) {
+        const float2 low = pair_at(sums, 0), high = pair_at(sums, 2);
+        const uint2 results = {packed_pair(Narrow(), low.x, low.y), packed_pair(Narrow(), high.x, high.y)};
+        if (is_whole) *(uint2 *)(to + cols[0]) = results;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            if (!is_whole && cols[i] < n) to[cols[i]] = uint16_t((i < 2 ? results.x : results.y) >> i % 2 * 16);
+        to += further;
+    });
+}
+
+template <class S> DEVICE void finish(const weights_tile<S> &tile, const typename S::acc_array &all, bool is_usual) {
+    const tm_product &q = tile.p.product;
+    share_sums(tile, all, is_usual);
+    const weights_share<S> mine(tile);
+    const int col = tile.col + mine.within;
+    if (is_usual) {
+        finish_quickly(tile, mine);
+    } else if (S::tile_m > 32 && !tile.p.gate && mine.blocks == 1) {
+        finish_columns(tile);
+    } else {
 #pragma unroll 1
-    for (; at < rows; at += down * blocks) {
-        auto sums = add_slices(mine + at * S::sums_row_bytes, blocks);
-        if (tile.p.gate) {
-            finish_gated(tile.p, tile.batch, tile.row + at, col, sums.at);
-        } else {
-            neighbours_epilogue(q.out, q.meta, false, tile.batch, tile.row + at, col, q.n, sums.at);
+        for (int at = mine.first; at < mine.rows && col < q.n; at += mine.down) {
+            auto sums = add_slices(mine.address + at * S::sums_row_bytes, mine.blocks);
+            if (tile.p.gate) {
+                finish_gated(tile.p, tile.batch, tile.row + at, col, sums.at);
+            } else {
+                neighbours_epilogue(q.out, q.meta, false, tile.batch, tile.row + at, col, q.n, sums.at);
+            }
         }
     }
-    if (blocks > 1) cluster_sync(); // a block must outlive the others' reads
+    if (mine.blocks > 1) cluster_sync(); // a block must outlive the others' reads
 }

@@ -1,5 +1,4 @@
 // A block of the weights' kernel: where its tile lies, and how its ring is filled. weights.cu has the protocol.
-// A load is one filling of a stage.
 #pragma once
 
 #include "base/nibbles.h"
@@ -12,7 +11,7 @@ template <class S> struct weights_tile {
     const tm_weights_product &p;
     bool has_nibbles;
     uint32_t base, warp;
-    int batch, row, end_row, col, k, steps, loads;
+    int batch, row, end_row, col, k, steps;
 
     DEVICE weights_tile(const tm_weights_product &p_, uint32_t base_)
         : p(p_), has_nibbles(TM_HAS_NIBBLES(p.product.b.flags)), base(__shfl_sync(~0U, base_, 0)),
@@ -22,28 +21,22 @@ template <class S> struct weights_tile {
         batch = tile.batch, row = tile.tile_row * S::tile_m, end_row = int(p.product.m),
         col = tile.tile_col * S::tile_n;
         k = cluster_rank() * int(schedule.slice_k);
-        steps = (min(int(schedule.slice_k), int(p.product.k) - k) + TM_WEIGHTS_STEP_K - 1) / TM_WEIGHTS_STEP_K;
-        loads = stage_steps() > 1 ? (steps + 1) / 2 : steps;
+        const int depth = min(int(schedule.slice_k), int(p.product.k) - k);
+        steps = (depth + step_k() - 1) / step_k();
     }
 
     DEVICE bool has_halves() const { return p.gate == TILEMM_GATE_HALVES; }
-    DEVICE int stage_steps() const { return has_nibbles ? S::nibble_steps : 1; }
-    DEVICE uint32_t stage_bytes() const {
-        return stage_steps() * TM_WEIGHTS_STEP_BYTES(S::tile_m, S::tile_n, has_nibbles ? 4 : 8);
-    }
-    DEVICE int k_of(int load) const { return k + load * stage_steps() * TM_WEIGHTS_STEP_K; }
-    DEVICE uint32_t activations_bytes() const { return stage_steps() * 2 * S::box_bytes; }
+    DEVICE int step_k() const { return TM_WEIGHTS_STEP_K(S::tile_m, has_nibbles ? 4 : 8); }
+    DEVICE int k_of(int step) const { return k + step * step_k(); }
+    DEVICE uint32_t stage_bytes() const { return TM_WEIGHTS_STAGE_BYTES(S::tile_m, S::tile_n, has_nibbles ? 4 : 8); }
+    DEVICE uint32_t activations_bytes() const { return step_k() / 64 * S::box_bytes; }
     DEVICE uint32_t activations(uint32_t stage) const { return base + stage * stage_bytes(); }
     DEVICE uint32_t full(uint32_t stage) const { return base + S::barriers_offset + 8 * stage; }
     DEVICE uint32_t empty(uint32_t stage) const { return full(stage) + 8 * TM_WEIGHTS_MOST_STAGES; }
     DEVICE uint32_t row_index(uint32_t at) const { return empty(TM_WEIGHTS_MOST_STAGES) + 4 * at; }
 
-    // The lane's rows of weights, in the tile. Neighbouring quads read nibbles together, so their rows must lie in
-    // different banks.
-    DEVICE uint32_t my_row(int i) const {
-        const uint32_t quad = threadIdx.x % 32 / 4;
-        return warp * 8 * S::lane_rows + (S::nibble_steps > 1 ? quad % 2 * 4 + quad / 2 : quad) + 8 * i;
-    }
+    // The lane's rows of weights, in the tile.
+    DEVICE uint32_t my_row(int i) const { return warp * 8 * S::lane_rows + threadIdx.x % 32 / 4 + 8 * i; }
 
     // The column of B that a row of weights holds. With a gate in halves, the tile has half its rows from each.
     DEVICE int column_of(uint32_t weights_row) const {
@@ -52,54 +45,54 @@ template <class S> struct weights_tile {
         return min(has_halves() ? in_halves : col + int(weights_row), n - 1);
     }
 
-    // Calls use(x, y, z, bytes) with each box of a load's weights, and its place in the stage.
-    template <class Use> DEVICE void each_box(int load, Use use) const {
-        const int x = k_of(load) >> has_nibbles, z = p.product.b.batch_stride ? batch : 0;
+    // Calls use(x, y, z, bytes) with each box of a step's weights, and its place in the stage.
+    template <class Use> DEVICE void each_box(int step, Use use) const {
+        const int x = k_of(step) >> has_nibbles, z = p.product.b.batch_stride ? batch : 0;
         use(x, col >> has_halves(), z, activations_bytes());
         if (has_halves()) use(x, col / 2 + int(p.product.n) / 2, z, (stage_bytes() + activations_bytes()) / 2);
     }
 
     // For one warp.
-    DEVICE void request(int load, uint32_t stage) const {
+    DEVICE void request(int step, uint32_t stage) const {
         if (!elect_one_lane()) return;
-        barrier_expect_bytes(full(stage), p.load_bytes, true);
-        each_box(load, [&](int x, int y, int z, uint32_t bytes) {
+        barrier_expect_bytes(full(stage), p.step_bytes, true);
+        each_box(step, [&](int x, int y, int z, uint32_t bytes) {
             tma_load<false>(activations(stage) + bytes, p.b_map, x, y, z, full(stage), 0, true);
         });
         if (p.rows) return;
 #pragma unroll
-        for (int box = 0; box < 2 * stage_steps(); box++)
-            tma_load<false>(activations(stage) + box * S::box_bytes, p.a_map, k_of(load) + 64 * box, row,
+        for (int box = 0; box < step_k() / 64; box++)
+            tma_load<false>(activations(stage) + box * S::box_bytes, p.a_map, k_of(step) + 64 * box, row,
                             p.product.a.batch_stride ? batch : 0, full(stage), 0, true);
     }
 
-    // For all threads, where A's rows go by index. Sixteen threads copy a step of a row, and swizzle it as TMA would.
-    DEVICE void gather(int load, uint32_t stage) const {
+    // For all threads, where A's rows go by index. Sixteen threads copy a row, and swizzle it as TMA would.
+    DEVICE void gather(int step, uint32_t stage) const {
         constexpr int down = S::threads / 16;
         const tm_operand &a = p.product.a;
         const uint32_t first = thread_index() / 16;
-        uint32_t chunk = thread_index() % 16;
-#pragma unroll 1
-        do {
-            const int at = k_of(load) + 8 * chunk, count = min(max(int(p.product.k) - at, 0), 8);
+        const uint32_t chunk = thread_index() % 16;
+        if (chunk < step_k() / 8) {
+            const int at = k_of(step) + 8 * chunk, count = min(max(int(p.product.k) - at, 0), 8);
             const uint16_t *from = (const uint16_t *)a.data + batch * a.batch_stride + (count ? at : 0);
             const uint32_t to = activations(stage) + chunk / 8 * S::box_bytes + first * 128 + (chunk ^ first) % 8 * 16;
 #pragma unroll
             for (int i = 0; i < S::tile_m; i += down)
                 copy_vector_async(to + 128 * i, from + load_shared<uint32_t>(row_index(first + i)) * a.mn_stride,
                                   row + int(first) + i < end_row ? 2 * count : 0);
-        } while (S::nibble_steps > 1 && (chunk += 16) < 16 * stage_steps());
+        }
+        __syncwarp();
         barrier_arrive_after_copies(full(stage));
     }
 
-    // A stage takes a later load when all the warps have read it. They take turns to ask TMA.
-    DEVICE void refill(int load, uint32_t stage, uint32_t phase) const {
-        const bool is_my_turn = uint32_t(load) % S::warps == warp;
-        if (load >= loads || !(is_my_turn || p.rows)) return;
+    // A stage takes a later step when all the warps have read it. They take turns to ask TMA.
+    DEVICE void refill(int step, uint32_t stage, uint32_t phase) const {
+        const bool is_my_turn = uint32_t(step) % S::warps == warp;
+        if (step >= steps || !(is_my_turn || p.rows)) return;
         barrier_wait(empty(stage), phase);
-        if (is_my_turn) request(load, stage);
+        if (is_my_turn) request(step, stage);
         __syncwarp();
-        if (p.rows) gather(load, stage);
+        if (p.rows) gather(step, stage);
     }
 
     DEVICE void prefetch_blocks(const tm_blocks &blocks, int element_bytes, int end_k) const {
@@ -112,14 +105,14 @@ template <class S> struct weights_tile {
 
     // L2 is coherent, so this is right even if the kernel before is writing the weights.
     DEVICE void prefetch() const {
-        const int count = min(loads, p.prefetched_loads), end_k = min(k_of(count), int(p.product.k));
+        const int count = min(steps, p.prefetched_steps), end_k = min(k_of(count), int(p.product.k));
         if (!count) return;
         prefetch_blocks(p.scales, p.scales.view.type == TILEMM_F32 ? 4 : 1, end_k);
         prefetch_blocks(p.zeros, 1, end_k);
         if (!elect_one_lane()) return;
 #pragma unroll 1
-        for (int load = warp; load < count; load += S::warps)
-            each_box(load, [&](int x, int y, int z, uint32_t) { tma_prefetch_box(p.b_map, x, y, z); });
+        for (int step = warp; step < count; step += S::warps)
+            each_box(step, [&](int x, int y, int z, uint32_t) { tma_prefetch_box(p.b_map, x, y, z); });
     }
 
     // Returns whether the block has a tile.
@@ -143,11 +136,11 @@ template <class S> struct weights_tile {
         return end_row > 0;
     }
 
-    // The first load goes ahead of the scales, and the others follow in order, so that work can start early.
+    // The first step goes ahead of the scales, and the others follow in order, so that work can start early.
     DEVICE void fill_the_rest() const {
 #pragma unroll 1
-        for (int load = 1; warp == 1 && load < min(loads, p.stages); load++) {
-            request(load, load);
+        for (int step = 1; warp == 1 && step < min(steps, p.stages); step++) {
+            request(step, step);
             __syncwarp();
         }
     }
@@ -161,6 +154,6 @@ template <class S> struct weights_tile {
                          min(uint32_t(p.rows[min(row + int(threadIdx.x), end_row - 1)]), p.last_row));
         __syncthreads();
 #pragma unroll 1
-        for (int load = 0; load < min(loads, p.stages); load++) gather(load, load);
+        for (int step = 0; step < min(steps, p.stages); step++) gather(step, step);
     }
 };
