@@ -90,6 +90,38 @@ static tm_plan search_kernel(const tm_query *query, const tm_device_properties *
     return plan;
 }
 
+/* A lone consumer promotes a step only after it has multiplied it, which the twin's price knows nothing of. The clocks
+ * were measured on an H200. */
+static double least_promoting_seconds(const tm_query *query, const tm_device_properties *properties,
+                                      const tm_plan *plan) {
+    const tm_kernel *kernel = plan->kernel;
+    const bool is_outer = query->scale_form == TM_OUTER_SCALES;
+    if (kernel->tile_m > 64 || (is_outer && kernel->scheme != TM_SCHEME_fp8)) return 0;
+    const double start_clocks = 5000, column_clocks = 4.7;
+    const double scales_clocks = is_outer ? 60 : query->scale_form == TM_SCALES_BY_COLUMNS ? 200 : 110;
+    const double tiles = (double)tm_divide_up(query->whole.m, kernel->tile_m) *
+                         (double)tm_tiles_across(plan, query->whole.n) * (double)query->whole.batch * plan->splits;
+    const double steps =
+        ceil(tiles / (properties->multiprocessors * kernel->resident_blocks)) * (double)plan->slice_k / STEP_K;
+    return (start_clocks + steps * (scales_clocks + column_clocks * kernel->tile_n)) / properties->clock_hz;
+}
+
+/* Where that sets the pace, halving k may pay although the twin has no use for it. */
+static tm_plan search_with_promotion(const tm_query *query, const tm_device_properties *properties,
+                                     const tm_kernel *kernel) {
+    tm_forcing forced = tm_only_kernel(kernel);
+    tm_plan plan = search_kernel(query, properties, forced);
+    const double least = least_promoting_seconds(query, properties, &plan);
+    if (least <= plan.seconds) return plan;
+    plan.seconds = least;
+    if (plan.splits > 1 || tm_most_splits(query, &plan) < 2) return plan;
+    forced.splits = 2;
+    forced.reduces_in_cluster = true;
+    tm_plan halved = search_kernel(query, properties, forced);
+    halved.seconds = fmax(halved.seconds, least_promoting_seconds(query, properties, &halved));
+    return halved.seconds < plan.seconds ? halved : plan;
+}
+
 tm_plan tm_search_quantised(const tm_query *query, const tm_device_properties *properties, const tm_forcing *forced) {
     if (tm_is_of_weights(query)) return tm_search_weights(query, properties, forced);
     if (forced) return search_kernel(query, properties, *forced);
@@ -99,7 +131,7 @@ tm_plan tm_search_quantised(const tm_query *query, const tm_device_properties *p
         if (!tm_is_quantised(kernel) || kernel->flags & TM_IS_GROUPED_TWIN || kernel->tile_n - 64 >= query->whole.n ||
             tm_objection(query, properties, kernel))
             continue;
-        const tm_plan plan = search_kernel(query, properties, tm_only_kernel(kernel));
+        const tm_plan plan = search_with_promotion(query, properties, kernel);
         if (!best.kernel || plan.seconds < best.seconds) best = plan;
     }
     return best;
