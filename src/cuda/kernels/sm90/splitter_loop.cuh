@@ -1,5 +1,5 @@
 // The Hopper kernel's main loop for f32 that the kernel splits itself, 32 k at a time: A here, in registers, and B by
-// the splitters. The narrow tile has the registers to split the next step while the tensor cores work.
+// the splitters.
 //
 // The small products go first, and each step is added with rounding. That addition undoes the operands' shifts too, as
 // far as an f32 can hold their factor.
@@ -104,7 +104,7 @@ template <class S> struct splitter_loop : stage_reader<S> {
 
     // A product that the host has turned takes its planes in the mirrored order, and so has the same bits.
     template <bool IsMirrored, bool MnMajor>
-    DEVICE void start_products(acc_array_of<S> &part, uint32_t (&a)[2][3][4]) const {
+    DEVICE void multiply_planes(acc_array_of<S> &part, uint32_t (&a)[2][3][4]) const {
         constexpr int order[6][2] = {{1, 1}, {2, 0}, {0, 2}, {0, 1}, {1, 0}, {0, 0}};
         wgmma_begin();
 #pragma unroll
@@ -113,37 +113,26 @@ template <class S> struct splitter_loop : stage_reader<S> {
                                descriptor<MnMajor>(slots.plane(order[i / 2][!IsMirrored]), 2 * slots.half() + i % 2),
                                i);
         wgmma_commit();
+        wgmma_wait<0>();
+        pin(part);
     }
 
     template <bool IsMirrored, bool MnMajor> DEVICE void run(acc_array_of<S> &acc, const work<S> &w, float factor) {
         const tm_product &p = launch.planes.product;
         const lane_of_a<S> mine{p, w, {shifts, 0, p.meta.rules.top}};
-        constexpr bool splits_ahead = S::tile_n == 64;
-        uint32_t next[2][3][4];
-        const auto split_stage = [&] {
+#pragma unroll 1
+        for (int step = 0; step < w.steps; step++, slots.count++, r.advance()) {
             float values[2][8];
+            uint32_t planes[2][3][4];
             barrier_wait(r.full(), r.phase);
             mine.load(r.data(), values);
-            mine.split(values, next);
+            mine.split(values, planes);
             releaser(launch, r.base).release(r.empty());
-            r.advance();
-        };
-        if (splits_ahead) split_stage();
-#pragma unroll 1
-        for (int step = 0; step < w.steps; step++, slots.count++) {
-            if (!splits_ahead) split_stage();
-            uint32_t planes[2][3][4];
-            memcpy(planes, next, sizeof planes);
 #pragma unroll
             for (int i = 0; i < 6; i++) pin(planes[i / 3][i % 3]);
             barrier_wait(slots.written(), slots.phase());
             acc_array_of<S> part;
-            start_products<IsMirrored, MnMajor>(part, planes);
-            if (splits_ahead && step + 1 < w.steps) split_stage();
-            wgmma_wait<0>();
-            pin(part);
-#pragma unroll
-            for (int i = 0; i < 6; i++) pin(planes[i / 3][i % 3]);
+            multiply_planes<IsMirrored, MnMajor>(part, planes);
             barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
 #pragma unroll
             for (int i = 0; i < S::acc_count; i++) acc[i] = fmaf(part[i], factor, acc[i]);
