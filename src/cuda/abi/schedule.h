@@ -76,7 +76,7 @@ typedef struct {
 } tm_listed_tile;
 
 /* A grouped product is a batch whose matrices each own a range of the rows, or of k. The kernel `list_tiles` reads the
- * caller's ends, and leaves this. Such a product has one slice, and no partial sums. */
+ * caller's ends, and leaves this. Such a product writes no partial sums. */
 typedef struct {
     const int32_t *bounds;      /* batch b has from bounds[b] to bounds[b + 1]; NULL if there are no groups */
     const tm_listed_tile *list; /* of schedule.work_tiles entries, in place of tm_locate; NULL if the groups cut k */

@@ -8,7 +8,7 @@ typedef struct {
     double f32, i32, f64, f64_mma, mma, int8_mma;
 } chip_rates;
 
-static const double wgmma_16_bit = 4096;
+static const double wgmma_16_bit = 2048;
 
 static const chip_rates *rates_of(const tm_device_properties *properties) {
     static const chip_rates chips[] = {{75, 64, 64, 2, 2, 512, 1024},      {80, 64, 64, 32, 64, 1024, 2048},
