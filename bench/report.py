@@ -68,7 +68,8 @@ def finished_types(results: list[Row], suite: list[Cells]) -> list[Row]:
 def run_section(name: str, options: argparse.Namespace) -> bool:
     section, start = SECTIONS[name], time.monotonic()
     rows = [row for row in section.rows if not options.type or row["type"] in options.type]
-    batches = list(store.grouped(rows, "type").values()) if section.process_per_type or not rows else [rows]
+    is_left_out = bool(section.rows) and not rows  # a script may choose its own products
+    batches = list(store.grouped(rows, "type").values()) if section.process_per_type or is_left_out else [rows]
     all_passed, count = True, 0
     for batch in batches:
         document, succeeded = measure(section, batch, options)

@@ -36,6 +36,7 @@ class Framework:
     """The defaults suit a library that follows NumPy."""
 
     array_class = "ndarray"
+    takes_fp8 = True
 
     def __init__(self, module: Any) -> None:
         self.module = module
@@ -233,6 +234,8 @@ class NumPy(Framework):
 
 
 class CuPy(Framework):
+    takes_fp8 = False  # it knows the types once ml_dtypes is loaded, but refuses arrays of them
+
     def __init__(self, module: Any) -> None:
         super().__init__(module)
         self.lending_devices: set[int] = set()

@@ -172,8 +172,9 @@ class Scaled:
 
 def values_element(framework: Framework, dtype: str) -> Element:
     """Bytes stand in for an FP8 type that the framework lacks."""
+    stored = ARRAY_TYPES[dtype] if framework.takes_fp8 or dtype not in FP8 else "uint8"
     try:
-        return Element(framework.dtype(ARRAY_TYPES[dtype]), CODES[dtype])
+        return Element(framework.dtype(stored), CODES[dtype])
     except TypeError:
         return Element(framework.dtype("uint8"), CODES[dtype])
 

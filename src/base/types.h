@@ -53,6 +53,7 @@ enum {
     TM_ALL_TYPES = 0 TM_TYPES(TM_OR_TYPE), /* bit 1 << type for each */
     TM_FP8_TYPES = 1 << TILEMM_E4M3 | 1 << TILEMM_E5M2,
     TM_MXFP4_TYPES = 1 << TILEMM_E2M1 | 1 << TILEMM_E8M0,
+    TM_MULTIPLIED_TYPES = TM_ALL_TYPES & ~(1 << TILEMM_E8M0),
     TM_PLAIN_TYPES = TM_ALL_TYPES & ~TM_FP8_TYPES & ~TM_MXFP4_TYPES /* those of products that are not quantised */
 };
 

@@ -29,7 +29,7 @@ static tilemm_status get_device(int index, tilemm_device_info *info) {
     tm_describe_machine(tm_this_machine(), info->details, sizeof info->details);
     info->memory_bytes = tm_memory_limit_bytes();
     info->compute_units = (uint32_t)tm_default_threads();
-    info->types = TM_ALL_TYPES;
+    info->types = TM_MULTIPLIED_TYPES;
     return TILEMM_OK;
 }
 

@@ -225,7 +225,7 @@ def test_every_command_has_help_with_an_example(tilemm):
 
 def test_every_listed_device_multiplies(tilemm):
     devices = json.loads(tilemm.run("devices", "--json", "--kernels").stdout)["devices"]
-    assert devices[0]["id"] == "cpu" and devices[0]["types"] == [*TYPES, "e4m3", "e5m2"]
+    assert devices[0]["id"] == "cpu" and devices[0]["types"] == [*TYPES, "e4m3", "e5m2", "e2m1"]
     listing = tilemm.run("devices").stdout.decode()
     tilemm.write("a.csv", "1,2\n3,4\n")
     for device in devices:

@@ -128,7 +128,7 @@ tilemm_status tm_describe_device(const tm_device *device, tilemm_device_info *in
     info->is_gpu = 1;
     info->memory_bytes = memory_bytes;
     info->compute_units = (uint32_t)device->properties.multiprocessors;
-    info->types = tm_check_device(device) == TILEMM_OK ? TM_ALL_TYPES : 0;
+    info->types = tm_check_device(device) == TILEMM_OK ? TM_MULTIPLIED_TYPES : 0;
     return TILEMM_OK;
 }
 

@@ -3,7 +3,6 @@
 // its copies and has loaded all its fragments.
 #pragma once
 
-#include "cuda/kernels/ptx/barrier_arrive.cuh"
 #include "cuda/kernels/ptx/ptx.cuh"
 
 // All warps meet once for each stage. By then each thread has read all of this stage, and has waited for its own copies
@@ -34,7 +33,7 @@ template <int Stages, int StageBytes> class lockstep_ring {
 };
 
 // From sm_90 on. Each stage has two mbarriers: `full`, at which all threads' copies arrive, and `empty`, at which the
-// warps do. Warps may so drift apart, and one multiplies while another turns.
+// threads do. Warps may so drift apart, and one multiplies while another turns.
 template <int Stages, int StageBytes> class mbarrier_ring {
     uint32_t first, barriers;
     uint32_t to_read = 0, to_write = Stages - 1, read_phase = 0, write_phase = 1;
@@ -47,8 +46,7 @@ template <int Stages, int StageBytes> class mbarrier_ring {
 
     // Once in a kernel, by all threads.
     DEVICE static void set_up(uint32_t barriers, int threads) {
-        if (threadIdx.x < 2 * Stages)
-            barrier_init(barriers + 8 * threadIdx.x, threadIdx.x % 2 ? threads / 32 : threads);
+        if (threadIdx.x < 2 * Stages) barrier_init(barriers + 8 * threadIdx.x, threads);
         __syncthreads();
     }
 
@@ -60,8 +58,7 @@ template <int Stages, int StageBytes> class mbarrier_ring {
 
     DEVICE void turn() {
         filled_ahead(to_write);
-        __syncwarp();
-        barrier_arrive_if(threadIdx.x % 32 == 0, empty(to_read));
+        barrier_arrive_in_cluster(empty(to_read), true);
         to_write = to_read, write_phase = read_phase;
         if (++to_read == Stages) to_read = 0, read_phase ^= 1;
         wait_for_data();

@@ -184,26 +184,53 @@ template <class S> struct promoting_loop : stage_reader<S> {
 
     template <int Variant, class Scales> DEVICE void run(float (&acc)[S::acc_count], const work<S> &w, Scales &scales) {
         const releaser producers(launch, r.base);
-        typename S::acc_type sums[parts::sums];
 #pragma unroll
         for (int i = 0; i < S::acc_count; i++) acc[i] = 0;
-        int step = 0;
-#pragma unroll 1
-        do {
+        using sums_array = typename S::acc_type[parts::sums];
+        const auto await_stage = [&] {
             barrier_wait(r.full(), r.phase);
             if (uses_cp_async<S>(launch, false)) publish_shared_writes(); // the producers' own
+        };
+        const auto promote = [&](sums_array &sums, int part, uint32_t empty) {
+            pin(sums);
+            if (part == parts::count - 1) producers.release(empty);
+#pragma unroll
+            for (int i = 0; i < parts::sums; i++) {
+                float &total = acc[part * parts::sums + i];
+                total = scales.promoted(i, S::is_integer ? float(int(sums[i])) : float(sums[i]), total);
+            }
+        };
+        int step = 0;
+        if constexpr (S::tile_m == 64 &&
+                      S::tile_n == 64) { // a lone consumer hides one step's promotion behind the next
+#pragma unroll 1
+            for (; step + 2 < w.steps; step += 2) {
+                sums_array sums[2];
+                uint32_t empties[2];
+#pragma unroll
+                for (int i = 0; i < 2; i++, r.advance()) {
+                    await_stage();
+                    issue_part<Variant>(sums[i], 0);
+                    empties[i] = r.empty();
+                }
+                scales.prepare(step, 0);
+                wgmma_wait<1>();
+                promote(sums[0], 0, empties[0]);
+                scales.prepare(step + 1, 0);
+                wgmma_wait<0>();
+                promote(sums[1], 0, empties[1]);
+            }
+        }
+        sums_array sums;
+#pragma unroll 1
+        do {
+            await_stage();
 #pragma unroll
             for (int part = 0; part < parts::count; part++) {
                 issue_part<Variant>(sums, part);
                 scales.prepare(step, part);
                 wgmma_wait<0>();
-                pin(sums);
-                if (part == parts::count - 1) producers.release(r.empty());
-#pragma unroll
-                for (int i = 0; i < parts::sums; i++) {
-                    float &total = acc[part * parts::sums + i];
-                    total = scales.promoted(i, S::is_integer ? float(int(sums[i])) : float(sums[i]), total);
-                }
+                promote(sums, part, r.empty());
             }
             r.advance();
         } while (++step < w.steps);
