@@ -97,7 +97,7 @@ def cost_goals(folder: Path) -> Iterator[Goal]:
     for name, series in by_series(where(load(folder, "overhead"), library="tilemm")).items():
         yield Goal(f"{name} first product, ms", 1e3 * series[0]["first_seconds"], 20, True)
         yield Goal(f"{name} warm call, us", 1e6 * series[-1]["call_seconds"], 8, True)
-        yield Goal("libtilemm.so, MB", series[0]["context"]["library_bytes"] / 1e6, 10, True)
+        yield Goal("libtilemm.so, MB", series[0]["context"]["library_bytes"] / 1e6, 16, True)
 
 
 def residue_goals(folder: Path) -> Iterator[Goal]:

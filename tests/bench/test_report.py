@@ -143,3 +143,9 @@ def test_random_shapes_cover_the_range():
     assert min(sizes["any"]) == 1 and 12000 < max(sizes["any"]) <= 16384
     assert 0.4 < sum(size < 128 for size in sizes["any"]) / 300 < 0.6
     assert {row["layout"] for row in rows} == {"NN", "NT", "TN", "TT"}
+
+
+def test_a_section_whose_script_chooses_the_products_runs_it(measured):
+    """There is no GPU here, so it can only fail; with one, it stores its results."""
+    done = report(measured, "experts")
+    assert "experts.py` ended with status" in done.stderr or store.load(measured / "results", "experts")

@@ -94,6 +94,6 @@ int main(void) {
         tilemm_close(queues[at]);
     }
     CHECK(strcmp(tilemm_type_name(TILEMM_C128), "c128") == 0 && tilemm_type_size(TILEMM_C128) == 16);
-    CHECK(!tilemm_type_name(TILEMM_ABSENT) && tilemm_type_size((tilemm_type)13) == 0);
+    CHECK(!tilemm_type_name(TILEMM_ABSENT) && tilemm_type_size(TILEMM_E8M0 + 1) == 0);
     return check_summary();
 }

@@ -41,7 +41,7 @@ TESTED_ELSEWHERE = {
     r"^python3 -c ": "tests/docs/test_python.py",
     r"count_triangles\.py": "tests/python/test_examples.py",
     r"train_transformer\.py|bench/frameworks\.py": "tests/frameworks/test_manual.py",
-    r"report\.py($| burst| accuracy| residues| quantised)": "tests/bench/test_report.py",
+    r"report\.py($| burst| accuracy| residues| quantised| packed| grouped| experts)": "tests/bench/test_report.py",
     r"tools/fit/fit\.py": "tests/cuda_host/test_regret.py",
     r"scoreboard\.py": "tests/ladder/test_machine_code.py",
 }

@@ -2,7 +2,7 @@
 //
 // Shared memory: 16 k of 64 rows, for A and for B, as accumulators. One barrier after they are written, one after they
 // are read.
-#include "cuda/kernels/direct/direct.cuh"
+#include "cuda/kernels/direct/work.cuh"
 
 constexpr int tile_mn = 64, tile_k = 16, threads = 256;
 constexpr int spacing = 16, per_thread = tile_mn / spacing; // a thread owns every 16th row and column
