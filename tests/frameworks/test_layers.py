@@ -2,6 +2,7 @@
 
 import copy
 import io
+import os
 import warnings
 from pathlib import Path
 
@@ -106,7 +107,9 @@ def run_tensor_parallel(rank, store):
             y, gradients = outputs_and_gradients(model, x)
         assert_close((y, tuple(gradient.full_tensor() for gradient in gradients)), expected)
         assert (switch.report().taken > 0) == (model is switched)
+    torch.distributed.barrier()
     torch.distributed.destroy_process_group()
+    os._exit(0)  # Gloo's threads may abort an interpreter that is shutting down
 
 
 def test_dtensor_in_two_processes(tmp_path, monkeypatch):
