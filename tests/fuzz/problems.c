@@ -8,7 +8,7 @@
 
 enum { MEMORY_BYTES = 1 << 14, MOST_ELEMENTS = 2048 };
 static _Alignas(16) unsigned char memory[MEMORY_BYTES], before[MEMORY_BYTES], is_in_d[MEMORY_BYTES];
-static int32_t ends[MOST_ELEMENTS], rows[MOST_ELEMENTS];
+static int32_t ends[MOST_ELEMENTS], picked[MOST_ELEMENTS];
 
 #define INSIST(condition)                                                                                              \
     ((condition) ? (void)0 : (fprintf(stderr, "%s: %s\n", #condition, tilemm_last_error()), abort()))
@@ -71,7 +71,7 @@ static void take_groups_and_gate(input *from, tilemm_problem *problem) {
     const uint64_t choices = take(from, 1);
     if (choices & 1) problem->ends = take_indices(from, ends);
     if (choices & 2) problem->flags |= TILEMM_GROUPS_ALONG_K;
-    if (choices & 4) problem->rows = take_indices(from, rows);
+    if (choices & 4) problem->rows = take_indices(from, picked);
     if (choices & 8) problem->a_rows = take_integer(from);
     if (choices & 16) problem->gate = (int32_t)take_integer(from);
 }
@@ -135,7 +135,7 @@ static bool factors_pass(visit kind, const tilemm_problem *p) {
 
 static bool can_run(const tilemm_problem *p) {
     if ((p->a.flags | p->b.flags | p->c.flags | p->d.flags | p->bias.flags) & TILEMM_POINTERS) return false;
-    if ((p->ends && p->ends != ends) || (p->rows && p->rows != rows)) return false;
+    if ((p->ends && p->ends != ends) || (p->rows && p->rows != picked)) return false;
     const int64_t sizes[] = {p->m, p->n, p->k, p->batch, p->a_rows};
     int64_t product = 1;
     for (int index = 0; index < 5; index++) {

@@ -59,13 +59,13 @@ const tm_job *tm_best_way_round(const tm_context *context, const tm_job *job, tm
     tm_forcing forced;
     if (!may_gain_by_swapping(context, job)) return job;
     if (job->kernel && (tm_read_forcing(job->kernel, &forced) != TILEMM_OK || !forced.swaps)) return job;
-    tm_plan plan, other;
+    tm_plan plan = {0}, other = {0};
     *turned = *job;
     tm_turn(turned);
     tm_tidy_operands(turned, true);
     turned->is_swapped = true;
     const double seconds = usual_seconds(context, turned, &other);
-    if (seconds == INFINITY || !tm_gains_by_swapping(other.kernel)) return job;
+    if (!other.kernel || seconds == INFINITY || !tm_gains_by_swapping(other.kernel)) return job;
     if (job->whole_m > TM_FEW_ROWS) {
         const tm_query query = tm_query_of(turned);
         if (other.a.packed || other.splits > 1 || !tm_stores_by_columns(&query, &other)) return job;
