@@ -69,9 +69,26 @@ static bool runs_share(const tm_scaling *scaling) {
     return !varies || (scaling->block_cols | scaling->first_col) % TM_DECODED_RUN == 0;
 }
 
+/* Where each value has its own, as along a row of weights that are stored as inputs by outputs. */
+static void copy_scales(block_run run, int64_t count, float *restrict scales, float *restrict zeros) {
+    const tilemm_matrix scale = run.scaling->scale, zero = run.scaling->zero;
+    memset(scales + run.cols, 0, (size_t)(count - run.cols) * sizeof *scales);
+    memset(zeros, 0, (size_t)count * sizeof *zeros);
+    if (scale.type == TILEMM_F32 && scale.col_stride == 1)
+        memcpy(scales, (const float *)scale.data + run.scale_index, (size_t)run.cols * sizeof *scales);
+    else
+        for (int64_t i = 0; i < run.cols; i++) scales[i] = scale_at(&scale, run.scale_index + i * scale.col_stride);
+    for (int64_t i = 0; zero.type && i < run.cols; i++)
+        zeros[i] = (float)zero_at(&zero, run.zero_index + i * zero.col_stride);
+}
+
 static void list_scales(const tm_scaling *scaling, tm_area piece, const tm_codes *codes, float *scales, float *zeros) {
     const int64_t step = codes->runs_share ? TM_DECODED_RUN : 1;
     block_run run = first_run(scaling, &piece);
+    if (!codes->runs_share && scaling->block_cols == 1) {
+        copy_scales(run, codes->count, scales, zeros);
+        return;
+    }
     for (int64_t at = 0; at < codes->count; at += step) {
         if (at >= run.end && at < run.cols) next_run(&run);
         *scales++ = scale_at(&scaling->scale, run.scale_index);

@@ -1,5 +1,6 @@
 /* tilemm_quantize: checks the call, turns it so that x is read along its rows, and hands it to the back end.
- * The blocks of E2M1 are turned into rows instead, since its scales are too narrow to collect their magnitudes. */
+ * On a GPU, the blocks of E2M1 are turned into rows instead, since its scales are too narrow to collect their
+ * magnitudes. */
 #include <inttypes.h>
 
 #include "base/arithmetic.h"
@@ -68,7 +69,8 @@ tilemm_status tilemm_quantize(tilemm_queue *queue, const tilemm_quantization *qu
     tm_tidy_matrix(&call.to, call.shape, true);
     tm_tidy_scaling(&call.scaling);
     call.threads = tm_queue_threads(target);
-    if (call.to.type == TILEMM_E2M1 ? call.scaling.block_rows > 1 : tm_is_by_columns(&call.from))
+    const bool needs_blocks_in_rows = call.to.type == TILEMM_E2M1 && !tm_is_cpu(target);
+    if (needs_blocks_in_rows ? call.scaling.block_rows > 1 : tm_is_by_columns(&call.from))
         call = tm_transposed_recoding(call);
     return target->backend->quantised->quantise(target->state, &call);
 }
