@@ -90,6 +90,10 @@ class Framework:
     def check_scalar(self, role: str, value: Any) -> None:
         """alpha and beta are read as numbers, which would cut a tracked value off from its derivative."""
 
+    def is_traced(self, array: Any) -> bool:
+        """Whether the array stands for values that do not exist yet."""
+        return False
+
     def multiply_quickly(
         self, a: Any, b: Any, bias: Any, out: Any, options: Options | None, b_has_planes: bool = False
     ) -> Any:
@@ -299,8 +303,11 @@ class Jax(Framework):
     def available(self, name: str) -> str:
         return str(self.module.dtypes.canonicalize_dtype(name).name)
 
+    def is_traced(self, array: Any) -> bool:
+        return isinstance(array, self.module.core.Tracer)
+
     def check_scalar(self, role: str, value: Any) -> None:
-        if isinstance(value, self.module.core.Tracer):
+        if self.is_traced(value):
             raise TypeError(f"{role} is traced, but it must be a number; multiply an operand by it instead")
 
     def must_record(self, *arrays: Any) -> bool:

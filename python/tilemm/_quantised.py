@@ -32,6 +32,16 @@ def is_quantised(framework: Framework, array: Any) -> bool:
     return bool(array.dtype.itemsize == 1 and framework.spell(array.dtype).startswith("float8"))
 
 
+def check_formats(a_role: str, a: str, b_role: str, b: str) -> None:
+    if a in FLOATS:
+        return
+    pair = f"{a_role} is {a} and {b_role} is {b}"
+    if "mxfp4" in a + b:
+        raise TypeError(f"{pair}, but mxfp4 multiplies only as b, with {', '.join(FLOATS)}")
+    if (a in FP8) != (b in FP8):
+        raise TypeError(f"{pair}, but FP8 multiplies only with FP8")
+
+
 def _factor(framework: Framework, role: str, array: Any) -> Scaled:
     """A vector's scales get the axis that the vector will."""
     if not isinstance(array, Scaled):
@@ -66,7 +76,10 @@ def _addend(framework: Framework, role: str, array: Any, shape: tuple[int, ...])
 def multiply_eagerly(framework: Framework, arrays: list[Any], product: Product, out: Any = None) -> Any:
     """Gives `out` if it could be written directly, and else a new array."""
     a, b = arrays[:2]
-    factors = [framework.read(x, Element(x.dtype, code_of(name))) for x, name in zip(arrays, product.formats)]
+    factors = [
+        framework.read(x, framework.element(name) if name in FLOATS else Element(x.dtype, CODES[name]))
+        for x, name in zip(arrays, product.formats)
+    ]
     others = [x if x is None else framework.read(x, framework.element(framework.name("", x.dtype))) for x in arrays[2:]]
     written = framework.element(product.written)
     scalings, structure = (*others[2:], *product.blocks), read_structure(framework, product.structure)
@@ -82,10 +95,7 @@ def multiply_eagerly(framework: Framework, arrays: list[Any], product: Product, 
 def multiply_quantised(a: Any, b: Any, call: Call) -> Any:
     framework = common_framework(*(x.values if isinstance(x, Scaled) else x for x in (a, b)))
     a, b = _factor(framework, "a", a), _factor(framework, "b", b)
-    if a.dtype not in FLOATS and "mxfp4" in a.dtype + b.dtype:
-        raise TypeError(f"a is {a.dtype} and b is {b.dtype}, but mxfp4 multiplies only as b, with {', '.join(FLOATS)}")
-    if a.dtype not in FLOATS and (a.dtype in FP8) != (b.dtype in FP8):
-        raise TypeError(f"a is {a.dtype} and b is {b.dtype}, but FP8 multiplies only with FP8")
+    check_formats("a", a.dtype, "b", b.dtype)
     shape, c_shape, bias_shape = shapes_of(a.shape, b.shape, call.structure)
     if call.out is not None:
         framework.adopt("out", call.out)

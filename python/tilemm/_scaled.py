@@ -93,7 +93,10 @@ def _read_zero(framework: Framework, zero: Any, values: Any, dtype: str) -> Any:
     zero = framework.adopt("zero", zero)
     if TRAITS[framework.name("zero", zero.dtype)].kind != INTEGER:
         raise TypeError(f"zero has type {framework.spell(zero.dtype)}; it must be an integer type")
-    if zero.dtype != values.dtype or dtype == "int4":
+    if framework.is_traced(zero):
+        if zero.dtype != values.dtype:
+            raise TypeError(f"zero is traced, so its range cannot be checked; give it the values' type, {values.dtype}")
+    elif zero.dtype != values.dtype or dtype == "int4":
         _check_range("zero", zero, dtype)
     return zero if zero.dtype == values.dtype else framework.cast(zero, values.dtype)
 
@@ -136,7 +139,7 @@ class Scaled:
         choice("dtype", dtype, tuple(ARRAY_TYPES))
         if ARRAY_TYPES[dtype] != stored and not (stored == "uint8" and dtype in FP8):
             raise TypeError(f"dtype is {dtype!r}, but values has type {stored}")
-        if dtype in NIBBLES:
+        if dtype in NIBBLES and not framework.is_traced(values):
             _check_range("values", values, dtype)
         self.values, self.dtype = values, dtype
         self.block = None if block is None else _read_block(block, values.shape)
@@ -207,7 +210,7 @@ def quantize(x: Any, dtype: Quantized, *, block: Any = None) -> Scaled:
     if x.ndim > 1 and framework.is_by_columns(x):
         return quantize(x.swapaxes(-1, -2), dtype, block=sides and sides[::-1]).T
     if sides is None and not math.prod(shape):
-        return Scaled(framework.create(x, shape, values_element(framework, dtype))[0], 1.0, dtype=dtype)
+        return Scaled(framework.cast(x, values_element(framework, dtype).dtype), 1.0, dtype=dtype)
     stack = x.reshape((math.prod(shape[:-2]), *shape[-2:]) if sides else (1, -1, shape[-1] if shape else 1))
     arguments = stack, dtype, sides or (stack.shape[1], stack.shape[2])
     is_recorded = framework.must_record(x)

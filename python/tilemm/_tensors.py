@@ -12,6 +12,12 @@ from ._shapes import Shape
 CONJUGATED = 256
 
 
+def _check_device(options: Options, tensor: Any) -> None:
+    """The operators multiply tensors where they lie."""
+    if options[-1] not in (None, tensor.device.type, str(tensor.device)):
+        raise ValueError("device cannot be used with tensors that are traced or require a gradient")
+
+
 class Torch(Framework):
     array_class = "Tensor"
 
@@ -103,6 +109,9 @@ class Torch(Framework):
         if isinstance(value, self.array_type) and self.must_record(value):
             raise TypeError(f"{role} is a tracked tensor, but it must be a number; multiply an operand by it instead")
 
+    def is_traced(self, array: Any) -> bool:
+        return bool(self.is_compiling())
+
     def must_record(self, *arrays: Any) -> bool:
         return self.is_watched() or any(
             type(array) not in self.plain_types
@@ -123,17 +132,19 @@ class Torch(Framework):
             )
         if out is not None and (self.is_tracked(a, b, c) or self.is_tracked(out, out, bias)):
             raise ValueError("out cannot be used with tensors that require a gradient; try torch.no_grad()")
+        _check_device(options, a)
         return record(a, b, c, bias, route, options, structure)
 
     def record_quantised(self, arrays: list[Any], product: Any, out: Any) -> Any:
         from .torch._quantised import record
 
+        _check_device(product.options, arrays[0])
         return record(arrays, product)
 
     def record_quantize(self, x: Any, dtype: str, block: tuple[int, int]) -> tuple[Any, Any]:
-        from .torch._quantised import quantize
+        from .torch._quantised import QUANTIZE
 
-        values, scale = quantize(x, dtype, *block)
+        values, scale = QUANTIZE(x, dtype, *block)
         return values, scale
 
     def constant(self, like: Any, value: Any, dtype: Any) -> Any:

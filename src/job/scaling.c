@@ -73,9 +73,12 @@ tilemm_status tm_check_four_bits(const char *name, const tilemm_matrix *matrix) 
 
 static bool takes_weights(int32_t a, int32_t b) { return (a == TILEMM_F32 || tm_is_half(a)) && tm_types[b].bits == 8; }
 
-static tilemm_status check_nibbles(const tilemm_problem *problem) {
+/* A stride that is never stepped along may be anything; NumPy changes those. */
+static tilemm_status check_nibbles(const tilemm_problem *problem, tm_shape shape) {
     const tilemm_matrix *b = &problem->b;
-    if (b->row_stride == 1 && b->col_stride == TM_NIBBLE_ROW_BYTES(problem->k) &&
+    if (!shape.rows || !shape.cols || !shape.batch) return TILEMM_OK;
+    if ((shape.rows == 1 || b->row_stride == 1) &&
+        (shape.cols == 1 || b->col_stride == TM_NIBBLE_ROW_BYTES(problem->k)) &&
         ((uintptr_t)b->data | (uint64_t)b->offset | (uint64_t)b->batch_stride) % 16 == 0 && b->batch_stride >= 0)
         return TILEMM_OK;
     return refuse("b has TILEMM_PACKED, but it is not as tilemm_pack made it for a k of %" PRId64, problem->k);
@@ -118,7 +121,7 @@ tilemm_status tm_read_scalings(const tilemm_problem *problem, tm_job *job) {
     job->a_scaling = job->b_scaling = (tm_scaling){0};
     if (!job->is_quantised) return TILEMM_OK;
     TM_TRY(check_inputs(problem));
-    if (tm_has_nibbles(&job->b)) TM_TRY(check_nibbles(problem));
+    if (tm_has_nibbles(&job->b)) TM_TRY(check_nibbles(problem, scaled_shape(job, TM_B)));
     if (job->modulus) return refuse("modulus is %" PRIu64 ", but a quantised product takes none", job->modulus);
     TM_TRY(tm_read_scaling("a_scaling", &problem->a_scaling, job->a.type, scaled_shape(job, TM_A), &job->a_scaling));
     TM_TRY(tm_read_scaling("b_scaling", &problem->b_scaling, job->b.type, scaled_shape(job, TM_B), &job->b_scaling));

@@ -132,3 +132,15 @@ def test_jax_maps_it_and_takes_scales(whole):
     for weights in tilemm.Scaled(jnp.array(b.values), jnp.array(b.scale)), jnp.array(b.values * b.scale):
         mapped = jax.vmap(partial(multiply, rows=jnp.array(ROWS)), (0, None, 0))
         np.testing.assert_array_equal(mapped(jnp.array(a), weights, jnp.array(ends)), expected)
+
+
+def test_complex_rows_and_biases_have_derivatives(device):
+    ends, rows = torch.tensor([1, 3], device=device), torch.tensor([1, 1, 0], device=device)
+    shapes = (2, 2), (2, 2, 1), (2, 1)
+    leaves = [torch.randn(shape, dtype=torch.complex128, device=device, requires_grad=True) for shape in shapes]
+
+    def multiply(a, b, bias):
+        return tilemm.grouped_matmul(a, b, ends, rows=rows, bias=bias, alpha=2)
+
+    assert torch.autograd.gradcheck(multiply, leaves, fast_mode=True)
+    assert torch.autograd.gradgradcheck(multiply, leaves, fast_mode=True)

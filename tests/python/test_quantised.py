@@ -147,6 +147,18 @@ def test_experts_are_packed_together(whole, dtype):
     np.testing.assert_allclose(tilemm.matmul(a, tilemm.pack(experts)), expected, rtol=0, atol=1e-3)
 
 
+@pytest.mark.parametrize("shape", [(64, 1), (1, 1), (3, 64, 1), (64, 0), (0, 4), (0, 64, 4)])
+def test_four_bits_pack_in_thin_and_empty_shapes(whole, shape):
+    a, b = whole(2, shape[-2], dtype="f4"), Scaled(whole(*shape, dtype="i1"), 0.5, dtype="int4")
+    assert_array_equal(tilemm.matmul(a, tilemm.pack(b)), (a @ meaning(b)).astype("f4"), strict=True)
+
+
+@pytest.mark.parametrize("dtype", [">f4", ">f2"])
+def test_activations_may_be_byte_swapped(whole, dtype):
+    a, b = whole(3, 8, dtype="f4"), Scaled(whole(8, 5, dtype="i1"), 0.5)
+    assert_array_equal(tilemm.matmul(a.astype(dtype), b), a @ meaning(b))
+
+
 def test_int4_takes_four_bits():
     b = tilemm.quantize(np.random.default_rng(0).standard_normal((1024, 512), "f4"), "int4", block=(128, 1))
     assert (b.values.min(), b.values.max()) == (-7, 7)

@@ -112,9 +112,7 @@ def record(
     a: Tensor, b: Tensor, c: Tensor | None, bias: Any, route: Route, options: Options, structure: Structure | None
 ) -> Tensor:
     """The products of tensors that are tracked or traced. PyTorch does what the operators do not fuse."""
-    alpha, beta, activation_code, accuracy_code, batch_invariant, device = options
-    if device not in (None, a.device.type, str(a.device)):
-        raise ValueError("device cannot be used with tensors that are traced or require a gradient")
+    alpha, beta, activation_code, accuracy_code, batch_invariant, _ = options
     activation: Any = ACTIVATIONS[activation_code]
     exactness, structure = (ACCURACIES[accuracy_code], batch_invariant), structure or Structure(0)
 

@@ -36,10 +36,17 @@ def finish(sums: Tensor, activation: str | None, gate: int) -> Tensor:
     return activate(sums, ACTIVATION_FUNCTIONS[activation], gate)
 
 
+def _pick_rows(matrix: Tensor, rows: Tensor) -> Tensor:
+    """The derivative of an embedding adds in a fixed order, but takes only real numbers."""
+    if matrix.is_complex():
+        return torch.complex(_pick_rows(matrix.real, rows), _pick_rows(matrix.imag, rows))
+    return functional.embedding(rows, matrix)
+
+
 def bias_of_rows(bias: Tensor, ends: Tensor, shape: Shape) -> Tensor:
     """For each row of a grouped product, its group's bias, or zeros past the last end."""
     groups = torch.searchsorted(ends, torch.arange(shape[0], device=ends.device), right=True)
-    return functional.embedding(groups, functional.pad(bias.expand(ends.shape[0], shape[1]), (0, 0, 0, 1)))
+    return _pick_rows(functional.pad(bias.expand(ends.shape[0], shape[1]), (0, 0, 0, 1)), groups)
 
 
 # ---- Values and shapes ----
@@ -65,11 +72,14 @@ def _infer_gated(a: Tensor, b: Tensor, bias: Any, *options: Any) -> Tensor:
     return _infer_grouped(a, b, bias, None, None, None, *options)
 
 
-@register_flop_formula([torch.ops.tilemm.grouped_matmul, torch.ops.tilemm.gated_matmul])
-def _count_operations(a_shape: Shape, b_shape: Shape, *others: Any, out_shape: Shape, **_: Any) -> int:
+def count_operations(a_shape: Shape, b_shape: Shape, *others: Any, out_shape: Shape, **_: Any) -> int:
     is_along_k = len(a_shape) == len(b_shape) < len(out_shape)
-    rows = a_shape[0] if is_along_k else torch.Size(out_shape[:-1]).numel()
-    return int(2 * rows * b_shape[-2] * b_shape[-1])
+    columns = b_shape[-1] if len(b_shape) > 1 else 1
+    rows = a_shape[0] if is_along_k else torch.Size(out_shape[:-1] if len(b_shape) > 1 else out_shape).numel()
+    return int(2 * rows * a_shape[-1] * columns)
+
+
+register_flop_formula([torch.ops.tilemm.grouped_matmul, torch.ops.tilemm.gated_matmul])(count_operations)
 
 
 # ---- Derivatives ----
@@ -120,7 +130,7 @@ class TilemmGroupedMatmul(torch.autograd.function._SingleLevelFunction):
             of_a = _multiply(grad, b.mH, ends, options)
             of_a = of_a if rows is None else _add_up_rows(of_a, rows, places, ctx.a_rows)
         if wants_b:  # in the layout of b, which spares a weight's gradient a transposing copy
-            a = (a if rows is None else functional.embedding(rows, a)).conj()
+            a = (a if rows is None else _pick_rows(a, rows)).conj()
             of_b = (
                 _multiply(grad.mT, a, ends, options).mT if ctx.is_by_columns else _multiply(a.mT, grad, ends, options)
             )

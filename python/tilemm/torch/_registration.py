@@ -20,9 +20,9 @@ def define(name: str, signature: str) -> Any:
     return getattr(torch.ops.tilemm, name).default
 
 
-def _map_in_turn(operator: Any, info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[Any, Any]:
+def _map_in_turn(operator: Any, info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Any, Any]:
     results = [
-        operator(*(each if axis is None else each.select(axis, index) for each, axis in zip(arguments, axes)))
+        operator(*(each.select(axis, index) if isinstance(axis, int) else each for each, axis in zip(arguments, axes)))
         for index in range(info.batch_size)
     ]
     if isinstance(results[0], Tensor):
