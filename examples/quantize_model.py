@@ -13,7 +13,6 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
 
-import tilemm
 import torch
 from tilemm.torch import QuantizedLinear
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -32,8 +31,8 @@ def quantized(model: Any, dtype: Any, block: Any, activations: Any) -> Any:
     model = copy.deepcopy(model)
     for name, layer in list(model.base_model.named_modules()):
         if isinstance(layer, (torch.nn.Linear, Conv1D)):
-            weight = tilemm.quantize(layer.weight.T if isinstance(layer, Conv1D) else layer.weight, dtype, block=block)
-            model.base_model.set_submodule(name, QuantizedLinear(weight, layer.bias, activations=activations))
+            replacement = QuantizedLinear.from_linear(layer, dtype, block=block, activations=activations)
+            model.base_model.set_submodule(name, replacement)
     return model
 
 

@@ -130,6 +130,25 @@ def test_quantised_experts(device, dtype, block, quantize, tolerance):
     assert_near(mixture_of_experts(**inputs | packed, quantize=quantize), reference(**inputs | meant), tolerance)
 
 
+def test_tracked_scales_are_not_dropped():
+    inputs = make_inputs("cpu")
+    up = tilemm.quantize(inputs["up"], "int8")
+    up.scale.requires_grad_()
+    with pytest.raises(RuntimeError, match="no derivatives"):
+        mixture_of_experts(**inputs | {"up": up}).sum().backward()
+
+
+def test_the_state_dict_holds_quantised_experts_and_their_activation(device):
+    def make(slope):
+        inputs = make_inputs(device)
+        up, down = (tilemm.quantize(inputs[name].mT, "int4", block=(1, 32)) for name in ("up", "down"))
+        return QuantizedExperts(up, down, inputs["up_bias"], activation=torch.nn.PReLU(1, slope, device))
+
+    saved, loaded, inputs = make(0.1), make(0.5), make_inputs(device)
+    loaded.load_state_dict(saved.state_dict())
+    same(*(each(inputs["x"], inputs["chosen"], inputs["weights"]) for each in (loaded, saved)))
+
+
 @pytest.mark.gpu
 def test_it_never_waits_and_a_graph_is_right_for_new_choices():
     inputs, graph = make_inputs("cuda", torch.bfloat16, tokens=900), torch.cuda.CUDAGraph()
@@ -156,6 +175,9 @@ def test_it_never_waits_and_a_graph_is_right_for_new_choices():
         ({"x": torch.ones(37, HIDDEN).half()}, TypeError, "they must have one type"),
         ({"down": torch.ones(EXPERTS, HIDDEN, INTERMEDIATE)}, ValueError, r"must be \(5, 32, outputs\).*transpose"),
         ({"down": torch.ones(4, INTERMEDIATE, HIDDEN)}, ValueError, "down has shape"),
+        ({"up": torch.ones(EXPERTS, HIDDEN, 3), "up_bias": None, "activation": torch.relu}, ValueError, "even number"),
+        ({"activation": lambda sums: sums[:1], "gate": None}, ValueError, r"activation gave shape \(1, 64\)"),
+        ({"x": torch.ones(37, HIDDEN, device="meta")}, TypeError, "x is a strided tensor on meta"),
         ({"up_bias": torch.ones(3)}, ValueError, "up_bias has shape"),
         ({"activation": "swish"}, ValueError, "the choices are"),
         ({"quantize": "e4m3"}, TypeError, "up is not quantised"),

@@ -17,14 +17,34 @@ def _unpack(role: str, words: Tensor, axis: int, order: tuple[int, ...] = IN_ORD
     return torch.stack(nibbles, axis + 1).flatten(axis, axis + 1)
 
 
-def _grouped(values: Tensor, scale: Tensor, zero: Tensor | None, group_size: int | None) -> Scaled:
-    """The values and zero points run from 0 to 15."""
-    inputs, groups = values.shape[1], scale.shape[-1]
-    if group_size is None and inputs % groups:
+def _find_group_size(inputs: int, groups: int, g_idx: Tensor | None) -> int:
+    """The last group may be partial, so the shapes do not always tell: 960 inputs make 8 groups of 120, or of 128."""
+
+    def fits(size: int) -> bool:
+        return size > 0 and -(-inputs // size) == groups
+
+    if groups == 1:
+        return inputs
+    if g_idx is not None and fits(size := int((g_idx == 0).sum())):
+        return size
+    if not groups or inputs % groups:
         raise ValueError(f"{groups} groups do not divide {inputs} inputs; give group_size")
+    even = inputs // groups
+    power_of_two = 1 << (even - 1).bit_length()
+    if power_of_two != even and fits(power_of_two):
+        raise ValueError(f"{inputs} inputs make {groups} groups of {even}, or of {power_of_two}; give group_size")
+    return even
+
+
+def _grouped(
+    values: Tensor, scale: Tensor, zero: Tensor | None, group_size: int | None, g_idx: Tensor | None = None
+) -> Scaled:
+    """The values and zero points run from 0 to 15. As in the checkpoints' settings, a size of -1 is all the inputs."""
+    if group_size is None:
+        group_size = _find_group_size(values.shape[1], scale.shape[-1], g_idx)
     if zero is not None:
         zero = None if bool((zero == 8).all()) else zero - 8
-    return Scaled(values - 8, scale, block=(1, group_size or inputs // groups), zero=zero, dtype="int4")
+    return Scaled(values - 8, scale, block=(1, None if group_size == -1 else group_size), zero=zero, dtype="int4")
 
 
 def _sorted_by_group(weight: Scaled, groups: Tensor | None) -> tuple[Scaled, Tensor | None]:
@@ -47,10 +67,12 @@ def read_gptq(
     if qzeros.shape[-1] * 8 != qweight.shape[-1]:
         raise ValueError(f"qweight is {tuple(qweight.shape)} and qzeros {tuple(qzeros.shape)}, which is not 4-bit GPTQ")
     zero = (_unpack("qzeros", qzeros, 1) + zero_offset) & 15
-    return _sorted_by_group(_grouped(_unpack("qweight", qweight, 0).T, scales.T, zero.T, group_size), g_idx)
+    return _sorted_by_group(_grouped(_unpack("qweight", qweight, 0).T, scales.T, zero.T, group_size, g_idx), g_idx)
 
 
 def read_awq(qweight: Tensor, qzeros: Tensor, scales: Tensor, group_size: int | None) -> Scaled:
+    if qweight.shape[-1] * 8 != scales.shape[-1]:
+        raise ValueError(f"qweight is {tuple(qweight.shape)} and scales {tuple(scales.shape)}, which is not 4-bit AWQ")
     values, zero = _unpack("qweight", qweight, 1, AWQ_ORDER), _unpack("qzeros", qzeros, 1, AWQ_ORDER)
     return _grouped(values.T, scales.T, zero.T, group_size)
 
@@ -63,7 +85,8 @@ def read_compressed_tensors(
         raise ValueError(f"weight_packed is {tuple(packed.shape)}, which is not {outputs} x {inputs} in 4 bits")
     if zero is not None:
         zero = _unpack("weight_zero_point", zero, 0)[:outputs] if zero.dtype is torch.int32 else zero + 8
-    return _sorted_by_group(_grouped(_unpack("weight_packed", packed, 1)[:, :inputs], scale, zero, group_size), g_idx)
+    values = _unpack("weight_packed", packed, 1)[:, :inputs]
+    return _sorted_by_group(_grouped(values, scale, zero, group_size, g_idx), g_idx)
 
 
 def read_mxfp4(blocks: Tensor, scales: Tensor) -> Scaled:

@@ -17,6 +17,7 @@ from .._structure import activate
 from ._functions import autocast
 from ._grouped import GROUPED, compute_grouped
 from ._operator import TENSORS
+from ._registration import call
 from ._sorting import GATHER_SUM, SORT_CHOICES, gather_sum, sort_choices
 
 Weights: TypeAlias = Tensor | Scaled | Packed
@@ -29,14 +30,11 @@ class _Products(NamedTuple):
     quantize: Any
     accuracy: Any
     batch_invariant: bool
-    is_recorded: bool
 
     def multiply(self, x: Any, weights: Any, bias: Any, rows: Any, places: Any, activation: Any, gate: int) -> Tensor:
         if isinstance(weights, Tensor):
-            function = GROUPED if self.is_recorded else compute_grouped
-            return function(
-                x, weights, bias, self.ends, rows, places, self.accuracy, self.batch_invariant, activation, gate
-            )
+            settings = self.accuracy, self.batch_invariant, activation, gate
+            return call(GROUPED, compute_grouped, x, weights, bias, self.ends, rows, places, *settings)
         options: Any = {"bias": bias, "activation": activation, "gate": GATES[gate], "out_dtype": x.dtype}
         if self.quantize:
             block = (weights.factor if isinstance(weights, Packed) else weights).block
@@ -49,6 +47,7 @@ def _check_routing(x: Any, chosen: Any, weights: Any) -> None:
     for role, tensor in ("x", x), ("chosen", chosen), ("weights", weights):
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{role} is a {type_name(tensor)}, but it must be a tensor")
+        TENSORS.adopt(role, tensor)
         if tensor.device != x.device:
             raise ValueError(f"x is on {x.device}, but {role} is on {tensor.device}")
         types = ("int32", "int64") if role == "chosen" else FLOATS
@@ -109,29 +108,28 @@ def mixture_of_experts(
     _check_routing(x, chosen, weights)
     choice("accuracy", accuracy, ACCURACIES)
     choice("quantize", quantize, (None, "e4m3", "e5m2", "int8"))
-    gate_code, is_fused = choice("gate", gate, GATES), not callable(activation)
-    if is_fused:
+    gate_code = choice("gate", gate, GATES)
+    if not callable(activation):
         choice("activation", activation, ACTIVATIONS)
-    arguments = x, up, down, up_bias, down_bias
     if torch._C._is_any_autocast_enabled():
+        arguments = x, up, down, up_bias, down_bias
         x, up, down, up_bias, down_bias = (autocast(each) if isinstance(each, Tensor) else each for each in arguments)
     _check_experts("up", up, up_bias, x, None, quantize)
-    is_recorded = not is_fused or TENSORS.must_record(
-        chosen, weights, *(each for each in arguments if isinstance(each, Tensor))
-    )
+    if gate and up.shape[2] % 2:
+        raise ValueError(f"up has shape {tuple(up.shape)}, but a gate needs an even number of outputs")
 
     shape = x.shape[:-1]
     if x.ndim != 2:
         x, chosen, weights = (tensor.reshape(shape.numel(), tensor.shape[-1]) for tensor in (x, chosen, weights))
-    ends, rows, places = (SORT_CHOICES if is_recorded and TENSORS.must_record(chosen) else sort_choices)(
-        chosen, up.shape[0]
-    )
-    products = _Products(ends, quantize, accuracy, batch_invariant, is_recorded)
+    ends, rows, places = call(SORT_CHOICES, sort_choices, chosen, up.shape[0])
+    products = _Products(ends, quantize, accuracy, batch_invariant)
     if callable(activation):
         hidden = activate(products.multiply(x, up, up_bias, rows, places, None, 0), activation, gate_code).to(x.dtype)
+        if hidden.shape[:-1] != rows.shape:
+            raise ValueError(f"activation gave shape {tuple(hidden.shape)} for a matrix of {rows.shape[0]} rows")
     else:
         hidden = products.multiply(x, up, up_bias, rows, places, activation, gate_code)
     _check_experts("down", down, down_bias, hidden, up.shape[0], quantize)
     outputs = products.multiply(hidden, down, down_bias, None, None, None, 0)
-    result = (GATHER_SUM if is_recorded else gather_sum)(outputs, places, weights, rows)
+    result = call(GATHER_SUM, gather_sum, outputs, places, weights, rows)
     return result if len(shape) == 1 else result.view(*shape, result.shape[1])

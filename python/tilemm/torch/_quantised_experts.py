@@ -10,7 +10,7 @@ from torch import Tensor
 from .._scaled import Quantized, Scaled
 from ._checkpoints import read_mxfp4
 from ._experts import mixture_of_experts
-from ._packed_weight import PackedWeight, round_weight
+from ._packed_weight import PackedWeight, check_weight, round_weight
 from ._transformers import read_gate, read_projection
 
 
@@ -20,7 +20,7 @@ def _gate_as_gpt_oss(sums: Tensor, limit: float) -> Tensor:
 
 
 class QuantizedExperts(torch.nn.Module):
-    """tilemm.torch.mixture_of_experts over packed weights, which are not in the state dict.
+    """tilemm.torch.mixture_of_experts over packed weights.
 
     Args:
         up, down: Experts by outputs by inputs.
@@ -33,7 +33,11 @@ class QuantizedExperts(torch.nn.Module):
         self, up: Scaled, down: Scaled, up_bias: Tensor | None = None, down_bias: Tensor | None = None, **options: Any
     ) -> None:
         super().__init__()
+        for role, weight in ("up", up), ("down", down):
+            check_weight(role, weight, "experts", "outputs", "inputs")
         self.up, self.down, self.options = PackedWeight(up, up_bias), PackedWeight(down, down_bias), options
+        if isinstance(activation := options.get("activation"), torch.nn.Module):
+            self.activation = activation  # so that any parameters of its own are moved and saved too
         nothing = self.up.memory.new_empty((0, up.shape[-1]), dtype=torch.float32)
         self(nothing, nothing[:, :1].int(), nothing[:, :1])  # raises now for arguments that do not fit together
 

@@ -1,19 +1,23 @@
 """A linear layer with quantised weights, for inference."""
 
+import sys
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from .._frameworks import type_name
 from .._matmul import matmul
 from .._options import choice
-from .._scaled import Quantized, Scaled, quantize
+from .._quantised import check_formats
+from .._scaled import FP8, Quantized, Scaled, quantize
 from . import _checkpoints
-from ._packed_weight import PackedWeight, round_weight
+from ._functions import autocast
+from ._packed_weight import PackedWeight, check_weight, round_weight
 
 
 class QuantizedLinear(PackedWeight):
-    """x @ weight.T + bias, in the type of x. The weight is packed, and is not in the state dict.
+    """x @ weight.T + bias, in the type of x or of autocast. The weight is packed.
 
     Args:
         weight: Outputs by inputs.
@@ -35,12 +39,23 @@ class QuantizedLinear(PackedWeight):
         batch_invariant: bool = False,
     ) -> None:
         choice("activations", activations, (None, "e4m3", "e5m2", "int8"))
+        check_weight("weight", weight, "outputs", "inputs")
+        outputs, inputs = weight.shape
+        if activations:
+            check_formats("activations", activations, "weight", weight.dtype)
+        for role, vector, size in ("bias", bias, outputs), ("order", order, inputs):
+            if vector is not None and vector.shape != (size,):
+                raise ValueError(f"{role} has shape {tuple(vector.shape)}, but weight needs one of ({size},)")
         super().__init__(weight, bias)
         self.in_features, self.out_features = self.shape
         self.activations, self.batch_invariant = activations, batch_invariant
-        self.register_buffer("order", order, persistent=False)
+        self.register_buffer("order", order)
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.shape[-1:] != (self.in_features,):
+            raise ValueError(f"x has shape {tuple(x.shape)}, but the layer has {self.in_features} inputs")
+        if torch._C._is_any_autocast_enabled():
+            x = autocast(x)
         weight = self.factor()
         rows: Any = x.reshape(-1, x.shape[-1])
         if self.order is not None:
@@ -55,9 +70,15 @@ class QuantizedLinear(PackedWeight):
         return f"{sizes}, weight={self.weight_dtype}, activations={self.activations}"
 
     @classmethod
-    def from_linear(cls, layer: torch.nn.Linear, dtype: Quantized, *, block: Any = "auto", **options: Any) -> Self:
-        """Rounds the weight to nearest, in blocks of outputs by inputs: by default whole rows, or 32 for "mxfp4"."""
-        return cls(round_weight(layer.weight, dtype, block), layer.bias, **options)
+    def from_linear(cls, layer: Any, dtype: Quantized, *, block: Any = "auto", **options: Any) -> Self:
+        """From a torch.nn.Linear, or a Conv1D of Transformers.
+
+        The weight is rounded to nearest, in blocks of outputs by inputs: by default whole rows, or 32 for "mxfp4".
+        """
+        is_transposed = isinstance(layer, getattr(sys.modules.get("transformers.pytorch_utils"), "Conv1D", ()))
+        if not is_transposed and not isinstance(layer, torch.nn.Linear):
+            raise TypeError(f"layer is a {type_name(layer)}, but it must be a Linear, or a Conv1D of Transformers")
+        return cls(round_weight(layer.weight.T if is_transposed else layer.weight, dtype, block), layer.bias, **options)
 
     @classmethod
     def from_block_fp8(
@@ -70,7 +91,10 @@ class QuantizedLinear(PackedWeight):
         **options: Any,
     ) -> Self:
         """Activations are quantised to e4m3, as these checkpoints expect, unless `activations=None`."""
-        return cls(Scaled(weight, weight_scale_inv, block=block), bias, **{"activations": "e4m3", **options})
+        scaled = Scaled(weight, weight_scale_inv, block=block)
+        if scaled.dtype not in FP8:
+            raise TypeError(f"weight is {weight.dtype}, which is not FP8; if it holds such bits, view it as that type")
+        return cls(scaled, bias, **{"activations": "e4m3", **options})
 
     @classmethod
     def from_gptq(
