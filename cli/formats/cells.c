@@ -1,43 +1,46 @@
 #include "formats/cells.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <strings.h>
 
-enum { LONGEST_NUMBER = 1536 };
+enum { LONGEST_NUMBER = 1536, MOST_QUOTED_NEWLINES = 16 };
 
-const char *cli_error_word_end(const char *at, const char *end) {
-    if (end - at < 3 || *at != '#' || (isascii(at[1]) && !isupper(at[1]) && at[1] != '#')) return NULL;
-    for (; at < end && !cli_is_one_of(*at, ",;| \t\r\n"); at++)
-        if (islower((unsigned char)*at)) return NULL;
-    return at;
+/* A spreadsheet's error value. In most languages it is '#' and capitals, with one of "/!?". */
+#define CAPITALS "[^a-z,;| \t]*"
+#define ERROR_VALUE "#(NV|[A-Z\x80-\xff]" CAPITALS "[/!?]" CAPITALS ")"
+
+/* "####" is a number that is too wide for its column. */
+static cli_pattern error_value = {.expression = "^(" ERROR_VALUE "|###+)([,;| \t]|$)"};
+
+/* A line that opens with '#' is a row if that is a column's name, or an error value that a number follows. Less certain
+ * lines are comments, which doubts.c looks at again. */
+static cli_pattern row_with_hash = {.expression =
+                                        "^(#[,;]|###+[,;\t]|" ERROR_VALUE "[,;| \t][,;| \t\"]*[^A-Za-z,;| \t\"])"};
+
+static cli_pattern date = {.expression = "^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]"};
+
+/* Letters, a time or a range such as "10-19", or more foreign bytes than a currency sign and a fixed space have. */
+static cli_pattern label = {.expression = "^.*([A-Za-z]|[0-9][-/:][0-9]|([\x80-\xff].*){6})"};
+
+/* A digit before any letter, a fraction, dollars, a full-width digit, the imaginary unit, or signs alone. */
+static cli_pattern numeral = {.expression = "^([^A-Za-z]*[0-9]|.*([0-9][.,][0-9]|\\$.*[0-9]|[0-9].*\\$)|"
+                                            "\xef\xbc[\x90-\x99]|i$|([-+*]|\xe2\x88\x9e){2,}$|\xe2\x88\x9e$)"};
+
+static bool is_comment(cli_text rest) {
+    if (*rest.at != '#') return *rest.at == '%' || cli_opens_with(rest, "//") || cli_opens_with(rest, "```");
+    return cli_opens_with(rest, "# ") || !cli_matches(cli_first_line(rest), &row_with_hash);
 }
 
-/* In every language, most error values hold one of "/!?". "####" is a number that is too wide for its column. */
-static bool is_error_value(const char *at, const char *end) {
-    const char *stop = cli_error_word_end(at, end);
-    if (!stop || at[1] == '#') return stop && cli_opens_with(at, stop, "###") && stop[-1] == '#';
-    return memchr(at, '/', (size_t)(stop - at)) || cli_is_one_of(stop[-1], "!?") ||
-           cli_cell_is(&(cli_cell){.start = at, .end = stop}, "#NV");
-}
-
-/* An error value that a number follows opens a row. Less certain lines are comments, which doubts.c looks at again. */
-static bool is_comment(const char *at, const char *end) {
-    if (*at != '#') return *at == '%' || cli_opens_with(at, end, "//") || cli_opens_with(at, end, "```");
-    if (!is_error_value(at, end)) return !(at + 1 < end && cli_is_one_of(at[1], ",;"));
-    const char *next = cli_error_word_end(at, end);
-    if (at[1] == '#') return next == end || !cli_is_one_of(*next, ",;\t");
-    while (next < end && cli_is_one_of(*next, ",;| \t\"")) next++;
-    return next == end || cli_is_newline(*next) || isalpha((unsigned char)*next);
+static bool ends_line(const cli_cells *cells, const char *at) {
+    return at == cells->rest.end || cli_is_newline(*at) || *at == '\x1a';
 }
 
 bool cli_next_row(cli_cells *cells) {
-    for (cli_cursor *cursor = &cells->cursor; cursor->at < cursor->end; cli_next_line(cursor)) {
-        const char *at = cursor->at;
-        while (at < cursor->end && cli_is_blank(*at)) at++;
-        if (at == cursor->end || cli_is_newline(*at) || *at == '\x1a') continue;
-        if (!is_comment(at, cursor->end)) return cells->in_row = true;
-        cells->last_comment_line = cursor->line;
+    for (; cli_size(cells->rest); cli_take_line(&cells->rest)) {
+        cli_text line = cells->rest;
+        while (cli_size(line) && cli_is_blank(*line.at)) line.at++;
+        if (ends_line(cells, line.at)) continue;
+        if (!is_comment(line)) return cells->in_row = true;
+        cells->last_comment = line.at;
     }
     return false;
 }
@@ -47,43 +50,36 @@ static bool is_delimiter(const cli_cells *cells, char c) {
 }
 
 static const char *skip_padding(const cli_cells *cells, const char *at) {
-    while (at < cells->cursor.end && cli_is_blank(*at) && (*at != cells->delimiter || *at == ' ')) at++;
+    while (at < cells->rest.end && cli_is_blank(*at) && (*at != cells->delimiter || *at == ' ')) at++;
     return at;
 }
 
-/* Whether a comment starts at `at`, which follows a number and a blank. */
-static bool is_trailing_comment(const cli_cells *cells, const char *at) {
-    return at < cells->cursor.end && *at == '#' && cli_is_blank(at[-1]) &&
-           (cells->delimiter != ' ' || !is_error_value(at, cells->cursor.end) || at[1] == '#');
-}
-
-static bool ends_line(const cli_cells *cells, const char *at) {
-    return at == cells->cursor.end || cli_is_newline(*at) || *at == '\x1a';
+/* Whether the row ends at `at`, with its line or with a comment that follows a blank. */
+static bool ends_row(const cli_cells *cells, const char *at) {
+    if (ends_line(cells, at)) return true;
+    if (*at != '#' || !cli_is_blank(at[-1])) return false;
+    const cli_text rest = {at, cells->rest.end};
+    return cells->delimiter != ' ' || cli_opens_with(rest, "# ") || cli_opens_with(rest, "##") ||
+           !cli_matches(cli_first_line(rest), &error_value);
 }
 
 /* Takes a quoted cell and returns where it stops; NULL if the quotes do not enclose a whole cell. Only double quotes
  * may span lines, and only in text: a stray quote before a number must not swallow rows. */
-static const char *take_quoted(cli_cells *cells, const char *open, cli_cell *cell) {
-    const char *end = cells->cursor.end, *close = open + 1;
-    const bool may_span = *open == '"' && close < end && !cli_is_one_of(*close, "0123456789+-.");
-    long long lines = 0;
-    for (; close < end; close++) {
-        if (*close == *open && (close + 1 == end || close[1] != *open)) break;
-        if (cli_is_newline(*close) && (!may_span || lines > 8)) return NULL;
-        lines += *close == '\n' || (*close == '\r' && !cli_opens_with(close, end, "\r\n"));
-        close += *close == *open;
-    }
+static const char *take_quoted(const cli_cells *cells, const char *open, cli_cell *cell) {
+    const char *end = cells->rest.end, *close = open + 1;
+    int newlines_left =
+        *open == '"' && close < end && !cli_is_one_of(*close, "0123456789+-.") ? MOST_QUOTED_NEWLINES : 0;
+    for (; close < end && (*close != *open || (close + 1 < end && close[1] == *open)); close += 1 + (*close == *open))
+        if (cli_is_newline(*close) && !newlines_left--) return NULL;
     if (close == end) return NULL;
     const char *stop = cells->delimiter == ' ' ? close + 1 : skip_padding(cells, close + 1);
-    if (!ends_line(cells, stop) && !is_delimiter(cells, *stop) && !is_trailing_comment(cells, stop)) return NULL;
-    *cell = (cli_cell){open + 1, close, .quoted = true, .accounting = cells->accounting};
-    cells->cursor.line += lines;
-    return stop;
+    *cell = (cli_cell){{open + 1, close}, .quoted = true, .accounting = cells->accounting};
+    return ends_row(cells, stop) || is_delimiter(cells, *stop) ? stop : NULL;
 }
 
 /* Whether the space at `at` is inside a complex number, as Julia and MATLAB print it: "1.5 + 2im". */
 static bool precedes_imaginary_part(const cli_cells *cells, const char *at) {
-    if (cells->cursor.end - at < 5 || !cli_is_one_of(at[1], "+-") || at[2] != ' ') return false;
+    if (cells->rest.end - at < 5 || (at[1] != '+' && at[1] != '-') || at[2] != ' ') return false;
     const char *stop = at + 3;
     while (!ends_line(cells, stop) && !cli_is_blank(*stop)) stop++;
     return cli_is_digit(at[-1]) && cli_is_digit(at[3]) && cli_is_one_of(stop[-1], "ijm");
@@ -91,63 +87,48 @@ static bool precedes_imaginary_part(const cli_cells *cells, const char *at) {
 
 static const char *take_plain(const cli_cells *cells, const char *start, cli_cell *cell) {
     const char *stop = start;
-    for (; stop < cells->cursor.end; stop++) {
+    for (; stop < cells->rest.end; stop++) {
         if (*stop > '#' && *stop != cells->delimiter) continue;
-        if (ends_line(cells, stop)) break;
         if (*stop == ' ' && stop > start && precedes_imaginary_part(cells, stop)) stop += 3;
-        if (is_delimiter(cells, *stop)) break;
-        if (stop > start && is_trailing_comment(cells, stop) && cli_is_one_of(*start, "0123456789+-.")) break;
+        if (is_delimiter(cells, *stop) || ends_line(cells, stop)) break;
+        if (cli_is_one_of(*start, "0123456789+-.") && ends_row(cells, stop)) break; /* a name may hold a '#' */
     }
-    *cell = (cli_cell){start, stop, .accounting = cells->accounting, .beside_commas = cells->delimiter == ','};
+    *cell = (cli_cell){{start, stop}, .accounting = cells->accounting, .beside_commas = cells->delimiter == ','};
     return stop;
 }
 
 bool cli_next_cell(cli_cells *cells, cli_cell *cell) {
     if (!cells->in_row) return false;
-    cli_cursor *cursor = &cells->cursor;
-    const char *start = skip_padding(cells, cursor->at), *stop = NULL;
-    if (start < cursor->end && (*start == '"' || *start == '\'')) stop = take_quoted(cells, start, cell);
+    const char *start = skip_padding(cells, cells->rest.at), *stop = NULL;
+    if (start < cells->rest.end && (*start == '"' || *start == '\'')) stop = take_quoted(cells, start, cell);
     if (!stop) stop = take_plain(cells, start, cell);
-    while (cell->start < cell->end && cli_is_blank(*cell->start)) cell->start++;
-    while (cell->start < cell->end && cli_is_blank(cell->end[-1])) cell->end--;
+    while (cli_size(cell->text) && cli_is_blank(*cell->text.at)) cell->text.at++;
+    while (cli_size(cell->text) && cli_is_blank(cell->text.end[-1])) cell->text.end--;
 
     if (cells->delimiter == ' ') stop = skip_padding(cells, stop);
-    cells->in_row = !ends_line(cells, stop) && !is_trailing_comment(cells, stop);
-    cursor->at = stop + (cells->in_row && cells->delimiter != ' ');
-    if (!cells->in_row) cli_next_line(cursor);
+    cells->in_row = !ends_row(cells, stop);
+    cells->rest.at = stop + (cells->in_row && cells->delimiter != ' ');
+    if (!cells->in_row) cli_take_line(&cells->rest);
     return true;
 }
 
-bool cli_cell_is(const cli_cell *cell, const char *words) {
-    for (const char *word = words; *word; word += *word == '|') {
-        const size_t length = strcspn(word, "|");
-        if (length == (size_t)(cell->end - cell->start) && !strncasecmp(cell->start, word, length)) return true;
-        word += length;
-    }
-    return false;
-}
-
-/* Copies a cell with typographic characters made plain, and returns the length, or -1 if it is too long. */
-static int normalise(const cli_cell *cell, char *text) {
-    static const struct {
-        const char *from, *to;
-    } plain[] = {
+/* Copies a cell with typographic characters made plain, and returns the length, which is 0 if it is too long. */
+static int normalise(cli_text cell, char *text) {
+    static const char *const plain[][2] = {
         {"\xe2\x88\x92", "-"}, {"\xe2\x80\x93", "-"},                                       /* minus sign, en dash */
         {"\xc2\xa0", " "},     {"\xe2\x80\xaf", " "}, {"\xe2\x80\x89", " "}, {"\xa0", " "}, /* fixed spaces */
         {"\xe2\x80\x99", "'"}, {"\xe2\x80\x8b", ""},  {"\xef\xbb\xbf", ""}, /* apostrophe, zero widths */
     };
     enum { COUNT = sizeof plain / sizeof *plain };
-    if (cell->end - cell->start >= LONGEST_NUMBER) return -1;
     int length = 0;
-    for (const char *at = cell->start; at < cell->end;) {
-        int i = *at & 0x80 ? 0 : COUNT;
-        while (i < COUNT && !cli_opens_with(at, cell->end, plain[i].from)) i++;
-        const char c = *(i < COUNT ? plain[i].to : at);
+    while (cli_size(cell) && cli_size(cell) < LONGEST_NUMBER) {
+        int i = *cell.at & 0x80 ? 0 : COUNT;
+        while (i < COUNT && !cli_opens_with(cell, plain[i][0])) i++;
+        const char c = *(i < COUNT ? plain[i][1] : cell.at);
         if ((c || i == COUNT) && (length || c != ' ')) text[length++] = c;
-        at += i < COUNT ? strlen(plain[i].from) : 1;
+        cell.at += i < COUNT ? strlen(plain[i][0]) : 1;
     }
     while (length && text[length - 1] == ' ') length--;
-    text[length] = '\0';
     return length;
 }
 
@@ -155,15 +136,14 @@ static int normalise(const cli_cell *cell, char *text) {
 static bool read_grouped(char *text, char *end, char mark, const char *separators, cli_number *number) {
     char *at = text + cli_is_one_of(*text, "+-");
     const size_t leading = strspn(at, "0123456789");
-    const char separator = at[leading];
-    bool grouped = false;
+    const char separator = at[leading], *written_end = end;
     if (leading >= 1 && leading <= 3 && *at != '0' && cli_is_one_of(separator, separators)) {
-        for (at += leading; *at == separator && strspn(at + 1, "0123456789") == 3; at += 3, grouped = true)
+        for (at += leading; *at == separator && strspn(at + 1, "0123456789") == 3; at += 3)
             memmove(at, at + 1, (size_t)(end-- - at));
         if (cli_is_one_of(*at, "eEdDqQ")) return false;
     }
-    const bool read = cli_scan_number(text, end, mark, number) == end;
-    number->grouped = grouped;
+    const bool read = cli_scan_number((cli_text){text, end}, mark, number) == end;
+    number->grouped = end < written_end;
     return read;
 }
 
@@ -173,12 +153,11 @@ static bool read_complex(char *text, const char *end, char mark, bool bracketed,
     while (unit > text && cli_is_one_of(unit[-1], "ijmI*")) unit--;
     const bool is_pair = unit == end;
     const bool is_name = !strcmp(unit, "I") && !strpbrk(text, "+-"); /* as "2I" is, and "1+2I" is not */
-    if (is_pair ? !bracketed : is_name || !cli_cell_is(&(cli_cell){.start = unit, .end = end}, "i|j|im|*im|*i"))
-        return false;
+    if (is_pair ? !bracketed : is_name || !cli_is_word((cli_text){unit, end}, "i|j|im|*im|*i")) return false;
     for (char *at = text + 1; at < unit && end[-1] == 'm'; at++)
         if (*at == 'f' && cli_is_digit(at[-1])) *at = 'e'; /* Julia's Float32 */
     cli_number imag = {.real = 1};
-    const char *at = cli_scan_number(text, unit, mark, number);
+    const char *at = cli_scan_number((cli_text){text, unit}, mark, number);
     if (is_pair && (!at || at == end)) return false;
     if (at == unit) {
         imag = *number;
@@ -186,8 +165,8 @@ static bool read_complex(char *text, const char *end, char mark, bool bracketed,
     } else if (strcmp(text, "i") != 0) {
         at = at ? at + strspn(at, " ") : text;
         if (!cli_is_one_of(*at, is_pair ? "," : "+-")) return false;
-        const char *digits = at + 1 + strspn(at + 1, " ");
-        if ((is_pair || digits < unit) && cli_scan_number(digits, unit, mark, &imag) != unit) return false;
+        const cli_text digits = {at + 1 + strspn(at + 1, " "), unit};
+        if ((is_pair || cli_size(digits)) && cli_scan_number(digits, mark, &imag) != unit) return false;
         if (*at == '-') imag.real = -imag.real;
     }
     number->imag = imag.real;
@@ -197,15 +176,12 @@ static bool read_complex(char *text, const char *end, char mark, bool bracketed,
 }
 
 bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number) {
-    if (cli_scan_number(cell->start, cell->end, mark, number) == cell->end) return true;
-    if (cli_cell_is(cell, "true|false")) {
-        const bool truth = cli_cell_is(cell, "true");
-        *number = (cli_number){.real = truth, .whole = truth, .is_whole = true};
-        return true;
-    }
+    if (cli_scan_number(cell->text, mark, number) == cell->text.end) return true;
+    const bool truth = cli_is_word(cell->text, "true");
+    *number = (cli_number){.real = truth, .whole = truth, .is_whole = true};
+    if (truth || cli_is_word(cell->text, "false")) return true;
     char text[LONGEST_NUMBER];
-    const int length = normalise(cell, text);
-    if (length <= 0) return false;
+    const int length = normalise(cell->text, text);
     const bool bracketed = length > 2 && text[0] == '(' && text[length - 1] == ')';
     char *end = text + length - bracketed;
     *end = '\0';
@@ -219,39 +195,27 @@ bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number) {
     return is_real || is_complex;
 }
 
-bool cli_may_be_number(const cli_cell *cell) {
-    const cli_excerpt_text excerpt = cli_excerpt(cell->start, cell->end);
-    const char *text = excerpt.text, *digit = strpbrk(text, "0123456789");
-    int date_length = 0;
-    if (!digit) return !strcmp(text, "i");
-    sscanf(text, "%*[0-9]%*1[-/.]%*[0-9]%*1[-/.]%*[0-9]%n", &date_length);
-    bool has_fraction = false;
-    for (const char *at = digit + 1; *at; at++)
-        has_fraction |= cli_is_one_of(*at, ".,") && cli_is_digit(at[-1]) && cli_is_digit(at[1]);
-    while (text < digit && !isalpha((unsigned char)*text)) text++;
-    return !date_length && (text == digit || has_fraction || strchr(text, '$'));
-}
-
-/* Dates, times and ranges such as "10-19" are labels. Other digits without a letter were meant as a number. */
-static bool is_damaged(const cli_cell *cell) {
-    int digits = 0, inner_points = 0, foreign_bytes = 0;
-    for (const char *at = cell->start; at < cell->end; at++) {
-        const bool inner = at > cell->start && at + 1 < cell->end && cli_is_digit(at[-1]) && cli_is_digit(at[1]);
-        if (isalpha((unsigned char)*at) || (inner && cli_is_one_of(*at, "-/:"))) return false;
-        digits += cli_is_digit(*at);
-        inner_points += inner && *at == '.';
-        foreign_bytes += (*at & 0x80) != 0;
-    }
-    const bool dotted_date = inner_points == 2 && digits >= 6 && digits + 2 == cell->end - cell->start;
-    return digits && !dotted_date && foreign_bytes <= 5; /* a currency sign and a fixed space */
+/* Only "inf", "nan", "true" and "false" open with a letter. "i" is a number only among numbers. */
+bool cli_is_number(const cli_cell *cell) {
+    if (!cli_size(cell->text)) return false;
+    const uint8_t first = *cell->text.at;
+    if (isalpha(first) && (cli_size(cell->text) == 1 || !strchr("intf", tolower(first)))) return false;
+    return cli_read_cell(cell, '.', &(cli_number){0}) || cli_read_cell(cell, ',', &(cli_number){0});
 }
 
 cli_cell_kind cli_classify(const cli_cell *cell) {
-    cli_number number;
-    if (cell->start == cell->end) return CLI_CELL_EMPTY;
-    if (cell->end - cell->start == 1 && *cell->start == 'i') return CLI_CELL_TEXT; /* a number only among numbers */
-    if (cli_read_cell(cell, '.', &number) || cli_read_cell(cell, ',', &number)) return CLI_CELL_NUMBER;
-    if (cli_cell_is(cell, "na|n/a|<na>|null|none|-|--|?|.") || is_error_value(cell->start, cell->end))
-        return CLI_CELL_MISSING;
-    return is_damaged(cell) ? CLI_CELL_DAMAGED : CLI_CELL_TEXT;
+    const cli_text text = cell->text;
+    if (!cli_size(text)) return CLI_CELL_EMPTY;
+    if (cli_is_number(cell)) return CLI_CELL_NUMBER;
+    if (cli_is_word(text, "na|n/a|<na>|null|none|-|--|?|.")) return CLI_CELL_MISSING;
+    if (*text.at == '#' && cli_size(text) > 2 && cli_matches(text, &error_value)) return CLI_CELL_MISSING;
+    if (isalpha((uint8_t)*text.at) || !strpbrk(CLI_QUOTE(text), "0123456789")) return CLI_CELL_TEXT;
+    return (cli_size(text) >= 8 && cli_matches(text, &date)) || cli_matches(text, &label) ? CLI_CELL_TEXT
+                                                                                          : CLI_CELL_DAMAGED;
+}
+
+bool cli_may_be_data(cli_text text, cli_text neighbour) {
+    if (cli_size(text) && cli_size(text) == cli_size(neighbour) && !memcmp(text.at, neighbour.at, cli_size(text)))
+        return true;
+    return !cli_matches(text, &date) && cli_matches(text, &numeral);
 }

@@ -2,19 +2,18 @@
 #ifndef CLI_CELLS_H
 #define CLI_CELLS_H
 
-#include "formats/number.h"
-#include "formats/source.h"
+#include "formats/text.h"
 
 typedef struct {
-    cli_cursor cursor;
+    cli_text rest;
     char delimiter;  /* ' ' is any run of spaces and tabs */
     bool in_row;     /* the row has another cell */
     bool accounting; /* "(1,234)" is a negative number, and not a complex one */
-    long long last_comment_line;
+    const char *last_comment;
 } cli_cells;
 
 typedef struct {
-    const char *start, *end; /* without quotes or surrounding blanks */
+    cli_text text; /* without quotes or surrounding blanks */
     bool quoted, accounting;
     bool beside_commas; /* unquoted in a comma-separated file, so its only mark can be a decimal point */
 } cli_cell;
@@ -22,7 +21,7 @@ typedef struct {
 /* Moves from the start of a line past blank lines and comments. False at the end of the text. */
 bool cli_next_row(cli_cells *cells);
 
-/* False once the row has ended, and the cursor is at the start of the next line. */
+/* False once the row has ended, and `rest` is at the start of the next line. */
 bool cli_next_cell(cli_cells *cells, cli_cell *cell);
 
 typedef enum {
@@ -34,17 +33,13 @@ typedef enum {
 } cli_cell_kind;
 
 cli_cell_kind cli_classify(const cli_cell *cell);
+bool cli_is_number(const cli_cell *cell);
 
 /* Reads a real or complex number with the decimal `mark`. */
 bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number);
 
-/* Whether a cell of text may be a number in a spelling that is not known here: "5 kg", "1/2", "CHF 2.50". */
-bool cli_may_be_number(const cli_cell *cell);
-
-/* Where a word ends that is written like a spreadsheet's error value, as '#' and capitals; NULL if none is at `at`. */
-const char *cli_error_word_end(const char *at, const char *end);
-
-/* Whether the cell is one of `words`, which are separated by '|', in either case. */
-bool cli_cell_is(const cli_cell *cell, const char *words);
+/* Whether text that is skipped may be data. It may be a number in a spelling that is not known here: "5 kg", "1/2",
+ * "CHF 2.50". And names differ, so text that repeats its `neighbour` may stand for a value: "WAHR", "Err:502". */
+bool cli_may_be_data(cli_text text, cli_text neighbour);
 
 #endif

@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "common/element.h"
-#include "formats/layout.h"
+#include "formats/table.h"
+
+#define warn(table, ...) cli_note_at((table)->source, (table)->body.rest.at, "warning: " __VA_ARGS__)
 
 /* What the numbers of one row or column have in common with an index. */
 typedef struct {
@@ -27,106 +29,120 @@ static progression follow(const cli_matrix *matrix, int64_t start, int64_t strid
     return found;
 }
 
-static bool names_an_index(const cli_cell *name) {
-    const cli_cell ending = {.start = name->end - (name->end - name->start > 3 ? 3 : 0), .end = name->end};
-    return cli_cell_is(name, "id|index|row|no|no.|date|year|Unnamed: 0") || cli_cell_is(&ending, "_id| id");
+/* Two rows count by chance too often, unless a header or fractions beside them set the column apart. Dates that are
+ * saved as numbers are large, and rise. */
+static bool is_index(const cli_table *table, long long col) {
+    const cli_matrix *matrix = table->matrix;
+    const progression column = follow(matrix, col, matrix->cols, matrix->rows);
+    const bool named = table->names.in_row,
+               telling = matrix->rows > 2 || (!col && (named || matrix->type != TILEMM_I64));
+    if (column.counts && telling && (named || column.first <= 1 || column.years)) return true;
+    if (!col && named && table->lacks_a_name && !table->labels && column.first == trunc(column.first)) return true;
+    return !col && column.rises && (matrix->rows >= 8 || (named && column.first >= 1900));
 }
 
-/* Two rows count by chance too often, unless a header or fractions beside them set the column apart. */
-static void review_columns(const cli_matrix *matrix, const cli_layout *layout) {
-    cli_cells names = layout->names;
-    const bool named = names.in_row;
-    for (int64_t col = 0; col < (named ? matrix->cols : 1); col++) {
-        const progression column = follow(matrix, col, matrix->cols, matrix->rows);
-        const bool telling = matrix->rows > 2 || (!col && (named || matrix->type != TILEMM_I64));
-        const bool counts = column.counts && telling && (named || column.first <= 1 || column.years);
-        const bool is_index = matrix->cols > 1 && (counts || (!col && column.rises && matrix->rows >= 8));
-        cli_cell name;
-        if (!(cli_next_cell(&names, &name) && names_an_index(&name)) && !is_index) continue;
-        cli_note_at(&matrix->source, layout->body.cursor.line,
-                    "warning: column %lld looks like an index, and is read as numbers; %s, or give --no-row-labels to "
-                    "keep it",
-                    (long long)(layout->labels + col) + 1,
-                    layout->labels + col ? "delete it" : "give --row-labels to skip it");
+static void review_columns(const cli_table *table) {
+    cli_cells names = table->names;
+    for (long long col = 0; col < (table->names.in_row ? table->matrix->cols : 1); col++) {
+        cli_cell name = {0};
+        const bool named = cli_next_cell(&names, &name) && cli_size(name.text);
+        const bool says_so =
+            named &&
+            (cli_is_word(name.text, "id|index|row|no|no.|date|year|Unnamed: 0") ||
+             (cli_size(name.text) > 3 && cli_is_word((cli_text){name.text.end - 3, name.text.end}, "_id| id")));
+        if (!says_so && (table->matrix->cols == 1 || !is_index(table, col))) continue;
+        warn(table, "column %lld looks like an index, and is read as numbers; %s, or give --no-row-labels to keep it",
+             table->labels + col + 1, table->labels + col ? "delete it" : "give --row-labels to skip it");
         return;
     }
 }
 
-static void review_first_row(const cli_matrix *matrix, const cli_layout *layout) {
-    const progression row = follow(matrix, 0, 1, matrix->cols);
-    const char *end = cli_line_end(&layout->body.cursor);
-    /* pandas heads one column with 0, and would have written a zero among fractions as 0.0. */
-    const bool lone_zero = matrix->cols == 1 && !layout->labels && end == layout->body.cursor.at + 1 &&
-                           end[-1] == '0' && memchr(end, '.', (size_t)(matrix->source.end - end));
-    const bool numbers_columns = row.counts && (row.first == 0 || layout->labels ||
-                                                (row.first == 1 && matrix->cols > 2 && matrix->type != TILEMM_I64));
-    if (lone_zero || numbers_columns || (row.years && (layout->labels || row.rises)) ||
-        (row.sorted && layout->labels && matrix->cols > 2))
-        cli_note_at(&matrix->source, layout->body.cursor.line,
-                    "warning: the first row looks like a header, and is read as numbers; give --header to skip it, or "
-                    "--no-header to keep it");
+/* How many numbers of the next row are written with a decimal mark. */
+static long long count_marks(const cli_table *table, cli_cells *cells) {
+    long long marks = 0, col = 0;
+    cli_next_row(cells);
+    for (cli_cell cell; cli_next_cell(cells, &cell); col++)
+        marks += cli_holds_numbers(table, col) && cli_holds(cell.text, table->mark);
+    return marks;
 }
 
-/* Whether each of the first rows is digits, a comma and digits, and one such as "1,05" is odd as two numbers. */
-static bool look_like_fractions(cli_cells rows) {
-    bool odd = false;
-    for (int seen = 0; seen < 64 && cli_next_row(&rows); seen++, cli_next_line(&rows.cursor)) {
-        const cli_excerpt_text line = cli_excerpt(rows.cursor.at, cli_line_end(&rows.cursor));
-        const char *end = line.text + strlen(line.text), *comma = strchr(line.text, ',');
-        cli_number number;
-        if (!comma || cli_scan_number(line.text, end, ',', &number) != end) return false;
-        odd |= (comma[1] == '0' && cli_is_digit(comma[2])) || !strncmp(line.text, "-0,", 3);
+/* A program that writes two as "2.0" in the second row would have done so in the first. One cell says little, unless it
+ * is the 0 with which pandas heads a column. */
+static bool looks_like_header(const cli_table *table) {
+    const cli_matrix *matrix = table->matrix;
+    const progression row = follow(matrix, 0, 1, matrix->cols);
+    const bool from_one = row.first == 1 && matrix->cols > 2 && matrix->type != TILEMM_I64;
+    if (table->labels ? row.counts || row.years || (row.sorted && matrix->cols > 2)
+                      : (row.counts && (row.first == 0 || from_one)) || (row.years && row.rises))
+        return true;
+    cli_cells cells = table->body;
+    return table->mark && !count_marks(table, &cells) &&
+           (matrix->cols > 1 ? count_marks(table, &cells) == matrix->cols : row.first == 0);
+}
+
+/* Whether each of the first rows is digits, a comma and digits, and either one such as "1,05" is odd as two numbers, or
+ * there is one name above them. */
+static bool look_like_fractions(const cli_table *table) {
+    bool odd = table->lacks_a_name;
+    cli_cells rows = table->body;
+    for (int seen = 0; seen < 64 && cli_next_row(&rows); seen++) {
+        const cli_text line = cli_take_line(&rows.rest);
+        const char *comma = strchr(CLI_QUOTE(line), ',');
+        if (!comma || cli_scan_number(line, ',', &(cli_number){0}) != line.end) return false;
+        odd |= (comma[1] == '0' && cli_is_digit(comma[2])) || cli_opens_with(line, "-0,");
     }
     return odd;
 }
 
-/* Whether a comment is cut like the rows: as many cells, and past the first, no text where they have numbers. */
-static bool is_like_a_row(cli_cells cells, const cli_layout *layout, cli_cell *first) {
-    int64_t width = cli_next_cell(&cells, first), col = 1;
-    for (cli_cell cell; cli_next_cell(&cells, &cell); col++) {
-        const bool holds_number = col >= layout->labels && col < layout->width - layout->remarks;
-        if (holds_number && cli_classify(&cell) == CLI_CELL_TEXT && !cli_error_word_end(cell.start, cell.end))
-            return false;
-        if (cell.start < cell.end || (width > 1 && col < layout->width)) width = col + 1;
-    }
-    if (width > 1) return width == layout->width && (cells.delimiter != ' ' || first->end - first->start > 1);
-    return layout->width == 1 && cli_error_word_end(first->start, first->end) == first->end;
+/* '#' and capitals, as some languages write an error value without the signs that would make it certain. */
+static bool may_be_error_value(cli_text text) {
+    static cli_pattern capitals = {.expression = "^#[#A-Z\x80-\xff][^a-z,;| \t]*$"};
+    return cli_size(text) > 1 && *text.at == '#' && text.at[1] != ' ' && cli_matches(text, &capitals);
 }
 
-static int review_comments(const cli_source *source, const cli_layout *layout, long long last_comment_line) {
+/* Whether a comment is cut like the rows: as many cells, and past the first, no text where they have numbers. */
+static bool is_like_a_row(const cli_table *table, cli_cells cells, cli_cell *first) {
+    long long width = cli_next_cell(&cells, first), col = 1;
+    for (cli_cell cell; cli_next_cell(&cells, &cell); col++) {
+        if (cli_holds_numbers(table, col) && cli_classify(&cell) == CLI_CELL_TEXT && !may_be_error_value(cell.text))
+            return false;
+        if (cli_size(cell.text) || (width > 1 && col < table->width)) width = col + 1;
+    }
+    if (width != table->width) return false;
+    return width == 1 ? may_be_error_value(first->text) : cells.delimiter != ' ' || cli_size(first->text) > 1;
+}
+
+static int review_comments(const cli_table *table) {
     bool warned = false;
-    cli_cells cells = layout->body;
-    cells.cursor = (cli_cursor){source->start, source->end, 1};
-    for (; cells.cursor.line <= last_comment_line; cli_next_line(&cells.cursor)) {
-        cli_cells alone = cells;
-        alone.cursor.end = cli_line_end(&cells.cursor);
-        alone.last_comment_line = 0;
-        if (cli_next_row(&alone) || !alone.last_comment_line) continue;
+    for (cli_text rest = table->source->text; table->cells.last_comment && rest.at <= table->cells.last_comment;) {
+        const cli_cells line = {cli_take_line(&rest), table->body.delimiter, .in_row = true};
+        cli_cells probe = line;
+        if (cli_next_row(&probe) || !probe.last_comment) continue;
         cli_cell first;
-        const long long line = cells.cursor.line;
-        const bool like_row = is_like_a_row(cells, layout, &first), inside = line > layout->body.cursor.line;
-        const bool is_error = cli_classify(&first) == CLI_CELL_MISSING && first.end[-1] != '#';
-        const bool may_be_error = inside && layout->width > 1 && cells.delimiter != ' ' &&
-                                  cli_error_word_end(first.start, first.end) == first.end;
-        if (like_row && !layout->labels && (is_error || may_be_error))
-            return cli_fail_at(source, line, "column 1 is '%s', a missing value",
-                               cli_excerpt(first.start, first.end).text);
-        if (warned || !(is_error || (like_row && (inside || first.end[-1] != '#')))) continue;
-        cli_note_at(source, line, "warning: skipped '%s' as a comment; if it is a row, quote its first cell",
-                    cli_excerpt(cells.cursor.at, alone.cursor.end).text);
-        warned = true;
+        const bool like_row = is_like_a_row(table, line, &first), inside = line.rest.at > table->body.rest.at;
+        const bool is_error = cli_classify(&first) == CLI_CELL_MISSING && first.text.end[-1] != '#';
+        if (like_row && !table->labels &&
+            (is_error || (inside && table->width > 1 && line.delimiter != ' ' && may_be_error_value(first.text))))
+            return cli_fail_at(table->source, line.rest.at, "column 1 is '%s', a missing value", CLI_QUOTE(first.text));
+        if ((is_error || (like_row && (inside || first.text.end[-1] != '#'))) && cli_first_time(&warned))
+            cli_note_at(table->source, line.rest.at,
+                        "warning: skipped '%s' as a comment; if it is a row, quote its first cell",
+                        CLI_QUOTE(line.rest));
     }
     return CLI_DONE;
 }
 
-int cli_review_table(const cli_matrix *matrix, const cli_read_options *options, const cli_layout *layout,
-                     long long last_comment_line) {
-    CLI_TRY(review_comments(&matrix->source, layout, last_comment_line));
-    if (!matrix->rows) return CLI_DONE;
-    if (layout->may_lack_header && matrix->rows > 1) review_first_row(matrix, layout);
-    if (options->row_labels != CLI_ABSENT) review_columns(matrix, layout);
-    if (layout->body.delimiter == ',' && !options->delimiter && look_like_fractions(layout->body))
-        cli_note_at(&matrix->source, layout->body.cursor.line,
-                    "warning: read as two columns; for one column with decimal commas, give --decimal ,");
+int cli_review_table(const cli_table *table) {
+    CLI_TRY(review_comments(table));
+    if (!table->matrix->rows) return CLI_DONE;
+    if (table->labels && cli_is_word(table->above[0], "total|totals|sum|grand total|all"))
+        cli_note_at(table->source, NULL, "warning: the last row, '%s', is read as part of the matrix",
+                    CLI_QUOTE(table->above[0]));
+    if (table->may_lack_header && table->matrix->rows > 1 && looks_like_header(table))
+        warn(table, "the first row looks like a header, and is read as numbers; give --header to skip it, or "
+                    "--no-header to keep it");
+    if (table->options.row_labels != CLI_ABSENT) review_columns(table);
+    if (table->body.delimiter == ',' && !table->options.delimiter && look_like_fractions(table))
+        warn(table, "read as two columns; for one column with decimal commas, give --decimal ,");
     return CLI_DONE;
 }

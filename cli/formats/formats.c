@@ -13,8 +13,7 @@ int cli_read_matrix(const char *path, const cli_read_options *options, cli_matri
     *matrix = (cli_matrix){0};
     cli_source *source = &matrix->source;
     CLI_TRY(cli_source_open(source, path));
-    matrix->name = source->name;
-    if (source->start == source->end) return cli_fail("%s is empty", source->name);
+    if (!cli_size(source->text)) return cli_fail("%s is empty", source->name);
     if (cli_is_npy(source)) return cli_read_npy(matrix, options);
     CLI_TRY(cli_source_decode(source));
     if (ends_in(path, "npy")) return cli_fail("%s does not open with the signature of a .npy file", path);

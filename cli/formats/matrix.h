@@ -2,21 +2,19 @@
 #ifndef CLI_MATRIX_H
 #define CLI_MATRIX_H
 
-#include "formats/number.h"
 #include "formats/source.h"
 #include "tilemm.h"
 
 /* The elements are dense, in C or Fortran order. A vector has one column. */
 typedef struct {
-    const char *name; /* for messages */
     tilemm_type type;
     bool typed;     /* false: the file gave no type, and `type` is just the first of I64, F64, C128 that holds it */
     int dimensions; /* 0 to 3 */
     bool fortran_order;
-    int64_t batch, rows, cols;
+    long long batch, rows, cols;
     void *data;
     size_t allocated_bytes; /* 0 if `data` points into the source */
-    cli_source source;
+    cli_source source;      /* its name is the matrix's, in messages */
 } cli_matrix;
 
 static inline int64_t cli_matrix_count(const cli_matrix *matrix) { return matrix->batch * matrix->rows * matrix->cols; }
@@ -25,11 +23,14 @@ static inline int64_t cli_matrix_count(const cli_matrix *matrix) { return matrix
 size_t cli_memory_left(void);
 void cli_limit_memory(size_t bytes);
 
-/* Gives zeroed `data` to a matrix whose type and sizes are set. `line` is where the sizes stand in its file, or 0. */
-int cli_matrix_allocate(cli_matrix *matrix, long long line);
+/* Gives zeroed `data` to a matrix whose type and sizes are set. `at` is where the sizes stand in its file, or NULL. */
+int cli_matrix_allocate(cli_matrix *matrix, const char *at);
 
 /* Changes the room in allocated `data`, keeping what it holds. */
 int cli_matrix_reserve(cli_matrix *matrix, size_t bytes);
+
+/* Makes the first `count` elements F64 or C128 in place. There must be room. */
+void cli_matrix_widen(cli_matrix *matrix, int64_t count, tilemm_type type);
 
 /* Fails as cli_source_close does. */
 int cli_matrix_free(cli_matrix *matrix);
@@ -37,7 +38,7 @@ int cli_matrix_free(cli_matrix *matrix);
 tilemm_matrix cli_matrix_view(const cli_matrix *matrix);
 
 /* Fails unless the number, which is written as `text`, can be held in `type`. Floating types round. */
-int cli_check_fit(const cli_matrix *matrix, cli_cursor text, const cli_number *number, tilemm_type type);
+int cli_check_fit(const cli_matrix *matrix, cli_text text, const cli_number *number, tilemm_type type);
 
 /* Fails, naming the element, if one does not fit. */
 int cli_matrix_convert(cli_matrix *matrix, tilemm_type type);

@@ -34,14 +34,7 @@ static const npy_type npy_types[] = {
     {"V2", "", 2, TILEMM_BF16},
 };
 
-typedef struct {
-    char descr[32];
-    bool fortran_order;
-    int dimensions;
-    int64_t shape[3];
-} npy_header;
-
-bool cli_is_npy(const cli_source *source) { return cli_opens_with(source->start, source->end, signature); }
+bool cli_is_npy(const cli_source *source) { return cli_opens_with(source->text, signature); }
 
 /* What follows a key of the dictionary, or "". */
 static const char *value_of(const char *dictionary, const char *key) {
@@ -49,35 +42,46 @@ static const char *value_of(const char *dictionary, const char *key) {
     return at ? at + strlen(key) + strspn(at + strlen(key), "'\": \t\r\n") : "";
 }
 
-static bool parse_dictionary(const char *dictionary, npy_header *header) {
-    const char *order = value_of(dictionary, "fortran_order"), *at = value_of(dictionary, "shape");
-    header->fortran_order = !strncmp(order, "True", 4);
-    if (*at++ != '(' || (!header->fortran_order && strncmp(order, "False", 5) != 0)) return false;
-    for (char *stop; cli_is_digit(*(at += strspn(at, "L, \t\r\n"))); at = stop) { /* Python 2 wrote 3 as 3L */
-        const int64_t size = strtoll(at, &stop, 10);
-        if (header->dimensions++ < 3) header->shape[header->dimensions - 1] = size;
+static int parse_shape(cli_matrix *matrix, const char *dictionary) {
+    const char *name = matrix->source.name, *order = value_of(dictionary, "fortran_order"),
+               *at = value_of(dictionary, "shape");
+    long long sizes[4] = {1, 1, 1, 1}, span = 16; /* an empty array's other sizes must not overflow a stride either */
+    const bool opens = *at == '(';
+    int count = 0;
+    for (at += opens; cli_is_digit(*(at += strspn(at, "L, \t\r\n"))); count++) { /* Python 2 wrote 3 as 3L */
+        const long long size = sizes[MIN(count, 3)] = strtoll(at, (char **)&at, 10);
+        if (size && __builtin_mul_overflow(span, size, &span))
+            return cli_fail("%s: the shape in its header is larger than any memory", name);
     }
-    return *at == ')' && sscanf(value_of(dictionary, "descr"), "%31[^'\"]", header->descr) == 1;
+    matrix->fortran_order = !strncmp(order, "True", 4);
+    if (!opens || *at != ')' || (!matrix->fortran_order && strncmp(order, "False", 5) != 0) ||
+        !*value_of(dictionary, "descr"))
+        return cli_fail("%s has a damaged header, which lacks a type, an order or a shape", name);
+    matrix->dimensions = count;
+    matrix->batch = count == 3 ? sizes[0] : 1;
+    matrix->rows = sizes[count == 3];
+    matrix->cols = sizes[1 + (count == 3)];
+    return count >= 1 && count <= 3 ? CLI_DONE : cli_fail("%s has %d dimensions; it must have 1, 2 or 3", name, count);
 }
 
-static int read_header(const cli_source *source, npy_header *header, const char **payload) {
-    const uint8_t *bytes = (const uint8_t *)source->start;
-    const size_t size = (size_t)(source->end - source->start);
-    if (size < 12) return cli_fail("%s ends inside its header", source->name);
+/* Sets the shape, and gives the type as NumPy spells it. */
+static int read_header(cli_matrix *matrix, char descr[32], const char **payload) {
+    const cli_source *source = &matrix->source;
+    const uint8_t *bytes = (const uint8_t *)source->text.at;
+    if (cli_size(source->text) < 12) return cli_fail("%s ends inside its header", source->name);
     if (bytes[6] < 1 || bytes[6] > 3)
         return cli_fail("%s is .npy version %d.%d; versions 1 to 3 can be read", source->name, bytes[6], bytes[7]);
     const size_t start = bytes[6] == 1 ? 10 : 12;
     size_t length = 0;
     for (size_t i = start; i-- > 8;) length = length << 8 | bytes[i];
-    if (length > size - start) return cli_fail("%s ends inside its header", source->name);
-    *payload = source->start + start + length;
-    char *dictionary = strndup(source->start + start, length);
-    const bool has_fields = dictionary && *value_of(dictionary, "descr") == '[';
-    const bool parsed = dictionary && parse_dictionary(dictionary, header);
+    if (length > cli_size(source->text) - start) return cli_fail("%s ends inside its header", source->name);
+    *payload = source->text.at + start + length;
+    char *dictionary = strndup(source->text.at + start, length);
+    if (!dictionary) return cli_fail("%s does not fit in memory", source->name);
+    sscanf(value_of(dictionary, "descr"), "%31[^'\"]", descr);
+    const int status = parse_shape(matrix, dictionary);
     free(dictionary);
-    if (has_fields) return cli_fail("%s holds records with named fields; save a plain array", source->name);
-    return parsed ? CLI_DONE
-                  : cli_fail("%s has a damaged header, which lacks a type, an order or a shape", source->name);
+    return status;
 }
 
 static int find_type(const char *name, const char *descr, tilemm_type wanted, const npy_type **stored) {
@@ -89,53 +93,32 @@ static int find_type(const char *name, const char *descr, tilemm_type wanted, co
         if ((*stored)->type != TILEMM_BF16 || wanted == TILEMM_BF16) return CLI_DONE;
         return cli_fail("%s holds opaque 2-byte elements ('%s'); if they are bfloat16, give --type bf16", name, descr);
     }
+    if (*descr == '[') return cli_fail("%s holds records with named fields; save a plain array", name);
     return cli_fail("%s holds elements of type '%s'; it must hold booleans, integers, or floats or complex numbers of "
                     "up to double precision",
-                    name, cli_excerpt(descr, descr + strlen(descr)).text);
-}
-
-static int set_shape(cli_matrix *matrix, const npy_header *header, size_t element_bytes, size_t payload_bytes) {
-    const int dimensions = header->dimensions;
-    if (dimensions < 1 || dimensions > 3)
-        return cli_fail("%s has %d dimensions; it must have 1, 2 or 3", matrix->name, dimensions);
-    matrix->dimensions = dimensions;
-    matrix->fortran_order = header->fortran_order;
-    matrix->batch = dimensions == 3 ? header->shape[0] : 1;
-    matrix->rows = header->shape[dimensions == 3];
-    matrix->cols = dimensions == 1 ? 1 : header->shape[dimensions - 1];
-
-    int64_t span = 16; /* an empty array's other sizes must not overflow a stride either */
-    for (int i = 0; i < dimensions; i++)
-        if (header->shape[i] && __builtin_mul_overflow(span, header->shape[i], &span))
-            return cli_fail("%s: the shape in its header is larger than any memory", matrix->name);
-    const size_t bytes = (size_t)cli_matrix_count(matrix) * element_bytes;
-    if (bytes == payload_bytes) return CLI_DONE;
-    return cli_fail("%s %s: its shape needs %zu bytes of elements, and it has %zu", matrix->name,
-                    bytes > payload_bytes ? "is cut short" : "holds more than one array, or is damaged", bytes,
-                    payload_bytes);
+                    name, CLI_QUOTE(((cli_text){descr, strchr(descr, 0)})));
 }
 
 /* For elements that the library cannot read where they lie. Unsigned 64-bit ones are taken as I64, or rounded to F64 if
  * that is the matrix's type. */
 static int copy_elements(cli_matrix *matrix, const char *payload, const npy_type *stored, bool swapped) {
-    CLI_TRY(cli_matrix_allocate(matrix, 0));
+    CLI_TRY(cli_matrix_allocate(matrix, NULL));
     const size_t bytes = stored->bytes, part_bytes = cli_is_complex(matrix->type) ? bytes / 2 : bytes;
     for (int64_t index = 0, count = cli_matrix_count(matrix); index < count; index++, payload += bytes) {
         union {
             uint8_t bytes[16];
+            int16_t i2;
             uint16_t u2;
             uint32_t u4;
             uint64_t u8;
         } element = {{0}};
         for (size_t i = 0; i < bytes; i++) element.bytes[i] = (uint8_t)payload[swapped ? i ^ (part_bytes - 1) : i];
-        const int64_t narrow = bytes == 4             ? (int64_t)element.u4
-                               : *stored->code == 'i' ? (int16_t)element.u2
-                                                      : element.u2;
+        const int64_t narrow = bytes == 4 ? (int64_t)element.u4 : *stored->code == 'i' ? element.i2 : element.u2;
         if (matrix->type != stored->type)
             cli_store(matrix->data, matrix->type, index, (double)element.u8, 0);
         else if (*stored->code == 'u' && bytes == 8 && element.u8 > INT64_MAX)
-            return cli_fail("%s: element %lld, %llu, is out of range for i64; --type f64 rounds it", matrix->name,
-                            (long long)index + 1, (unsigned long long)element.u8);
+            return cli_fail("%s: element %lld, %llu, is out of range for i64; --type f64 rounds it",
+                            matrix->source.name, (long long)index + 1, (unsigned long long)element.u8);
         else if (bytes == tilemm_type_size(matrix->type))
             memcpy((char *)matrix->data + index * bytes, element.bytes, bytes);
         else
@@ -146,13 +129,16 @@ static int copy_elements(cli_matrix *matrix, const char *payload, const npy_type
 }
 
 int cli_read_npy(cli_matrix *matrix, const cli_read_options *options) {
-    npy_header header = {0};
-    const char *payload = NULL;
+    char descr[32] = "";
+    const char *name = matrix->source.name, *payload = NULL;
     const npy_type *stored = NULL;
-    CLI_TRY(read_header(&matrix->source, &header, &payload));
-    CLI_TRY(find_type(matrix->name, header.descr, options->type, &stored));
-    CLI_TRY(set_shape(matrix, &header, stored->bytes, (size_t)(matrix->source.end - payload)));
-    const bool swapped = stored->bytes > 1 && header.descr[0] == (native_order == '<' ? '>' : '<');
+    CLI_TRY(read_header(matrix, descr, &payload));
+    CLI_TRY(find_type(name, descr, options->type, &stored));
+    const size_t needed = cli_matrix_count(matrix) * stored->bytes, held = matrix->source.text.end - payload;
+    if (needed != held)
+        return cli_fail("%s %s: its shape needs %zu bytes of elements, and it has %zu", name,
+                        needed > held ? "is cut short" : "holds more than one array, or is damaged", needed, held);
+    const bool swapped = stored->bytes > 1 && *descr == (native_order == '<' ? '>' : '<');
     const bool unsigned_64 = !strcmp(stored->code, "u8");
     matrix->type = unsigned_64 && options->type && !cli_is_integer(options->type) ? TILEMM_F64 : stored->type;
     matrix->typed = true;
@@ -165,11 +151,10 @@ int cli_read_npy(cli_matrix *matrix, const cli_read_options *options) {
 static void write_header(FILE *to, const cli_matrix *matrix, tilemm_type type) {
     const npy_type *stored = npy_types;
     while (stored->type != type) stored++;
-    const long long batch = matrix->batch, rows = matrix->rows, cols = matrix->cols;
     char shape[80] = "", text[192];
-    if (matrix->dimensions == 1) snprintf(shape, sizeof shape, "%lld,", rows);
-    if (matrix->dimensions == 2) snprintf(shape, sizeof shape, "%lld, %lld", rows, cols);
-    if (matrix->dimensions == 3) snprintf(shape, sizeof shape, "%lld, %lld, %lld", batch, rows, cols);
+    if (matrix->dimensions == 1) sprintf(shape, "%lld,", matrix->rows);
+    if (matrix->dimensions == 2) sprintf(shape, "%lld, %lld", matrix->rows, matrix->cols);
+    if (matrix->dimensions == 3) sprintf(shape, "%lld, %lld, %lld", matrix->batch, matrix->rows, matrix->cols);
     const int used = snprintf(text, sizeof text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (%s), }",
                               native_order, stored->code, shape);
     const int length = (10 + used + HEADER_ALIGNMENT) / HEADER_ALIGNMENT * HEADER_ALIGNMENT - 10;
@@ -184,14 +169,11 @@ void cli_write_npy(FILE *to, const cli_matrix *matrix) {
     const int64_t count = cli_matrix_count(matrix);
     write_header(to, matrix, type);
     for (int64_t first = 0; first < count && !ferror(to); first += CHUNK) {
-        const int64_t length = count - first < CHUNK ? count - first : CHUNK;
-        if (type == matrix->type) {
-            fwrite((const char *)matrix->data + first * bytes, bytes, (size_t)length, to);
-        } else {
-            float wide[CHUNK];
-            for (int64_t i = 0; i < length; i++) wide[i] = (float)cli_load(matrix->data, matrix->type, first + i);
-            fwrite(wide, bytes, (size_t)length, to);
-        }
+        const int64_t length = MIN(count - first, CHUNK);
+        float wide[CHUNK];
+        for (int64_t i = 0; type != matrix->type && i < length; i++)
+            wide[i] = (float)cli_load(matrix->data, matrix->type, first + i);
+        fwrite(type == matrix->type ? (char *)matrix->data + first * bytes : (char *)wide, bytes, (size_t)length, to);
         cli_progress("writing", (double)first / (double)count);
     }
 }

@@ -5,12 +5,12 @@
 #include <iconv.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/options.h"
 #include "common/output.h"
 #include "formats/matrix.h"
 
@@ -31,8 +31,7 @@ static int read_all(cli_source *source, int descriptor) {
         if (count > 0) size += (size_t)count;
         cli_progress("reading", -1);
     }
-    source->start = source->buffer;
-    source->end = source->start + size;
+    source->text = (cli_text){source->buffer, (char *)source->buffer + size};
     return CLI_DONE;
 }
 
@@ -50,8 +49,8 @@ static bool map_all(cli_source *source, int descriptor) {
     if (mapping == MAP_FAILED) return false;
     sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_lost_page}, NULL);
     source->descriptor = descriptor;
-    source->start = source->mapping = mapping;
-    source->end = source->start + file->st_size;
+    source->mapping = mapping;
+    source->text = (cli_text){mapping, (char *)mapping + file->st_size};
     return true;
 }
 
@@ -81,52 +80,31 @@ int cli_source_close(cli_source *source) {
 }
 
 void cli_source_pass(cli_source *source, const char *at) {
-    const size_t done = (size_t)(at - source->start);
+    const size_t done = (size_t)(at - source->text.at);
     if (done < source->passed_bytes + PASS_BYTES) return;
     const size_t bytes = (done - source->passed_bytes) / PASS_BYTES * PASS_BYTES;
     if (source->mapping) madvise((char *)source->mapping + source->passed_bytes, bytes, MADV_DONTNEED);
     source->passed_bytes += bytes;
-    cli_progress("reading", (double)done / (double)(source->end - source->start));
+    cli_progress("reading", (double)done / (double)cli_size(source->text));
 }
 
 static int transcode(cli_source *source, const char *encoding) {
-    size_t left = (size_t)(source->end - source->start), room = left / 2 * 3 + 1;
+    size_t left = cli_size(source->text), room = left / 2 * 3 + 1;
     iconv_t converter = iconv_open("UTF-8", encoding);
     if (converter == (iconv_t)-1) return cli_fail("%s is %s, which iconv cannot convert here", source->name, encoding);
-    char *text = malloc(room), *to = text, *from = (char *)source->start;
+    char *text = malloc(room), *to = text, *from = (char *)source->text.at;
     const int cause = !text ? ENOMEM : iconv(converter, &from, &left, &to, &room) == (size_t)-1 ? errno : 0;
     iconv_close(converter);
     const int status = cli_source_close(source);
-    source->start = source->buffer = text;
-    source->end = to;
-    if (!cause) return status;
-    return cli_fail("%s is %s, but %s", source->name, encoding,
-                    cause == ENOMEM   ? "does not fit in memory"
-                    : cause == EINVAL ? "ends inside a character"
-                                      : "holds an invalid character");
-}
-
-static int refuse_binary(const cli_source *source) {
-    static const struct {
-        const char *magic, *advice;
-    } kinds[] = {
-        {"PK\3\4", "a zip archive, as .xlsx, .ods and .npz files are; save the matrix as CSV or .npy"},
-        {"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
-        {"\x1f\x8b", "compressed; unpack it, or pipe it in through zcat and give - as the file"},
-        {"MATLAB 5.0", "a MATLAB file; save the matrix as CSV"},
-        {"\x89HDF", "an HDF5 file; save the matrix as .npy"},
-    };
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (cli_opens_with(source->start, source->end, kinds[i].magic))
-            return cli_fail("%s is %s", source->name, kinds[i].advice);
-    const size_t size = (size_t)(source->end - source->start);
-    if (memchr(source->start, 0, size < 512 ? size : 512))
-        return cli_fail("%s is neither text nor a .npy file: it holds zero bytes", source->name);
-    return CLI_DONE;
+    source->buffer = text;
+    source->text = (cli_text){text, to};
+    if (cause == ENOMEM) return cli_fail("%s does not fit in memory", source->name);
+    const char *fault = cause == EINVAL ? "ends inside a character" : "holds an invalid character";
+    return cause ? cli_fail("%s is %s, but %s", source->name, encoding, fault) : status;
 }
 
 /* Numbers are ASCII in every encoding but these. Without a mark, UTF-16 shows in its characters' zero halves. */
-static const char *wide_encoding(const char *at, ptrdiff_t size) {
+static const char *wide_encoding(const char *at, size_t size) {
     if (size >= 4 && (!memcmp(at, "\xff\xfe\0\0", 4) || !memcmp(at, "\0\0\xfe\xff", 4))) return "UTF-32";
     if (size >= 2 && (!memcmp(at, "\xff\xfe", 2) || !memcmp(at, "\xfe\xff", 2))) return "UTF-16";
     if (size >= 4 && !at[0] == !at[2] && !at[1] == !at[3] && !at[0] != !at[1]) return at[0] ? "UTF-16LE" : "UTF-16BE";
@@ -134,45 +112,34 @@ static const char *wide_encoding(const char *at, ptrdiff_t size) {
 }
 
 int cli_source_decode(cli_source *source) {
-    const char *encoding = wide_encoding(source->start, source->end - source->start);
+    static const char *const advice[][2] = {
+        {"PK\3\4", "a zip archive, as .xlsx, .ods and .npz files are; save the matrix as CSV or .npy"},
+        {"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
+        {"\x1f\x8b", "compressed; unpack it, or pipe it in through zcat and give - as the file"},
+        {"MATLAB 5.0", "a MATLAB file; save the matrix as CSV"},
+        {"\x89HDF", "an HDF5 file; save the matrix as .npy"},
+    };
+    const char *encoding = wide_encoding(source->text.at, cli_size(source->text));
     if (encoding) CLI_TRY(transcode(source, encoding));
-    while (cli_opens_with(source->start, source->end, "\xef\xbb\xbf")) source->start += 3;
-    return refuse_binary(source);
+    while (cli_opens_with(source->text, "\xef\xbb\xbf")) source->text.at += 3;
+    for (size_t i = 0; i < CLI_COUNT(advice); i++)
+        if (cli_opens_with(source->text, advice[i][0])) return cli_fail("%s is %s", source->name, advice[i][1]);
+    if (!memchr(source->text.at, 0, MIN(cli_size(source->text), 512))) return CLI_DONE;
+    return cli_fail("%s is neither text nor a .npy file: it holds zero bytes", source->name);
 }
 
-cli_excerpt_text cli_excerpt(const char *start, const char *end) {
-    cli_excerpt_text excerpt = {{0}};
-    size_t count = (size_t)(end - start);
-    if (count > sizeof excerpt.text - 4) {
-        count = sizeof excerpt.text - 4;
-        while (count && (start[count] & 0xc0) == 0x80) count--; /* not inside a character */
-        memset(excerpt.text + count, '.', 3);
-    }
-    for (size_t i = 0; i < count; i++) {
-        const bool printable = (uint8_t)start[i] >= ' ' && start[i] != 0x7f;
-        excerpt.text[i] = printable ? start[i] : start[i] == '\t' || cli_is_newline(start[i]) ? ' ' : '?';
-    }
-    return excerpt;
+long long cli_line_number(const cli_source *source, const char *at) {
+    long long line = 1;
+    for (cli_text rest = {source->text.at, at}; cli_take_line(&rest).end < at;) line++;
+    return line;
 }
 
-void cli_note_at(const cli_source *source, long long line, const char *format, ...) {
+void cli_note_at(const cli_source *source, const char *at, const char *format, ...) {
     char message[512];
+    const int used = at ? sprintf(message, "line %lld: ", cli_line_number(source, at)) : 0;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(message + used, sizeof message - used, format, arguments);
     va_end(arguments);
-    cli_note("%s: line %lld: %s", source->name, line, message);
-}
-
-const char *cli_line_end(const cli_cursor *cursor) {
-    const char *at = cursor->at;
-    while (at < cursor->end && !cli_is_newline(*at)) at++;
-    return at;
-}
-
-void cli_next_line(cli_cursor *cursor) {
-    const char *at = cli_line_end(cursor);
-    if (at < cursor->end) at += *at == '\r' && at + 1 < cursor->end && at[1] == '\n' ? 2 : 1;
-    cursor->at = at;
-    cursor->line++;
+    cli_note("%s: %s", source->name, message);
 }

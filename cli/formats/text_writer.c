@@ -53,8 +53,8 @@ void cli_write_table(FILE *to, const cli_matrix *matrix, char delimiter) {
 
 void cli_write_matrix_market(FILE *to, const cli_matrix *matrix) {
     const char *field = cli_is_integer(matrix->type) ? "integer" : cli_is_complex(matrix->type) ? "complex" : "real";
-    const int64_t rows = matrix->rows, cols = matrix->cols, count = rows * cols;
-    fprintf(to, "%%%%MatrixMarket matrix array %s general\n%lld %lld\n", field, (long long)rows, (long long)cols);
+    const long long rows = matrix->rows, cols = matrix->cols, count = rows * cols;
+    fprintf(to, "%%%%MatrixMarket matrix array %s general\n%lld %lld\n", field, rows, cols);
     for (int64_t done = 0; done < count && keep_writing(to, done, count); done++) {
         write_element(to, matrix, done % rows * cols + done / rows, true);
         fputc_unlocked('\n', to);

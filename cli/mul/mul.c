@@ -127,8 +127,8 @@ static int check_shapes(mul_factor a, mul_factor b) {
     const char *hint = "";
     if (batches_match && !a.transposed && mul_rows(a) == mul_rows(b)) hint = "; --transpose-a would fit";
     if (batches_match && !b.transposed && mul_cols(a) == mul_cols(b)) hint = "; --transpose-b would fit";
-    return cli_fail("cannot multiply %s (%s) by %s (%s): %s%s", a.matrix->name, describe_shape(a).text, b.matrix->name,
-                    describe_shape(b).text, why, hint);
+    return cli_fail("cannot multiply %s (%s) by %s (%s): %s%s", a.matrix->source.name, describe_shape(a).text,
+                    b.matrix->source.name, describe_shape(b).text, why, hint);
 }
 
 /* A vector's own dimension is dropped from the product, and the remaining ones move up. */
@@ -140,7 +140,7 @@ static void shape_product(mul_factor a, mul_factor b, cli_matrix *product) {
     if (a.matrix->dimensions > 1) sizes[count++] = mul_rows(a);
     if (b.matrix->dimensions > 1) sizes[count++] = mul_cols(b);
     const bool batched = count == 3;
-    *product = (cli_matrix){.name = "the product",
+    *product = (cli_matrix){.source.name = "the product",
                             .dimensions = count,
                             .batch = batched ? sizes[0] : 1,
                             .rows = sizes[batched],
@@ -216,7 +216,7 @@ static int multiply(const mul_request *request, mul_resources *held) {
     const tilemm_type asked = request->type, type = asked ? asked : mul_choose_type(a, b, request->modulus);
     note_idle_accuracy(request->accuracy, type);
     product->type = cli_product_type(type);
-    CLI_TRY(cli_matrix_allocate(product, 0));
+    CLI_TRY(cli_matrix_allocate(product, NULL));
     CLI_TRY(convert(a.matrix, type, asked));
     CLI_TRY(convert(b.matrix, type, asked));
 

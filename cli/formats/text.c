@@ -1,9 +1,45 @@
-#include "formats/number.h"
+#include "formats/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
+#include <strings.h>
+
+cli_text cli_take_line(cli_text *rest) {
+    cli_text line = {rest->at, rest->at};
+    while (line.end < rest->end && !cli_is_newline(*line.end)) line.end++;
+    rest->at = line.end;
+    rest->at += cli_opens_with(*rest, "\r\n") ? 2 : rest->at < rest->end;
+    return line;
+}
+
+bool cli_is_word(cli_text text, const char *words) {
+    for (const char *word = words; *word; word += *word == '|') {
+        const size_t length = strcspn(word, "|");
+        if (length == cli_size(text) && !strncasecmp(text.at, word, length)) return true;
+        word += length;
+    }
+    return false;
+}
+
+bool cli_matches(cli_text text, cli_pattern *pattern) {
+    if (!pattern->ready) pattern->ready = !regcomp(&pattern->compiled, pattern->expression, REG_EXTENDED | REG_NOSUB);
+    char start[256];
+    *(char *)mempcpy(start, text.at, MIN(cli_size(text), sizeof start - 1)) = '\0';
+    return pattern->ready && !regexec(&pattern->compiled, start, 0, NULL, 0);
+}
+
+const char *cli_excerpt(cli_text text, char zeroed[static 48]) {
+    size_t count = MIN(cli_size(text), 44);
+    if (count < cli_size(text)) {
+        while (count && (text.at[count] & 0xc0) == 0x80) count--; /* not inside a character */
+        memset(zeroed + count, '.', 3);
+    }
+    for (size_t i = 0; i < count; i++)
+        zeroed[i] = isspace((uint8_t)text.at[i]) ? ' ' : iscntrl((uint8_t)text.at[i]) ? '?' : text.at[i];
+    return zeroed;
+}
 
 /* The character at `at` as strtod spells it, or 0 if a decimal number cannot hold it. */
 static char respell(const char *at, const char *end, char mark) {
@@ -21,14 +57,15 @@ static bool lacks_fraction(const char *text) {
     return (*letter ? strtol(letter + 1, NULL, 10) : 0) >= end - point - (end > point);
 }
 
-const char *cli_scan_number(const char *at, const char *end, char mark, cli_number *number) {
+const char *cli_scan_number(cli_text written, char mark, cli_number *number) {
     char room[64], *stop;
     size_t length = 0;
     *number = (cli_number){0};
-    char *text = end - at < (long)sizeof room ? room : malloc((size_t)(end - at) + 1);
+    char *text = cli_size(written) < sizeof room ? room : malloc(cli_size(written) + 1);
     if (!text) return NULL;
     bool has_point_or_letter = false;
-    for (char c; at + length < end && (c = respell(at + length, end, mark)); text[length++] = c)
+    for (char c; length < cli_size(written) && (c = respell(written.at + length, written.end, mark));
+         text[length++] = c)
         has_point_or_letter |= c == '.' || c > '9';
     text[length] = '\0';
     errno = 0;
@@ -43,5 +80,5 @@ const char *cli_scan_number(const char *at, const char *end, char mark, cli_numb
         if (number->is_whole) number->whole = (int64_t)exact;
     }
     if (text != room) free(text);
-    return length ? at + length : NULL;
+    return length ? written.at + length : NULL;
 }
