@@ -5,29 +5,38 @@
 enum { LONGEST_NUMBER = 1536, MOST_QUOTED_NEWLINES = 16 };
 
 /* A spreadsheet's error value. In most languages it is '#' and capitals, with one of "/!?". */
-#define CAPITALS "[^a-z,;| \t]*"
-#define ERROR_VALUE "#(NV|[A-Z\x80-\xff]" CAPITALS "[/!?]" CAPITALS ")"
+#define CAPITAL "[^a-z,;| \t]"
+#define ERROR_VALUE "#(NV|[A-Z\x80-\xff]" CAPITAL "*[/!?]" CAPITAL "*)"
 
 /* "####" is a number that is too wide for its column. */
-static cli_pattern error_value = {.expression = "^(" ERROR_VALUE "|###+)([,;| \t]|$)"};
+CLI_REGEX(error_value, "^(" ERROR_VALUE "|###+)([,;| \t]|$)");
+CLI_REGEX(hash_word, "^#[#A-Z\x80-\xff]" CAPITAL "+$");
 
 /* A line that opens with '#' is a row if that is a column's name, or an error value that a number follows. Less certain
  * lines are comments, which doubts.c looks at again. */
-static cli_pattern row_with_hash = {.expression =
-                                        "^(#[,;]|###+[,;\t]|" ERROR_VALUE "[,;| \t][,;| \t\"]*[^A-Za-z,;| \t\"])"};
+CLI_REGEX(row_with_hash, "^(#[,;]|###+[,;\t]|" ERROR_VALUE "[,;| \t][,;| \t\"]*[^A-Za-z,;| \t\"])");
 
-static cli_pattern date = {.expression = "^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]"};
+/* Digits were meant as a number, unless they are in a date or a label. That has letters, a time or a range such as
+ * "10-19", or more foreign bytes than a currency sign and a fixed space have. */
+#define DATE "^[0-9]+[-/.][0-9]{1,2}[-/.][0-9]+"
+CLI_REGEX(date, DATE "$");
+CLI_REGEX(opens_with_date, DATE);
+CLI_REGEX(label, "^.*([A-Za-z]|[0-9][-/:][0-9]|([\x80-\xff].*){6})");
 
-/* Letters, a time or a range such as "10-19", or more foreign bytes than a currency sign and a fixed space have. */
-static cli_pattern label = {.expression = "^.*([A-Za-z]|[0-9][-/:][0-9]|([\x80-\xff].*){6})"};
+/* A digit before any letter, a fraction, dollars, a full-width digit, infinity's sign, or the imaginary unit. */
+CLI_REGEX(numeral, "^([^A-Za-z]*[0-9]|.*([0-9][.,][0-9]|\\$.*[0-9]|[0-9].*\\$)|\xef\xbc[\x90-\x99]|-?\xe2\x88\x9e|i$)");
 
-/* A digit before any letter, a fraction, dollars, a full-width digit, the imaginary unit, or signs alone. */
-static cli_pattern numeral = {.expression = "^([^A-Za-z]*[0-9]|.*([0-9][.,][0-9]|\\$.*[0-9]|[0-9].*\\$)|"
-                                            "\xef\xbc[\x90-\x99]|i$|([-+*]|\xe2\x88\x9e){2,}$|\xe2\x88\x9e$)"};
+/* Most comments are told by their second character, which is quicker. */
+static bool matches_hash(cli_text text, cli_pattern *pattern) {
+    if (cli_size(text) < 2 || *text.at != '#' || text.at[1] == ' ' || islower((uint8_t)text.at[1])) return false;
+    return cli_matches(text, pattern);
+}
+
+bool cli_is_hash_word(cli_text text) { return matches_hash(text, &hash_word); }
 
 static bool is_comment(cli_text rest) {
-    if (*rest.at != '#') return *rest.at == '%' || cli_opens_with(rest, "//") || cli_opens_with(rest, "```");
-    return cli_opens_with(rest, "# ") || !cli_matches(cli_first_line(rest), &row_with_hash);
+    if (*rest.at == '#') return !matches_hash(rest, &row_with_hash);
+    return *rest.at == '%' || cli_opens_with(rest, "//") || cli_opens_with(rest, "```");
 }
 
 static bool ends_line(const cli_cells *cells, const char *at) {
@@ -36,8 +45,7 @@ static bool ends_line(const cli_cells *cells, const char *at) {
 
 bool cli_next_row(cli_cells *cells) {
     for (; cli_size(cells->rest); cli_take_line(&cells->rest)) {
-        cli_text line = cells->rest;
-        while (cli_size(line) && cli_is_blank(*line.at)) line.at++;
+        const cli_text line = cli_skip_blanks(cells->rest);
         if (ends_line(cells, line.at)) continue;
         if (!is_comment(line)) return cells->in_row = true;
         cells->last_comment = line.at;
@@ -59,8 +67,7 @@ static bool ends_row(const cli_cells *cells, const char *at) {
     if (ends_line(cells, at)) return true;
     if (*at != '#' || !cli_is_blank(at[-1])) return false;
     const cli_text rest = {at, cells->rest.end};
-    return cells->delimiter != ' ' || cli_opens_with(rest, "# ") || cli_opens_with(rest, "##") ||
-           !cli_matches(cli_first_line(rest), &error_value);
+    return cells->delimiter != ' ' || cli_opens_with(rest, "##") || !matches_hash(rest, &error_value);
 }
 
 /* Takes a quoted cell and returns where it stops; NULL if the quotes do not enclose a whole cell. Only double quotes
@@ -102,7 +109,7 @@ bool cli_next_cell(cli_cells *cells, cli_cell *cell) {
     const char *start = skip_padding(cells, cells->rest.at), *stop = NULL;
     if (start < cells->rest.end && (*start == '"' || *start == '\'')) stop = take_quoted(cells, start, cell);
     if (!stop) stop = take_plain(cells, start, cell);
-    while (cli_size(cell->text) && cli_is_blank(*cell->text.at)) cell->text.at++;
+    cell->text = cli_skip_blanks(cell->text);
     while (cli_size(cell->text) && cli_is_blank(cell->text.end[-1])) cell->text.end--;
 
     if (cells->delimiter == ' ') stop = skip_padding(cells, stop);
@@ -120,8 +127,9 @@ static int normalise(cli_text cell, char *text) {
         {"\xe2\x80\x99", "'"}, {"\xe2\x80\x8b", ""},  {"\xef\xbb\xbf", ""}, /* apostrophe, zero widths */
     };
     enum { COUNT = sizeof plain / sizeof *plain };
+    if (cli_size(cell) >= LONGEST_NUMBER) return 0;
     int length = 0;
-    while (cli_size(cell) && cli_size(cell) < LONGEST_NUMBER) {
+    while (cli_size(cell)) {
         int i = *cell.at & 0x80 ? 0 : COUNT;
         while (i < COUNT && !cli_opens_with(cell, plain[i][0])) i++;
         const char c = *(i < COUNT ? plain[i][1] : cell.at);
@@ -177,9 +185,10 @@ static bool read_complex(char *text, const char *end, char mark, bool bracketed,
 
 bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number) {
     if (cli_scan_number(cell->text, mark, number) == cell->text.end) return true;
-    const bool truth = cli_is_word(cell->text, "true");
-    *number = (cli_number){.real = truth, .whole = truth, .is_whole = true};
-    if (truth || cli_is_word(cell->text, "false")) return true;
+    const int truth =
+        cli_size(cell->text) && isalpha((uint8_t)*cell->text.at) ? cli_is_word(cell->text, "false|true") : 0;
+    *number = (cli_number){.real = truth - 1, .whole = truth - 1, .is_whole = true};
+    if (truth) return true;
     char text[LONGEST_NUMBER];
     const int length = normalise(cell->text, text);
     const bool bracketed = length > 2 && text[0] == '(' && text[length - 1] == ')';
@@ -199,7 +208,8 @@ bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number) {
 bool cli_is_number(const cli_cell *cell) {
     if (!cli_size(cell->text)) return false;
     const uint8_t first = *cell->text.at;
-    if (isalpha(first) && (cli_size(cell->text) == 1 || !strchr("intf", tolower(first)))) return false;
+    if (first == '#' || (isalpha(first) && (cli_size(cell->text) == 1 || !strchr("intf", tolower(first)))))
+        return false;
     return cli_read_cell(cell, '.', &(cli_number){0}) || cli_read_cell(cell, ',', &(cli_number){0});
 }
 
@@ -207,15 +217,15 @@ cli_cell_kind cli_classify(const cli_cell *cell) {
     const cli_text text = cell->text;
     if (!cli_size(text)) return CLI_CELL_EMPTY;
     if (cli_is_number(cell)) return CLI_CELL_NUMBER;
-    if (cli_is_word(text, "na|n/a|<na>|null|none|-|--|?|.")) return CLI_CELL_MISSING;
-    if (*text.at == '#' && cli_size(text) > 2 && cli_matches(text, &error_value)) return CLI_CELL_MISSING;
+    if (cli_is_word(text, "na|n/a|<na>|null|none|-|--|?|.") || matches_hash(text, &error_value))
+        return CLI_CELL_MISSING;
     if (isalpha((uint8_t)*text.at) || !strpbrk(CLI_QUOTE(text), "0123456789")) return CLI_CELL_TEXT;
-    return (cli_size(text) >= 8 && cli_matches(text, &date)) || cli_matches(text, &label) ? CLI_CELL_TEXT
-                                                                                          : CLI_CELL_DAMAGED;
+    const bool is_date = cli_size(text) >= 8 && cli_matches(text, &date);
+    return is_date || cli_matches(text, &label) ? CLI_CELL_TEXT : CLI_CELL_DAMAGED;
 }
 
 bool cli_may_be_data(cli_text text, cli_text neighbour) {
-    if (cli_size(text) && cli_size(text) == cli_size(neighbour) && !memcmp(text.at, neighbour.at, cli_size(text)))
-        return true;
-    return !cli_matches(text, &date) && cli_matches(text, &numeral);
+    const bool repeats =
+        cli_size(text) && cli_size(text) == cli_size(neighbour) && !memcmp(text.at, neighbour.at, cli_size(text));
+    return !cli_matches(text, &opens_with_date) && (repeats || cli_matches(text, &numeral));
 }

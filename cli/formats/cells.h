@@ -35,6 +35,9 @@ typedef enum {
 cli_cell_kind cli_classify(const cli_cell *cell);
 bool cli_is_number(const cli_cell *cell);
 
+/* '#' and capitals, as some languages write an error value without the signs that would make it certain. */
+bool cli_is_hash_word(cli_text text);
+
 /* Reads a real or complex number with the decimal `mark`. */
 bool cli_read_cell(const cli_cell *cell, char mark, cli_number *number);
 

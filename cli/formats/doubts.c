@@ -29,45 +29,38 @@ static progression follow(const cli_matrix *matrix, int64_t start, int64_t strid
     return found;
 }
 
-/* Two rows count by chance too often, unless a header or fractions beside them set the column apart. Dates that are
- * saved as numbers are large, and rise. */
+static bool names_an_index(cli_text name) {
+    return cli_is_word(name, "id|index|row|no|no.|date|year|Unnamed: 0") ||
+           (cli_size(name) > 3 && cli_is_word((cli_text){name.end - 3, name.end}, "_id| id"));
+}
+
+/* Two rows count by chance too often, unless a header or fractions beside them set the column apart. Less will do in
+ * the first column: that the header leaves it out, or that it rises for long, or from high up as dates do. */
 static bool is_index(const cli_table *table, long long col) {
     const cli_matrix *matrix = table->matrix;
     const progression column = follow(matrix, col, matrix->cols, matrix->rows);
-    const bool named = table->names.in_row,
-               telling = matrix->rows > 2 || (!col && (named || matrix->type != TILEMM_I64));
+    const bool named = table->names.in_row, left_out = named && table->lacks_a_name && !table->labels;
+    const bool telling = matrix->rows > 2 || (!col && (named || matrix->type != TILEMM_I64));
     if (column.counts && telling && (named || column.first <= 1 || column.years)) return true;
-    if (!col && named && table->lacks_a_name && !table->labels && column.first == trunc(column.first)) return true;
-    return !col && column.rises && (matrix->rows >= 8 || (named && column.first >= 1900));
+    const bool rises = column.rises && (matrix->rows >= 8 || (named && column.first >= 1900));
+    return !col && (rises || (left_out && column.first == trunc(column.first)));
 }
 
 static void review_columns(const cli_table *table) {
+    const long long cols = table->matrix->cols;
     cli_cells names = table->names;
-    for (long long col = 0; col < (table->names.in_row ? table->matrix->cols : 1); col++) {
-        cli_cell name = {0};
-        const bool named = cli_next_cell(&names, &name) && cli_size(name.text);
-        const bool says_so =
-            named &&
-            (cli_is_word(name.text, "id|index|row|no|no.|date|year|Unnamed: 0") ||
-             (cli_size(name.text) > 3 && cli_is_word((cli_text){name.text.end - 3, name.text.end}, "_id| id")));
-        if (!says_so && (table->matrix->cols == 1 || !is_index(table, col))) continue;
+    for (long long col = 0; col < (table->names.in_row ? cols : 1); col++) {
+        cli_cell name;
+        if (!(cli_next_cell(&names, &name) && names_an_index(name.text)) && !(cols > 1 && is_index(table, col)))
+            continue;
         warn(table, "column %lld looks like an index, and is read as numbers; %s, or give --no-row-labels to keep it",
              table->labels + col + 1, table->labels + col ? "delete it" : "give --row-labels to skip it");
         return;
     }
 }
 
-/* How many numbers of the next row are written with a decimal mark. */
-static long long count_marks(const cli_table *table, cli_cells *cells) {
-    long long marks = 0, col = 0;
-    cli_next_row(cells);
-    for (cli_cell cell; cli_next_cell(cells, &cell); col++)
-        marks += cli_holds_numbers(table, col) && cli_holds(cell.text, table->mark);
-    return marks;
-}
-
-/* A program that writes two as "2.0" in the second row would have done so in the first. One cell says little, unless it
- * is the 0 with which pandas heads a column. */
+/* A program that writes two as "2.0" in the second row would have done so in the first. But names differ, and one
+ * cell says little, unless it is the 0 with which pandas heads a column. */
 static bool looks_like_header(const cli_table *table) {
     const cli_matrix *matrix = table->matrix;
     const progression row = follow(matrix, 0, 1, matrix->cols);
@@ -75,41 +68,35 @@ static bool looks_like_header(const cli_table *table) {
     if (table->labels ? row.counts || row.years || (row.sorted && matrix->cols > 2)
                       : (row.counts && (row.first == 0 || from_one)) || (row.years && row.rises))
         return true;
-    cli_cells cells = table->body;
-    return table->mark && !count_marks(table, &cells) &&
-           (matrix->cols > 1 ? count_marks(table, &cells) == matrix->cols : row.first == 0);
+    const double second = cli_load(matrix->data, matrix->type, 1);
+    return table->fractions_follow && (matrix->cols > 1 ? fabs(second) != row.first : row.first == 0);
 }
 
-/* Whether each of the first rows is digits, a comma and digits, and either one such as "1,05" is odd as two numbers, or
- * there is one name above them. */
+/* Whether each of the first rows is a number with a decimal comma, and something is odd about two columns: a row
+ * such as "1,05", or a single name above them. */
 static bool look_like_fractions(const cli_table *table) {
     bool odd = table->lacks_a_name;
     cli_cells rows = table->body;
     for (int seen = 0; seen < 64 && cli_next_row(&rows); seen++) {
         const cli_text line = cli_take_line(&rows.rest);
         const char *comma = strchr(CLI_QUOTE(line), ',');
-        if (!comma || cli_scan_number(line, ',', &(cli_number){0}) != line.end) return false;
+        cli_number number;
+        if (!comma || !cli_read_cell(&(cli_cell){.text = line}, ',', &number) || number.is_complex) return false;
         odd |= (comma[1] == '0' && cli_is_digit(comma[2])) || cli_opens_with(line, "-0,");
     }
     return odd;
-}
-
-/* '#' and capitals, as some languages write an error value without the signs that would make it certain. */
-static bool may_be_error_value(cli_text text) {
-    static cli_pattern capitals = {.expression = "^#[#A-Z\x80-\xff][^a-z,;| \t]*$"};
-    return cli_size(text) > 1 && *text.at == '#' && text.at[1] != ' ' && cli_matches(text, &capitals);
 }
 
 /* Whether a comment is cut like the rows: as many cells, and past the first, no text where they have numbers. */
 static bool is_like_a_row(const cli_table *table, cli_cells cells, cli_cell *first) {
     long long width = cli_next_cell(&cells, first), col = 1;
     for (cli_cell cell; cli_next_cell(&cells, &cell); col++) {
-        if (cli_holds_numbers(table, col) && cli_classify(&cell) == CLI_CELL_TEXT && !may_be_error_value(cell.text))
+        if (cli_holds_numbers(table, col) && cli_classify(&cell) == CLI_CELL_TEXT && !cli_is_hash_word(cell.text))
             return false;
         if (cli_size(cell.text) || (width > 1 && col < table->width)) width = col + 1;
     }
     if (width != table->width) return false;
-    return width == 1 ? may_be_error_value(first->text) : cells.delimiter != ' ' || cli_size(first->text) > 1;
+    return width == 1 ? cli_is_hash_word(first->text) : cells.delimiter != ' ' || cli_size(first->text) > 1;
 }
 
 static int review_comments(const cli_table *table) {
@@ -122,7 +109,7 @@ static int review_comments(const cli_table *table) {
         const bool like_row = is_like_a_row(table, line, &first), inside = line.rest.at > table->body.rest.at;
         const bool is_error = cli_classify(&first) == CLI_CELL_MISSING && first.text.end[-1] != '#';
         if (like_row && !table->labels &&
-            (is_error || (inside && table->width > 1 && line.delimiter != ' ' && may_be_error_value(first.text))))
+            (is_error || (inside && table->width > 1 && line.delimiter != ' ' && cli_is_hash_word(first.text))))
             return cli_fail_at(table->source, line.rest.at, "column 1 is '%s', a missing value", CLI_QUOTE(first.text));
         if ((is_error || (like_row && (inside || first.text.end[-1] != '#'))) && cli_first_time(&warned))
             cli_note_at(table->source, line.rest.at,
@@ -136,8 +123,7 @@ int cli_review_table(const cli_table *table) {
     CLI_TRY(review_comments(table));
     if (!table->matrix->rows) return CLI_DONE;
     if (table->labels && cli_is_word(table->above[0], "total|totals|sum|grand total|all"))
-        cli_note_at(table->source, NULL, "warning: the last row, '%s', is read as part of the matrix",
-                    CLI_QUOTE(table->above[0]));
+        cli_note_at(table->source, NULL, "warning: the last row, '%s', is read as data", CLI_QUOTE(table->above[0]));
     if (table->may_lack_header && table->matrix->rows > 1 && looks_like_header(table))
         warn(table, "the first row looks like a header, and is read as numbers; give --header to skip it, or "
                     "--no-header to keep it");

@@ -10,7 +10,7 @@ static bool ends_in(const char *path, const char *extension) {
 }
 
 int cli_read_matrix(const char *path, const cli_read_options *options, cli_matrix *matrix) {
-    *matrix = (cli_matrix){0};
+    *matrix = CLI_NO_ROWS;
     cli_source *source = &matrix->source;
     CLI_TRY(cli_source_open(source, path));
     if (!cli_size(source->text)) return cli_fail("%s is empty", source->name);
@@ -38,13 +38,4 @@ int cli_choose_format(const char *name, const char *path, cli_format *format) {
             return cli_usage_error("cannot write .%s files; name the output .npy, .csv, .tsv or .mtx", foreign[i]);
     *format = CLI_FORMAT_CSV;
     return CLI_DONE;
-}
-
-void cli_write_matrix(FILE *to, const cli_matrix *matrix, cli_format format) {
-    switch (format) {
-    case CLI_FORMAT_CSV: cli_write_table(to, matrix, ','); break;
-    case CLI_FORMAT_TSV: cli_write_table(to, matrix, '\t'); break;
-    case CLI_FORMAT_NPY: cli_write_npy(to, matrix); break;
-    case CLI_FORMAT_MTX: cli_write_matrix_market(to, matrix); break;
-    }
 }

@@ -19,7 +19,8 @@ typedef struct {
 /* Tells the format from the contents. Free the matrix whatever the status. */
 int cli_read_matrix(const char *path, const cli_read_options *options, cli_matrix *matrix);
 
-/* Each fills a matrix of which only `name` and `source` are set. */
+/* Each fills a matrix that has a source, and is otherwise CLI_NO_ROWS. */
+#define CLI_NO_ROWS ((cli_matrix){.dimensions = 2, .batch = 1, .cols = 1})
 int cli_read_npy(cli_matrix *matrix, const cli_read_options *options);
 int cli_read_matrix_market(cli_matrix *matrix, const cli_read_options *options);
 int cli_read_octave(cli_matrix *matrix, const cli_read_options *options);
@@ -35,9 +36,7 @@ typedef enum { CLI_FORMAT_CSV, CLI_FORMAT_TSV, CLI_FORMAT_NPY, CLI_FORMAT_MTX } 
 int cli_choose_format(const char *name, const char *path, cli_format *format);
 
 /* The matrix is in C order. Errors are left in the stream. */
-void cli_write_matrix(FILE *to, const cli_matrix *matrix, cli_format format);
 void cli_write_npy(FILE *to, const cli_matrix *matrix);
-void cli_write_matrix_market(FILE *to, const cli_matrix *matrix);
-void cli_write_table(FILE *to, const cli_matrix *matrix, char delimiter);
+void cli_write_text(FILE *to, const cli_matrix *matrix, cli_format format);
 
 #endif

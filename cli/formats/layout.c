@@ -18,6 +18,7 @@ typedef struct {
     long long tail;         /* text cells at the end */
     long long data;         /* cells that are, or may be, data */
     long long digits;       /* characters in its numbers, without commas and spaces */
+    long long fractions;    /* numbers with a decimal mark or an exponent */
     long long others;       /* cells that are not numbers */
     bool has_figure, text_follows_figure, all_quoted, last_quoted;
     bool quoted_name;      /* R quotes its row names, even where they are numbers */
@@ -42,7 +43,12 @@ static row_shape measure_row(cli_cells *cells) {
         const cli_cell_kind kind = settled ? CLI_CELL_DAMAGED : cli_classify(&cell);
         const bool text = kind == CLI_CELL_TEXT, other = text || kind == CLI_CELL_DAMAGED;
         row.others += other + (text && !cell.quoted && *cell.text.at == '"'); /* cut so, its quotes make no sense */
-        for (const char *at = cell.text.at; !other && at < cell.text.end; at++) row.digits += *at != ',' && *at != ' ';
+        bool fraction = false;
+        for (const char *at = cell.text.at; !other && at < cell.text.end; at++) {
+            row.digits += *at != ',' && *at != ' ';
+            fraction |= *at == '.' || *at == ',' || *at == 'e';
+        }
+        row.fractions += fraction;
         row.data += !text || cli_may_be_data(cell.text, last.text);
         row.text_follows_figure |= text && row.has_figure;
         row.has_figure |= !text;
@@ -159,7 +165,7 @@ static bool is_numeric_header(const row_shape *row, const row_shape *end) {
            !cli_holds(row->first.text, ',');
 }
 
-/* Sets the columns that a header shows to be labels, and returns through `table` where its names start. */
+/* Sets the columns that a header shows to be labels, and where the names of the others start. */
 static int apply_header(cli_table *table, const row_shape *header, const row_shape *body, const row_shape *shared) {
     const bool full = header->width == body->width, lacks_corner = header->width + 1 == body->width;
     /* A column that has a name and no values is missing data, not a margin. */
@@ -190,16 +196,21 @@ static int apply_header(cli_table *table, const row_shape *header, const row_sha
     return CLI_DONE;
 }
 
-static void note_columns(const cli_table *table, const row_shape *body, long long remarks) {
+static void note_skipped(const cli_table *table, const row_shape *row, const row_shape *header, const row_shape *body) {
+    const cli_source *source = table->source;
+    for (; row < body; row++)
+        cli_note_at(source, row->start.rest.at, "%sskipped the %s '%s'",
+                    2 * row->data > row->width && !(row == header && row->has_figure) ? "warning: " : "",
+                    row == header ? "header" : "title", CLI_QUOTE(cli_first_line(row->start.rest)));
     const char *at = body->start.rest.at;
-    if (table->labels > body->margin)
-        cli_note_at(table->source, at, "skipped %lld column%s of row labels, from '%s' on", table->labels,
-                    table->labels > 1 ? "s" : "", CLI_QUOTE(body->first.text));
-    else if (table->labels)
-        cli_note_at(table->source, at, "skipped the empty cells that start each row");
+    const long long labels = table->labels, remarks = table->width - labels - table->matrix->cols;
+    if (labels > body->margin)
+        cli_note_at(source, at, "skipped %lld column%s of row labels, from '%s' on", labels, labels > 1 ? "s" : "",
+                    CLI_QUOTE(body->first.text));
+    if (labels && labels <= body->margin) cli_note_at(source, at, "skipped the empty cells that start each row");
     if (remarks)
-        cli_note_at(table->source, at, "skipped %lld column%s of text after the numbers", remarks,
-                    remarks > 1 ? "s" : "");
+        cli_note_at(source, at, "skipped %lld column%s of text after the numbers", remarks, remarks > 1 ? "s" : "");
+    if (!header && body->cells > table->width) cli_note_at(source, at, "skipped the empty cells that end the rows");
 }
 
 int cli_find_layout(cli_table *table) {
@@ -235,12 +246,8 @@ int cli_find_layout(cli_table *table) {
     const long long remarks = named && table->labels + shared.tail < table->width ? shared.tail : 0;
     table->matrix->cols = table->width - table->labels - remarks;
 
-    for (const row_shape *row = rows; row < body; row++)
-        cli_note_at(source, row->start.rest.at, "%sskipped the %s '%s'",
-                    2 * row->data > row->width && !(row == header && row->has_figure) ? "warning: " : "",
-                    row == header ? "header" : "title", CLI_QUOTE(cli_first_line(row->start.rest)));
-    note_columns(table, body, remarks);
-    if (!header && body->cells > table->width)
-        cli_note_at(source, body->start.rest.at, "skipped the empty cells that end the rows");
+    const long long compared = MIN(table->matrix->cols, VOTING_BYTES / 2);
+    table->fractions_follow = body + 1 < end && !body->fractions && body[1].fractions >= compared;
+    note_skipped(table, rows, header, body);
     return CLI_DONE;
 }

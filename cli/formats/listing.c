@@ -5,17 +5,24 @@
 #include "common/element.h"
 #include "formats/cells.h"
 
+static bool at_word(cli_text rest) {
+    return cli_size(rest) && (*rest.at > '%' || !cli_is_one_of(*rest.at, " \t\r\n%\x1a"));
+}
+
 cli_text cli_take_word(cli_text *rest) {
-    while (cli_size(*rest) && cli_is_blank(*rest->at)) rest->at++;
-    const char *start = rest->at;
-    while (cli_size(*rest) && (*rest->at > '%' || !cli_is_one_of(*rest->at, " \t\r\n%\x1a"))) rest->at++;
+    const char *start = (*rest = cli_skip_blanks(*rest)).at;
+    while (at_word(*rest)) rest->at++;
     return (cli_text){start, rest->at};
 }
 
 bool cli_find_word(cli_text *rest) {
-    for (cli_text probe = *rest; cli_size(*rest) && !cli_size(cli_take_word(&probe)); probe = *rest)
-        cli_take_line(rest);
+    while (cli_size(*rest) && !at_word(*rest = cli_skip_blanks(*rest))) cli_take_line(rest);
     return cli_size(*rest);
+}
+
+static int end_line(cli_listing *listing, const char *what) {
+    const cli_text more = cli_take_word(&listing->rest);
+    return cli_size(more) ? cli_fail_here(listing, "'%s' follows %s", CLI_QUOTE(more), what) : CLI_DONE;
 }
 
 static int take_count(cli_listing *listing, const char *what, long long least, long long most, long long *count) {
@@ -29,14 +36,6 @@ static int take_count(cli_listing *listing, const char *what, long long least, l
                          least, most);
 }
 
-int cli_take_sizes(cli_listing *listing) {
-    listing->matrix->cols = 1;
-    CLI_TRY(take_count(listing, "number of rows", 0, INT64_MAX, &listing->matrix->rows));
-    if (!listing->is_vector) CLI_TRY(take_count(listing, "number of columns", 0, INT64_MAX, &listing->matrix->cols));
-    if (listing->storage != CLI_COORDINATE) return CLI_DONE;
-    return take_count(listing, "number of entries", 0, INT64_MAX, &listing->entries);
-}
-
 /* Fortran drops the letter of a three-digit exponent ("1.5-100"), and may leave a blank for its sign ("1.5E 01"). */
 static bool read_fortran_exponent(cli_text *rest, cli_text mantissa, cli_number *number) {
     cli_text exponent = {mantissa.end, rest->at};
@@ -46,8 +45,7 @@ static bool read_fortran_exponent(cli_text *rest, cli_text mantissa, cli_number 
         return false;
     char text[128];
     if (exponent.end - mantissa.at > 100 || !cli_holds(mantissa, '.')) return false;
-    const char *end =
-        text + sprintf(text, "%.*se%.*s", (int)cli_size(mantissa), mantissa.at, (int)cli_size(exponent), exponent.at);
+    char *end = mempcpy(stpcpy(mempcpy(text, mantissa.at, cli_size(mantissa)), "e"), exponent.at, cli_size(exponent));
     return cli_scan_number((cli_text){text, end}, '.', number) == end;
 }
 
@@ -64,7 +62,7 @@ static int take_number(cli_listing *listing, const char *what, cli_number *numbe
 static int take_value(cli_listing *listing, cli_number *value) {
     *value = (cli_number){.real = 1, .whole = 1, .is_whole = true};
     if (listing->field == CLI_PATTERN) return CLI_DONE;
-    cli_text text = listing->rest;
+    cli_text text = cli_skip_blanks(listing->rest);
     CLI_TRY(take_number(listing, "value", value));
     if (listing->field == CLI_COMPLEX && !value->is_complex) {
         cli_number imag;
@@ -72,100 +70,92 @@ static int take_value(cli_listing *listing, cli_number *value) {
         value->imag = imag.real;
         value->overflowed |= imag.overflowed;
     }
-    for (text.end = listing->rest.at; cli_is_blank(*text.at);) text.at++;
+    text.end = listing->rest.at;
     CLI_TRY(cli_check_fit(listing->matrix, text, value, listing->matrix->type));
     return listing->wanted ? cli_check_fit(listing->matrix, text, value, listing->wanted) : CLI_DONE;
 }
 
+static int64_t index_of(const cli_matrix *matrix, long long row, long long col) {
+    return matrix->fortran_order ? (col - 1) * matrix->rows + row - 1 : (row - 1) * matrix->cols + col - 1;
+}
+
 /* Adds the value with the given signs to an element. False if an integer overflows. */
-static bool add(cli_matrix *matrix, int64_t row, int64_t col, const cli_number *value, int real_sign, int imag_sign) {
-    const int64_t index = matrix->fortran_order ? col * matrix->rows + row : row * matrix->cols + col;
-    if (matrix->type == TILEMM_I64) {
-        int64_t *sum = (int64_t *)matrix->data + index, term;
+static bool add(cli_matrix *matrix, int64_t index, const cli_number *value, int real_sign, int imag_sign) {
+    int64_t *sum = (int64_t *)matrix->data + index, term;
+    if (matrix->type == TILEMM_I64)
         return !__builtin_mul_overflow(value->whole, real_sign, &term) && !__builtin_add_overflow(*sum, term, sum);
-    }
     cli_store(matrix->data, matrix->type, index, cli_load(matrix->data, matrix->type, index) + real_sign * value->real,
               cli_load_imag(matrix->data, matrix->type, index) + imag_sign * value->imag);
     return true;
 }
 
-static int place(cli_listing *listing, int64_t row, int64_t col, const cli_number *value) {
-    const int symmetry = listing->symmetry;
-    if (row == col && symmetry == CLI_SKEW && (value->real != 0 || value->imag != 0))
-        return cli_fail_here(listing, "the diagonal of a skew-symmetric matrix must be zero");
-    if (row == col && symmetry == CLI_HERMITIAN && value->imag != 0)
-        return cli_fail_here(listing, "the diagonal of a hermitian matrix must be real");
-    bool fits = add(listing->matrix, row, col, value, 1, 1);
-    if (row != col && symmetry != CLI_GENERAL)
-        fits &=
-            add(listing->matrix, col, row, value, symmetry == CLI_SKEW ? -1 : 1, symmetry == CLI_SYMMETRIC ? 1 : -1);
-    return fits ? CLI_DONE : cli_fail_here(listing, "this entry makes an element out of range for i64");
-}
-
 /* Repeated entries are summed, as other readers do; but a symmetric file that lists both halves would be doubled.
- * `given` has a bit for each element. */
-static int check_repeat(const cli_listing *listing, long long row, long long col, uint8_t *given, bool *noted) {
-    const int64_t cols = listing->matrix->cols, own = (row - 1) * cols + col - 1, mirror = (col - 1) * cols + row - 1;
-    if (listing->symmetry != CLI_GENERAL && own != mirror && isset(given, mirror))
-        return cli_fail_here(
-            listing, "element (%lld, %lld) is given twice, as is its mirror image; list only one of them", row, col);
-    if (isset(given, own) && cli_first_time(noted))
-        cli_note_at(&listing->matrix->source, listing->rest.at,
-                    "an element is given again; repeated entries are summed");
-    setbit(given, own);
-    return CLI_DONE;
+ * `given` has a bit for each element, if entries can repeat. */
+static int place(cli_listing *listing, long long row, long long col, const cli_number *value, uint8_t *given) {
+    cli_matrix *matrix = listing->matrix;
+    const bool mirrored = listing->symmetry != CLI_GENERAL && row != col;
+    const int64_t own = index_of(matrix, row, col), mirror = mirrored ? index_of(matrix, col, row) : own;
+    const int real_sign = listing->symmetry == CLI_SKEW ? -1 : 1, imag_sign = listing->symmetry >= CLI_SKEW ? -1 : 1;
+    if (row == col && ((real_sign < 0 && value->real != 0) || (imag_sign < 0 && value->imag != 0)))
+        return cli_fail_here(listing, "the diagonal of a %s",
+                             real_sign < 0 ? "skew-symmetric matrix must be zero" : "hermitian matrix must be real");
+    if (given && (value->real != 0 || value->imag != 0)) {
+        if (mirrored && isset(given, mirror))
+            return cli_fail_here(listing, "element (%lld, %lld) is given twice, as is its mirror image; list only one",
+                                 row, col);
+        if (isset(given, own) && cli_first_time(&listing->noted_repeat))
+            cli_note_at(&matrix->source, listing->rest.at, "an element is given again; repeated entries are summed");
+        setbit(given, own);
+    }
+    if (add(matrix, own, value, 1, 1) && (!mirrored || add(matrix, mirror, value, real_sign, imag_sign)))
+        return CLI_DONE;
+    return cli_fail_here(listing, "this entry makes an element out of range for i64");
 }
 
-static int read_entries(cli_listing *listing, uint8_t *given) {
+static int take_entries(cli_listing *listing, long long count, uint8_t *given) {
     cli_matrix *matrix = listing->matrix;
-    const int storage = listing->storage, skew = listing->symmetry == CLI_SKEW;
-    long long row = skew, col = 1;
-    bool noted = false;
-    for (long long done = 0; done < listing->entries; done++) {
+    const int skew = listing->symmetry == CLI_SKEW;
+    for (long long done = 0, row = skew, col = 1; done < count; done++) {
         const char *last = listing->rest.at;
         if (!cli_find_word(&listing->rest))
-            return cli_fail_at(&matrix->source, last, "the file ends after %lld of its %lld entries", done,
-                               listing->entries);
-        if (storage == CLI_ARRAY && ++row > matrix->rows)
-            row = listing->symmetry == CLI_GENERAL ? 1 : col + 1 + skew, col++;
-        if (storage == CLI_DIAGONAL || storage == CLI_PERMUTATION) row = col = done + 1;
-        if (storage == CLI_COORDINATE || storage == CLI_PERMUTATION)
-            CLI_TRY(take_count(listing, "row", 1, matrix->rows, &row));
-        if (storage == CLI_COORDINATE && !listing->is_vector)
-            CLI_TRY(take_count(listing, "column", 1, matrix->cols, &col));
+            return cli_fail_at(&matrix->source, last, "the file ends after %lld of its %lld entries", done, count);
+        if (listing->diagonal) row = col = done + 1;
+        if (matrix->fortran_order && ++row > matrix->rows) row = listing->symmetry ? col + 1 + skew : 1, col++;
+        if (listing->coordinates > 0) CLI_TRY(take_count(listing, "row", 1, matrix->rows, &row));
+        if (listing->coordinates > 1) CLI_TRY(take_count(listing, "column", 1, matrix->cols, &col));
         cli_number value;
         CLI_TRY(take_value(listing, &value));
-        if (storage == CLI_COORDINATE) {
-            const cli_text more = cli_take_word(&listing->rest);
-            if (cli_size(more))
-                return cli_fail_here(listing, "'%s' follows a complete %s entry", CLI_QUOTE(more),
-                                     (const char *[]){"real", "integer", "complex", "pattern"}[listing->field]);
-            if (value.real != 0 || value.imag != 0) CLI_TRY(check_repeat(listing, row, col, given, &noted));
-        }
-        CLI_TRY(place(listing, row - 1, col - 1, &value));
+        if (given)
+            CLI_TRY(end_line(listing, listing->field == CLI_REAL ? "a complete real entry" : "a complete entry"));
+        CLI_TRY(place(listing, row, col, &value, given));
         cli_source_pass(&matrix->source, listing->rest.at);
     }
     if (!cli_find_word(&listing->rest)) return CLI_DONE;
-    return cli_fail_here(listing, "there are more than the %lld entries that the sizes call for", listing->entries);
+    return cli_fail_here(listing, "there are more than the %lld entries that the sizes call for", count);
 }
 
-int cli_read_listing(cli_listing *listing) {
+int cli_read_entries(cli_listing *listing) {
     cli_matrix *matrix = listing->matrix;
     matrix->type = listing->field == CLI_REAL ? TILEMM_F64 : listing->field == CLI_COMPLEX ? TILEMM_C128 : TILEMM_I64;
     matrix->typed = matrix->type != TILEMM_I64; /* "integer" gives no width */
-    matrix->dimensions = listing->is_vector ? 1 : 2;
-    matrix->fortran_order = listing->storage == CLI_ARRAY;
-    matrix->batch = 1;
+    matrix->fortran_order = !listing->coordinates && !listing->diagonal;
     CLI_TRY(cli_matrix_allocate(matrix, listing->rest.at));
     const int64_t count = cli_matrix_count(matrix), diagonal = MIN(matrix->rows, matrix->cols);
     const int64_t triangle = (count + (listing->symmetry == CLI_SKEW ? -diagonal : diagonal)) / 2;
-    if (listing->storage != CLI_COORDINATE)
-        listing->entries = listing->storage != CLI_ARRAY      ? diagonal
-                           : listing->symmetry == CLI_GENERAL ? count
-                                                              : triangle;
-    uint8_t *given = calloc(listing->storage == CLI_COORDINATE ? (size_t)count / 8 + 1 : 1, 1);
-    const int status =
-        given ? read_entries(listing, given) : cli_fail("%s does not fit in memory", matrix->source.name);
+    if (listing->diagonal) return take_entries(listing, diagonal, NULL);
+    if (!listing->coordinates) return take_entries(listing, listing->symmetry ? triangle : count, NULL);
+    uint8_t *given = calloc((size_t)count / 8 + 1, 1);
+    const int status = given ? take_entries(listing, listing->entries, given) : cli_no_memory(&matrix->source);
     free(given);
     return status;
+}
+
+int cli_read_sizes_and_entries(cli_listing *listing) {
+    cli_matrix *matrix = listing->matrix;
+    CLI_TRY(take_count(listing, "number of rows", 0, INT64_MAX, &matrix->rows));
+    if (matrix->dimensions > 1) CLI_TRY(take_count(listing, "number of columns", 0, INT64_MAX, &matrix->cols));
+    if (listing->coordinates) CLI_TRY(take_count(listing, "number of entries", 0, INT64_MAX, &listing->entries));
+    CLI_TRY(end_line(listing, "the sizes that this format has"));
+    if (listing->symmetry == CLI_GENERAL || matrix->rows == matrix->cols) return cli_read_entries(listing);
+    return cli_fail_here(listing, "a symmetric matrix must be square, not %lld x %lld", matrix->rows, matrix->cols);
 }

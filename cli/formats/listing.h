@@ -4,7 +4,6 @@
 
 #include "formats/formats.h"
 
-typedef enum { CLI_ARRAY, CLI_COORDINATE, CLI_DIAGONAL, CLI_PERMUTATION } cli_storage; /* an array goes by columns */
 typedef enum { CLI_REAL, CLI_INTEGER, CLI_COMPLEX, CLI_PATTERN } cli_field;
 typedef enum { CLI_GENERAL, CLI_SYMMETRIC, CLI_SKEW, CLI_HERMITIAN } cli_symmetry;
 
@@ -12,8 +11,11 @@ typedef struct {
     cli_matrix *matrix;
     cli_text rest;
     tilemm_type wanted;
-    int is_vector, storage, field, symmetry;
-    long long entries;
+    int field, symmetry;
+    int coordinates;   /* before each value: none, the row, or the row and the column */
+    bool diagonal;     /* entry n is in column n, and without a coordinate, in row n. Else values go down the columns */
+    long long entries; /* as stated, if they have coordinates */
+    bool noted_repeat;
 } cli_listing;
 
 #define cli_fail_here(listing, ...) cli_fail_at(&(listing)->matrix->source, (listing)->rest.at, __VA_ARGS__)
@@ -24,10 +26,8 @@ cli_text cli_take_word(cli_text *rest);
 /* Moves to the next word, past blank lines and comments. False at the end of the text. */
 bool cli_find_word(cli_text *rest);
 
-/* Reads the rows, the columns unless it is a vector, and the number of entries if they have coordinates. */
-int cli_take_sizes(cli_listing *listing);
-
-/* Allocates the matrix, whose sizes are set, and reads the rest of the file into it. */
-int cli_read_listing(cli_listing *listing);
+/* Each reads the rest of the file into the matrix: from a line of sizes on, or with the sizes already set. */
+int cli_read_sizes_and_entries(cli_listing *listing);
+int cli_read_entries(cli_listing *listing);
 
 #endif

@@ -30,17 +30,11 @@ int cli_matrix_allocate(cli_matrix *matrix, const char *at) {
 
 int cli_matrix_reserve(cli_matrix *matrix, size_t bytes) {
     void *data = bytes <= cli_memory_left() + matrix->allocated_bytes ? realloc(matrix->data, bytes) : NULL;
-    if (!data) return cli_fail("%s does not fit in memory", matrix->source.name);
+    if (!data) return cli_no_memory(&matrix->source);
     taken_bytes += bytes - matrix->allocated_bytes;
     matrix->data = data;
     matrix->allocated_bytes = bytes;
     return CLI_DONE;
-}
-
-void cli_matrix_widen(cli_matrix *matrix, int64_t count, tilemm_type type) {
-    for (int64_t index = count; index-- > 0;) /* from the back, since the new elements may be the larger */
-        cli_store(matrix->data, type, index, cli_load(matrix->data, matrix->type, index), 0);
-    matrix->type = type;
 }
 
 int cli_matrix_free(cli_matrix *matrix) {
@@ -63,17 +57,18 @@ tilemm_matrix cli_matrix_view(const cli_matrix *matrix) {
 }
 
 /* Stores a number, and says why it does not read back as it was, if so. Floating types may round it. */
-static const char *store_number(void *data, tilemm_type type, int64_t index, const cli_number *number) {
+static inline const char *store_number(void *data, tilemm_type type, int64_t index, const cli_number *number) {
     if (number->imag != 0 && !cli_is_complex(type)) return "is complex, so it cannot be";
     if (cli_is_integer(type)) {
         cli_store_integer(data, type, index, number->whole);
         if (number->is_whole && cli_load_integer(data, type, index) == number->whole) return NULL;
-        return number->is_whole || fabs(number->real) >= 0x1p63 ? "is out of range for"
-                                                                : "is not a whole number, so it cannot be";
+        const bool has_fraction = !number->is_whole && !(fabs(number->real) >= 0x1p63);
+        return has_fraction ? "is not a whole number, so it cannot be" : "is out of range for";
     }
     cli_store(data, type, index, number->real, number->imag);
+    if (fabs(number->real) + fabs(number->imag) < 0x1p15) return NULL; /* within the range of every floating type */
     const bool overflows = (isfinite(number->real) && !isfinite(cli_load(data, type, index))) ||
-                           (number->imag != 0 && isfinite(number->imag) && !isfinite(cli_load_imag(data, type, index)));
+                           (isfinite(number->imag) && !isfinite(cli_load_imag(data, type, index)));
     return overflows || number->overflowed ? "is too large for" : NULL;
 }
 
@@ -122,7 +117,9 @@ static int convert_elements(cli_matrix *from, cli_matrix *to) {
 int cli_matrix_convert(cli_matrix *matrix, tilemm_type type) {
     if (matrix->type == type) return CLI_DONE;
     if (matrix->type == TILEMM_I64 && type == TILEMM_F64 && matrix->allocated_bytes) { /* common, and done in place */
-        cli_matrix_widen(matrix, cli_matrix_count(matrix), type);
+        for (int64_t index = cli_matrix_count(matrix); index-- > 0;)
+            ((double *)matrix->data)[index] = (double)((int64_t *)matrix->data)[index];
+        matrix->type = type;
         return CLI_DONE;
     }
     cli_matrix converted = *matrix;

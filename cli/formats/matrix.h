@@ -29,9 +29,6 @@ int cli_matrix_allocate(cli_matrix *matrix, const char *at);
 /* Changes the room in allocated `data`, keeping what it holds. */
 int cli_matrix_reserve(cli_matrix *matrix, size_t bytes);
 
-/* Makes the first `count` elements F64 or C128 in place. There must be room. */
-void cli_matrix_widen(cli_matrix *matrix, int64_t count, tilemm_type type);
-
 /* Fails as cli_source_close does. */
 int cli_matrix_free(cli_matrix *matrix);
 

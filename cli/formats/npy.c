@@ -43,8 +43,8 @@ static const char *value_of(const char *dictionary, const char *key) {
 }
 
 static int parse_shape(cli_matrix *matrix, const char *dictionary) {
-    const char *name = matrix->source.name, *order = value_of(dictionary, "fortran_order"),
-               *at = value_of(dictionary, "shape");
+    const char *name = matrix->source.name;
+    const char *order = value_of(dictionary, "fortran_order"), *at = value_of(dictionary, "shape");
     long long sizes[4] = {1, 1, 1, 1}, span = 16; /* an empty array's other sizes must not overflow a stride either */
     const bool opens = *at == '(';
     int count = 0;
@@ -77,7 +77,7 @@ static int read_header(cli_matrix *matrix, char descr[32], const char **payload)
     if (length > cli_size(source->text) - start) return cli_fail("%s ends inside its header", source->name);
     *payload = source->text.at + start + length;
     char *dictionary = strndup(source->text.at + start, length);
-    if (!dictionary) return cli_fail("%s does not fit in memory", source->name);
+    if (!dictionary) return cli_no_memory(source);
     sscanf(value_of(dictionary, "descr"), "%31[^'\"]", descr);
     const int status = parse_shape(matrix, dictionary);
     free(dictionary);

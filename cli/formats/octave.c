@@ -26,14 +26,6 @@ bool cli_is_octave(const cli_source *source) {
     return cli_size(value_of(comments, "# name: ")) && cli_size(value_of(comments, "# type: "));
 }
 
-static int read_as_table(cli_matrix *matrix, cli_read_options options, long long rows) {
-    if (!options.delimiter) options.delimiter = ' ';
-    options.header = options.row_labels = CLI_ABSENT;
-    CLI_TRY(cli_read_table(matrix, &options));
-    if (rows < 0 || rows == matrix->rows) return CLI_DONE;
-    return cli_fail("%s ends after %lld rows, and its comments say %lld", matrix->source.name, matrix->rows, rows);
-}
-
 int cli_read_octave(cli_matrix *matrix, const cli_read_options *options) {
     const cli_text comments = opening_comments(&matrix->source), body = {comments.end, matrix->source.text.end};
     const char *name = matrix->source.name, *type = CLI_QUOTE(value_of(comments, "# type: "));
@@ -46,20 +38,21 @@ int cli_read_octave(cli_matrix *matrix, const cli_read_options *options) {
     if (*other)
         return cli_fail("%s holds more than one Octave variable, '%s' and '%s'; save one to a file", name,
                         CLI_QUOTE(value_of(comments, "# name: ")), other);
-    cli_listing listing = {matrix, body, options->type, .storage = CLI_ARRAY};
-    listing.field = permutes                  ? CLI_PATTERN
-                    : strstr(type, "complex") ? CLI_COMPLEX
-                    : is_integer              ? CLI_INTEGER
-                                              : CLI_REAL;
-    if (dimensions == 2) return cli_take_sizes(&listing) == CLI_DONE ? cli_read_listing(&listing) : CLI_FAILED;
-    if (strstr(type, "sparse")) listing.storage = CLI_COORDINATE;
-    if (strstr(type, "diagonal")) listing.storage = CLI_DIAGONAL;
-    if (permutes) listing.storage = CLI_PERMUTATION;
-    if (listing.storage == CLI_ARRAY) return read_as_table(matrix, *options, count_of(comments, "# rows: "));
-    matrix->rows = count_of(comments, permutes ? "# size: " : "# rows: ");
-    matrix->cols = count_of(comments, permutes ? "# size: " : "# columns: ");
-    listing.entries = listing.storage == CLI_COORDINATE ? count_of(comments, "# nnz: ") : 0;
+    cli_listing listing = {matrix, body, options->type, .diagonal = permutes || strstr(type, "diagonal")};
+    listing.field = strstr(type, "complex") ? CLI_COMPLEX : is_integer ? CLI_INTEGER : CLI_REAL;
+    if (dimensions == 2) return cli_read_sizes_and_entries(&listing);
+    const long long rows = count_of(comments, permutes ? "# size: " : "# rows: ");
+    if (!listing.diagonal && !strstr(type, "sparse")) {
+        CLI_TRY(cli_read_table(matrix, &(cli_read_options){options->type, ' ', '.', CLI_ABSENT, CLI_ABSENT}));
+        if (rows < 0 || rows == matrix->rows) return CLI_DONE;
+        return cli_fail("%s ends after %lld rows, and its comments say %lld", name, matrix->rows, rows);
+    }
+    matrix->rows = rows;
+    matrix->cols = permutes ? rows : count_of(comments, "# columns: ");
+    listing.coordinates = listing.diagonal ? permutes : 2;
+    listing.entries = listing.diagonal ? 0 : count_of(comments, "# nnz: ");
+    if (permutes) listing.field = CLI_PATTERN;
     const bool by_columns = !permutes || cli_opens_with(value_of(comments, "# orient: "), "c");
-    if (matrix->rows >= 0 && matrix->cols >= 0 && listing.entries >= 0 && by_columns) return cli_read_listing(&listing);
+    if (rows >= 0 && matrix->cols >= 0 && listing.entries >= 0 && by_columns) return cli_read_entries(&listing);
     return cli_fail("%s is an Octave %s whose comments do not give its size; save full(x)", name, type);
 }

@@ -22,7 +22,7 @@ static int read_all(cli_source *source, int descriptor) {
         if (size == capacity) {
             capacity = capacity ? capacity + capacity / 2 : 1 << 16;
             void *grown = size < cli_memory_left() ? realloc(source->buffer, capacity) : NULL;
-            if (!grown) return cli_fail("%s does not fit in memory", source->name);
+            if (!grown) return cli_no_memory(source);
             source->buffer = grown;
         }
         const ssize_t count = read(descriptor, (char *)source->buffer + size, capacity - size);
@@ -98,7 +98,7 @@ static int transcode(cli_source *source, const char *encoding) {
     const int status = cli_source_close(source);
     source->buffer = text;
     source->text = (cli_text){text, to};
-    if (cause == ENOMEM) return cli_fail("%s does not fit in memory", source->name);
+    if (cause == ENOMEM) return cli_no_memory(source);
     const char *fault = cause == EINVAL ? "ends inside a character" : "holds an invalid character";
     return cause ? cli_fail("%s is %s, but %s", source->name, encoding, fault) : status;
 }

@@ -34,6 +34,7 @@ void cli_source_pass(cli_source *source, const char *at);
 __attribute__((format(printf, 3, 4))) void cli_note_at(const cli_source *source, const char *at, const char *format,
                                                        ...);
 #define cli_fail_at(...) (cli_note_at(__VA_ARGS__), CLI_FAILED)
+#define cli_no_memory(source) cli_fail("%s does not fit in memory", (source)->name)
 long long cli_line_number(const cli_source *source, const char *at);
 
 /* True once for each flag, so that a note is not repeated. */

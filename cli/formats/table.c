@@ -13,7 +13,10 @@ static int append(cli_table *table, const cli_number *number, cli_text text) {
     if (wanted || number->overflowed) CLI_TRY(cli_check_fit(matrix, text, number, wanted ? wanted : type));
     const size_t bytes = (size_t)(table->count + 1) * (type == TILEMM_C128 ? 16 : 8);
     if (bytes > matrix->allocated_bytes) CLI_TRY(cli_matrix_reserve(matrix, bytes / 4 * 5 + 8192));
-    if (type != matrix->type) cli_matrix_widen(matrix, table->count, type);
+    if (type != matrix->type) /* from the back, since the new elements may be the larger */
+        for (int64_t index = table->count; index-- > 0;)
+            cli_store(matrix->data, type, index, cli_load(matrix->data, matrix->type, index), 0);
+    matrix->type = type;
     if (type == TILEMM_I64)
         ((int64_t *)matrix->data)[table->count++] = number->whole;
     else
@@ -47,10 +50,9 @@ static int settle_mark(cli_table *table, const cli_cell *cell) {
     const char *at = cell->text.at, delimiter = table->cells.delimiter;
     const bool has_comma = cli_holds(cell->text, ','), semicolons = delimiter == ';';
     cli_cell witness = *cell;
-    if (mark_of(cell) != '?' ||
-        find_cell(table, shows_mark,
-                  semicolons || cli_holds((cli_text){at, table->source->text.end}, ',') ? INT64_MAX : WITNESS_CELLS,
-                  &witness)) {
+    const bool settled = mark_of(cell) != '?';
+    const bool commas = !settled && (semicolons || cli_holds((cli_text){at, table->source->text.end}, ','));
+    if (settled || find_cell(table, shows_mark, commas ? INT64_MAX : WITNESS_CELLS, &witness)) {
         table->mark = mark_of(&witness);
         table->mark_cell = witness.text.at;
         return CLI_DONE;
@@ -78,10 +80,9 @@ static int refuse_cell(const cli_table *table, const cli_cell *cell, long long c
     const cli_cell_kind kind = cli_classify(cell);
     if (kind == CLI_CELL_EMPTY) return cli_fail_at(source, at, "column %lld is empty%s", column, hint);
     if (kind == CLI_CELL_MISSING) return cli_fail_at(source, at, "column %lld is '%s', a missing value", column, text);
+    const char *labels = column == 1 && table->width > 1 ? "; if this column labels the rows, give --row-labels" : "";
     if (kind != CLI_CELL_NUMBER)
-        return cli_fail_at(source, at, "column %lld, '%s', is not a number%s%s", column, text, hint,
-                           column == 1 && table->width > 1 ? "; if this column labels the rows, give --row-labels"
-                                                           : "");
+        return cli_fail_at(source, at, "column %lld, '%s', is not a number%s%s", column, text, hint, labels);
     if (!table->mark_cell)
         return cli_fail_at(source, at, "column %lld, '%s', is not a number with --decimal %c", column, text,
                            table->mark);
@@ -107,16 +108,17 @@ static int read_value(cli_table *table, const cli_cell *cell, long long col) {
 /* For a cell in a column of labels or remarks. */
 static int skip_text(cli_table *table, const cli_cell *cell, long long col) {
     const bool is_label = col < table->labels, in_doubt = !is_label || !table->labels_certain;
-    cli_text *above = &table->above[col ? 1 + col % 15 : 0];
+    const int slot = col ? 1 + col % (CLI_TEXT_COLUMNS - 1) : 0;
     if (in_doubt && cli_is_number(cell))
         return cli_fail_at(
             table->source, cell->text.at, "column %lld is the number '%s', but %s", col + 1, CLI_QUOTE(cell->text),
             is_label ? "labels the rows above; if it is a label, give --row-labels" : "is text in the rows above");
-    if (in_doubt && !table->noted_text && (table->noted_text = cli_may_be_data(cell->text, *above)))
+    bool *noted = &table->noted_text[slot];
+    if (in_doubt && !*noted && cli_may_be_data(cell->text, table->above[slot]) && cli_first_time(noted))
         cli_note_at(table->source, cell->text.at,
-                    "warning: column %lld is skipped as text, though '%s' may be meant as a number", col + 1,
-                    CLI_QUOTE(cell->text));
-    *above = cell->text;
+                    "warning: column %lld is skipped as text, though '%s' may be meant as a number, or stand for one",
+                    col + 1, CLI_QUOTE(cell->text));
+    table->above[slot] = cell->text;
     return CLI_DONE;
 }
 
@@ -149,8 +151,6 @@ int cli_read_table(cli_matrix *matrix, const cli_read_options *options) {
     /* Programs that write complex numbers as pairs put every cell in brackets. */
     table.body.accounting = find_cell(&table, is_unbracketed, WITNESS_CELLS, &(cli_cell){0});
     matrix->type = TILEMM_I64;
-    matrix->dimensions = 2;
-    matrix->batch = 1;
     const char *blank_row = NULL;
     for (table.cells = table.body; cli_next_row(&table.cells);) {
         if (!cli_is_digit(*table.cells.rest.at) && is_blank_row(table.cells)) {

@@ -14,19 +14,20 @@ cli_text cli_take_line(cli_text *rest) {
     return line;
 }
 
-bool cli_is_word(cli_text text, const char *words) {
-    for (const char *word = words; *word; word += *word == '|') {
-        const size_t length = strcspn(word, "|");
-        if (length == cli_size(text) && !strncasecmp(text.at, word, length)) return true;
-        word += length;
+int cli_is_word(cli_text text, const char *words) {
+    for (int place = 1; *words; place++, words += *words == '|') {
+        const size_t length = strcspn(words, "|");
+        if (length == cli_size(text) && !strncasecmp(text.at, words, length)) return place;
+        words += length;
     }
-    return false;
+    return 0;
 }
 
 bool cli_matches(cli_text text, cli_pattern *pattern) {
     if (!pattern->ready) pattern->ready = !regcomp(&pattern->compiled, pattern->expression, REG_EXTENDED | REG_NOSUB);
     char start[256];
-    *(char *)mempcpy(start, text.at, MIN(cli_size(text), sizeof start - 1)) = '\0';
+    text = cli_first_line((cli_text){text.at, text.at + MIN(cli_size(text), sizeof start - 1)});
+    *(char *)mempcpy(start, text.at, cli_size(text)) = '\0';
     return pattern->ready && !regexec(&pattern->compiled, start, 0, NULL, 0);
 }
 

@@ -23,12 +23,17 @@ static inline bool cli_opens_with(cli_text text, const char *start) {
     return cli_size(text) >= strlen(start) && !memcmp(text.at, start, strlen(start));
 }
 
+static inline cli_text cli_skip_blanks(cli_text text) {
+    while (cli_size(text) && cli_is_blank(*text.at)) text.at++;
+    return text;
+}
+
 /* Gives the first line, which ends with LF, CRLF or CR, and moves `rest` past it. */
 cli_text cli_take_line(cli_text *rest);
 static inline cli_text cli_first_line(cli_text text) { return cli_take_line(&text); }
 
-/* Whether the text is one of `words`, which are separated by '|', in either case. */
-bool cli_is_word(cli_text text, const char *words);
+/* Which of `words` the text is, in either case, counting from 1; or 0. They are separated by '|'. */
+int cli_is_word(cli_text text, const char *words);
 
 /* An extended regular expression, which is compiled when it is first used. */
 typedef struct {
@@ -36,8 +41,9 @@ typedef struct {
     regex_t compiled;
     bool ready;
 } cli_pattern;
+#define CLI_REGEX(name, text) static cli_pattern name = {.expression = (text)}
 
-/* Looks at the first 255 bytes only. */
+/* Looks at the first line only, and at most 255 bytes of it. */
 bool cli_matches(cli_text text, cli_pattern *pattern);
 
 /* The start of a text, made fit for a message. It lasts until the end of the caller's block. */

@@ -225,7 +225,10 @@ static int multiply(const mul_request *request, mul_resources *held) {
     if (!request->modulus) mul_warn_of_overflow(a, b, product);
     for (int i = 0; i < 2; i++) CLI_TRY(cli_matrix_free(&held->inputs[i]));
     if (to_terminal) cli_progress_stop();
-    cli_write_matrix(held->output.file, product, request->format);
+    if (request->format == CLI_FORMAT_NPY)
+        cli_write_npy(held->output.file, product);
+    else
+        cli_write_text(held->output.file, product, request->format);
     return cli_output_commit(&held->output);
 }
 

@@ -31,6 +31,14 @@ def test_every_kind_of_matrix(tilemm, variable):
     assert "warning" not in tilemm.notes
 
 
+def test_options_for_a_table_leave_the_other_file_alone(tilemm):
+    name = tilemm.write("a.txt", saved("complex scalar~(2,3)"))
+    assert_array_equal(
+        tilemm.product(name, tilemm.write("b.csv", "0,5;2\n"), "--decimal", ",", "--delimiter", ";"),
+        [[1 + 1.5j, 4 + 6j]],
+    )
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -128,6 +128,7 @@ BROKEN = {
     "error value in one column": ("1\n#WAARDE!\n4\n", "line 2: column 1 is '#WAARDE!'"),
     "error value between spaces": ("1 2\n3 #N/B\n", "line 2: column 2 is '#N/B'"),
     "number too wide for its column": ("1,2\n####,4\n", "line 2: column 1 is '####'"),
+    "millions cut at the decimal comma": ("6.193.635,37\n6.116.950,30\n", "line 1: column 1, '6.193.635'"),
     "two signs": ("1,2\n(-3),4\n", "line 2: column 1, '(-3)'"),
     "half a surrogate pair": (b"\xff\xfe1\0\0\xd82\0", "holds an invalid character"),
 }
@@ -243,6 +244,18 @@ def test_doubtful_table_draws_a_warning(tilemm, text):
         ('"","X","a"\n"1",1,5\n"2",2,9\n', [[1, 5], [2, 9]], "warning: column 2 looks like an index"),
         ("Nr,a\n101,5\n102,9\n", [[101, 5], [102, 9]], "column 1 looks like an index"),
         ("a,user_id\n7,5\n3,9\n", [[7, 5], [3, 9]], "column 2 looks like an index"),
+        ("a b\n7 1.5 2\n3 4 5\n", [[7, 1.5, 2], [3, 4, 5]], "column 1 looks like an index"),
+        ("Tag;a\n45322;5\n45351;2\n", [[45322, 5], [45351, 2]], "column 1 looks like an index"),
+        ("2,0\n3.0,1.5\n", [[2, 0], [3, 1.5]], "looks like a header"),
+        ("user,4,1\nx,1.5,-2.0\n", [[4, 1], [1.5, -2]], "looks like a header"),
+        ("Wert\n7,5\n2,25\n", [[7, 5], [2, 25]], "for one column with decimal commas"),
+        ("7.234,50\n12,05\n", [[7.234, 50], [12, 5]], "for one column with decimal commas"),
+        ("WAHR;7\nFALSCH;2\nFALSCH;5\n", [[7], [2], [5]], "line 3: warning: column 1 is skipped as text"),
+        ("a,b\n7,Err:502\n3,Err:502\n", [[7], [3]], "line 3: warning: column 2 is skipped as text"),
+        ("p,a,b\n1/2,7,5 kg\n", [[7]], "column 3 is skipped as text, though '5 kg'"),
+        ("missing,missing,missing\n7,2,5\n", [[7, 2, 5]], "line 1: warning: skipped the header"),
+        ("-\u221e,7\n", [[7]], "may be meant as a number"),
+        ("\uff11,7\n", [[7]], "may be meant as a number"),
         ("0,7\n1,4\n2,9\n", [[0, 7], [1, 4], [2, 9]], "column 1 looks like an index"),
     ],
 )
@@ -252,7 +265,16 @@ def test_what_may_be_meant_otherwise_draws_a_warning(tilemm, text, expected, war
 
 
 @pytest.mark.parametrize(
-    "text", ["1,2\n3,4\n", "a,b\n1,2\n3,4\n", "day,a,b\n2024-01-31,1,2\n2024-02-29,3,4\n", "run 1,7,2\nrun 2,3,4\n"]
+    "text",
+    [
+        "1,2\n3,4\n",
+        "a,b\n1,2\n3,4\n",
+        "day,a,b\n2024-01-31,1,2\n2024-01-31,3,4\n",
+        "day,a,b\n2024-01-31,1,2\n2024-02-29,3,4\n",
+        "run 1,7,2\nrun 2,3,4\n",
+        "0,0\n0.5,1.5\n",
+        "7,2\n0.5,3\n",
+    ],
 )
 def test_ordinary_table_draws_no_warning(tilemm, text):
     assert tilemm.read(tilemm.write("a.csv", text), 2).shape == (2, 2)

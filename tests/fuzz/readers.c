@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *bytes = malloc(size - 1);
     if (!bytes) return 0;
     memcpy(bytes, data + 1, size - 1);
-    cli_matrix matrix = {.source = {"input", {bytes, bytes + size - 1}, .buffer = bytes}};
+    cli_matrix matrix = CLI_NO_ROWS;
+    matrix.source = (cli_source){"input", {bytes, bytes + size - 1}, .buffer = bytes};
     const bool readable = cli_is_npy(&matrix.source) || cli_source_decode(&matrix.source) == CLI_DONE;
     if (readable && READER(&matrix, &options) == CLI_DONE) {
         touch_last_element(&matrix);
