@@ -6,7 +6,7 @@ enum { LONGEST_NUMBER = 1536, MOST_QUOTED_NEWLINES = 16 };
 
 /* A spreadsheet's error value. In most languages it is '#' and capitals, with one of "/!?". */
 #define CAPITAL "[^a-z,;| \t]"
-#define ERROR_VALUE "#(NV|[A-Z\x80-\xff]" CAPITAL "*[/!?]" CAPITAL "*)"
+#define ERROR_VALUE "#(NV|[A-Z\x80-\xff]" CAPITAL "*([!?]|/" CAPITAL "*))"
 
 /* "####" is a number that is too wide for its column. */
 CLI_REGEX(error_value, "^(" ERROR_VALUE "|###+)([,;| \t]|$)");

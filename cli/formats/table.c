@@ -4,6 +4,7 @@
 #include "common/element.h"
 
 enum { WITNESS_CELLS = 4096 };
+static const char one_column_hint[] = "; for one column with decimal commas, give --decimal ,";
 
 static int append(cli_table *table, const cli_number *number, cli_text text) {
     cli_matrix *matrix = table->matrix;
@@ -80,9 +81,11 @@ static int refuse_cell(const cli_table *table, const cli_cell *cell, long long c
     const cli_cell_kind kind = cli_classify(cell);
     if (kind == CLI_CELL_EMPTY) return cli_fail_at(source, at, "column %lld is empty%s", column, hint);
     if (kind == CLI_CELL_MISSING) return cli_fail_at(source, at, "column %lld is '%s', a missing value", column, text);
-    const char *labels = column == 1 && table->width > 1 ? "; if this column labels the rows, give --row-labels" : "";
+    const char *advice = column == 1 && table->width > 1 ? "; if this column labels the rows, give --row-labels" : "";
+    const cli_cell line = {.text = cli_first_line((cli_text){at, source->text.end})};
+    if (*advice && table->cells.delimiter == ',' && cli_is_number(&line)) advice = one_column_hint;
     if (kind != CLI_CELL_NUMBER)
-        return cli_fail_at(source, at, "column %lld, '%s', is not a number%s%s", column, text, hint, labels);
+        return cli_fail_at(source, at, "column %lld, '%s', is not a number%s%s", column, text, hint, advice);
     if (!table->mark_cell)
         return cli_fail_at(source, at, "column %lld, '%s', is not a number with --decimal %c", column, text,
                            table->mark);
@@ -134,7 +137,7 @@ static int read_row(cli_table *table) {
     const bool one_column = table->cells.delimiter == ',' && width + table->width == 3;
     return cli_fail_at(table->source, start, "this row has %lld cell%s, and line %lld has %lld%s", width,
                        width == 1 ? "" : "s", cli_line_number(table->source, table->body.rest.at), table->width,
-                       one_column ? "; for one column with decimal commas, give --decimal ," : "");
+                       one_column ? one_column_hint : "");
 }
 
 /* A row of delimiters alone is how a spreadsheet saves a blank line. A lone "" is how pandas saves a missing value. */
