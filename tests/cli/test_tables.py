@@ -70,7 +70,7 @@ NOTED = {
     "pandas names": (",a,b,c\n7,1.5,-2.0,3.0\n9,4.0,5000.25,-0.125\n", "row labels"),
     "pandas years": (",2019,2020,2021\nx,1.5,-2,3\ny,4,5000.25,-0.125\n", "skipped the header"),
     "pandas saved twice": (",Unnamed: 0,a,b,c\n0,0,1.5,-2,3\n1,1,4,5000.25,-0.125\n", "2 columns of row labels"),
-    "pandas saved twice, with spaces": (' "Unnamed: 0" a b c\n0 0 1.5 -2 3\n1 1 4 5000.25 -0.125\n', "2 columns of"),
+    "pandas saved twice, with spaces": (' "Unnamed: 0" a b c\n7 0 1.5 -2 3\n3 1 4 5000.25 -0.125\n', "2 columns of"),
     "accounting": ('1.50 ,(2.00),3.00 \n4.00 ,"5,000.25 ",(0.125)\n', "read '(2.00)' as -2"),
     "accounting with commas": ("1,50;(2,00);3\n4;5.000,25;(0,125)\n", "read '(2,00)' as -2"),
     "r csv": ('"","V1","V2","V3"\n"1",1.5,-2,3\n"2",4,5000.25,-0.125\n', "row labels"),
