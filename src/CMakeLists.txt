@@ -1,7 +1,7 @@
 # The layers that every build has. Each back end has a list of its own.
 target_sources(tilemm_objects PRIVATE
     base/cgroup.c base/error.c base/limits.c base/sized.c base/threads.c base/types.c base/version.c
-    job/canonical.c job/indices.c job/overlap.c job/scaling.c job/span.c job/validate.c
+    job/canonical.c job/indices.c job/overlap.c job/plain.c job/scaling.c job/span.c job/validate.c
     staging/lanes.c staging/pack.c staging/plan.c staging/staging.c
     lowering/groups.c lowering/panels.c lowering/quantised.c lowering/route.c lowering/unfused.c
     quantised/pack.c quantised/quantize.c

@@ -1,5 +1,6 @@
 /* The way of every product: validate, see whether there is anything to do, canonicalise, and hand the job to the
- * queue's back end, which plans and runs it. Host operands on a GPU queue go through staging.c on their way there. */
+ * queue's back end, which plans and runs it. Host operands on a GPU queue go through staging.c on their way there.
+ * On the CPU, the plainest problems take the first three steps at once. */
 #include "api/gemm.h"
 
 #include "api/indirect.h"
@@ -9,6 +10,7 @@
 #include "job/indices.h"
 #include "job/operand.h"
 #include "job/overlap.h"
+#include "job/plain.h"
 #include "job/queue.h"
 #include "job/validate.h"
 #include "lowering/quantised.h"
@@ -42,6 +44,11 @@ static tilemm_status check_extended(const tilemm_queue *queue, const tm_job *job
     return needs_data && tm_is_cpu(queue) ? tm_check_index_values(job) : TILEMM_OK;
 }
 
+static void take_options(const tilemm_queue *queue, tm_job *job) {
+    job->threads = tm_queue_threads(queue);
+    job->scratch_limit_bytes = (size_t)queue->scratch_limit_bytes;
+}
+
 /* Makes a job that was read from a problem ready for the queue. */
 static tilemm_status prepare(const tilemm_queue *queue, tm_job *job, route *way) {
     const bool takes_pointers = queue->backend->takes_pointers;
@@ -51,8 +58,7 @@ static tilemm_status prepare(const tilemm_queue *queue, tm_job *job, route *way)
     if (changes_nothing(job, takes_pointers)) return TILEMM_OK;
 
     tm_canonicalise(job, takes_pointers);
-    job->threads = tm_queue_threads(queue);
-    job->scratch_limit_bytes = (size_t)queue->scratch_limit_bytes;
+    take_options(queue, job);
     if (tm_is_cpu(queue)) tm_clear_host_flags(job);
     job->is_staged = tm_has_host_operand(job);
     *way = job->is_staged ? STAGED : ON_DEVICE;
@@ -77,7 +83,10 @@ static tilemm_status gemm(tilemm_queue *queue, const tilemm_problem *problem, tm
 }
 
 tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
-    return gemm(queue, problem, TM_ALL_OF_D);
+    tm_job job;
+    if (!tm_is_cpu(queue) || !tm_read_plain_problem(problem, &job)) return gemm(queue, problem, TM_ALL_OF_D);
+    take_options(tm_queue_or_cpu(queue), &job);
+    return tm_cpu_backend.gemm(NULL, &job);
 }
 
 tilemm_status tm_gemm_lower_triangle(tilemm_queue *queue, const tilemm_problem *problem) {

@@ -1,6 +1,6 @@
 target_sources(tilemm_objects PRIVATE
     access.c backend.c blocks.c bounds.c choose.c choose_limbs.c exceptions.c experts.c finish.c last_plan.c limbs.c
-    machine.c pack.c pass.c plan.c quantised.c reference.c scratch.c share.c table.c unfused.c)
+    machine.c one_block.c pack.c pass.c plan.c quantised.c reference.c scratch.c share.c table.c unfused.c)
 
 set_source_files_properties(experts.c quantised.c unfused.c TARGET_DIRECTORY tilemm_objects
                             PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-trapping-math")

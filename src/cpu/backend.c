@@ -76,8 +76,9 @@ static const tm_job *with_some_depth(const tm_job *job, tm_job *copy) {
 static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *info) {
     (void)state;
     tm_job copy;
-    tm_cpu_plan plan;
-    TM_TRY(tm_cpu_usual_plan(with_some_depth(job, &copy), &plan));
+    const tm_cpu_plan *usual;
+    TM_TRY(tm_cpu_usual_plan(with_some_depth(job, &copy), &usual));
+    const tm_cpu_plan plan = *usual;
     write_name(plan.kernel, plan.dot, info->kernel, sizeof info->kernel);
     if (!plan.kernel) {
         snprintf(info->description, sizeof info->description, "one element at a time, 1 thread");
@@ -117,24 +118,29 @@ static bool try_plan(const tm_job *job, const tm_cpu_plan *plan) {
 static tilemm_status multiply(const tm_job *asked) {
     tm_job copy;
     const tm_job *job = with_some_depth(asked, &copy);
-    tm_cpu_plan plan;
+    tm_cpu_plan own;
+    const tm_cpu_plan *plan = &own;
     tm_bounds scanned;
     const tm_bounds *bounds = NULL;
-    if (tm_cpu_wants_bounds(job, tm_this_machine())) {
+    if (tm_is_integer(job->a.type) && tm_cpu_wants_bounds(job, tm_this_machine())) {
         scanned = tm_scan_bounds(job);
         const tm_bounds largest = tm_bounds_of_types(job);
         if (scanned.a < largest.a || scanned.b < largest.b) bounds = &scanned;
     }
-    TM_TRY(bounds ? tm_cpu_make_plan(job, bounds, tm_this_machine(), false, &plan) : tm_cpu_usual_plan(job, &plan));
-    if (!plan.kernel) {
+    TM_TRY(bounds ? tm_cpu_make_plan(job, bounds, tm_this_machine(), false, &own) : tm_cpu_usual_plan(job, &plan));
+    if (!plan->kernel) {
         tm_cpu_reference(asked);
         return TILEMM_OK;
     }
-    if (try_plan(job, &plan)) return TILEMM_OK;
-    TM_TRY(tm_cpu_make_plan(job, bounds, tm_this_machine(), true, &plan));
-    if (try_plan(job, &plan)) return TILEMM_OK;
+    if (plan->threads > 1) { /* a program's own pool may give this thread another product while it waits */
+        own = *plan;
+        plan = &own;
+    }
+    if (try_plan(job, plan)) return TILEMM_OK;
+    TM_TRY(tm_cpu_make_plan(job, bounds, tm_this_machine(), true, &own));
+    if (try_plan(job, &own)) return TILEMM_OK;
     return tm_fail(TILEMM_ERROR_MEMORY, "no host memory for %lld bytes of packed operands",
-                   (long long)tm_scratch_per_thread(&plan));
+                   (long long)tm_scratch_per_thread(&own));
 }
 
 static tilemm_status gemm(void *state, const tm_job *job) {

@@ -15,12 +15,10 @@
 #include "base/arithmetic.h"
 #include "base/threads.h"
 #include "cpu/finish.h"
-#include "cpu/pack.h"
+#include "cpu/one_block.h"
+#include "cpu/strip.h"
 
-enum {
-    LINES_AHEAD = 12, /* of B: enough to cover the second-level cache's delay */
-    ROWS_AHEAD = 16   /* of a streamed A */
-};
+enum { ROWS_AHEAD = 16 }; /* of a streamed A */
 
 typedef struct {
     const tm_job *job;
@@ -34,7 +32,7 @@ typedef struct {
     const tm_cpu_plan *plan;
     const tm_routines *routines;
     tm_kernel *kernel;
-    int64_t cell_bytes, tile_rows, tile_cols, lanes;
+    int64_t cell_bytes, tile_rows, tile_cols;
     char *packed_a, *packed_b, *sums, *excess, *limb_sums;
     tm_limb a_limbs[TM_MOST_LIMBS], b_limbs[TM_MOST_LIMBS];
     tm_multiplier weights[TM_MOST_LIMBS][TM_MOST_LIMBS];
@@ -46,22 +44,6 @@ typedef struct {
 } worker;
 
 static const tm_scalar one = {1, 0, 1};
-
-static void set_factor(tm_factor *factor, const tm_scalar *value, tilemm_type type) {
-    factor->is_real = value->imag == 0;
-    factor->is_one = tm_is_integer(type) ? value->integer == 1 : value->real == 1 && value->imag == 0;
-    if (type == TILEMM_F64 || type == TILEMM_C128) {
-        memcpy(factor->real, &value->real, sizeof(double));
-        memcpy(factor->imag, &value->imag, sizeof(double));
-    } else if (type == TILEMM_I64) {
-        memcpy(factor->real, &value->integer, sizeof(int64_t));
-    } else if (type == TILEMM_I32) {
-        memcpy(factor->real, &(uint32_t){(uint32_t)value->integer}, sizeof(uint32_t));
-    } else {
-        memcpy(factor->real, &(float){(float)value->real}, sizeof(float));
-        memcpy(factor->imag, &(float){(float)value->imag}, sizeof(float));
-    }
-}
 
 /* A block of A, or of B's transpose, within the stretch of k. */
 static tm_block block_of(const worker *self, tilemm_matrix matrix, tm_converter how, int64_t lane, int64_t lanes) {
@@ -96,16 +78,17 @@ static void find_excess(worker *self) {
 
 /* A kernel prefetches the later lines of its own panel. If B streams, it prefetches a later panel; or, while B is
  * packed, one row of the next block in each tile. */
-static tm_prefetching what_follows(const worker *self, const tm_block *block, int64_t col, tm_packing packing) {
+static tm_prefetching what_follows(const worker *self, const tm_block *block, int64_t col, bool packs) {
     const tm_strip *strip = &self->strip;
     const int64_t tile_bytes = self->tile_cols * self->cell_bytes;
     const bool is_narrow = tm_has_narrow_tiles(self->plan->kernel);
-    if (!self->plan->streams_b || (packing != TM_IN_PLACE && !is_narrow))
-        return (tm_prefetching){strip->b + LINES_AHEAD * strip->b_line_bytes, strip->b_panel_bytes,
-                                strip->b_line_bytes};
-    if (packing == TM_IN_PLACE)
-        return (tm_prefetching){strip->b + (is_narrow ? TM_PANELS_AHEAD : 1) * tile_bytes, tile_bytes,
-                                strip->b_line_bytes};
+    if (!self->plan->streams_b || (packs && !is_narrow)) return tm_later_lines(strip);
+    if (!packs)
+        return (tm_prefetching){strip->b + (is_narrow              ? TM_PANELS_AHEAD
+                                            : self->span.rows == 1 ? 2
+                                                                   : 1) *
+                                               tile_bytes,
+                                tile_bytes, strip->b_line_bytes};
     const bool ends_stretch = col + block->lanes == self->span.col + self->span.cols;
     const int64_t next_bytes =
         ends_stretch ? (self->span.col - col) * block->lane_stride_bytes + self->depth * block->depth_stride_bytes
@@ -114,24 +97,16 @@ static tm_prefetching what_follows(const worker *self, const tm_block *block, in
                             self->tile_cols * block->element_bytes};
 }
 
-static void prepare_b(worker *self, int64_t col, int64_t cols, tm_packing packing) {
+static void prepare_b(worker *self, int64_t col, int64_t cols, bool packs) {
     tm_strip *strip = &self->strip;
     const tm_converter how = {self->routines, self->plan->b_conversion, &self->b_limbs[self->b_limb]};
     const tm_block block = block_of(self, tilemm_transposed(self->job->b), how, col, cols);
-    strip->cols = cols;
-    strip->b = packing == TM_IN_PLACE ? block.data : self->packed_b;
-    if (packing == TM_IN_PLACE) {
-        strip->b_line_bytes = self->plan->dot ? block.lane_stride_bytes : block.depth_stride_bytes;
-        strip->b_panel_bytes = self->tile_cols * self->cell_bytes;
-    } else if (packing == TM_AS_LINES) {
-        strip->b_line_bytes = tm_padded_bytes(strip->steps * self->cell_bytes);
-        tm_pack_lines(&block, self->packed_b, strip->b_line_bytes);
-    } else {
-        strip->b_line_bytes = tm_min(self->tile_cols, (cols + self->lanes - 1) & -self->lanes) * self->cell_bytes;
-        strip->b_panel_bytes = tm_padded_bytes(strip->steps * strip->b_line_bytes);
-        tm_pack_panels(&block, &(tm_panels){self->packed_b, strip->b_line_bytes, strip->b_panel_bytes});
-    }
-    strip->ahead = what_follows(self, &block, col, packing);
+    if (packs)
+        tm_pack_b(strip, self->plan, &block, self->packed_b);
+    else
+        tm_read_b_in_place(strip, self->plan, block.data, cols,
+                           self->plan->dot ? block.lane_stride_bytes : block.depth_stride_bytes);
+    strip->ahead = what_follows(self, &block, col, packs);
     if (self->plan->a_conversion == TM_FLIP_SIGN_BIT) find_excess(self);
 }
 
@@ -203,24 +178,16 @@ static tm_prefetching what_follows_in_a(const worker *self, int64_t row) {
 static void multiply_group(worker *self, const tm_area *group, const tm_sums *sums) {
     tm_strip *strip = &self->strip;
     const bool prefetches_a = self->plan->prefetches_a;
-    int64_t a_bytes = prepare_a(self, group, 0), rows = self->tile_rows;
-    /* Two narrow strips of a middling height keep the multipliers busier than a full one and a scrap. */
-    const bool halves = tm_has_narrow_tiles(self->plan->kernel) && self->plan->a_packing != TM_AS_PANELS;
-    const int64_t last_rows = halves ? 2 * rows - 3 : rows;
+    const int64_t a_tile_bytes = prepare_a(self, group, 0);
     strip->d = sums->data;
     strip->d_row_bytes = sums->row_bytes;
-    strip->accumulates = strip->c == strip->d && strip->c_row_bytes == strip->d_row_bytes && strip->alpha.is_one &&
-                         strip->beta.is_one && !strip->excess;
-    for (int64_t left = group->rows;; left -= rows) {
-        if (__builtin_expect(left <= last_rows, false)) {
-            rows = left <= self->tile_rows ? left : (left + 1) / 2;
-            a_bytes = rows * strip->a_row_bytes;
-        }
+    strip->accumulates = tm_accumulates(strip);
+    for (int64_t left = group->rows;;) {
+        const int64_t rows = strip->rows = tm_next_rows(self->plan, left);
         if (prefetches_a) strip->ahead = what_follows_in_a(self, group->row + group->rows - left);
-        strip->rows = rows;
         self->kernel(strip);
-        if (left == rows) break;
-        strip->a += a_bytes;
+        if ((left -= rows) == 0) break;
+        strip->a += rows == self->tile_rows ? a_tile_bytes : rows * strip->a_row_bytes;
         strip->d += rows * strip->d_row_bytes;
         if (strip->c) strip->c += rows * strip->c_row_bytes;
     }
@@ -273,11 +240,11 @@ static void run_group(worker *self, const tm_area *group) {
     if (is_last && (tm_changes_sums(job) || !plan->sums_in_d)) tm_finish(self->routines, job, group, &sums);
 }
 
-static void run_block(worker *self, int64_t col, int64_t cols, tm_packing packing) {
+static void run_block(worker *self, int64_t col, int64_t cols, bool packs) {
     const int64_t end = self->span.row + self->span.rows, group_rows = self->plan->group_rows;
     self->b_limb = 0;
     do {
-        prepare_b(self, col, cols, packing);
+        prepare_b(self, col, cols, packs);
         for (int64_t row = self->span.row; row < end; row += group_rows)
             run_group(self, &(tm_area){self->span.batch, row, col, tm_min(group_rows, end - row), cols});
     } while (++self->b_limb < self->plan->limbs.b.count);
@@ -287,15 +254,9 @@ static void run_stretch(worker *self) {
     const tm_cpu_plan *plan = self->plan;
     const int64_t end = self->span.col + self->span.cols;
     for (int64_t col = self->span.col; col < end; col += plan->block_cols) {
-        const int64_t cols = tm_min(plan->block_cols, end - col);
-        if (plan->dot || plan->b_packing != TM_IN_PLACE || (cols & (self->lanes - 1)) == 0) {
-            run_block(self, col, cols, plan->b_packing);
-            continue;
-        }
-        /* The last vector of each line would reach outside B, so the last panel is packed after all. */
-        const int64_t whole_cols = cols & -self->tile_cols;
-        if (whole_cols > 0) run_block(self, col, whole_cols, TM_IN_PLACE);
-        run_block(self, col + whole_cols, cols - whole_cols, TM_AS_PANELS);
+        const int64_t cols = tm_min(plan->block_cols, end - col), in_place_cols = tm_cols_in_place(plan, cols);
+        if (in_place_cols > 0) run_block(self, col, in_place_cols, false);
+        if (in_place_cols < cols) run_block(self, col + in_place_cols, cols - in_place_cols, true);
     }
 }
 
@@ -304,7 +265,7 @@ static void run_span(worker *self) {
     for (self->start = 0; self->start < k; self->start += self->depth) {
         self->depth = tm_min(self->plan->depth, k - self->start);
         self->strip.steps = (self->depth + elements - 1) >> __builtin_ctzll((uint64_t)elements);
-        set_factor(&self->strip.beta, self->start == 0 ? &self->job->beta : &one, self->plan->sum_type);
+        tm_set_factor(&self->strip.beta, self->start == 0 ? &self->job->beta : &one, self->plan->sum_type);
         run_stretch(self);
     }
 }
@@ -366,15 +327,11 @@ static void start_worker(worker *self, const tm_job *job, const tm_cpu_plan *pla
     self->cell_bytes = tm_cell_bytes(plan->cell);
     self->tile_rows = tm_tile_rows(plan->cell);
     self->tile_cols = tm_tile_cols(plan->kernel, plan->dot);
-    self->lanes = tm_lanes(plan->kernel);
     self->packed_b = scratch;
     self->packed_a = self->packed_b + plan->b_bytes;
     self->sums = self->packed_a + plan->a_bytes;
     self->excess = self->sums + plan->sums_bytes;
-    set_factor(&self->strip.alpha, &job->alpha, plan->sum_type);
-    self->strip.excess = NULL;
-    self->strip.a_is_far = plan->a_is_far;
-    self->strip.d_is_far = plan->d_is_far;
+    tm_start_strip(&self->strip, job, plan);
     if (plan->limbs.a.count) start_limbs(self);
 }
 
@@ -390,6 +347,10 @@ static void take_tasks(void *context, int thread, int threads) {
 }
 
 void tm_cpu_run(const tm_job *job, const tm_cpu_plan *plan, char *scratch) {
+    if (tm_runs_as_one_block(job, plan)) {
+        tm_run_one_block(job, plan, scratch);
+        return;
+    }
     if (plan->threads > 1) {
         tm_share(plan->threads, take_tasks, &(shared_work){job, plan, scratch, 0});
         return;

@@ -1,7 +1,9 @@
-/* Planning takes as long as a small product does, and programs multiply one shape many times. So each thread keeps its
- * last plan. That is made from a copy of the job that holds only what is compared, so it cannot depend on more. */
+/* Planning takes as long as a small product does, and programs multiply a few shapes many times. So each thread keeps
+ * its last plans. Each is made from a copy of the job that holds only what is compared, so it cannot depend on more. */
 #include "base/error.h"
 #include "cpu/plan.h"
+
+enum { KEPT_PLANS = 4 };
 
 static uintptr_t misalignment(const tilemm_matrix *matrix) { return (uintptr_t)matrix->data % TM_MAX_VECTOR_BYTES; }
 
@@ -18,16 +20,12 @@ static bool plan_alike(const tm_job *x, const tm_job *y) {
            x->threads == y->threads;
 }
 
-tilemm_status tm_cpu_usual_plan(const tm_job *job, tm_cpu_plan *plan) {
-    static _Thread_local struct {
-        tm_job job; /* m is 0 at first */
-        tm_cpu_plan plan;
-    } last;
-    if (job->kernel) return tm_cpu_make_plan(job, NULL, tm_this_machine(), false, plan);
-    if (plan_alike(job, &last.job)) {
-        *plan = last.plan;
-        return TILEMM_OK;
-    }
+typedef struct {
+    tm_job job; /* m is 0 if there is no plan */
+    tm_cpu_plan plan;
+} kept_plan;
+
+static tilemm_status renew(kept_plan *kept, const tm_job *job) {
     const tm_job compared = {job->m,
                              job->n,
                              job->k,
@@ -41,8 +39,20 @@ tilemm_status tm_cpu_usual_plan(const tm_job *job, tm_cpu_plan *plan) {
                              .whole_m = job->whole_m,
                              .whole_n = job->whole_n,
                              .threads = job->threads};
-    TM_TRY(tm_cpu_make_plan(&compared, NULL, tm_this_machine(), false, plan));
-    last.job = compared;
-    last.plan = *plan;
+    kept->job.m = 0;
+    TM_TRY(tm_cpu_make_plan(job->kernel ? job : &compared, NULL, tm_this_machine(), false, &kept->plan));
+    if (!job->kernel) kept->job = compared;
+    return TILEMM_OK;
+}
+
+tilemm_status tm_cpu_usual_plan(const tm_job *job, const tm_cpu_plan **plan) {
+    static _Thread_local struct {
+        kept_plan plans[KEPT_PLANS];
+        unsigned made;
+    } own;
+    kept_plan *kept = own.plans, *const end = kept + KEPT_PLANS;
+    while (kept < end && !plan_alike(job, &kept->job)) kept++;
+    if (kept == end || job->kernel) TM_TRY(renew(kept = &own.plans[own.made++ % KEPT_PLANS], job));
+    *plan = &kept->plan;
     return TILEMM_OK;
 }

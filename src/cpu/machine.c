@@ -3,7 +3,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/arithmetic.h"
@@ -26,6 +28,11 @@ static registers identify(unsigned leaf, unsigned subleaf) {
 
 static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
+static bool is_held_to_avx2(void) {
+    const char *widest = getenv("TILEMM_MAX_CPU_ISA");
+    return widest && strcasecmp(widest, "avx2") == 0;
+}
+
 static uint32_t find_features(void) {
     enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6, BF16_BIT = 1 << 5 };
     if (!has_all(identify(1, 0).ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return 0;
@@ -33,6 +40,7 @@ static uint32_t find_features(void) {
     __asm__ volatile("xgetbv" : "=a"(saved), "=d"(saved_high) : "c"(0));
     const registers extended = identify(7, 0);
     if (!has_all(saved, SAVES_YMM) || !has_all(extended.ebx, bit_AVX2)) return 0;
+    if (is_held_to_avx2()) return TM_CPU_AVX2;
     if (!has_all(saved, SAVES_ZMM) || !has_all(extended.ebx, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL))
         return TM_CPU_AVX2;
     return TM_CPU_AVX2 | TM_CPU_AVX512 | (extended.ecx & bit_AVX512VNNI ? TM_CPU_AVX512_VNNI : 0) |

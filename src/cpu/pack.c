@@ -78,15 +78,8 @@ void tm_pack_lines(const tm_block *block, char *to, int64_t line_bytes) {
 }
 
 /* Fills one vector's width of a panel from `part`, which has at most that many lanes. */
-static void transpose_lanes(const tm_block *part, char *to, int64_t line_bytes) {
+static void transpose_staged(const tm_block *part, char *to, int64_t line_bytes) {
     const int cell_bytes = tm_cell_bytes(part->cell);
-    const int64_t bytes = whole_cell_bytes(part->cell, part->depth);
-    if (part->how.conversion == TM_KEEP && part->depth_stride_bytes == part->element_bytes &&
-        bytes == part->depth * part->element_bytes) {
-        const tm_lines lines = {part->data, part->lanes, bytes, part->lane_stride_bytes};
-        part->how.routines->transpose(to, line_bytes, &lines, cell_bytes);
-        return;
-    }
     _Alignas(TM_MAX_VECTOR_BYTES) char stage[STAGE_LINES][STAGE_BYTES];
     const int64_t stage_steps = STAGE_BYTES / cell_bytes, stage_depth = stage_steps * tm_cell_elements(part->cell);
     tm_block piece = *part;
@@ -100,14 +93,25 @@ static void transpose_lanes(const tm_block *part, char *to, int64_t line_bytes) 
 }
 
 static void pack_by_transposing(const tm_block *block, const tm_panels *to) {
-    const int64_t vector_bytes = block->how.routines->vector_bytes, lanes = vector_bytes / tm_cell_bytes(block->cell);
+    const int cell_bytes = tm_cell_bytes(block->cell);
+    const int64_t vector_bytes = block->how.routines->vector_bytes,
+                  lanes = vector_bytes >> __builtin_ctz((unsigned)cell_bytes);
+    const int64_t bytes = block->depth * block->element_bytes;
+    const bool is_ready = block->how.conversion == TM_KEEP && block->depth_stride_bytes == block->element_bytes &&
+                          (bytes & (cell_bytes - 1)) == 0;
     char *panel = to->data;
     int64_t at = 0;
-    tm_block part = *block;
     for (int64_t lane = 0; lane < block->lanes; lane += lanes) {
-        part.data = element_at(block, lane, 0);
-        part.lanes = tm_min(lanes, block->lanes - lane);
-        transpose_lanes(&part, panel + at, to->line_bytes);
+        const tm_lines lines = {element_at(block, lane, 0), tm_min(lanes, block->lanes - lane), bytes,
+                                block->lane_stride_bytes};
+        if (is_ready) {
+            block->how.routines->transpose(panel + at, to->line_bytes, &lines, cell_bytes);
+        } else {
+            tm_block part = *block;
+            part.data = lines.data;
+            part.lanes = lines.count;
+            transpose_staged(&part, panel + at, to->line_bytes);
+        }
         at += vector_bytes;
         if (at == to->line_bytes) {
             at = 0;
@@ -179,10 +183,12 @@ void tm_pack_panels(const tm_block *block, const tm_panels *to) {
     tm_panels rest = *to;
     if (tm_cell_elements(block->cell) == 1 && block->how.conversion == TM_KEEP &&
         block->lane_stride_bytes == block->element_bytes) {
-        for (int64_t depth = 0; depth < block->depth; depth += SPREAD_LINES, rest.data += SPREAD_LINES * to->line_bytes)
-            block->how.routines->spread(
-                &rest, &(tm_lines){element_at(block, 0, depth), tm_min(SPREAD_LINES, block->depth - depth),
-                                   block->lanes * block->element_bytes, block->depth_stride_bytes});
+        const int64_t bytes = block->lanes * block->element_bytes;
+        const int64_t lines = bytes <= to->line_bytes ? block->depth : SPREAD_LINES;
+        for (int64_t depth = 0; depth < block->depth; depth += lines, rest.data += lines * to->line_bytes)
+            block->how.routines->spread(&rest,
+                                        &(tm_lines){element_at(block, 0, depth), tm_min(lines, block->depth - depth),
+                                                    bytes, block->depth_stride_bytes});
         return;
     }
     for (int64_t depth = 0; depth < block->depth; depth += STAGE_LINES * tm_cell_elements(block->cell)) {

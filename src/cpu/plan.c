@@ -81,6 +81,8 @@ static void choose_prefetching(const tm_job *job, const tm_machine *machine, tm_
     const double a_bytes = rows * (double)job->k * (double)tm_element_bytes(&job->a);
     const double sums_bytes = rows * (double)job->n * tm_types[plan->sum_type].bytes;
     plan->a_is_far = plan->a_packing == TM_IN_PLACE && job->a.col_stride == 1 && a_bytes > cache_bytes / 2;
+    plan->b_is_far =
+        (double)job->batch * (double)job->n * (double)job->k * (double)tm_element_bytes(&job->b) > cache_bytes / 2;
     plan->d_is_far = (plan->sums_in_d || plan->keeps_sums) && sums_bytes > cache_bytes / 4;
 }
 
@@ -105,12 +107,19 @@ static void size_scratch(const tm_job *job, tm_cpu_plan *plan) {
     if (plan->limbs.a.count) plan->limb_sums_bytes = tile_rows * tm_padded_bytes(plan->block_cols * cell_bytes);
 }
 
+static bool is_one_block(const tm_job *job, const tm_cpu_plan *plan) {
+    return plan->threads == 1 && plan->sums_in_d && plan->a_packing == TM_IN_PLACE && plan->a_conversion == TM_KEEP &&
+           plan->b_conversion == TM_KEEP && tm_cell_elements(plan->cell) == 1 && !plan->streams_a && !plan->streams_b &&
+           plan->depth == job->k && plan->block_cols >= job->n;
+}
+
 static void plan_tiles(const tm_job *job, const tm_machine *machine, bool frugal, tm_cpu_plan *plan) {
     tm_choose_depth(job, plan);
     tm_share_work(job, frugal ? 1 : job->threads, plan);
     choose_blocks(job, machine, frugal, plan);
     choose_prefetching(job, machine, plan);
     size_scratch(job, plan);
+    plan->is_one_block = is_one_block(job, plan);
 }
 
 tilemm_status tm_cpu_make_plan(const tm_job *job, const tm_bounds *bounds, const tm_machine *machine, bool frugal,

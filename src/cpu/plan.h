@@ -32,11 +32,12 @@ typedef struct {
     tilemm_type sum_type; /* of the sums that gather along k */
     tm_packing a_packing, b_packing;
     tm_conversion a_conversion, b_conversion;
-    bool sums_in_d;          /* else they gather in scratch, and are rounded or scattered at the end */
-    bool streams_b;          /* B passes by once, a few whole rows at a time */
-    bool streams_a;          /* A is stored by columns, and passes by unpacked, a few whole columns at a time */
-    bool prefetches_a;       /* in place of B */
-    bool a_is_far, d_is_far; /* not in a near cache when a kernel comes to them, so worth prefetching */
+    bool sums_in_d;    /* else they gather in scratch, and are rounded or scattered at the end */
+    bool streams_b;    /* B passes by once, a few whole rows at a time */
+    bool streams_a;    /* A is stored by columns, and passes by unpacked, a few whole columns at a time */
+    bool prefetches_a; /* in place of B */
+    bool a_is_far, b_is_far, d_is_far; /* not in a near cache when a kernel comes to them, so worth prefetching */
+    bool is_one_block;                 /* on one thread, with A and the sums in place, and nothing to convert */
 
     /* From the outside in: rows and columns that stay while k goes by; elements of k; columns whose part of B stays in
      * cache while the rows go by; rows that are packed and finished together. */
@@ -63,8 +64,8 @@ bool tm_cpu_wants_bounds(const tm_job *job, const tm_machine *machine);
 tilemm_status tm_cpu_make_plan(const tm_job *job, const tm_bounds *bounds, const tm_machine *machine, bool frugal,
                                tm_cpu_plan *plan);
 
-/* The plan for this machine, without bounds and not frugal. The calling thread's last one is kept. */
-tilemm_status tm_cpu_usual_plan(const tm_job *job, tm_cpu_plan *plan);
+/* The plan for this machine, without bounds and not frugal. It lasts until the thread's next call. */
+tilemm_status tm_cpu_usual_plan(const tm_job *job, const tm_cpu_plan **plan);
 
 /* The job for the transpose of D. */
 tm_job tm_transpose_job(const tm_job *job);

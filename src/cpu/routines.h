@@ -78,8 +78,8 @@ typedef struct {
     const char *c; /* NULL: there is no beta C */
     char *d;
     int64_t c_row_bytes, d_row_bytes;
-    bool a_is_far, d_is_far; /* not in a near cache, so worth prefetching */
-    bool accumulates;        /* C is D, alpha and beta are 1, and there is no excess */
+    bool a_is_far, b_is_far, d_is_far; /* not in a near cache, so worth prefetching; outer products always prefetch B */
+    bool accumulates;                  /* C is D, alpha and beta are 1, and there is no excess */
     tm_factor alpha, beta;
     const char *excess; /* quads only: NULL, or a row of sums to take from each row of A B */
 } tm_strip;

@@ -1,4 +1,4 @@
-foreach(test canonical half overlap parallel_for queue staging validate)
+foreach(test canonical half overlap parallel_for plain queue staging validate)
     tilemm_add_test(core_${test} ${test}.c)
 endforeach()
 

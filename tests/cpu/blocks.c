@@ -3,6 +3,7 @@
 #include "cpu/blocks.h"
 #include "base/half.h"
 #include "check.h"
+#include "cpu/one_block.h"
 #include "cpu/reference.h"
 #include "jobs.h"
 
@@ -106,6 +107,32 @@ static const int64_t shapes[][3] = {{790, 3, 530}, {2, 2100, 530}, {13, 1050, 27
                                     {800, 70, 9},  {100, 2100, 3}, {8, 140, 2100},  {8, 1024, 300}};
 enum { SHAPES = sizeof shapes / sizeof *shapes };
 
+/* Without a bias, a small product may run as one block. A frugal plan for one wider than a tile never does. */
+static void try_one_blocks(void) {
+    static const tilemm_type types[] = {TILEMM_F32, TILEMM_F64, TILEMM_C64, TILEMM_C128, TILEMM_I32, TILEMM_I64};
+    int taken = 0;
+    for (int round = 0; round < 1500; round++) {
+        tm_job job = job_of(types[draw(6)], 1 + draw(draw(2) ? 3 : 20), 1 + draw(150), 1 + draw(40), any_layout());
+        job.batch = job.whole_batch = 1 + draw(3);
+        job.threads = 1;
+        if (draw(2)) job.alpha = (tm_scalar){2, 0, 2};
+        if (draw(2)) {
+            const int64_t beta = 1 + draw(2);
+            job.beta = (tm_scalar){(double)beta, 0, beta};
+            job.c = dense((tilemm_type)job.d.type, job.m, job.n, false);
+        }
+        fill_inputs(&job, false);
+        tm_cpu_plan plan;
+        REQUIRE(tm_cpu_make_plan(&job, NULL, tm_this_machine(), false, &plan) == TILEMM_OK);
+        taken += tm_runs_as_one_block(&job, &plan);
+        void *wanted = multiply(job, 1 << 20, 1, true);
+        expect_same(&job, wanted, multiply(job, 1 << 20, 1, false), "one block changes the bits");
+        void *buffers[] = {wanted, job.a.data, job.b.data, job.c.data};
+        for (int i = 0; i < 4; i++) free(buffers[i]);
+    }
+    CHECK(taken > 500);
+}
+
 static tm_job job_near(const int64_t *shape, tilemm_type type, const char *layout) {
     tm_job job = job_of(type, shape[0] + draw(4), shape[1] + draw(4), shape[2] + draw(4), layout);
     job.batch = job.whole_batch = draw(8) ? 1 : 2;
@@ -113,6 +140,7 @@ static tm_job job_near(const int64_t *shape, tilemm_type type, const char *layou
 }
 
 int main(void) {
+    try_one_blocks();
     for (tilemm_type type = TILEMM_F64; TM_PLAIN_TYPES >> type & 1; type++)
         for (int shape = 0; shape < SHAPES; shape++) try_job(job_near(shapes[shape], type, any_layout()));
 

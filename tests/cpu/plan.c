@@ -145,9 +145,9 @@ static void the_kept_plan_is_never_stale(void) {
         case 10: job.accuracy = (tilemm_accuracy)draw(2); break;
         default: break;
         }
-        tm_cpu_plan kept;
-        REQUIRE(tm_cpu_usual_plan(&job, &kept) == TILEMM_OK);
-        const tm_cpu_plan fresh = plan_of(job, tm_this_machine(), job.threads);
+        const tm_cpu_plan *usual;
+        REQUIRE(tm_cpu_usual_plan(&job, &usual) == TILEMM_OK);
+        const tm_cpu_plan kept = *usual, fresh = plan_of(job, tm_this_machine(), job.threads);
         REQUIRE(has_same_arithmetic(kept, fresh) && kept.transposed == fresh.transposed &&
                 kept.threads == fresh.threads);
         REQUIRE(kept.a_packing == fresh.a_packing && kept.b_packing == fresh.b_packing);

@@ -30,6 +30,7 @@ INLINE vector multiply_add_by(tm_cell cell, vector sum, vector a, vector b) { re
 
 INLINE __m256i first_words(int64_t words) { return (__m256i)((vector_i32)word_numbers() < (int32_t)words); }
 INLINE vector load_part(const char *from, int64_t words) {
+    if (__builtin_constant_p(words) && words == WORDS) return load(from);
     return _mm256_maskload_ps((const float *)from, first_words(words));
 }
 

@@ -115,9 +115,11 @@ static void spread(const tm_panels *to, const tm_lines *from) {
             for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes) store(line, load(source));
         } else {
             const int64_t piece_bytes = tm_min(line_bytes, bytes - at);
-            for (int64_t i = 0; i < count; i++, line += line_bytes, source += stride_bytes)
-                for (int64_t v = 0; v < piece_bytes; v += VECTOR_BYTES)
-                    store(line + v, load_part(source + v, tm_min(WORDS, (bytes - at - v) / 4)));
+            for (int64_t v = (piece_bytes - 1) & -VECTOR_BYTES; v >= 0; v -= VECTOR_BYTES) {
+                const int64_t words = tm_min(WORDS, (bytes - at - v) / 4);
+                for (int64_t i = 0; i < count; i++)
+                    store(line + v + i * line_bytes, load_part(source + v + i * stride_bytes, words));
+            }
         }
     }
 }

@@ -1,21 +1,27 @@
 /* The micro-kernels, written once for every instruction set and kind of cell. Each keeps up to TM_TILE_ROWS x
- * TILE_VECTORS vectors of sums in registers. The smaller tiles at an edge are the same code with smaller constants, so
- * they give the same bits. */
+ * TILE_VECTORS vectors of sums in registers. A strip of one or two rows takes wider tiles, or each multiply-add would
+ * wait for the one before. All tiles are the same code with other constants, so they give the same bits. */
 #ifndef TM_CPU_TILES_H
 #define TM_CPU_TILES_H
 
 #include "cpu/kernels/vector.h"
 
-typedef vector tile_sums[TM_TILE_ROWS][TILE_VECTORS];
+enum { TILE_BYTES = TILE_VECTORS * VECTOR_BYTES, IS_NARROW = VECTOR_BYTES == TM_NARROW_VECTOR_BYTES };
+enum { MOST_VECTORS = 8 }; /* two multiply-adds start in each cycle, and take four */
 
-/* Multiplies the strip's rows by one panel of B, and stores the plain sums, or if it is narrow and the strip
+typedef vector tile_sums[TM_TILE_ROWS][MOST_VECTORS];
+
+/* Multiplies the strip's rows by B's panels from `b` on, and stores the plain sums, or if it is narrow and the strip
  * `accumulates`, adds them. Each row's last vector has `last_words`. Prefetching starts at `ahead`. */
 typedef void tile_function(const tm_strip *strip, const char *b, const char *ahead, char *to, int64_t to_row_bytes,
                            int64_t last_words);
 
-enum { TILE_BYTES = TILE_VECTORS * VECTOR_BYTES, IS_NARROW = VECTOR_BYTES == TM_NARROW_VECTOR_BYTES };
-
 INLINE int parts(tm_cell cell) { return tm_cell_is_complex(cell) ? 2 : 1; }
+
+/* A whole number of panels. */
+INLINE int most_vectors(tm_cell cell, int64_t rows) {
+    return rows * parts(cell) == 1 ? MOST_VECTORS : rows * parts(cell) == 2 ? MOST_VECTORS / 2 : TILE_VECTORS;
+}
 
 /* Row `row` of a complex tile is sums[2 row] + i sums[2 row + 1]. */
 INLINE vector join_parts(tm_cell cell, tile_sums sums, int row, int v) {
@@ -44,17 +50,21 @@ INLINE void write_vector(tm_cell cell, const tm_strip *strip, int64_t row, int64
     store_part(strip->d + row * strip->d_row_bytes + at, words, sum);
 }
 
-/* Runs one tile, whose row is `words` long and `at` bytes into the strip's. Sums that need no scaling go straight from
- * their registers to D. */
+/* Sums that need no scaling go straight from their registers to D. */
+INLINE bool stores_directly(const tm_strip *strip) {
+    return (!strip->c && strip->alpha.is_one && !strip->excess) || (IS_NARROW && strip->accumulates);
+}
+
+/* Runs one tile, whose row is `words` long and `at` bytes into the strip's. */
 INLINE void run_tile(tm_cell cell, const tm_strip *shared, tile_function *tile, const char *b, const char *ahead,
                      int64_t at, int64_t words) {
     const int64_t last_words = ((words - 1) & (WORDS - 1)) + 1;
-    if ((!shared->c && shared->alpha.is_one && !shared->excess) || (IS_NARROW && shared->accumulates)) {
+    if (stores_directly(shared)) {
         tile(shared, b, ahead, shared->d + at, shared->d_row_bytes, last_words);
         return;
     }
     tile_sums sums;
-    tile(shared, b, ahead, (char *)sums, TILE_BYTES, last_words);
+    tile(shared, b, ahead, (char *)sums, sizeof sums[0], last_words);
     const tm_strip strip = *shared; /* a copy, which the stores cannot be thought to change */
     for (int64_t row = 0; row < strip.rows; row++) {
         if (words == TILE_VECTORS * WORDS) {
@@ -94,14 +104,17 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
     const int64_t b_line_bytes = strip->b_line_bytes, ahead_step_bytes = strip->ahead.step_bytes;
     /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): narrow tiles do not read it */
     const int64_t b_ahead_bytes = ahead - b;
+    const int64_t panel_bytes = strip->b_panel_bytes, ahead_panel_bytes = strip->ahead.tile_bytes;
     tile_sums sums;
     EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
     int64_t steps = strip->steps;
     do {
-        vector line[TILE_VECTORS];
-        UNROLLED for (int v = 0; v < vectors; v++) line[v] = load(b + v * VECTOR_BYTES);
-        UNROLLED for (int at = 0; at < vectors * VECTOR_BYTES; at += CACHE_LINE_BYTES)
-            __builtin_prefetch((IS_NARROW ? ahead : b + b_ahead_bytes) + at);
+        vector line[MOST_VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) line[v] =
+            load(b + v / TILE_VECTORS * panel_bytes + v % TILE_VECTORS * VECTOR_BYTES);
+        UNROLLED for (int at = 0; at < vectors * VECTOR_BYTES; at += tm_min(CACHE_LINE_BYTES, TILE_BYTES))
+            __builtin_prefetch((IS_NARROW ? ahead : b + b_ahead_bytes) + at / TILE_BYTES * ahead_panel_bytes +
+                               at % TILE_BYTES);
         UNROLLED for (int i = 0; i < rows * parts(cell); i++) {
             const vector factor =
                 broadcast(cell, a + i / parts(cell) * a_row_bytes + i % parts(cell) * part_bytes(cell));
@@ -125,28 +138,45 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
 }
 
 /* Asks for the tile of D that comes after this one, in this strip or the next. */
-INLINE void fetch_next_tile(const tm_strip *strip, int64_t at, int64_t bytes) {
+INLINE void fetch_next_tile(const tm_strip *strip, int64_t rows, int64_t at, int64_t tile_bytes, int64_t bytes) {
     if (!strip->d_is_far) return;
-    const char *d = strip->d + (at + TILE_BYTES < bytes ? at + TILE_BYTES : strip->rows * strip->d_row_bytes);
-    const int64_t width = tm_min(TILE_BYTES, bytes);
-    for (int64_t row = 0; row < strip->rows; row++, d += strip->d_row_bytes)
-        for (int64_t i = 0; i < width; i += CACHE_LINE_BYTES) __builtin_prefetch(d + i, 1);
+    const char *d = strip->d + (at + tile_bytes < bytes ? at + tile_bytes : rows * strip->d_row_bytes);
+    for (int64_t row = 0; row < rows; row++, d += strip->d_row_bytes)
+        for (int64_t i = 0; i < tile_bytes; i += CACHE_LINE_BYTES) __builtin_prefetch(d + i, 1);
 }
 
-/* `tiles` has one function for each width from 1 to TILE_VECTORS. */
-INLINE void outer_strip(tm_cell cell, const tm_strip *strip, tile_function *const *tiles) {
+/* A strip's whole tiles, in one loop: with a short k, a call for each would cost a quarter of the time. Gives the
+ * number of panels. */
+typedef int64_t run_function(const tm_strip *strip);
+
+INLINE int64_t outer_run(tm_cell cell, int rows, const tm_strip *strip) {
+    const int vectors = most_vectors(cell, rows), panels = vectors / TILE_VECTORS;
     const int64_t bytes = strip->cols * tm_cell_bytes(cell);
-    const char *b = strip->b, *ahead = strip->ahead.first;
-    for (int64_t at = 0; at < bytes; at += TILE_BYTES, b += strip->b_panel_bytes, ahead += strip->ahead.tile_bytes) {
-        const int64_t words = tm_min(TILE_BYTES, bytes - at) / 4;
-        fetch_next_tile(strip, at, bytes);
-        run_tile(cell, strip, tiles[(words - 1) / WORDS], b, ahead, at, words);
+    int64_t panel = 0;
+    for (; (panel + panels) * TILE_BYTES <= bytes; panel += panels) {
+        fetch_next_tile(strip, rows, panel * TILE_BYTES, panels * TILE_BYTES, bytes);
+        outer_tile(cell, rows, vectors, strip, strip->b + panel * strip->b_panel_bytes,
+                   strip->ahead.first + panel * strip->ahead.tile_bytes, strip->d + panel * TILE_BYTES,
+                   strip->d_row_bytes, WORDS);
+    }
+    return panel;
+}
+
+/* `tiles` has one function for each width from 1 to the most vectors. */
+INLINE void outer_strip(tm_cell cell, const tm_strip *strip, run_function *run, tile_function *const *tiles) {
+    const int64_t bytes = strip->cols * tm_cell_bytes(cell), panels = most_vectors(cell, strip->rows) / TILE_VECTORS;
+    int64_t panel = bytes >= panels * TILE_BYTES && stores_directly(strip) ? run(strip) : 0;
+    for (; panel * TILE_BYTES < bytes; panel += panels) {
+        const int64_t at = panel * TILE_BYTES, tile_bytes = tm_min(panels * TILE_BYTES, bytes - at);
+        fetch_next_tile(strip, strip->rows, at, tm_min(panels * TILE_BYTES, bytes), bytes);
+        run_tile(cell, strip, tiles[(uint64_t)(tile_bytes - 1) / VECTOR_BYTES], strip->b + panel * strip->b_panel_bytes,
+                 strip->ahead.first + panel * strip->ahead.tile_bytes, at, tile_bytes >> 2);
     }
 }
 
 /* ---- Dot products: each vector of sums belongs to one element of D, and its lanes are added at the end ---- */
 
-INLINE int dot_cols(tm_cell cell) { return (int)tm_min(TILE_VECTORS, VECTOR_BYTES / tm_cell_bytes(cell)); }
+INLINE int dot_cols(tm_cell cell, int vectors) { return (int)tm_min(vectors, VECTOR_BYTES / tm_cell_bytes(cell)); }
 
 /* A vector of cells, `at_bytes` of cells into a column of B that may hold 16-bit elements. */
 INLINE vector load_column(tm_conversion widening, const char *column, int64_t at_bytes, bool whole, int64_t words) {
@@ -160,26 +190,26 @@ INLINE vector load_column(tm_conversion widening, const char *column, int64_t at
     return widening == TM_F16_TO_F32 ? load_f16(halves) : load_bf16(halves);
 }
 
-INLINE void dot_step(tm_cell cell, tm_conversion widening, int rows, tile_sums sums, const char *a, int64_t a_row_bytes,
-                     const char *const *columns, int64_t at_bytes, bool whole, int64_t words) {
-    vector line[TILE_VECTORS];
-    UNROLLED for (int v = 0; v < dot_cols(cell); v++) line[v] =
-        load_column(widening, columns[v], at_bytes, whole, words);
+INLINE void dot_step(tm_cell cell, tm_conversion widening, int rows, int cols, tile_sums sums, const char *a,
+                     int64_t a_row_bytes, const char *const *columns, int64_t at_bytes, bool whole, int64_t words) {
+    vector line[MOST_VECTORS];
+    UNROLLED for (int v = 0; v < cols; v++) line[v] = load_column(widening, columns[v], at_bytes, whole, words);
     UNROLLED for (int row = 0; row < rows; row++) {
         const vector cells = whole ? load(a + row * a_row_bytes) : load_part(a + row * a_row_bytes, words);
         UNROLLED for (int part = 0; part < parts(cell); part++) {
             const vector factor = tm_cell_is_complex(cell) ? repeat_part(cell, cells, (uint32_t)part) : cells;
             vector *sum = sums[row * parts(cell) + part];
-            UNROLLED for (int v = 0; v < dot_cols(cell); v++) sum[v] = multiply_add(cell, sum[v], factor, line[v]);
+            UNROLLED for (int v = 0; v < cols; v++) sum[v] = multiply_add(cell, sum[v], factor, line[v]);
         }
     }
 }
 
-/* Lane v of the result is the sum of the lanes of columns[v]. */
-INLINE vector add_lanes(tm_cell cell, vector *columns) {
+/* Lane v of the result is the sum of the lanes of columns[v]. Whatever `cols` is, each round adds their two halves. */
+INLINE vector add_lanes(tm_cell cell, int cols, vector *columns) {
     const uint32_t cell_words = (uint32_t)tm_cell_bytes(cell) / 4;
-    UNROLLED for (int half = 2; half >= 1; half--) {
-        if (half >= dot_cols(cell)) continue;
+    UNROLLED for (int round = 1; round <= 3; round++) {
+        const int half = MOST_VECTORS >> round;
+        if (half >= cols) continue;
         UNROLLED for (int v = 0; v < half; v++) columns[v] =
             add(part_cell(cell), zip(columns[v], columns[v + half], cell_words, 0),
                 zip(columns[v], columns[v + half], cell_words, 1));
@@ -187,81 +217,107 @@ INLINE vector add_lanes(tm_cell cell, vector *columns) {
     vector sum = columns[0];
     UNROLLED for (uint32_t round = 1; round <= 2; round++) {
         const uint32_t distance = WORDS >> round;
-        if (distance >= (uint32_t)dot_cols(cell) * cell_words) sum = add(part_cell(cell), sum, exchange(sum, distance));
+        if (distance >= (uint32_t)cols * cell_words) sum = add(part_cell(cell), sum, exchange(sum, distance));
     }
     return sum;
 }
 
-INLINE void dot_tile(tm_cell cell, tm_conversion widening, int rows, const tm_strip *strip, const char *b,
+INLINE void dot_tile(tm_cell cell, tm_conversion widening, int rows, int vectors, const tm_strip *strip, const char *b,
                      const char *ahead, char *to, int64_t to_row_bytes, int64_t last_words) {
-    const int vectors = dot_cols(cell);
-    const int64_t last_col = last_words * 4 / tm_cell_bytes(cell) - 1;
-    const char *columns[TILE_VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) columns[v] = b + tm_min(v, last_col) * strip->b_line_bytes;
+    const int cols = dot_cols(cell, vectors);
+    const int64_t last_col = (int64_t)((uint64_t)last_words * 4 / (uint64_t)tm_cell_bytes(cell)) - 1;
+    const char *columns[MOST_VECTORS];
+    UNROLLED for (int v = 0; v < cols; v++) columns[v] = b + tm_min(v, last_col) * strip->b_line_bytes;
 
     tile_sums sums;
-    EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
+    EACH_SUM(rows * parts(cell), cols) sums[row][v] = (vector){0};
     const char *a = strip->a;
     const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes ? VECTOR_BYTES : 0;
     const int64_t bytes = strip->steps * tm_cell_bytes(cell), b_ahead_bytes = ahead - b;
     int64_t at = 0;
-    for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, a += a_step_bytes) {
-        UNROLLED for (int v = 0; v < vectors; v++)
-            __builtin_prefetch(columns[v] + b_ahead_bytes + (widening == TM_KEEP ? at : at / 2), 0, 2);
-        dot_step(cell, widening, rows, sums, a, a_row_bytes, columns, at, true, WORDS);
-    }
-    if (at < bytes) dot_step(cell, widening, rows, sums, a, a_row_bytes, columns, at, false, (bytes - at) / 4);
+    if (strip->b_is_far)
+        for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, a += a_step_bytes) {
+            UNROLLED for (int v = 0; v < cols; v++)
+                __builtin_prefetch(columns[v] + b_ahead_bytes + (widening == TM_KEEP ? at : at / 2), 0, 2);
+            dot_step(cell, widening, rows, cols, sums, a, a_row_bytes, columns, at, true, WORDS);
+        }
+    for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES, a += a_step_bytes)
+        dot_step(cell, widening, rows, cols, sums, a, a_row_bytes, columns, at, true, WORDS);
+    if (at < bytes) dot_step(cell, widening, rows, cols, sums, a, a_row_bytes, columns, at, false, (bytes - at) / 4);
 
     tile_sums added;
-    EACH_SUM(rows, vectors) added[row][v] = join_parts(cell, sums, row, v);
-    UNROLLED for (int row = 0; row < rows; row++) added[row][0] = add_lanes(cell, added[row]);
+    EACH_SUM(rows, cols) added[row][v] = join_parts(cell, sums, row, v);
+    UNROLLED for (int row = 0; row < rows; row++) added[row][0] = add_lanes(cell, cols, added[row]);
     store_tile(cell, rows, 1, strip, added, to, to_row_bytes, last_words);
 }
 
-INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *tile) {
-    for (int64_t col = 0; col < strip->cols; col += dot_cols(cell))
-        run_tile(cell, strip, tile, strip->b + col * strip->b_line_bytes,
-                 strip->b + (col + dot_cols(cell)) * strip->b_line_bytes, col * tm_cell_bytes(cell),
-                 tm_min(dot_cols(cell), strip->cols - col) * tm_cell_bytes(cell) / 4);
+/* `tiles` has the function for TILE_VECTORS, and that for the most vectors. */
+INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *const *tiles) {
+    const int64_t widest = dot_cols(cell, most_vectors(cell, strip->rows));
+    for (int64_t col = 0; col < strip->cols; col += widest) {
+        const int64_t cols = tm_min(widest, strip->cols - col);
+        const char *b = strip->b + col * strip->b_line_bytes;
+        run_tile(cell, strip, tiles[cols > TILE_VECTORS], b, b + widest * strip->b_line_bytes,
+                 col * tm_cell_bytes(cell), cols * (tm_cell_bytes(cell) / 4));
+    }
 }
 
 /* ---- Each size of tile becomes a function, and each kind of cell gets a kernel that calls them ---- */
 
-// clang-format off
-#define COMPLEX_HEIGHTS(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__) apply(3, __VA_ARGS__)
-#define REAL_HEIGHTS(apply, ...) \
-    COMPLEX_HEIGHTS(apply, __VA_ARGS__) apply(4, __VA_ARGS__) apply(5, __VA_ARGS__) apply(6, __VA_ARGS__)
-#if TILE_VECTORS == 4
-#define WIDTHS(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__) apply(3, __VA_ARGS__) apply(4, __VA_ARGS__)
+/* With AVX-512, GCC otherwise copies many of a partial tile's sums to other registers and back on every step. */
+#if VECTOR_BYTES == 64 && !defined(__clang__)
+#define KEEPS_SUMS __attribute__((optimize("no-tree-coalesce-vars")))
 #else
-#define WIDTHS(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__)
+#define KEEPS_SUMS
 #endif
 
+// clang-format off
+/* Each height comes with its most_vectors. */
+#define COMPLEX_HEIGHTS(apply, ...) \
+    apply(1, 4, __VA_ARGS__) apply(2, TILE_VECTORS, __VA_ARGS__) apply(3, TILE_VECTORS, __VA_ARGS__)
+#define REAL_HEIGHTS(apply, ...) \
+    apply(1, 8, __VA_ARGS__) apply(2, 4, __VA_ARGS__) apply(3, TILE_VECTORS, __VA_ARGS__) \
+    apply(4, TILE_VECTORS, __VA_ARGS__) apply(5, TILE_VECTORS, __VA_ARGS__) apply(6, TILE_VECTORS, __VA_ARGS__)
+#define WIDTHS_2(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__)
+#define WIDTHS_4(apply, ...) WIDTHS_2(apply, __VA_ARGS__) apply(3, __VA_ARGS__) apply(4, __VA_ARGS__)
+#define WIDTHS_8(apply, ...) \
+    WIDTHS_4(apply, __VA_ARGS__) apply(5, __VA_ARGS__) apply(6, __VA_ARGS__) apply(7, __VA_ARGS__) apply(8, __VA_ARGS__)
+#define WIDTHS(most, ...) WIDTHS_##most(__VA_ARGS__)
+
 #define TILE_FUNCTION(name) \
-    static void name(const tm_strip *strip, const char *b, const char *ahead, char *to, int64_t to_row_bytes, \
-                     int64_t last_words)
+    KEEPS_SUMS static void name(const tm_strip *strip, const char *b, const char *ahead, char *to, \
+                                int64_t to_row_bytes, int64_t last_words)
 
 #define DEFINE_OUTER_TILE(vectors, rows, kind) \
     TILE_FUNCTION(outer_##kind##_##rows##x##vectors) { \
         outer_tile(TM_CELL_##kind, rows, vectors, strip, b, ahead, to, to_row_bytes, last_words); \
     }
-#define DEFINE_OUTER_TILES(rows, kind) WIDTHS(DEFINE_OUTER_TILE, rows, kind)
+#define DEFINE_OUTER_TILES(rows, most, kind) \
+    WIDTHS(most, DEFINE_OUTER_TILE, rows, kind) \
+    KEEPS_SUMS static int64_t outer_##kind##_##rows(const tm_strip *strip) { \
+        return outer_run(TM_CELL_##kind, rows, strip); \
+    }
+#define LIST_OUTER_RUN(rows, most, kind) outer_##kind##_##rows,
 #define LIST_OUTER_TILE(vectors, rows, kind) outer_##kind##_##rows##x##vectors,
-#define LIST_OUTER_TILES(rows, kind) {WIDTHS(LIST_OUTER_TILE, rows, kind)},
+#define LIST_OUTER_TILES(rows, most, kind) {WIDTHS(most, LIST_OUTER_TILE, rows, kind)},
 #define DEFINE_OUTER(kind, heights) \
     heights(DEFINE_OUTER_TILES, kind) \
     static void outer_##kind(const tm_strip *strip) { \
-        static tile_function *const tiles[][TILE_VECTORS] = {heights(LIST_OUTER_TILES, kind)}; \
-        outer_strip(TM_CELL_##kind, strip, tiles[strip->rows - 1]); \
+        static tile_function *const tiles[][MOST_VECTORS] = {heights(LIST_OUTER_TILES, kind)}; \
+        static run_function *const runs[] = {heights(LIST_OUTER_RUN, kind)}; \
+        outer_strip(TM_CELL_##kind, strip, runs[strip->rows - 1], tiles[strip->rows - 1]); \
     }
 
-#define DEFINE_DOT_TILE(rows, name, cell, widening) \
-    TILE_FUNCTION(name##_##rows) { dot_tile(cell, widening, rows, strip, b, ahead, to, to_row_bytes, last_words); }
-#define LIST_DOT_TILE(rows, name) name##_##rows,
+#define DEFINE_DOT_TILE(rows, vectors, name, cell, widening) \
+    TILE_FUNCTION(name) { dot_tile(cell, widening, rows, vectors, strip, b, ahead, to, to_row_bytes, last_words); }
+#define DEFINE_DOT_TILES(rows, most, name, ...) \
+    DEFINE_DOT_TILE(rows, TILE_VECTORS, name##_##rows, __VA_ARGS__) \
+    DEFINE_DOT_TILE(rows, most, name##_##rows##_wide, __VA_ARGS__)
+#define LIST_DOT_TILES(rows, most, name) {name##_##rows, (most) > TILE_VECTORS ? name##_##rows##_wide : NULL},
 #define DEFINE_DOT(name, cell, widening, heights) \
-    heights(DEFINE_DOT_TILE, name, cell, widening) \
+    heights(DEFINE_DOT_TILES, name, cell, widening) \
     static void name(const tm_strip *strip) { \
-        static tile_function *const tiles[] = {heights(LIST_DOT_TILE, name)}; \
+        static tile_function *const tiles[][2] = {heights(LIST_DOT_TILES, name)}; \
         dot_strip(cell, strip, tiles[strip->rows - 1]); \
     }
 
