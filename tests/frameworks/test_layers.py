@@ -154,6 +154,14 @@ def test_model_survives_pickling():
     same(loaded(x), ours(x))
 
 
+def test_quantised_layers_stored_by_release_1_1():
+    """stored/make_quantised.py wrote the file."""
+    cases = torch.load(STORED / "quantised.pt", weights_only=False)
+    assert len(cases) == 5
+    for layer, inputs, expected in cases:
+        assert expected.any() and torch.equal(layer(*inputs), expected)
+
+
 def test_models_stored_by_release_1_0():
     """stored/make.py wrote the files."""
     x = torch.arange(6.0).view(2, 3)

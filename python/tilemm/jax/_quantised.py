@@ -33,14 +33,17 @@ def quantize(x: jax.Array, dtype: str, block: Block) -> tuple[jax.Array, jax.Arr
 
 
 def record(arrays: list[Any], product: Product) -> jax.Array:
+    """The kernels want B by columns. For weights that are stored as outputs by inputs, XLA makes no copy for that."""
     alpha, beta, activation, accuracy, batch_invariant, device = product.options
     others = [0 if array is None else TRAITS[array.dtype.name].code for array in arrays[2:]]
     types = *(code_of(name) for name in product.formats), *others[:2], TRAITS[product.written].code
-    options = False, False, activation, accuracy, batch_invariant, REAL, 0, REAL, 0
+    turns_b = arrays[1].ndim > 1
+    options = False, turns_b, activation, accuracy, batch_invariant, REAL, 0, REAL, 0
     result = jax.ShapeDtypeStruct(shapes_of(arrays[0].shape, arrays[1].shape, product.structure)[0], product.written)
     gate, *vectors = product.structure or (0,)
+    factors = arrays[0], arrays[1].mT if turns_b else arrays[1]
     return jax.ffi.ffi_call(TARGET, result, vmap_method="sequential")(
-        *(array for array in (*arrays, *vectors) if array is not None),
+        *(array for array in (*factors, *arrays[2:], *vectors) if array is not None),
         device=device or "cpu",
         integers=np.array([*types, *options, 0, *others[2:], *product.blocks], np.int64),
         reals=np.array([alpha, 0, beta, 0], np.float64),

@@ -41,7 +41,8 @@ class PackedWeight(torch.nn.Module):
     """A weight of outputs by inputs, or a stack of them; and a bias.
 
     The packed layout is no file format, so the state dict has the `values`, `scale` and `zero` of the Scaled. Values of
-    four bits lie two to a byte there, the first in the low bits.
+    four bits lie two to a byte there, the first in the low bits. A pickled module does hold the packed layout, so a
+    change of it needs a __setstate__ that migrates.
     """
 
     memory: Tensor
