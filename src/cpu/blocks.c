@@ -182,14 +182,12 @@ static void multiply_group(worker *self, const tm_area *group, const tm_sums *su
     strip->d = sums->data;
     strip->d_row_bytes = sums->row_bytes;
     strip->accumulates = tm_accumulates(strip);
-    for (int64_t left = group->rows;;) {
+    for (int64_t left = tm_run_column(self->plan, strip, group->rows, a_tile_bytes); left > 0;) {
         const int64_t rows = strip->rows = tm_next_rows(self->plan, left);
         if (prefetches_a) strip->ahead = what_follows_in_a(self, group->row + group->rows - left);
         self->kernel(strip);
-        if ((left -= rows) == 0) break;
-        strip->a += rows == self->tile_rows ? a_tile_bytes : rows * strip->a_row_bytes;
-        strip->d += rows * strip->d_row_bytes;
-        if (strip->c) strip->c += rows * strip->c_row_bytes;
+        if ((left -= rows) > 0)
+            tm_move_down(strip, rows, rows == self->tile_rows ? a_tile_bytes : rows * strip->a_row_bytes);
     }
 }
 

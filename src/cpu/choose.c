@@ -103,8 +103,9 @@ typedef struct {
 static const form_costs usual_costs = {2, 2, 6, 0.33, 1, 60, 2, 1.35, 1.7},
                         narrow_costs = {0.3, 1.1, 4.2, 0.1, 0.6, 17, 1, 1.6, 1.7};
 
-/* Cycles to move one element where no vector instruction helps, and to start a kernel. */
-static const double ELEMENT_CYCLES = 2, TILE_CYCLES = 40;
+/* Cycles to move one element where no vector instruction helps; to start a tile, and for the shortest step of one; and
+ * to leave the sums in scratch. */
+static const double ELEMENT_CYCLES = 2, TILE_CYCLES = 20, STEP_CYCLES = 4, TURNING_CYCLES = 200;
 
 /* Narrow tiles stream what needs no converting. */
 static const form_costs *costs_of(const tm_cpu_kernel *kernel) {
@@ -115,8 +116,15 @@ static const form_costs *costs_of(const tm_cpu_kernel *kernel) {
 static double turning_cycles(const tm_cpu_kernel *kernel, const outline *of) {
     if (of->d_by_rows) return 0;
     const form_costs *costs = costs_of(kernel);
-    return (double)of->n *
-           ((double)of->m * costs->turned_element + (double)tm_divide_up(of->m, TM_GROUP_ROWS) * costs->line);
+    return TURNING_CYCLES + (double)of->n * ((double)of->m * costs->turned_element +
+                                             (double)tm_divide_up(of->m, TM_GROUP_ROWS) * costs->line);
+}
+
+/* `across` counts vectors, or columns of dot products, of which a tile has at most `widest`. */
+static double tiles_of(const tm_cpu_kernel *kernel, const outline *of, int64_t across, int64_t widest) {
+    const int64_t width = tm_min(widest, tm_most_vectors(kernel->cell, of->m, kernel->routines->tile_vectors));
+    return (double)tm_divide_up(of->m, TM_TILE_ROWS) *
+           (double)((across + width - 1) >> __builtin_ctzll((uint64_t)width));
 }
 
 static double outer_cycles(const tm_cpu_kernel *kernel, const outline *of) {
@@ -125,7 +133,10 @@ static double outer_cycles(const tm_cpu_kernel *kernel, const outline *of) {
     const double reading_a = of->a_along_k ? 0 : steps * m * costs->column;
     const double across_k = of->m <= 2 * tm_tile_rows(kernel->cell) ? costs->in_place : costs->copy;
     const double reading_b = steps * vectors * (of->b_along_k ? costs->transpose : across_k);
-    return tm_multiply_cycles(kernel, m, vectors, steps) + reading_a + reading_b + turning_cycles(kernel, of);
+    const double tiles = tiles_of(kernel, of, (int64_t)vectors, TM_MOST_VECTORS);
+    const double multiplying = tm_multiply_cycles(kernel, m, vectors, steps), waiting = tiles * steps * STEP_CYCLES;
+    return (multiplying > waiting ? multiplying : waiting) + tiles * TILE_CYCLES + reading_a + reading_b +
+           turning_cycles(kernel, of);
 }
 
 /* Only B is prefetched, so the long side is better there. */
@@ -133,7 +144,7 @@ static double dot_cycles(const tm_cpu_kernel *kernel, const outline *of) {
     const form_costs *costs = costs_of(kernel);
     const double more_loads = of->m > of->n ? costs->dot_loads_of_a : costs->dot_loads;
     const double m = (double)of->m, n = (double)tm_max(of->n, tm_tile_cols(kernel, true));
-    const double tiles = (m + TM_TILE_ROWS - 1) * n * (1.0 / (TM_TILE_ROWS * 4));
+    const double tiles = tiles_of(kernel, of, of->n, tm_lanes(kernel));
     const double gathered_lines = (of->a_along_k ? 0 : m) + (of->b_along_k ? 0 : (double)of->n);
     return tm_multiply_cycles(kernel, m, n, tm_vectors_of(kernel, tm_steps_of(kernel, of->k))) * more_loads +
            m * n * costs->adding_lanes + tiles * TILE_CYCLES + gathered_lines * (double)of->k * ELEMENT_CYCLES +

@@ -8,13 +8,10 @@
 static inline void run_rows(const tm_cpu_plan *plan, tm_kernel *kernel, tm_strip *strip, int64_t rows) {
     strip->ahead = tm_later_lines(strip);
     strip->accumulates = tm_accumulates(strip);
-    for (;;) {
+    for (rows = tm_run_column(plan, strip, rows, TM_TILE_ROWS * strip->a_row_bytes); rows > 0;) {
         strip->rows = tm_next_rows(plan, rows);
         kernel(strip);
-        if ((rows -= strip->rows) == 0) break;
-        strip->a += strip->rows * strip->a_row_bytes;
-        strip->d += strip->rows * strip->d_row_bytes;
-        if (strip->c) strip->c += strip->rows * strip->c_row_bytes;
+        if ((rows -= strip->rows) > 0) tm_move_down(strip, strip->rows, strip->rows * strip->a_row_bytes);
     }
 }
 

@@ -82,7 +82,7 @@ static void choose_prefetching(const tm_job *job, const tm_machine *machine, tm_
     const double sums_bytes = rows * (double)job->n * tm_types[plan->sum_type].bytes;
     plan->a_is_far = plan->a_packing == TM_IN_PLACE && job->a.col_stride == 1 && a_bytes > cache_bytes / 2;
     plan->b_is_far =
-        (double)job->batch * (double)job->n * (double)job->k * (double)tm_element_bytes(&job->b) > cache_bytes / 2;
+        (double)job->batch * (double)job->n * (double)job->k * (double)tm_element_bytes(&job->b) > cache_bytes;
     plan->d_is_far = (plan->sums_in_d || plan->keeps_sums) && sums_bytes > cache_bytes / 4;
 }
 

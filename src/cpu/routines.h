@@ -50,6 +50,14 @@ enum { TM_TILE_ROWS = 6, TM_MAX_VECTOR_BYTES = 64, TM_NARROW_VECTOR_BYTES = 32 }
 /* A complex row takes two rows of sums: one for A's real parts, one for its imaginary parts. */
 static inline int tm_tile_rows(tm_cell cell) { return tm_cell_is_complex(cell) ? TM_TILE_ROWS / 2 : TM_TILE_ROWS; }
 
+enum { TM_MOST_VECTORS = 8 }; /* two multiply-adds start in each cycle, and take four */
+
+/* A tile's greatest width, which is a whole number of panels. */
+static inline int tm_most_vectors(tm_cell cell, int64_t rows, int panel_vectors) {
+    const int64_t sum_rows = tm_cell_is_complex(cell) ? 2 * rows : rows;
+    return sum_rows == 1 ? TM_MOST_VECTORS : sum_rows == 2 ? TM_MOST_VECTORS / 2 : panel_vectors;
+}
+
 /* alpha or beta, in the type of the sum. */
 typedef struct {
     char real[8], imag[8];
@@ -85,6 +93,14 @@ typedef struct {
 } tm_strip;
 
 typedef void tm_kernel(const tm_strip *strip);
+
+/* Sums that need no scaling go straight from their registers to D. */
+static inline bool tm_stores_directly(const tm_strip *strip, bool is_narrow) {
+    return (!strip->c && strip->alpha.is_one && !strip->excess) || (is_narrow && strip->accumulates);
+}
+
+/* Outer products for a strip of one tile that stores directly, and for those below it. Nothing is prefetched. */
+typedef void tm_column_kernel(const tm_strip *strip, int64_t tiles, int64_t a_tile_bytes);
 
 typedef enum {
     TM_KEEP,
@@ -140,6 +156,7 @@ typedef struct {
 typedef struct {
     int vector_bytes, tile_vectors;
     tm_kernel *outer[TM_CELL_KINDS], *dot[TM_CELL_KINDS];
+    tm_column_kernel *columns[TM_CELL_KINDS][4]; /* for F32 and F64, by the tile's vectors less 1 */
 
     /* Dot products of F32 cells that widen B as they read it. Its lines must have an even length. */
     tm_kernel *dot_f16, *dot_bf16;

@@ -84,4 +84,29 @@ static inline int64_t tm_next_rows(const tm_cpu_plan *plan, int64_t left) {
     return halves ? (left + 1) / 2 : rows;
 }
 
+/* Moves the strip down by so many rows, over which A advances by `a_bytes`. */
+static inline void tm_move_down(tm_strip *strip, int64_t rows, int64_t a_bytes) {
+    strip->a += a_bytes;
+    strip->d += rows * strip->d_row_bytes;
+    if (strip->c) strip->c += rows * strip->c_row_bytes;
+}
+
+/* Where a strip is one tile of a B that stays in the first-level cache, calling the kernel for each would take as long
+ * as a short k does. Multiplies whole tiles from the top of `rows` if it can, and gives the rows that are left. */
+static inline int64_t tm_run_column(const tm_cpu_plan *plan, tm_strip *strip, int64_t rows, int64_t a_tile_bytes) {
+    if (rows < 2 * TM_TILE_ROWS || plan->dot || plan->a_is_far || plan->prefetches_a) return rows;
+    const int64_t bytes = strip->cols * tm_cell_bytes(plan->cell), most_b_bytes = 32 << 10;
+    const tm_routines *routines = plan->kernel->routines;
+    const int64_t last_vector = (bytes - 1) >> __builtin_ctz((unsigned)routines->vector_bytes);
+    const bool is_narrow = tm_has_narrow_tiles(plan->kernel);
+    if (last_vector >= routines->tile_vectors || bytes * strip->steps > most_b_bytes ||
+        !routines->columns[plan->cell][0] || !tm_stores_directly(strip, is_narrow))
+        return rows;
+    const int64_t tiles = rows / TM_TILE_ROWS;
+    routines->columns[plan->cell][last_vector](strip, tiles, a_tile_bytes);
+    const int64_t left = rows - tiles * TM_TILE_ROWS;
+    if (left) tm_move_down(strip, rows - left, tiles * a_tile_bytes);
+    return left;
+}
+
 #endif

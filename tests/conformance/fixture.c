@@ -175,6 +175,7 @@ static tilemm_scalar scalar_for(tilemm_type type, number value) {
 }
 
 static bool pack_b(fixture *setup) {
+    if (setup->test->batch == 0) return true; /* B has no matrix, and tilemm_pack would take that for one */
     tilemm_packing packing = {sizeof packing, .k = setup->test->k, setup->operands[B].place.size.columns,
                               setup->operands[B].place.matrix};
     packing.batch = packing.b.batch_stride ? setup->test->batch : 1;

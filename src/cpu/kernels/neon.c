@@ -7,9 +7,9 @@
 
 #include "cpu/kernels/decode.h"
 #include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/functions.h"
 #include "cpu/kernels/limbs.h"
 #include "cpu/kernels/lines.h"
-#include "cpu/kernels/tiles.h"
 #include "cpu/kernels/unmasked.h"
 
 /* With intrinsics, GCC copies each sum to another register and back on every step whenever its type is not float. */

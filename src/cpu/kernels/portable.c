@@ -5,9 +5,9 @@
 
 #include "cpu/kernels/decode.h"
 #include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/functions.h"
 #include "cpu/kernels/limbs.h"
 #include "cpu/kernels/lines.h"
-#include "cpu/kernels/tiles.h"
 #include "cpu/kernels/unmasked.h"
 
 INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {

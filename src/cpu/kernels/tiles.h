@@ -7,9 +7,8 @@
 #include "cpu/kernels/vector.h"
 
 enum { TILE_BYTES = TILE_VECTORS * VECTOR_BYTES, IS_NARROW = VECTOR_BYTES == TM_NARROW_VECTOR_BYTES };
-enum { MOST_VECTORS = 8 }; /* two multiply-adds start in each cycle, and take four */
 
-typedef vector tile_sums[TM_TILE_ROWS][MOST_VECTORS];
+typedef vector tile_sums[TM_TILE_ROWS][TM_MOST_VECTORS];
 
 /* Multiplies the strip's rows by B's panels from `b` on, and stores the plain sums, or if it is narrow and the strip
  * `accumulates`, adds them. Each row's last vector has `last_words`. Prefetching starts at `ahead`. */
@@ -18,10 +17,7 @@ typedef void tile_function(const tm_strip *strip, const char *b, const char *ahe
 
 INLINE int parts(tm_cell cell) { return tm_cell_is_complex(cell) ? 2 : 1; }
 
-/* A whole number of panels. */
-INLINE int most_vectors(tm_cell cell, int64_t rows) {
-    return rows * parts(cell) == 1 ? MOST_VECTORS : rows * parts(cell) == 2 ? MOST_VECTORS / 2 : TILE_VECTORS;
-}
+INLINE int most_vectors(tm_cell cell, int64_t rows) { return tm_most_vectors(cell, rows, TILE_VECTORS); }
 
 /* Row `row` of a complex tile is sums[2 row] + i sums[2 row + 1]. */
 INLINE vector join_parts(tm_cell cell, tile_sums sums, int row, int v) {
@@ -50,16 +46,11 @@ INLINE void write_vector(tm_cell cell, const tm_strip *strip, int64_t row, int64
     store_part(strip->d + row * strip->d_row_bytes + at, words, sum);
 }
 
-/* Sums that need no scaling go straight from their registers to D. */
-INLINE bool stores_directly(const tm_strip *strip) {
-    return (!strip->c && strip->alpha.is_one && !strip->excess) || (IS_NARROW && strip->accumulates);
-}
-
 /* Runs one tile, whose row is `words` long and `at` bytes into the strip's. */
 INLINE void run_tile(tm_cell cell, const tm_strip *shared, tile_function *tile, const char *b, const char *ahead,
                      int64_t at, int64_t words) {
     const int64_t last_words = ((words - 1) & (WORDS - 1)) + 1;
-    if (stores_directly(shared)) {
+    if (tm_stores_directly(shared, IS_NARROW)) {
         tile(shared, b, ahead, shared->d + at, shared->d_row_bytes, last_words);
         return;
     }
@@ -95,9 +86,8 @@ INLINE void store_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
 
 /* ---- Outer products: each step adds a column of A, cell by cell, times a line of B ---- */
 
-INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *strip, const char *b, const char *ahead,
-                       char *to, int64_t to_row_bytes, int64_t last_words) {
-    const char *a = strip->a;
+INLINE void outer_tile(tm_cell cell, int rows, int vectors, bool prefetches, const tm_strip *strip, const char *a,
+                       const char *b, const char *ahead, char *to, int64_t to_row_bytes, int64_t last_words) {
     const int64_t a_row_bytes = strip->a_row_bytes, a_step_bytes = strip->a_step_bytes;
     /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only wide tiles read it */
     const int64_t a_ahead_row_bytes = strip->a_is_far ? a_row_bytes : 0;
@@ -109,10 +99,10 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
     EACH_SUM(rows * parts(cell), vectors) sums[row][v] = (vector){0};
     int64_t steps = strip->steps;
     do {
-        vector line[MOST_VECTORS];
+        vector line[TM_MOST_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) line[v] =
             load(b + v / TILE_VECTORS * panel_bytes + v % TILE_VECTORS * VECTOR_BYTES);
-        UNROLLED for (int at = 0; at < vectors * VECTOR_BYTES; at += tm_min(CACHE_LINE_BYTES, TILE_BYTES))
+        UNROLLED for (int at = 0; at < prefetches * vectors * VECTOR_BYTES; at += tm_min(CACHE_LINE_BYTES, TILE_BYTES))
             __builtin_prefetch((IS_NARROW ? ahead : b + b_ahead_bytes) + at / TILE_BYTES * ahead_panel_bytes +
                                at % TILE_BYTES);
         UNROLLED for (int i = 0; i < rows * parts(cell); i++) {
@@ -122,7 +112,7 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
         }
         /* The next strip's rows, in turn; a test at run time would make GCC spill the sums. Narrow tiles have no
          * instructions to spare, and more of them share the wait for A. */
-        if (TILE_VECTORS * VECTOR_BYTES > CACHE_LINE_BYTES)
+        if (prefetches && TILE_VECTORS * VECTOR_BYTES > CACHE_LINE_BYTES)
             __builtin_prefetch(a + (rows + (steps & (8 / parts(cell) - 1))) * a_ahead_row_bytes, 0, 2);
         a += a_step_bytes;
         b += b_line_bytes;
@@ -141,8 +131,10 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, const tm_strip *stri
 INLINE void fetch_next_tile(const tm_strip *strip, int64_t rows, int64_t at, int64_t tile_bytes, int64_t bytes) {
     if (!strip->d_is_far) return;
     const char *d = strip->d + (at + tile_bytes < bytes ? at + tile_bytes : rows * strip->d_row_bytes);
-    for (int64_t row = 0; row < rows; row++, d += strip->d_row_bytes)
-        for (int64_t i = 0; i < tile_bytes; i += CACHE_LINE_BYTES) __builtin_prefetch(d + i, 1);
+    _Pragma("GCC unroll 1") for (int64_t row = 0; row < rows;
+                                 row++, d += strip->d_row_bytes) for (int64_t i = 0; i < tile_bytes;
+                                                                      i += CACHE_LINE_BYTES)
+        __builtin_prefetch(d + i, 1);
 }
 
 /* A strip's whole tiles, in one loop: with a short k, a call for each would cost a quarter of the time. Gives the
@@ -155,7 +147,7 @@ INLINE int64_t outer_run(tm_cell cell, int rows, const tm_strip *strip) {
     int64_t panel = 0;
     for (; (panel + panels) * TILE_BYTES <= bytes; panel += panels) {
         fetch_next_tile(strip, rows, panel * TILE_BYTES, panels * TILE_BYTES, bytes);
-        outer_tile(cell, rows, vectors, strip, strip->b + panel * strip->b_panel_bytes,
+        outer_tile(cell, rows, vectors, true, strip, strip->a, strip->b + panel * strip->b_panel_bytes,
                    strip->ahead.first + panel * strip->ahead.tile_bytes, strip->d + panel * TILE_BYTES,
                    strip->d_row_bytes, WORDS);
     }
@@ -165,13 +157,26 @@ INLINE int64_t outer_run(tm_cell cell, int rows, const tm_strip *strip) {
 /* `tiles` has one function for each width from 1 to the most vectors. */
 INLINE void outer_strip(tm_cell cell, const tm_strip *strip, run_function *run, tile_function *const *tiles) {
     const int64_t bytes = strip->cols * tm_cell_bytes(cell), panels = most_vectors(cell, strip->rows) / TILE_VECTORS;
-    int64_t panel = bytes >= panels * TILE_BYTES && stores_directly(strip) ? run(strip) : 0;
+    int64_t panel = bytes >= panels * TILE_BYTES && tm_stores_directly(strip, IS_NARROW) ? run(strip) : 0;
     for (; panel * TILE_BYTES < bytes; panel += panels) {
         const int64_t at = panel * TILE_BYTES, tile_bytes = tm_min(panels * TILE_BYTES, bytes - at);
         fetch_next_tile(strip, strip->rows, at, tm_min(panels * TILE_BYTES, bytes), bytes);
         run_tile(cell, strip, tiles[(uint64_t)(tile_bytes - 1) / VECTOR_BYTES], strip->b + panel * strip->b_panel_bytes,
                  strip->ahead.first + panel * strip->ahead.tile_bytes, at, tile_bytes >> 2);
     }
+}
+
+/* The same for a column of tiles. The copy of the strip lets its fields stay in registers. */
+INLINE void outer_column(tm_cell cell, int vectors, const tm_strip *shared, int64_t tiles, int64_t a_tile_bytes) {
+    const tm_strip strip = *shared;
+    const int64_t last_words = strip.cols * (tm_cell_bytes(cell) / 4) - (vectors - 1) * WORDS;
+    const char *a = strip.a;
+    char *d = strip.d;
+    do {
+        outer_tile(cell, TM_TILE_ROWS, vectors, false, &strip, a, strip.b, strip.b, d, strip.d_row_bytes, last_words);
+        a += a_tile_bytes;
+        d += TM_TILE_ROWS * strip.d_row_bytes;
+    } while (--tiles);
 }
 
 /* ---- Dot products: each vector of sums belongs to one element of D, and its lanes are added at the end ---- */
@@ -192,7 +197,7 @@ INLINE vector load_column(tm_conversion widening, const char *column, int64_t at
 
 INLINE void dot_step(tm_cell cell, tm_conversion widening, int rows, int cols, tile_sums sums, const char *a,
                      int64_t a_row_bytes, const char *const *columns, int64_t at_bytes, bool whole, int64_t words) {
-    vector line[MOST_VECTORS];
+    vector line[TM_MOST_VECTORS];
     UNROLLED for (int v = 0; v < cols; v++) line[v] = load_column(widening, columns[v], at_bytes, whole, words);
     UNROLLED for (int row = 0; row < rows; row++) {
         const vector cells = whole ? load(a + row * a_row_bytes) : load_part(a + row * a_row_bytes, words);
@@ -208,7 +213,7 @@ INLINE void dot_step(tm_cell cell, tm_conversion widening, int rows, int cols, t
 INLINE vector add_lanes(tm_cell cell, int cols, vector *columns) {
     const uint32_t cell_words = (uint32_t)tm_cell_bytes(cell) / 4;
     UNROLLED for (int round = 1; round <= 3; round++) {
-        const int half = MOST_VECTORS >> round;
+        const int half = TM_MOST_VECTORS >> round;
         if (half >= cols) continue;
         UNROLLED for (int v = 0; v < half; v++) columns[v] =
             add(part_cell(cell), zip(columns[v], columns[v + half], cell_words, 0),
@@ -226,7 +231,7 @@ INLINE void dot_tile(tm_cell cell, tm_conversion widening, int rows, int vectors
                      const char *ahead, char *to, int64_t to_row_bytes, int64_t last_words) {
     const int cols = dot_cols(cell, vectors);
     const int64_t last_col = (int64_t)((uint64_t)last_words * 4 / (uint64_t)tm_cell_bytes(cell)) - 1;
-    const char *columns[MOST_VECTORS];
+    const char *columns[TM_MOST_VECTORS];
     UNROLLED for (int v = 0; v < cols; v++) columns[v] = b + tm_min(v, last_col) * strip->b_line_bytes;
 
     tile_sums sums;
@@ -261,86 +266,5 @@ INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *const 
                  col * tm_cell_bytes(cell), cols * (tm_cell_bytes(cell) / 4));
     }
 }
-
-/* ---- Each size of tile becomes a function, and each kind of cell gets a kernel that calls them ---- */
-
-/* With AVX-512, GCC otherwise copies many of a partial tile's sums to other registers and back on every step. */
-#if VECTOR_BYTES == 64 && !defined(__clang__)
-#define KEEPS_SUMS __attribute__((optimize("no-tree-coalesce-vars")))
-#else
-#define KEEPS_SUMS
-#endif
-
-// clang-format off
-/* Each height comes with its most_vectors. */
-#define COMPLEX_HEIGHTS(apply, ...) \
-    apply(1, 4, __VA_ARGS__) apply(2, TILE_VECTORS, __VA_ARGS__) apply(3, TILE_VECTORS, __VA_ARGS__)
-#define REAL_HEIGHTS(apply, ...) \
-    apply(1, 8, __VA_ARGS__) apply(2, 4, __VA_ARGS__) apply(3, TILE_VECTORS, __VA_ARGS__) \
-    apply(4, TILE_VECTORS, __VA_ARGS__) apply(5, TILE_VECTORS, __VA_ARGS__) apply(6, TILE_VECTORS, __VA_ARGS__)
-#define WIDTHS_2(apply, ...) apply(1, __VA_ARGS__) apply(2, __VA_ARGS__)
-#define WIDTHS_4(apply, ...) WIDTHS_2(apply, __VA_ARGS__) apply(3, __VA_ARGS__) apply(4, __VA_ARGS__)
-#define WIDTHS_8(apply, ...) \
-    WIDTHS_4(apply, __VA_ARGS__) apply(5, __VA_ARGS__) apply(6, __VA_ARGS__) apply(7, __VA_ARGS__) apply(8, __VA_ARGS__)
-#define WIDTHS(most, ...) WIDTHS_##most(__VA_ARGS__)
-
-#define TILE_FUNCTION(name) \
-    KEEPS_SUMS static void name(const tm_strip *strip, const char *b, const char *ahead, char *to, \
-                                int64_t to_row_bytes, int64_t last_words)
-
-#define DEFINE_OUTER_TILE(vectors, rows, kind) \
-    TILE_FUNCTION(outer_##kind##_##rows##x##vectors) { \
-        outer_tile(TM_CELL_##kind, rows, vectors, strip, b, ahead, to, to_row_bytes, last_words); \
-    }
-#define DEFINE_OUTER_TILES(rows, most, kind) \
-    WIDTHS(most, DEFINE_OUTER_TILE, rows, kind) \
-    KEEPS_SUMS static int64_t outer_##kind##_##rows(const tm_strip *strip) { \
-        return outer_run(TM_CELL_##kind, rows, strip); \
-    }
-#define LIST_OUTER_RUN(rows, most, kind) outer_##kind##_##rows,
-#define LIST_OUTER_TILE(vectors, rows, kind) outer_##kind##_##rows##x##vectors,
-#define LIST_OUTER_TILES(rows, most, kind) {WIDTHS(most, LIST_OUTER_TILE, rows, kind)},
-#define DEFINE_OUTER(kind, heights) \
-    heights(DEFINE_OUTER_TILES, kind) \
-    static void outer_##kind(const tm_strip *strip) { \
-        static tile_function *const tiles[][MOST_VECTORS] = {heights(LIST_OUTER_TILES, kind)}; \
-        static run_function *const runs[] = {heights(LIST_OUTER_RUN, kind)}; \
-        outer_strip(TM_CELL_##kind, strip, runs[strip->rows - 1], tiles[strip->rows - 1]); \
-    }
-
-#define DEFINE_DOT_TILE(rows, vectors, name, cell, widening) \
-    TILE_FUNCTION(name) { dot_tile(cell, widening, rows, vectors, strip, b, ahead, to, to_row_bytes, last_words); }
-#define DEFINE_DOT_TILES(rows, most, name, ...) \
-    DEFINE_DOT_TILE(rows, TILE_VECTORS, name##_##rows, __VA_ARGS__) \
-    DEFINE_DOT_TILE(rows, most, name##_##rows##_wide, __VA_ARGS__)
-#define LIST_DOT_TILES(rows, most, name) {name##_##rows, (most) > TILE_VECTORS ? name##_##rows##_wide : NULL},
-#define DEFINE_DOT(name, cell, widening, heights) \
-    heights(DEFINE_DOT_TILES, name, cell, widening) \
-    static void name(const tm_strip *strip) { \
-        static tile_function *const tiles[][2] = {heights(LIST_DOT_TILES, name)}; \
-        dot_strip(cell, strip, tiles[strip->rows - 1]); \
-    }
-
-#define DEFINE_KERNELS(kind, heights) \
-    DEFINE_OUTER(kind, heights) DEFINE_DOT(dot_##kind, TM_CELL_##kind, TM_KEEP, heights)
-// clang-format on
-
-#define LIST_KERNELS(kind) .outer[TM_CELL_##kind] = outer_##kind, .dot[TM_CELL_##kind] = dot_##kind
-
-/* Every instruction set has these. */
-DEFINE_KERNELS(F32, REAL_HEIGHTS)
-DEFINE_KERNELS(F64, REAL_HEIGHTS)
-DEFINE_KERNELS(C64, COMPLEX_HEIGHTS)
-DEFINE_KERNELS(C128, COMPLEX_HEIGHTS)
-DEFINE_KERNELS(I32, REAL_HEIGHTS)
-DEFINE_KERNELS(I64, REAL_HEIGHTS)
-DEFINE_DOT(dot_f16, TM_CELL_F32, TM_F16_TO_F32, REAL_HEIGHTS)
-DEFINE_DOT(dot_bf16, TM_CELL_F32, TM_BF16_TO_F32, REAL_HEIGHTS)
-
-#define COMMON_ROUTINES                                                                                                \
-    .vector_bytes = VECTOR_BYTES, .tile_vectors = TILE_VECTORS, LIST_KERNELS(F32), LIST_KERNELS(F64),                  \
-    LIST_KERNELS(C64), LIST_KERNELS(C128), LIST_KERNELS(I32), LIST_KERNELS(I64), .dot_f16 = dot_f16,                   \
-    .dot_bf16 = dot_bf16, .convert = convert, .cut_limbs = cut_limbs, .interleave = interleave, .spread = spread,      \
-    .transpose = transpose, .decode = decode, .add = add_line, .unify_nans = unify_nans, .activate = activate_line
 
 #endif

@@ -1,8 +1,8 @@
 /* The vector vocabulary that tiles.h, lines.h, limbs.h, decode.h and epilogue.h are written in.
  *
- * An instruction set's file defines VECTOR_BYTES and TILE_VECTORS, includes those five, and defines the
- * primitives declared here. Arguments named `cell`, `rows` and `vectors` are constants once a function is inlined, so
- * each test on them, and each loop over them, costs nothing at run time. */
+ * An instruction set's file defines VECTOR_BYTES and TILE_VECTORS, includes those (the first by way of functions.h),
+ * and defines the primitives declared here. Arguments named `cell`, `rows` and `vectors` are constants once a function
+ * is inlined, so each test on them, and each loop over them, costs nothing at run time. */
 #ifndef TM_CPU_VECTOR_H
 #define TM_CPU_VECTOR_H
 
