@@ -162,8 +162,6 @@ static tm_packing packing_of_b(const tm_job *job, const tm_machine *machine, int
     if (plan->streams_b) return packs_stream(job, plan) ? TM_AS_PANELS : TM_IN_PLACE;
     if (rows <= 2 * tm_tile_rows(plan->cell)) return TM_IN_PLACE;
     if (plan->streams_a && job->k > plan->depth) return TM_AS_PANELS; /* the kernel has no prefetch left for it */
-    if (tm_has_narrow_tiles(plan->kernel) && (job->n & (tm_lanes(plan->kernel) - 1)))
-        return TM_AS_PANELS; /* or A would pass twice */
     const uintptr_t starts = (uintptr_t)b->data | (uintptr_t)((b->row_stride | b->batch_stride) * tm_element_bytes(b));
     const bool straddles = (starts & (uintptr_t)(plan->kernel->routines->vector_bytes - 1)) != 0;
     if (straddles && rows > STRADDLING_ROWS && footprint_bytes(plan, b->row_stride) > FIRST_CACHE_BYTES)

@@ -97,7 +97,8 @@ static tm_prefetching what_follows(const worker *self, const tm_block *block, in
                             self->tile_cols * block->element_bytes};
 }
 
-static void prepare_b(worker *self, int64_t col, int64_t cols, bool packs) {
+static void prepare_b(worker *self, int64_t col, int64_t cols) {
+    const bool packs = self->plan->b_packing != TM_IN_PLACE;
     tm_strip *strip = &self->strip;
     const tm_converter how = {self->routines, self->plan->b_conversion, &self->b_limbs[self->b_limb]};
     const tm_block block = block_of(self, tilemm_transposed(self->job->b), how, col, cols);
@@ -238,11 +239,11 @@ static void run_group(worker *self, const tm_area *group) {
     if (is_last && (tm_changes_sums(job) || !plan->sums_in_d)) tm_finish(self->routines, job, group, &sums);
 }
 
-static void run_block(worker *self, int64_t col, int64_t cols, bool packs) {
+static void run_block(worker *self, int64_t col, int64_t cols) {
     const int64_t end = self->span.row + self->span.rows, group_rows = self->plan->group_rows;
     self->b_limb = 0;
     do {
-        prepare_b(self, col, cols, packs);
+        prepare_b(self, col, cols);
         for (int64_t row = self->span.row; row < end; row += group_rows)
             run_group(self, &(tm_area){self->span.batch, row, col, tm_min(group_rows, end - row), cols});
     } while (++self->b_limb < self->plan->limbs.b.count);
@@ -251,11 +252,8 @@ static void run_block(worker *self, int64_t col, int64_t cols, bool packs) {
 static void run_stretch(worker *self) {
     const tm_cpu_plan *plan = self->plan;
     const int64_t end = self->span.col + self->span.cols;
-    for (int64_t col = self->span.col; col < end; col += plan->block_cols) {
-        const int64_t cols = tm_min(plan->block_cols, end - col), in_place_cols = tm_cols_in_place(plan, cols);
-        if (in_place_cols > 0) run_block(self, col, in_place_cols, false);
-        if (in_place_cols < cols) run_block(self, col + in_place_cols, cols - in_place_cols, true);
-    }
+    for (int64_t col = self->span.col; col < end; col += plan->block_cols)
+        run_block(self, col, tm_min(plan->block_cols, end - col));
 }
 
 static void run_span(worker *self) {

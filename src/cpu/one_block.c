@@ -18,7 +18,7 @@ static inline void run_rows(const tm_cpu_plan *plan, tm_kernel *kernel, tm_strip
 void tm_run_one_block(const tm_job *job, const tm_cpu_plan *plan, char *scratch) {
     const tm_routines *routines = plan->kernel->routines;
     tm_kernel *const kernel = plan->dot ? routines->dot[plan->cell] : routines->outer[plan->cell];
-    const int64_t bytes = tm_element_bytes(&job->d), in_place_cols = tm_cols_in_place(plan, job->n);
+    const int64_t bytes = tm_element_bytes(&job->d);
     const int64_t b_col_bytes = job->b.col_stride * bytes, b_row_bytes = job->b.row_stride * bytes;
     tm_strip strip;
     tm_start_strip(&strip, job, plan);
@@ -30,25 +30,17 @@ void tm_run_one_block(const tm_job *job, const tm_cpu_plan *plan, char *scratch)
     strip.c_row_bytes = job->c.row_stride * bytes;
     strip.d_row_bytes = job->d.row_stride * bytes;
     for (int64_t batch = 0; batch < job->batch; batch++) {
-        for (int64_t col = 0; col < job->n; col += strip.cols) {
-            const char *b = (const char *)job->b.data + batch * job->b.batch_stride * bytes + col * b_col_bytes;
-            strip.a = (const char *)job->a.data + batch * job->a.batch_stride * bytes;
-            strip.c = job->c.data ? (const char *)job->c.data + (batch * job->c.batch_stride + col) * bytes : NULL;
-            strip.d = (char *)job->d.data + (batch * job->d.batch_stride + col) * bytes;
-            if (col < in_place_cols)
-                tm_read_b_in_place(&strip, plan, b, in_place_cols, plan->dot ? b_col_bytes : b_row_bytes);
-            else
-                tm_pack_b(&strip, plan,
-                          &(tm_block){.how = {routines, TM_KEEP, NULL},
-                                      .data = b,
-                                      .lanes = job->n - col,
-                                      .depth = job->k,
-                                      .lane_stride_bytes = b_col_bytes,
-                                      .depth_stride_bytes = b_row_bytes,
-                                      .element_bytes = bytes,
-                                      .cell = plan->cell},
-                          scratch);
-            run_rows(plan, kernel, &strip, job->m);
+        const char *b = (const char *)job->b.data + batch * job->b.batch_stride * bytes;
+        strip.a = (const char *)job->a.data + batch * job->a.batch_stride * bytes;
+        strip.c = job->c.data ? (const char *)job->c.data + batch * job->c.batch_stride * bytes : NULL;
+        strip.d = (char *)job->d.data + batch * job->d.batch_stride * bytes;
+        if (plan->b_packing == TM_IN_PLACE) {
+            tm_read_b_in_place(&strip, plan, b, job->n, plan->dot ? b_col_bytes : b_row_bytes);
+        } else {
+            const tm_block block = {
+                {routines, TM_KEEP, NULL}, b, job->n, job->k, b_col_bytes, b_row_bytes, bytes, plan->cell};
+            tm_pack_b(&strip, plan, &block, scratch);
         }
+        run_rows(plan, kernel, &strip, job->m);
     }
 }

@@ -86,7 +86,7 @@ static void choose_prefetching(const tm_job *job, const tm_machine *machine, tm_
     plan->d_is_far = (plan->sums_in_d || plan->keeps_sums) && sums_bytes > cache_bytes / 4;
 }
 
-static void size_scratch(const tm_job *job, tm_cpu_plan *plan) {
+static void size_scratch(tm_cpu_plan *plan) {
     const int64_t cell_bytes = tm_cell_bytes(plan->cell), steps = tm_steps_of(plan->kernel, plan->depth);
     const int64_t tile_rows = tm_tile_rows(plan->cell), tile_cols = tm_tile_cols(plan->kernel, plan->dot);
     const int64_t line_bytes = tm_padded_bytes(steps * cell_bytes);
@@ -94,10 +94,7 @@ static void size_scratch(const tm_job *job, tm_cpu_plan *plan) {
     if (plan->a_packing != TM_IN_PLACE)
         plan->a_bytes =
             tm_round_up(plan->keeps_a ? plan->span_rows : plan->group_rows, tile_rows) * line_bytes * kept_limbs(plan);
-    if (plan->b_packing != TM_IN_PLACE)
-        plan->b_bytes = tm_round_up(plan->block_cols, tile_cols) * line_bytes;
-    else if (!plan->dot && (job->n & (tm_lanes(plan->kernel) - 1)))
-        plan->b_bytes = tile_cols * line_bytes; /* the last panel, whose last vector would reach outside B */
+    if (plan->b_packing != TM_IN_PLACE) plan->b_bytes = tm_round_up(plan->block_cols, tile_cols) * line_bytes;
     if (!plan->sums_in_d) {
         plan->sums_row_bytes =
             tm_padded_bytes((plan->keeps_sums ? plan->span_cols : plan->block_cols) * tm_types[plan->sum_type].bytes);
@@ -118,7 +115,7 @@ static void plan_tiles(const tm_job *job, const tm_machine *machine, bool frugal
     tm_share_work(job, frugal ? 1 : job->threads, plan);
     choose_blocks(job, machine, frugal, plan);
     choose_prefetching(job, machine, plan);
-    size_scratch(job, plan);
+    size_scratch(plan);
     plan->is_one_block = is_one_block(job, plan);
 }
 

@@ -74,7 +74,7 @@ typedef struct {
 /* D = alpha A B + beta C, for at most one tile's rows and any number of columns. Strides count bytes. C and D are by
  * rows, in the type of the sum. An element's bits do not depend on `rows`, `cols` or any stride.
  *
- * An outer-product kernel reads A by any strides, and B as panels of one tile's width whose lines are whole vectors.
+ * An outer-product kernel reads A by any strides, and B as panels of `tile_vectors`, but nothing past `cols`.
  * A dot-product kernel reads both along k, a vector at a time: `b_line_bytes` then parts B's columns. */
 typedef struct {
     int64_t rows, cols, steps;

@@ -32,13 +32,6 @@ static inline void tm_start_strip(tm_strip *strip, const tm_job *job, const tm_c
     strip->d_is_far = plan->d_is_far;
 }
 
-/* How many of a block's columns of B are read where they lie. If the last vector of each line would reach outside B,
- * the last panel is packed after all. */
-static inline int64_t tm_cols_in_place(const tm_cpu_plan *plan, int64_t cols) {
-    if (plan->b_packing != TM_IN_PLACE) return 0;
-    return plan->dot || (cols & (tm_lanes(plan->kernel) - 1)) == 0 ? cols : cols & -tm_tile_cols(plan->kernel, false);
-}
-
 static inline void tm_read_b_in_place(tm_strip *strip, const tm_cpu_plan *plan, const char *b, int64_t cols,
                                       int64_t line_bytes) {
     strip->b = b;

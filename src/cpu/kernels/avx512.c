@@ -32,7 +32,10 @@ INLINE vector multiply_add(tm_cell cell, vector sum, vector a, vector b) {
 INLINE vector multiply_add_by(tm_cell cell, vector sum, vector a, vector b) { return multiply_add(cell, sum, a, b); }
 
 INLINE __mmask16 first_words(int64_t words) { return (__mmask16)((1U << words) - 1); }
-INLINE vector load_part(const char *from, int64_t words) { return _mm512_maskz_loadu_ps(first_words(words), from); }
+INLINE vector load_part(const char *from, int64_t words) {
+    if (__builtin_constant_p(words) && words == WORDS) return load(from);
+    return _mm512_maskz_loadu_ps(first_words(words), from);
+}
 INLINE void store_part(char *to, int64_t words, vector value) { _mm512_mask_storeu_ps(to, first_words(words), value); }
 
 INLINE vector load_f16(const char *from) { return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i_u *)from)); }

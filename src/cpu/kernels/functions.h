@@ -34,8 +34,9 @@
     }
 #define DEFINE_OUTER_TILES(rows, most, kind) \
     WIDTHS(most, DEFINE_OUTER_TILE, rows, kind) \
-    KEEPS_SUMS static int64_t outer_##kind##_##rows(const tm_strip *strip) { \
-        return outer_run(TM_CELL_##kind, rows, strip); \
+    KEEPS_SUMS static void outer_##kind##_##rows(const tm_strip *strip, int64_t panel, int64_t end, char *to, \
+                                                 int64_t to_row_bytes) { \
+        outer_run(TM_CELL_##kind, rows, strip, panel, end, to, to_row_bytes); \
     }
 #define LIST_OUTER_RUN(rows, most, kind) outer_##kind##_##rows,
 #define LIST_OUTER_TILE(vectors, rows, kind) outer_##kind##_##rows##x##vectors,

@@ -46,16 +46,8 @@ INLINE void write_vector(tm_cell cell, const tm_strip *strip, int64_t row, int64
     store_part(strip->d + row * strip->d_row_bytes + at, words, sum);
 }
 
-/* Runs one tile, whose row is `words` long and `at` bytes into the strip's. */
-INLINE void run_tile(tm_cell cell, const tm_strip *shared, tile_function *tile, const char *b, const char *ahead,
-                     int64_t at, int64_t words) {
-    const int64_t last_words = ((words - 1) & (WORDS - 1)) + 1;
-    if (tm_stores_directly(shared, IS_NARROW)) {
-        tile(shared, b, ahead, shared->d + at, shared->d_row_bytes, last_words);
-        return;
-    }
-    tile_sums sums;
-    tile(shared, b, ahead, (char *)sums, sizeof sums[0], last_words);
+/* Scales a tile's sums into D. Its row is `words` long, and `at` bytes into the strip's. */
+INLINE void write_tile(tm_cell cell, const tm_strip *shared, tile_sums sums, int64_t at, int64_t words) {
     const tm_strip strip = *shared; /* a copy, which the stores cannot be thought to change */
     for (int64_t row = 0; row < strip.rows; row++) {
         if (words == TILE_VECTORS * WORDS) {
@@ -66,6 +58,18 @@ INLINE void run_tile(tm_cell cell, const tm_strip *shared, tile_function *tile, 
         for (int64_t v = 0; v * WORDS < words; v++)
             write_vector(cell, &strip, row, at + v * VECTOR_BYTES, tm_min(WORDS, words - v * WORDS), sums[row][v]);
     }
+}
+
+INLINE void run_tile(tm_cell cell, const tm_strip *strip, tile_function *tile, const char *b, const char *ahead,
+                     int64_t at, int64_t words) {
+    const int64_t last_words = ((words - 1) & (WORDS - 1)) + 1;
+    if (tm_stores_directly(strip, IS_NARROW)) {
+        tile(strip, b, ahead, strip->d + at, strip->d_row_bytes, last_words);
+        return;
+    }
+    tile_sums sums;
+    tile(strip, b, ahead, (char *)sums, sizeof sums[0], last_words);
+    write_tile(cell, strip, sums, at, words);
 }
 
 #define EACH_SUM(rows, vectors)                                                                                        \
@@ -100,8 +104,10 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, bool prefetches, con
     int64_t steps = strip->steps;
     do {
         vector line[TM_MOST_VECTORS];
-        UNROLLED for (int v = 0; v < vectors; v++) line[v] =
-            load(b + v / TILE_VECTORS * panel_bytes + v % TILE_VECTORS * VECTOR_BYTES);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            const char *from = b + v / TILE_VECTORS * panel_bytes + v % TILE_VECTORS * VECTOR_BYTES;
+            line[v] = v < vectors - 1 ? load(from) : load_part(from, last_words);
+        }
         UNROLLED for (int at = 0; at < prefetches * vectors * VECTOR_BYTES; at += tm_min(CACHE_LINE_BYTES, TILE_BYTES))
             __builtin_prefetch((IS_NARROW ? ahead : b + b_ahead_bytes) + at / TILE_BYTES * ahead_panel_bytes +
                                at % TILE_BYTES);
@@ -127,43 +133,46 @@ INLINE void outer_tile(tm_cell cell, int rows, int vectors, bool prefetches, con
     store_tile(cell, rows, vectors, strip, joined, to, to_row_bytes, last_words);
 }
 
-/* Asks for the tile of D that comes after this one, in this strip or the next. */
+/* Asks for the tile of D that comes after this one, in this strip or the next. Unrolled, the burst would stall. */
 INLINE void fetch_next_tile(const tm_strip *strip, int64_t rows, int64_t at, int64_t tile_bytes, int64_t bytes) {
     if (!strip->d_is_far) return;
     const char *d = strip->d + (at + tile_bytes < bytes ? at + tile_bytes : rows * strip->d_row_bytes);
-    _Pragma("GCC unroll 1") for (int64_t row = 0; row < rows;
-                                 row++, d += strip->d_row_bytes) for (int64_t i = 0; i < tile_bytes;
-                                                                      i += CACHE_LINE_BYTES)
-        __builtin_prefetch(d + i, 1);
+#pragma GCC unroll 1
+    for (int64_t row = 0; row < rows; row++, d += strip->d_row_bytes)
+        for (int64_t i = 0; i < tile_bytes; i += CACHE_LINE_BYTES) __builtin_prefetch(d + i, 1);
 }
 
-/* A strip's whole tiles, in one loop: with a short k, a call for each would cost a quarter of the time. Gives the
- * number of panels. */
-typedef int64_t run_function(const tm_strip *strip);
+/* A strip's whole tiles from `panel` up to `end`, in one loop: with a short k, a call for each would cost a quarter of
+ * the time. `to` is where the first one's sums go. */
+typedef void run_function(const tm_strip *strip, int64_t panel, int64_t end, char *to, int64_t to_row_bytes);
 
-INLINE int64_t outer_run(tm_cell cell, int rows, const tm_strip *strip) {
+INLINE void outer_run(tm_cell cell, int rows, const tm_strip *strip, int64_t panel, int64_t end, char *to,
+                      int64_t to_row_bytes) {
     const int vectors = most_vectors(cell, rows), panels = vectors / TILE_VECTORS;
-    const int64_t bytes = strip->cols * tm_cell_bytes(cell);
-    int64_t panel = 0;
-    for (; (panel + panels) * TILE_BYTES <= bytes; panel += panels) {
-        fetch_next_tile(strip, rows, panel * TILE_BYTES, panels * TILE_BYTES, bytes);
+    for (; panel < end; panel += panels, to += panels * TILE_BYTES) {
+        fetch_next_tile(strip, rows, panel * TILE_BYTES, panels * TILE_BYTES, strip->cols * tm_cell_bytes(cell));
         outer_tile(cell, rows, vectors, true, strip, strip->a, strip->b + panel * strip->b_panel_bytes,
-                   strip->ahead.first + panel * strip->ahead.tile_bytes, strip->d + panel * TILE_BYTES,
-                   strip->d_row_bytes, WORDS);
+                   strip->ahead.first + panel * strip->ahead.tile_bytes, to, to_row_bytes, WORDS);
     }
-    return panel;
 }
 
-/* `tiles` has one function for each width from 1 to the most vectors. */
-INLINE void outer_strip(tm_cell cell, const tm_strip *strip, run_function *run, tile_function *const *tiles) {
+/* `edges` has a function for each width from 1 to the most vectors. */
+INLINE void outer_strip(tm_cell cell, const tm_strip *strip, run_function *run, tile_function *const *edges) {
     const int64_t bytes = strip->cols * tm_cell_bytes(cell), panels = most_vectors(cell, strip->rows) / TILE_VECTORS;
-    int64_t panel = bytes >= panels * TILE_BYTES && tm_stores_directly(strip, IS_NARROW) ? run(strip) : 0;
-    for (; panel * TILE_BYTES < bytes; panel += panels) {
-        const int64_t at = panel * TILE_BYTES, tile_bytes = tm_min(panels * TILE_BYTES, bytes - at);
-        fetch_next_tile(strip, strip->rows, at, tm_min(panels * TILE_BYTES, bytes), bytes);
-        run_tile(cell, strip, tiles[(uint64_t)(tile_bytes - 1) / VECTOR_BYTES], strip->b + panel * strip->b_panel_bytes,
-                 strip->ahead.first + panel * strip->ahead.tile_bytes, at, tile_bytes >> 2);
+    const int64_t at = bytes & -(panels * TILE_BYTES), end = (int64_t)((uint64_t)at / TILE_BYTES);
+    if (end > 0 && tm_stores_directly(strip, IS_NARROW)) {
+        run(strip, 0, end, strip->d, strip->d_row_bytes);
+    } else {
+        for (int64_t panel = 0; panel < end; panel += panels) {
+            tile_sums sums;
+            run(strip, panel, panel + panels, (char *)sums, sizeof sums[0]);
+            write_tile(cell, strip, sums, panel * TILE_BYTES, panels * TILE_VECTORS * WORDS);
+        }
     }
+    if (at == bytes) return;
+    fetch_next_tile(strip, strip->rows, at, tm_min(panels * TILE_BYTES, bytes), bytes);
+    run_tile(cell, strip, edges[(uint64_t)(bytes - at - 1) / VECTOR_BYTES], strip->b + end * strip->b_panel_bytes,
+             strip->ahead.first + end * strip->ahead.tile_bytes, at, (bytes - at) >> 2);
 }
 
 /* The same for a column of tiles. The copy of the strip lets its fields stay in registers. */
