@@ -67,7 +67,7 @@
     heights(DEFINE_DOT_TILES, name, cell, widening) \
     static void name(const tm_strip *strip) { \
         static tile_function *const tiles[][2] = {heights(LIST_DOT_TILES, name)}; \
-        dot_strip(cell, strip, tiles[strip->rows - 1]); \
+        dot_strip(cell, widening, strip, tiles[strip->rows - 1]); \
     }
 
 #define DEFINE_KERNELS(kind, heights) \

@@ -265,9 +265,11 @@ INLINE void dot_tile(tm_cell cell, tm_conversion widening, int rows, int vectors
     store_tile(cell, rows, 1, strip, added, to, to_row_bytes, last_words);
 }
 
-/* `tiles` has the function for TILE_VECTORS, and that for the most vectors. */
-INLINE void dot_strip(tm_cell cell, const tm_strip *strip, tile_function *const *tiles) {
-    const int64_t widest = dot_cols(cell, most_vectors(cell, strip->rows));
+/* `tiles` has the function for TILE_VECTORS, and that for the most vectors. Where the memory sets the pace, it serves a
+ * few columns at a time faster than many. */
+INLINE void dot_strip(tm_cell cell, tm_conversion widening, const tm_strip *strip, tile_function *const *tiles) {
+    const bool waits_for_b = strip->b_is_far && widening == TM_KEEP;
+    const int64_t widest = dot_cols(cell, waits_for_b ? TILE_VECTORS : most_vectors(cell, strip->rows));
     for (int64_t col = 0; col < strip->cols; col += widest) {
         const int64_t cols = tm_min(widest, strip->cols - col);
         const char *b = strip->b + col * strip->b_line_bytes;
