@@ -142,6 +142,15 @@ INLINE void fetch_next_tile(const tm_strip *strip, int64_t rows, int64_t at, int
         for (int64_t i = 0; i < tile_bytes; i += CACHE_LINE_BYTES) __builtin_prefetch(d + i, 1);
 }
 
+/* Narrow tiles do not prefetch A as they go, and short rows end before the processor's prefetcher has caught up. */
+INLINE void fetch_next_rows(tm_cell cell, const tm_strip *strip) {
+    const int64_t bytes = strip->steps * tm_cell_bytes(cell), most_bytes = 1024;
+    if (!IS_NARROW || !strip->a_is_far || bytes > most_bytes) return;
+    for (int64_t row = strip->rows; row < 2 * strip->rows; row++)
+        for (int64_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
+            __builtin_prefetch(strip->a + row * strip->a_row_bytes + at, 0, 2);
+}
+
 /* A strip's whole tiles from `panel` up to `end`, in one loop: with a short k, a call for each would cost a quarter of
  * the time. `to` is where the first one's sums go. */
 typedef void run_function(const tm_strip *strip, int64_t panel, int64_t end, char *to, int64_t to_row_bytes);
@@ -160,6 +169,7 @@ INLINE void outer_run(tm_cell cell, int rows, const tm_strip *strip, int64_t pan
 INLINE void outer_strip(tm_cell cell, const tm_strip *strip, run_function *run, tile_function *const *edges) {
     const int64_t bytes = strip->cols * tm_cell_bytes(cell), panels = most_vectors(cell, strip->rows) / TILE_VECTORS;
     const int64_t at = bytes & -(panels * TILE_BYTES), end = (int64_t)((uint64_t)at / TILE_BYTES);
+    fetch_next_rows(cell, strip);
     if (end > 0 && tm_stores_directly(strip, IS_NARROW)) {
         run(strip, 0, end, strip->d, strip->d_row_bytes);
     } else {
