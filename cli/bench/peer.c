@@ -78,6 +78,19 @@ int bench_threads(const bench_device *device) {
     return (int)threads;
 }
 
+bool bench_has_avx512(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl");
+#else
+    return false;
+#endif
+}
+
+bool bench_is_held_to_avx2(const bench_device *device) {
+    return bench_has_avx512() && !strstr(device->info.details, "AVX-512");
+}
+
 tilemm_status bench_refuse(bench_contender *contender, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -45,6 +45,10 @@ const void *bench_zero(void);
 
 int bench_threads(const bench_device *device);
 
+/* The second is whether TILEMM_MAX_CPU_ISA keeps tilemm from using it. Then the peers may not use it either. */
+bool bench_has_avx512(void);
+bool bench_is_held_to_avx2(const bench_device *device);
+
 /* Puts the reason in the contender's note, and returns TILEMM_ERROR_UNSUPPORTED. */
 tilemm_status bench_refuse(bench_contender *contender, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -72,6 +72,8 @@ static bool find_products(void *library, cblas *blas, bench_peer *peer) {
            find(library, "cblas_cgemm", &blas->cgemm) && find(library, "cblas_zgemm", &blas->zgemm);
 }
 
+static bool is_amd(const bench_device *device) { return strstr(device->info.name, "AMD") != NULL; }
+
 bool bench_open_openblas(bench_device *device, const char *variable, bench_peer *peer) {
     static const char *const names[] = {"libopenblas.so.0", "$CONDA_PREFIX/lib/libopenblas.so.0",
                                         "$VIRTUAL_ENV/lib/python3*/site-packages/scipy.libs/libscipy_openblas-*.so",
@@ -79,6 +81,11 @@ bool bench_open_openblas(bench_device *device, const char *variable, bench_peer 
     static cblas blas;
     unsetenv("OPENBLAS_CORETYPE");
     unsetenv("OPENBLAS_L2_SIZE");
+    if (bench_is_held_to_avx2(device)) {
+        setenv("OPENBLAS_CORETYPE", is_amd(device) ? "Zen" : "Haswell", 1);
+        /* With the cache of Zen 4 or 5, release 0.3.34 takes blocks that overrun these kernels' stack. */
+        if (is_amd(device)) setenv("OPENBLAS_L2_SIZE", "512", 1);
+    }
     setenv("OPENBLAS_THREAD_TIMEOUT", "22", 1); /* idle threads spin for 2^22 cycles, not into the next one's turn */
     void *library = bench_load_library(variable, names);
     void (*set_threads)(int) = NULL;
@@ -110,15 +117,6 @@ static const bench_symbol blis_symbols[] = {
     {NULL, 0},
 };
 
-static bool has_avx512(void) {
-#if defined(__x86_64__)
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512vl");
-#else
-    return false;
-#endif
-}
-
 /* Asked in a child process, because BLIS chooses its kernels once, and aborts if told to use some that it lacks. */
 static bool blis_would_choose(const blis *library, const char *name, bool when_told) {
     const pid_t child = fork();
@@ -139,9 +137,17 @@ bool bench_open_blis(bench_device *device, const char *variable, bench_peer *pee
     blis library;
     void *file = bench_load_library(variable, names);
     if (!file || !find_products(file, &blas, peer) || !bench_load_symbols(file, blis_symbols, &library)) return false;
-    /* On a processor newer than itself, BLIS falls back to plain C. */
-    if (has_avx512() && blis_would_choose(&library, "generic", false) && blis_would_choose(&library, "skx", true))
-        setenv("BLIS_ARCH_TYPE", "skx", 1);
+    const char *narrow = is_amd(device) ? "zen3" : "haswell";
+    if (bench_is_held_to_avx2(device)) {
+        if (!blis_would_choose(&library, narrow, true)) {
+            bench_fail(TILEMM_ERROR_UNSUPPORTED, "this BLIS cannot be held to AVX2");
+            return false;
+        }
+        setenv("BLIS_ARCH_TYPE", narrow, 1);
+    } else if (bench_has_avx512() && blis_would_choose(&library, "generic", false) &&
+               blis_would_choose(&library, "skx", true)) {
+        setenv("BLIS_ARCH_TYPE", "skx", 1); /* on a processor newer than itself, BLIS falls back to plain C */
+    }
     library.start();
     library.set_threads(bench_threads(device));
     snprintf(peer->version, sizeof peer->version, "%s (%s)", library.version(),

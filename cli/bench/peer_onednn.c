@@ -139,6 +139,7 @@ static bool start(bench_device *device, void *file, onednn *library) {
 bool bench_open_onednn(bench_device *device, const char *variable, bench_peer *peer) {
     static const char *const names[] = {"libdnnl.so.3", "$CONDA_PREFIX/lib/libdnnl.so.3", NULL};
     setenv("KMP_BLOCKTIME", "1", 1); /* or LLVM's idle OpenMP threads spin through the next one's turn */
+    if (bench_is_held_to_avx2(device)) setenv("ONEDNN_MAX_CPU_ISA", "AVX2", 1);
     void *file = bench_load_library(variable, names);
     onednn *library = file ? calloc(1, sizeof *library) : NULL;
     if (!library) return false;
