@@ -139,7 +139,9 @@ static bool beats_slow_rival(const shim_call *call) {
     const int64_t least_side = call->m < call->n ? call->m : call->n,
                   least = least_side < call->k ? least_side : call->k;
     if (call->routine == SHIM_gemm) return shim_reuse(call) >= 1.5;
-    return least >= (shim_is_triangular(call->routine) ? 32 : 16) && shim_multiply_adds(call) >= 65536;
+    const bool fills_in = call->routine == SHIM_symm || call->routine == SHIM_hemm; /* the other triangle */
+    return least >= (shim_is_triangular(call->routine) ? 32 : 16) &&
+           shim_multiply_adds(call) >= (fills_in ? 120000 : 65536);
 }
 
 tilemm_status blas_route(const shim_call *call, const tilemm_problem *problem, blas_rival rival,
