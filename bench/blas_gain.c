@@ -22,7 +22,7 @@ static const struct {
     int m, n, k;
 } rows[] = {{GEMM, 1, 1, 1},      {GEMM, 8, 8, 8},      {GEMM, 13, 13, 13},    {GEMM, 1000, 2, 2},
             {GEMM, 2, 2, 1000},   {GEMM, 200, 200, 2},  {GEMM, 500, 500, 500}, {SYRK, 52, 52, 52},
-            {SYRK, 16, 16, 1000}, {SYRK, 200, 200, 16}, {SYRK, 500, 500, 500}, {SYMM, 41, 41, 41},
+            {SYRK, 16, 16, 1000}, {SYRK, 200, 200, 16}, {SYRK, 500, 500, 500}, {SYMM, 50, 50, 50},
             {SYMM, 200, 16, 200}, {SYMM, 16, 500, 16},  {TRMM, 52, 52, 52},    {TRMM, 32, 500, 32},
             {TRMM, 500, 32, 500}, {TRSM, 52, 52, 52},   {TRSM, 64, 64, 64},    {TRSM, 32, 500, 32},
             {TRSM, 64, 500, 64},  {TRSM, 500, 32, 500}, {TRSM, 500, 500, 500}};
@@ -55,6 +55,7 @@ int main(int argc, char **argv) {
     void *libraries[] = {dlopen(argv[1], RTLD_NOW), NULL};
     if (!libraries[0] || !(libraries[1] = dlopen(argv[2], RTLD_NOW))) return fprintf(stderr, "%s\n", dlerror()), 1;
     for (int at = 0; at < MOST_ELEMENTS; at++) a[at] = 1e-6 * (drand48() - 0.5), b[at] = drand48();
+    puts("| routine | sizes | alone, ns | through the drop-in, ns | speed |\n|---|--:|--:|--:|--:|");
     for (size_t at = 0; at < sizeof rows / sizeof *rows; at++) {
         const int m = rows[at].m, n = rows[at].n, k = rows[at].k;
         const kind of = rows[at].kind;
@@ -64,7 +65,7 @@ int main(int argc, char **argv) {
             least[side] = fmin(least[side], burst(dlsym(libraries[side], names[of]), of, m, n, k, calls));
             calls = 1 + (int)(BURST_SECONDS / least[0]);
         }
-        printf("%s %dx%dx%d: %.0f ns alone, %.0f ns through the drop-in, speed %.2fx\n", names[of], m, n, k,
-               1e9 * least[0], 1e9 * least[1], least[0] / least[1]);
+        printf("| `%s` | %dx%dx%d | %.0f | %.0f | %.2fx |\n", names[of], m, n, k, 1e9 * least[0], 1e9 * least[1],
+               least[0] / least[1]);
     }
 }

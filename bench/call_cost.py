@@ -23,17 +23,20 @@ def compare(label: str, ours: Callable[[], torch.Tensor], theirs: Callable[[], t
     torch.testing.assert_close(ours(), theirs(), rtol=0, atol=0)
     rounds = [(host_microseconds(ours), host_microseconds(theirs)) for _ in range(ROUNDS)]
     mine, peer = (statistics.median(times) for times in zip(*rounds))
-    print(f"{label:28} tilemm {mine:5.1f} us, PyTorch {peer:5.1f} us: {peer / mine:.2f}x")
+    print(f"| {label} | {mine:.1f} | {peer:.1f} |")
 
 
 def main() -> None:
+    print("| call | tilemm, us | PyTorch, us |\n|---|--:|--:|")
     for dtype in (torch.float32, torch.bfloat16, torch.float64):
         for size in (16, 64, 256):
             a, b = torch.randint(-1, 2, (2, size, size), device="cuda", dtype=dtype)
-            compare(f"{dtype} {size}", partial(tilemm.matmul, a, b), partial(torch.matmul, a, b))
+            label = f"{str(dtype).removeprefix('torch.')}, n = {size}"
+            compare(label, partial(tilemm.matmul, a, b), partial(torch.matmul, a, b))
     a, b, out = torch.randint(-1, 2, (3, 64, 64), device="cuda", dtype=torch.float32)
-    compare("with out", partial(tilemm.matmul, a, b, out=out), partial(torch.matmul, a, b, out=out.clone()))
-    compare("with bias (torch.addmm)", partial(tilemm.matmul, a, b, bias=a[0]), partial(torch.addmm, a[0], a, b))
+    label = "float32, n = 64, with "
+    compare(label + "out", partial(tilemm.matmul, a, b, out=out), partial(torch.matmul, a, b, out=out.clone()))
+    compare(label + "bias (torch.addmm)", partial(tilemm.matmul, a, b, bias=a[0]), partial(torch.addmm, a[0], a, b))
 
 
 if __name__ == "__main__":

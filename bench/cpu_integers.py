@@ -42,7 +42,8 @@ def compare(work: str, side: int, ours: Product, peer: str, theirs: Product, rou
         times.append((our_seconds, their_seconds))
     speed = 2 * side**3 / statistics.median(seconds for seconds, _ in times) / 1e9
     ratio = statistics.median(their_seconds / our_seconds for our_seconds, their_seconds in times)
-    print(f"| {work} | {side} | {speed:.1f} | {peer} | {ratio:.{1 if ratio > 10 else 2}f}x |", flush=True)
+    cells = [work, peer, side, tilemm.get_num_threads(), f"{speed:.1f}", f"{ratio:.{1 if ratio > 10 else 2}f}x"]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def squares(side: int, least: int, beyond: int, dtype: str = "int64") -> Any:
@@ -108,10 +109,8 @@ def main() -> None:
         parser.error(str(error))
     threadpool_limits(options.threads)
 
-    print(
-        f"{tilemm.devices()[0].name}, threads: {options.threads}, NumPy {np.__version__}, tilemm {tilemm.__version__}"
-    )
-    print("\n| product | n | GOP/s | peer | speed over the peer's |\n|---|--:|--:|---|--:|")
+    print(f"{tilemm.devices()[0].name}, NumPy {np.__version__}, tilemm {tilemm.__version__}")
+    print("\n| product | peer | n | threads | GOP/s | speed |\n|---|---|--:|--:|--:|--:|")
     for dtype in "int32", "int64":
         beside_numpy(dtype, options.side // 4, options.rounds)
     for beyond in 2, 1000, 10**6:

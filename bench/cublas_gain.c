@@ -1,7 +1,8 @@
-/* Times cuBLAS's functions beside the drop-in's, in one process and taking turns. usage: cublas_gain [WORD]
+/* Times cuBLAS's functions beside the drop-in's, in one process and taking turns. usage: cublas_gain [WORD...]
  *
  * As it is, it shows what a program gets. With TILEMM_DEVICE=cuda tilemm takes every call, which shows where the limits
- * in shims/cublas/gain.c belong. WORD picks the rows whose name has it. */
+ * in shims/cublas/gain.c belong. A WORD picks the rows whose name has it, and `passing` times calls that are
+ * passed on. */
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
@@ -158,8 +159,8 @@ static bool race(const row *x) {
     double ratios[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) ratios[round] = burst(x, 0, calls) / burst(x, 1, calls);
     qsort(ratios, ROUNDS, sizeof *ratios, ascending);
-    printf("%-14s %3d of %dx%dx%d: cuBLAS %.3f ms, speed %.2fx, results %.0e apart\n", x->name, x->batch, x->m, x->n,
-           x->k, 1e3 * once, ratios[ROUNDS / 2], apart);
+    printf("| %s | %d of %dx%dx%d | %.3f | %.2fx | %.0e |\n", x->name, x->batch, x->m, x->n, x->k, 1e3 * once,
+           ratios[ROUNDS / 2], apart);
     return apart <= (x->type == CUDA_R_16BF ? 1e-2 : 1e-4);
 }
 
@@ -174,6 +175,7 @@ static void time_passing_on(void) {
          cublasLtMatrixLayoutInit(&layouts[0], CUDA_R_16BF, 64, 64, 64) ||
          cublasLtMatrixLayoutInit(&layouts[1], CUDA_R_16BF, SIDE, SIDE, SIDE));
     cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST);
+    puts("| function | n | added, us |\n|---|--:|--:|");
     for (int kind = 0; kind < 4; kind++) {
         double least[2] = {INFINITY, INFINITY};
         const int n = kind % 2 ? SIDE : 64;
@@ -190,8 +192,7 @@ static void time_passing_on(void) {
                        layout, NULL, NULL, 0, NULL);
             least[round % 2] = fmin(least[round % 2], (now() - start) / CALLS);
         }
-        printf("passing on %s at %d: %.0f ns more, on %.0f\n", kind < 2 ? "cublasGemmEx" : "cublasLtMatmul", n,
-               1e9 * (least[1] - least[0]), 1e9 * least[0]);
+        printf("| `%s` | %d | %.2f |\n", kind < 2 ? "cublasGemmEx" : "cublasLtMatmul", n, 1e6 * (least[1] - least[0]));
     }
 }
 
@@ -206,8 +207,12 @@ int main(int argc, char **argv) {
     MUST(cudaMalloc(&c, 2UL * BUFFER_BYTES) || cudaMalloc((void **)&pointers, sizeof(void *) * 3 * MOST_BATCH) ||
          cudaMalloc((void **)&scalars, 8));
     MUST(cudaMemcpy(scalars, (float[]){1, 0}, 8, cudaMemcpyDefault));
-    for (size_t at = 0; at < sizeof rows / sizeof *rows; at++)
-        if (argc < 2 || strstr(rows[at].name, argv[1])) all_agree &= race(&rows[at]);
-    if (!getenv("TILEMM_DEVICE") && (argc < 2 || strstr("passing", argv[1]))) time_passing_on();
+    if (argc == 2 && strcmp(argv[1], "passing") == 0) return time_passing_on(), 0;
+    puts("| routine | sizes | cuBLAS, ms | speed | results differ by |\n|---|--:|--:|--:|--:|");
+    for (size_t at = 0; at < sizeof rows / sizeof *rows; at++) {
+        bool is_picked = argc < 2;
+        for (int word = 1; word < argc; word++) is_picked |= strstr(rows[at].name, argv[word]) != NULL;
+        if (is_picked) all_agree &= race(&rows[at]);
+    }
     return !all_agree;
 }

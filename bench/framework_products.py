@@ -92,9 +92,9 @@ def full_memory() -> Iterator[Row]:
     for kind, runs in kinds.items():
         tilemm.trim()
         fill_cache()
-        note = f"{torch.cuda.mem_get_info()[0] / 2**20:.0f} MB free outside the cache"
+        work = f"float32, {LARGE} cubed, with {torch.cuda.mem_get_info()[0] / 2**20:.0f} MB free outside the cache"
         ways = {name: Way(run) for name, run in runs.items()}
-        yield {**take_turns(f"float32, {LARGE} cubed{kind}", ways, rounds=3), "note": note}
+        yield take_turns(work + kind, ways, rounds=3)
     tilemm.trim()
 
 

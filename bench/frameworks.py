@@ -30,12 +30,15 @@ def run_section(name: str) -> None:
     device = (
         f"{tilemm.devices()[0].name}, {torch.get_num_threads()} threads" if on_cpu else torch.cuda.get_device_name()
     )
-    print(f"== {name}: the framework's time, and tilemm's speed over it; {device}, PyTorch {torch.__version__}")
+    print(f"\n{name}: tilemm's speed over the framework's; {device}, PyTorch {torch.__version__}\n")
     torch.manual_seed(0)
     module, function = SECTIONS[name]
-    for row in getattr(importlib.import_module(module), function)():
-        ratios = ", ".join(f"{way} {ratio:.2f}x" for way, ratio in row["ratios"].items())
-        print(f"{row['work']:56} {row['peer_ms']:9.4g} ms   {ratios}   {row.get('note', '')}".rstrip(), flush=True)
+    for index, row in enumerate(getattr(importlib.import_module(module), function)()):
+        if index == 0:
+            ways = [f"`{way}`" for way in row["ratios"]]
+            print(f"| work | {row['peer']}, ms | {' | '.join(ways)} | note |\n|---|--:|{'--:|' * len(ways)}---|")
+        ratios = " | ".join(f"{ratio:.2f}x" for ratio in row["ratios"].values())
+        print(f"| {row['work']} | {row['peer_ms']:.3g} | {ratios} | {row.get('note', '')} |", flush=True)
 
 
 def main() -> None:

@@ -1,7 +1,5 @@
 // An f32 product beside cuBLAS's, in a program that has taken nearly all of the device's memory.
-//
-//   nvcc bench/full_device.cu -Iinclude -Lbuild/lib -ltilemm -lcublas -o full_device
-//   LD_LIBRARY_PATH=build/lib ./full_device SIDE FREE_MEGABYTES...
+// usage: full_device SIDE FREE_MEGABYTES...; `bench/report.py full-device` builds and runs it.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -67,20 +65,20 @@ int main(int argc, char **argv) {
 
     tilemm_problem problem = tilemm_product(side, side, side, tilemm_by_rows(a, TILEMM_F32, side),
                                             tilemm_by_rows(b, TILEMM_F32, side), tilemm_by_rows(d, TILEMM_F32, side));
+    puts("| free memory | with `TILEMM_ANY_BITS` | without |\n|--:|--:|--:|");
     for (int i = 2; i < argc; i++) {
         require(!tilemm_trim(queue), "tilemm_trim");
         leave_free(atof(argv[i]) * 1e6);
-        printf("%6.0f MB free, cuBLAS %.1f ms:", free_bytes() / 1e6, peer);
+        printf("| %.0f MB |", free_bytes() / 1e6);
         for (uint32_t flags : {uint32_t(TILEMM_ANY_BITS), 0U}) {
             problem.flags = flags;
-            printf(flags ? "  with TILEMM_ANY_BITS" : "  without");
             cudaMemset(d, 0, bytes);
             cudaDeviceSynchronize();
             if (tilemm_gemm(queue, &problem) == TILEMM_ERROR_MEMORY) {
-                printf(" out of memory");
+                printf(" an error |");
                 continue;
             }
-            printf(" %.2fx", peer / milliseconds([&] { require(!tilemm_gemm(queue, &problem), "tilemm_gemm"); }));
+            printf(" %.2fx |", peer / milliseconds([&] { require(!tilemm_gemm(queue, &problem), "tilemm_gemm"); }));
             cudaMemcpy(ours.data(), d, bytes, cudaMemcpyDeviceToHost);
             require(std::equal(theirs.begin(), theirs.end(), ours.begin()), "the comparison of every element");
         }

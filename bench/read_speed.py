@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 ROWS, COLS, ROUNDS = 4000, 1000, 3
+DELIMITERS = {" ": "spaces", ",": "commas", "\t": "tabs"}
 
 
 def processor_seconds() -> float:
@@ -34,6 +35,7 @@ def main() -> None:
     normal = np.random.default_rng(0).standard_normal((ROWS, COLS))
     cases = [("%.18e", " ", normal), ("%.17g", ",", normal), ("%.3f", "\t", normal), ("%d", ",", normal > 0)]
     cases += [('"%.3f"', ",", normal)]
+    print("| numbers | tilemm, MB/s | `numpy.loadtxt`, MB/s | speed |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         table, ones = Path(folder, "table.txt"), Path(folder, "ones.npy")
 
@@ -48,8 +50,8 @@ def main() -> None:
             load = partial(np.loadtxt, table, delimiter=delimiter, quotechar='"')
             peer_seconds, expected = best_seconds(load), load().sum(axis=1)
             np.testing.assert_allclose(np.load(io.BytesIO(add_rows())), expected, rtol=0, atol=1e-10, equal_nan=False)
-            speeds = f"tilemm {megabytes / seconds:4.0f} MB/s, NumPy {megabytes / peer_seconds:4.0f} MB/s"
-            print(f"{spelling:6} {megabytes:4.0f} MB  {speeds}: {peer_seconds / seconds:.1f}x")
+            speeds = f"{megabytes / seconds:.0f} | {megabytes / peer_seconds:.0f} | {peer_seconds / seconds:.1f}x"
+            print(f"| `{spelling}`, between {DELIMITERS[delimiter]} | {speeds} |")
 
 
 if __name__ == "__main__":

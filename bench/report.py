@@ -15,8 +15,10 @@ import sys
 import time
 from pathlib import Path
 
+import listings
 import store
 import targets
+from listings import LISTINGS
 from sections import HERE, SECTIONS, Cells, Section, suite_text
 from store import Row
 from tables import TABLES
@@ -28,17 +30,20 @@ class Failure(Exception):
     pass
 
 
+def environment_for(build: Path) -> dict[str, str]:
+    if not (build / "bin" / "tilemm").exists():
+        raise Failure(f"{build}/bin/tilemm is missing: build the project, or name its build folder with --build")
+    packages = filter(None, [str(build / "python"), os.environ.get("PYTHONPATH")])
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(packages)}
+
+
 def measure(section: Section, rows: list[Cells], options: argparse.Namespace) -> tuple[Row, bool]:
     """One process's JSON, and whether it succeeded. What it measured before a failure is kept."""
-    program = options.build / "bin" / "tilemm"
-    if not program.exists():
-        raise Failure(f"{program} is missing: build the project, or name its build folder with --build")
+    program, environment = options.build / "bin" / "tilemm", environment_for(options.build) | section.variables
     command = [str(program), "bench", "--json", "--suite", "-", "--device", options.device or section.device]
     command += [*section.options, *options.extra.split()]
     if section.script:
         command = [sys.executable, str(HERE / section.script)]
-    packages = filter(None, [str(options.build / "python"), os.environ.get("PYTHONPATH")])
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(packages)}
     done = subprocess.run(command, input=suite_text(rows), stdout=subprocess.PIPE, text=True, env=environment)
     try:
         document = json.loads(done.stdout)
@@ -82,6 +87,13 @@ def run_section(name: str, options: argparse.Namespace) -> bool:
     return all_passed
 
 
+def run_listing(name: str, options: argparse.Namespace) -> bool:
+    start = time.monotonic()
+    count = listings.measure(name, options.build, options.results, environment_for(options.build))
+    print(f"{name}: {count} results in {time.monotonic() - start:.1f} s", flush=True)
+    return count > 0
+
+
 def render(results: Path, root: Path) -> None:
     def fill(match: re.Match[str]) -> str:
         if match[2] not in TABLES:
@@ -102,11 +114,12 @@ def render(results: Path, root: Path) -> None:
 
 
 def parse_options() -> argparse.Namespace:
-    steps = {name: f"{section.device}: {section.about}" for name, section in SECTIONS.items()}
+    measured: dict[str, Section | listings.Listing] = {**SECTIONS, **LISTINGS}
+    steps = {name: f"{step.device}: {step.about}" for name, step in measured.items()}
     steps.update(targets="print the stored results beside the project's goals", render="write the tables and plots")
-    listing = "steps:\n" + "".join(f"  {name:12}{about}\n" for name, about in steps.items())
+    listing = "steps:\n" + "".join(f"  {name:17}{about}\n" for name, about in steps.items())
     parser = argparse.ArgumentParser(description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("steps", nargs="*", metavar="STEP", help="default: each CUDA section, targets and render")
+    parser.add_argument("steps", nargs="*", metavar="STEP", help="default: each CUDA step, targets and render")
     parser.add_argument(
         "--build",
         type=Path,
@@ -124,7 +137,7 @@ def parse_options() -> argparse.Namespace:
             if word not in known:
                 parser.error(f"there is no {what} '{word}'; there are: {' '.join(known)}")
     options.build = options.build.resolve()
-    on_cuda = [name for name, section in SECTIONS.items() if section.device == "cuda"]
+    on_cuda = [name for name, step in measured.items() if step.device == "cuda"]
     options.steps = options.steps or [*on_cuda, "targets", "render"]
     return options
 
@@ -137,7 +150,7 @@ def main() -> int:
         elif step == "targets":
             print("\n".join(map(str, dict.fromkeys(targets.goals(options.results)))) or "No results are stored.")
         else:
-            succeeded &= run_section(step, options)
+            succeeded &= (run_listing if step in LISTINGS else run_section)(step, options)
     return 0 if succeeded else 1
 
 

@@ -26,10 +26,10 @@ Step = Callable[[], Any]
 
 
 def in_numpy(_: Any, name: str, n: int) -> Step:
-    a, b = np.random.default_rng(0).random((2, n, n), np.float32)
+    a = np.random.default_rng(0).random((n, n), np.float32)
     if "two rows" in name:  # next to no arithmetic, so this shows NumPy's own copying of the triangle
         a = a[:2]
-    return (lambda: a.T @ a) if "a.T" in name else lambda: a @ b
+    return lambda: a.T @ a
 
 
 def in_scipy(_: Any, name: str, n: int) -> Step:
@@ -96,7 +96,6 @@ PROGRAMS: list[tuple[str, str, int, Callable[[Any, str, int], Step]]] = [
     ("transformers", "a training step of GPT-2", 1280, gpt2_step),
     ("numpy", "a.T @ a", 8192, in_numpy),
     ("numpy", "a.T @ a, of two rows", 8192, in_numpy),
-    ("numpy", "a @ b", 8192, in_numpy),
     ("scipy", "syrk", 8192, in_scipy),
 ]
 

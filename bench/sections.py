@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import random_shapes
@@ -19,6 +19,7 @@ class Section:
     device: str = "cuda"
     process_per_type: bool = False
     script: str = ""  # run in place of `tilemm bench`; it prints the same JSON
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 def suite(name: str, *classes: str) -> list[Cells]:
@@ -109,15 +110,30 @@ def random_on_cpu() -> list[Cells]:
     return [{**row, "class": "tiny" if small else "larger"} for row, small in zip(rows, is_small)]
 
 
+def cpu_sections(prefix: str, variables: dict[str, str]) -> dict[str, Section]:
+    """oneDNN has no tuned AVX2 kernels for 16-bit types, and its i8 results there are not exact."""
+    whole = each(suite("shapes-cpu.tsv"), "f32 f64 c64 c128" + ("" if variables else " bf16 f16 i8"))
+    random, held = each(random_on_cpu(), "f32 f64"), ", held to AVX2" if variables else ""
+    return {
+        f"{prefix}{kind}-{name}": Section(
+            f"{about} on {threads}{held}", rows, options + method, "cpu", variables=variables
+        )
+        for kind, about, rows, method in (
+            ("", "the suite", whole, ()),
+            ("-random", "200 shapes", random, ("--quick", "--rounds", "7")),
+        )
+        for name, threads, options in (("one", "one thread", ("--threads", "1")), ("all", "all threads", ()))
+    }
+
+
 def make_sections() -> dict[str, Section]:
-    whole, large, cpu = suite("shapes.tsv"), suite("shapes.tsv", "large"), suite("shapes-cpu.tsv")
+    whole, large = suite("shapes.tsv"), suite("shapes.tsv", "large")
     modes = "default,fast,tf32,strict"
     with_peers = each(whole, "bf16 f16 f64 c64 c128 i8") + each(whole, "f32", accuracy=modes)
     deep = shapes("accuracy", *((2048, 2048, k) for k in (1024, 4096, 16384)))
     data = "normal,positive,wide,cancelling"
     structures = "kernel decay softmax gated huge rows nan inf one-row quarter worst".split()
     structured = ",".join(["normal", *structures, *(f"b-{name}" for name in structures)])
-    on_cpu = each(cpu, "f32 f64 c64 c128 bf16 f16 i8")
     return {
         "burst": Section(
             "the suite in bursts", with_peers + each(whole, "u8") + each(large, "c64", accuracy="fast,tf32,strict")
@@ -204,14 +220,8 @@ def make_sections() -> dict[str, Section]:
         "experts": Section(
             "grouped products, the gate and a mixture of experts, beside PyTorch", [], script="experts.py"
         ),
-        "cpu-one": Section("the CPU's suite on one thread", on_cpu, ("--threads", "1"), device="cpu"),
-        "cpu-all": Section("the CPU's suite on all threads", on_cpu, device="cpu"),
-        "cpu-random-one": Section(
-            "200 random shapes on one thread", each(random_on_cpu(), "f32 f64"), ("--quick", "--threads", "1"), "cpu"
-        ),
-        "cpu-random-all": Section(
-            "200 random shapes on all threads", each(random_on_cpu(), "f32 f64"), ("--quick",), "cpu"
-        ),
+        **cpu_sections("cpu", {}),
+        **cpu_sections("avx2", {"TILEMM_MAX_CPU_ISA": "avx2"}),
         "opencl": Section(
             "squares and the odd class",
             each(squares(1024, 4096) + suite("shapes.tsv", "odd"), "f32 f64"),

@@ -24,6 +24,13 @@ def write_whole(path: Path, text: str) -> None:
     os.replace(partial, path)
 
 
+def write_rows(path: Path, head: Row, rows: list[list[Any]]) -> None:
+    """As JSON, with a line for each key and each row."""
+    lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in head.items()]
+    table = ",\n".join(json.dumps(row, separators=(",", ":")) for row in rows)
+    write_whole(path, "{" + ",\n".join(lines) + f',\n"rows": [\n{table}\n]}}\n')
+
+
 def flatten(result: Row) -> Row:
     """A result of `tilemm bench --json`, with the peer's keys beside ours and four digits in each number."""
     row = {key: value for key, value in result.items() if key != "peer"}
@@ -40,10 +47,7 @@ def save(folder: Path, section: str, document: Row) -> None:
         head = {key: document[key] for key in CONTEXT if key in document}
         head["common"] = {key: rows[0].get(key) for key in keys if key not in columns}
         head["columns"] = columns
-        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in head.items()]
-        table = ",\n".join(json.dumps([row.get(key) for key in columns], separators=(",", ":")) for row in rows)
-        text = "{" + ",\n".join(lines) + f',\n"rows": [\n{table}\n]}}\n'
-        write_whole(folder / f"{section}.{type_name}.json", text)
+        write_rows(folder / f"{section}.{type_name}.json", head, [[row.get(key) for key in columns] for row in rows])
 
 
 def load(folder: Path, *sections: str) -> list[Row]:

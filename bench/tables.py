@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
+import listings
 from store import (
     Row,
     beside_the_faster_peer,
@@ -34,6 +35,9 @@ COMPARISONS = {
     "one small size": ("thin",),
     "other data": ("data",),
 }
+CPU_SUITES = "cpu-one", "cpu-all", "avx2-one", "avx2-all"
+CPU_RANDOM = tuple(name.replace("-", "-random-") for name in CPU_SUITES)
+HEADLINE_PROGRAMS = ("torch", "a @ b"), ("transformers", "a training step of GPT-2"), ("torch", "LU")
 EXPERT_TITLES = {
     "forward": "bf16",
     "gradient": "the weights' gradient",
@@ -55,7 +59,7 @@ def source(rows: list[Row]) -> str:
     for context in (row["context"] for row in rows):
         device, method = context["device"], context.get("method")
         parts = [device["name"] + (f" ({device['details']})" if device.get("details") else "")]
-        if device["id"] == "cpu":
+        if device["id"] == "cpu" and "threads" in device:
             parts.append(f"{device['threads']} thread" + "s" * (device["threads"] > 1))
         parts += [f"{peer['name']} {peer['version'] or ''}".strip() for peer in context["peers"]]
         if method and method["burst_seconds"]:
@@ -396,6 +400,51 @@ def headline(folder: Path) -> str:
     return table(["type", "TOP/s", "beside", "its TOP/s", "speed"], body) + source(rows) if rows else ""
 
 
+def cpu_summary(folder: Path) -> str:
+    found = {
+        (isa, threads): load(folder, f"{isa}-{threads}") + load(folder, f"{isa}-random-{threads}")
+        for isa in ("cpu", "avx2")
+        for threads in ("one", "all")
+    }
+    columns = [rows for rows in found.values() if rows]
+
+    def title(context: Row) -> str:
+        widest = [name for name in context["device"]["details"].split(", ") if name not in ("VNNI", "BF16")][-1]
+        return f"{widest}, {context['device']['threads']} thread" + "s" * (context["device"]["threads"] > 1)
+
+    def line(row: Row) -> str:
+        return str(row["type"]) + {"tiny": ", random, under 32 cubed", "larger": ", random, larger"}.get(
+            row["class"], ""
+        )
+
+    lines = sorted(dict.fromkeys(line(row) for rows in columns for row in compared(rows)), key=lambda name: "," in name)
+    body = [[name, *(class_cell([row for row in rows if line(row) == name]) for rows in columns)] for name in lines]
+    legend = "Speed over the fastest peer's: the geometric mean, and the worst shape in brackets.\n\n"
+    head = ["type", *(title(rows[0]["context"]) for rows in columns)]
+    return legend + table(head, body) + source([rows[0] for rows in columns]) if columns else ""
+
+
+def listing(name: str, folder: Path) -> str:
+    stored = listings.load(folder, name)
+    if not stored:
+        return ""
+    return table(stored["columns"], stored["rows"], listings.LISTINGS[name].text_columns) + source(
+        [{"context": stored}]
+    )
+
+
+def program_headlines(folder: Path) -> str:
+    stored = listings.load(folder, "programs")
+    if not stored:
+        return ""
+    speeds = {(package, program): speed for package, program, *_, speed in stored["rows"]}
+    product, step, solve = (speeds.get(key, "(not measured)") for key in HEADLINE_PROGRAMS)
+    return (
+        f"On an {stored['device']['name']}, in f32, PyTorch's large `a @ b` then runs {product} as fast, a training "
+        f"step of GPT-2 {step}, and an LU factorisation {solve}.\n"
+    )
+
+
 def load_comparisons(folder: Path) -> dict[str, list[Row]]:
     return {title: rows for title, sections in COMPARISONS.items() if (rows := load(folder, *sections))}
 
@@ -439,11 +488,14 @@ def losses(folder: Path) -> str:
 # By the name that a page's marker gives. Each is called with `folder=`.
 TABLES: dict[str, Callable[..., str]] = {
     "large": headline,
+    "program-headlines": program_headlines,
+    **{name: partial(listing, name) for name in listings.LISTINGS},
     "loss-counts": loss_counts,
     "losses": losses,
     "burst-classes": partial(classes, "burst", "cupy"),
     "burst-shapes": partial(shapes, "burst", "cupy"),
-    **{name: partial(random_shapes, name) for name in ("random", "cpu-random-one", "cpu-random-all")},
+    **{name: partial(random_shapes, name) for name in ("random", *CPU_RANDOM)},
+    "cpu-summary": cpu_summary,
     "thin": thin_shapes,
     "data": data_kinds,
     "epilogue": epilogue,
@@ -462,6 +514,6 @@ TABLES: dict[str, Callable[..., str]] = {
     "overhead": overhead,
     "rms-errors": partial(errors, "rms_error", "root-mean-square"),
     "largest-errors": partial(errors, "error", "largest"),
-    **{f"{name}-classes": partial(classes, name) for name in ("sustained", "cpu-one", "cpu-all", "opencl")},
-    **{f"{name}-shapes": partial(shapes, name) for name in ("sustained", "cpu-one", "cpu-all", "opencl")},
+    "sustained-classes": partial(classes, "sustained"),
+    **{f"{name}-shapes": partial(shapes, name) for name in ("sustained", "opencl", *CPU_SUITES)},
 }

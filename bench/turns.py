@@ -54,10 +54,11 @@ def check_elements(work: str, result: Any, expected: Any, tolerance: float | Non
 
 def summarise(work: str, times: dict[str, list[float]]) -> Row:
     """The peer's median time, and for each other way the median of the rounds' ratios."""
-    (_, peer), *others = times.items()
+    (peer_name, peer), *others = times.items()
     ratios = {name: statistics.median(map(float.__truediv__, peer, own)) for name, own in others}
     rounded = {name: round(ratio, 3) for name, ratio in ratios.items()}
-    return {"work": work, "peer_ms": float(f"{statistics.median(peer) * 1e3:.4g}"), "ratios": rounded}
+    peer_ms = float(f"{statistics.median(peer) * 1e3:.4g}")
+    return {"work": work, "peer": peer_name, "peer_ms": peer_ms, "ratios": rounded}
 
 
 def take_turns(

@@ -19,20 +19,24 @@ CONFORMANCE = r"tilemm_conformance "
 SANITIZERS = r"sanitize-gpu\.sh"
 PRELOAD = r"^LD_PRELOAD=\S+ python3 "
 FORTRAN = r"^gfortran "
-REPORT = r"bench/report\.py (cpu|opencl|targets)"
+REPORT = r"bench/report\.py (cpu-one|avx2-one|opencl|targets)"
 PICTURES = r"pictures\.py"
 EXPERIMENTS = r"ladder_(experiments|panel|overlap)"
 COUNTERS = r"counters\.py"
-CALL_COST = r"call_cost\.py"
+CALL_COST = r"report\.py call-cost"
 # For each script, the options or constants that make it brief, and what it then prints.
 SCRIPTS = {
-    "cpu_integers": ("--side 16 --rounds 1", "BURST_SECONDS=0, PAUSE_SECONDS=0", r"\| int64 below 2 \| 16 \| \d"),
+    "cpu_integers": (
+        "--side 16 --rounds 1",
+        "BURST_SECONDS=0, PAUSE_SECONDS=0",
+        r"\| int64 below 2 \| .* \| 16 \| 1 \| \d",
+    ),
     "numpy_preload": ("--size 16 --repeats 1 --plain-repeats 1", "", r"\| float64 \| \d"),
-    "run_programs": ("--only numpy --shrink 64 --rounds 1", "", r"\| numpy \| a.T @ a \| 128 \| \d"),
-    "read_speed": ("", "ROWS=4, ROUNDS=1", r'"%.3f" .* tilemm +\d+ MB/s'),
+    "read_speed": ("", "ROWS=4, ROUNDS=1", r'"%.3f"`, between commas \| \d+ \|'),
     "read_growth": ("", "COUNT=2000, ROUNDS=1", r"comments .* -> .* MB"),
 }
-SCRIPT = rf"bench/({'|'.join(SCRIPTS)})\.py"
+SCRIPT = r"bench/read_growth\.py"
+ARGUMENTS = {"numpy_preload": "build/lib/libtilemm_blas.so", "cpu_integers": ""}
 TESTED_ELSEWHERE = {
     r"^make (demo|test)$": ".ci/run",
     r"^pip (install|wheel) ": "tests/wheel/test_install.py",
@@ -41,6 +45,7 @@ TESTED_ELSEWHERE = {
     r"^python3 -c ": "tests/docs/test_python.py",
     r"count_triangles\.py": "tests/python/test_examples.py",
     r"train_transformer\.py|bench/frameworks\.py": "tests/frameworks/test_manual.py",
+    r"report\.py (programs|numpy|passing-on|jax|models|cpu-integers|reading)": "tests/bench/test_listings.py",
     r"report\.py($| burst| accuracy| residues| quantised| packed| grouped| experts)": "tests/bench/test_report.py",
     r"tools/fit/fit\.py": "tests/cuda_host/test_regret.py",
     r"scoreboard\.py": "tests/ladder/test_machine_code.py",
@@ -201,14 +206,15 @@ def test_fortran(folder):
 # ---- Scripts that make the manual's figures ----
 
 
-@pytest.mark.parametrize("command", commands(SCRIPT))
-def test_script(command, folder):
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_script(name, folder):
     need_python_package()
-    name = re.search(SCRIPT, command)[1]
     options, constants, expected = SCRIPTS[name]
     launcher = f"import {name} as script; vars(script).update({constants}); raise SystemExit(script.main())"
     (folder / "bench" / "launcher.py").write_text(launcher)
-    assert re.search(expected, run(f"{command.replace(name, 'launcher')} {options}", folder))
+    assert re.search(
+        expected, run(f"python3 bench/launcher.py {ARGUMENTS.get(name, 'build/bin/tilemm')} {options}", folder)
+    )
 
 
 @pytest.mark.parametrize("command", commands(REPORT))
@@ -245,7 +251,8 @@ def test_call_cost_on_a_gpu(folder):
     need_python_package()
     pytest.importorskip("torch")
     (command,) = commands(CALL_COST)
-    assert "with bias (torch.addmm)" in run(command, folder)
+    run(command, folder)
+    assert "with bias (torch.addmm)" in (folder / "docs" / "python.md").read_text()
 
 
 def test_experiments_on_a_gpu(folder):

@@ -71,7 +71,7 @@ def test_benchmark_of_models(monkeypatch, capsys):
     monkeypatch.setattr("framework_models.CPU_ROUNDS", 1)
     monkeypatch.setattr(sys, "argv", ["frameworks.py", "cpu-models"])
     runpy.run_path(str(ROOT / "bench" / "frameworks.py"), run_name="__main__")
-    assert re.search(r"float32, 1 x 2 .* ms +enable [\d.]+x, replace_linear [\d.]+x", capsys.readouterr().out)
+    assert re.search(r"float32, 1 x 2 \| [\d.]+ \| [\d.]+x \| [\d.]+x \|", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("wrong", [1.01, torch.nan])
