@@ -7,10 +7,15 @@ set_source_files_properties(experts.c quantised.c unfused.c TARGET_DIRECTORY til
 
 # tilemm_add_instruction_set(NAME FLAGS...) compiles kernels/NAME.c. Only a multiply-add that is written as one may be
 # fused, or tiles of different sizes could round differently. Unoptimised, the tiles would keep their loops and tests.
+# Under a sanitizer, -O3 takes minutes over them.
 function(tilemm_add_instruction_set name)
+    set(level -O3)
+    if(CMAKE_C_FLAGS MATCHES "-fsanitize=")
+        set(level -O1)
+    endif()
     target_sources(tilemm_objects PRIVATE kernels/${name}.c)
     set_source_files_properties(kernels/${name}.c TARGET_DIRECTORY tilemm_objects
-                                PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off;${ARGN}")
+                                PROPERTIES COMPILE_OPTIONS "${level};-ffp-contract=off;${ARGN}")
 endfunction()
 
 include(CheckSymbolExists)

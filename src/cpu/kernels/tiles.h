@@ -144,8 +144,9 @@ INLINE void fetch_next_tile(const tm_strip *strip, int64_t rows, int64_t at, int
 
 /* Narrow tiles do not prefetch A as they go, and short rows end before the processor's prefetcher has caught up. */
 INLINE void fetch_next_rows(tm_cell cell, const tm_strip *strip) {
+    if (!IS_NARROW || !strip->a_is_far) return;
     const int64_t bytes = strip->steps * tm_cell_bytes(cell), most_bytes = 1024;
-    if (!IS_NARROW || !strip->a_is_far || bytes > most_bytes) return;
+    if (bytes > most_bytes) return;
     for (int64_t row = strip->rows; row < 2 * strip->rows; row++)
         for (int64_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
             __builtin_prefetch(strip->a + row * strip->a_row_bytes + at, 0, 2);
