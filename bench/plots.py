@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from cells import figure, peer_names, times
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from store import (
@@ -23,7 +24,6 @@ from store import (
     where,
     write_whole,
 )
-from tables import figure, peer_names, times
 
 OURS, LOSS = "#1f6fb5", "#c0392b"
 MODE_COLOURS = {"default": OURS, "fast": "#e08a1e", "tf32": "#8e44ad", "strict": "#2e8b57"}

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
 import listings
+from cells import class_cell, figure, peer_names, percent, source, speed_cell, table, times
+from layer_tables import (
+    experts,
+    gate,
+    groups,
+    packed_weights,
+    quantised,
+    quantised_costs,
+)
 from store import (
     Row,
-    beside_the_faster_peer,
     by_headline,
     by_series,
     compared,
-    costs_of_quantised,
     extra_times,
     grouped,
     load,
@@ -38,62 +45,6 @@ COMPARISONS = {
 CPU_SUITES = "cpu-one", "cpu-all", "avx2-one", "avx2-all"
 CPU_RANDOM = tuple(name.replace("-", "-random-") for name in CPU_SUITES)
 HEADLINE_PROGRAMS = ("torch", "a @ b"), ("transformers", "a training step of GPT-2"), ("torch", "LU")
-EXPERT_TITLES = {
-    "forward": "bf16",
-    "gradient": "the weights' gradient",
-    "fp8": "FP8",
-    "gate": "gated",
-    "block": "forward",
-    "training": "forward and backward",
-}
-
-
-def table(head: list[str], body: Iterable[list[str]], text_columns: int = 1) -> str:
-    rule = ["---" if i < text_columns else "--:" for i in range(len(head))]
-    return "".join("| " + " | ".join(cells) + " |\n" for cells in [head, rule, *body])
-
-
-def source(rows: list[Row]) -> str:
-    """The hardware, the peers and the method, as the rows record them."""
-    lines = []
-    for context in (row["context"] for row in rows):
-        device, method = context["device"], context.get("method")
-        parts = [device["name"] + (f" ({device['details']})" if device.get("details") else "")]
-        if device["id"] == "cpu" and "threads" in device:
-            parts.append(f"{device['threads']} thread" + "s" * (device["threads"] > 1))
-        parts += [f"{peer['name']} {peer['version'] or ''}".strip() for peer in context["peers"]]
-        if method and method["burst_seconds"]:
-            burst, pause = 1e3 * method["burst_seconds"], 1e3 * method["pause_seconds"]
-            parts.append(f"median of {method['rounds']} bursts of {burst:g} ms, {pause:g} ms apart")
-        lines.append("; ".join([*parts, f"tilemm {context['version']}"]))
-    return "\n" + "".join(f"<sub>{line}.</sub>\n" for line in dict.fromkeys(lines))
-
-
-def figure(value: float) -> str:
-    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
-
-
-def times(ratio: float) -> str:
-    return f"{figure(ratio)}x" if ratio >= 10 else f"{ratio:.2f}x"
-
-
-def percent(ratio: float) -> str:
-    return f"{100 * (ratio - 1):+.1f}%"
-
-
-def class_cell(rows: list[Row]) -> str:
-    if len(passed(rows)) < len(rows):
-        return "failed"
-    found = ratios(rows)
-    if not found:
-        return "-"
-    of = f", {len(found)} of {len(rows)}" if len(found) < len(rows) else ""
-    return f"{times(geometric_mean(found))} ({times(min(found))}{of})"
-
-
-def peer_names(rows: list[Row]) -> str:
-    """The faster of cuBLAS and cuBLASLt goes by the library's name."""
-    return ", ".join(dict.fromkeys(name.removesuffix("Lt") for name in grouped(rows, "peer_name") if name))
 
 
 def classes(*sections: str, folder: Path) -> str:
@@ -108,17 +59,6 @@ def classes(*sections: str, folder: Path) -> str:
     ]
     legend = "Speed over the peer's: each class's geometric mean, and its worst shape in brackets.\n\n"
     return legend + table(["type", "peer", *kinds], body, 2) + source(rows)
-
-
-def speed_cell(rows: list[Row], scale: float) -> str:
-    if not rows:
-        return "-"
-    if rows[0]["status"] != "passed":
-        return str(rows[0]["status"])
-    speed, ratio = figure(rows[0]["tops"] * scale), rows[0].get("ratio")
-    if not ratio:
-        return speed
-    return f"{speed} ({times(ratio)})" if round(ratio, 2) >= 1 else f"{speed} (*{times(ratio)}*)"
 
 
 def shapes(*sections: str, folder: Path) -> str:
@@ -296,98 +236,6 @@ def residues_on_data(folder: Path) -> str:
     body = [[f"`{row['data']}`", speed_cell([row], 1), error_cell([row], "rms_error")] for row in rows]
     legend = f"f64 `fast` at {shape_name(rows[0])}. The error is relative to the element of abs(A) abs(B).\n\n"
     return legend + table(["data", "TOP/s (over cuBLAS)", "RMS error: tilemm / cuBLAS"], body) + source(rows)
-
-
-def mean_cell(rows: list[Row]) -> str:
-    if len(passed(rows)) < len(rows):
-        return "failed"
-    ratio = mean_of(rows, "ratio") if len(compared(rows)) == len(rows) else None
-    return speed_cell([{"status": "passed", "tops": mean_of(rows, "tops"), "ratio": ratio}], 1)
-
-
-def quantised(folder: Path) -> str:
-    rows = beside_the_faster_peer(folder)
-    if not rows:
-        return ""
-    body = [[name, *map(mean_cell, grouped(series, "m").values())] for name, series in by_series(rows).items()]
-    legend = "TOP/s, and in brackets the speed over the peer's: geometric means over the layers.\n\n"
-    head = ["product", *(f"m = {m}" for m in grouped(rows, "m"))]
-    return legend + table(head, body) + source(rows + load(folder, "quantised-torch"))
-
-
-def quantised_costs(folder: Path) -> str:
-    rows = load(folder, "quantised-costs")
-    found = {name: costs_of_quantised(series) for name, series in by_series(rows).items()}
-    if not found:
-        return ""
-    body = [
-        [case, *(percent(cost) if (cost := costs.get(case)) else "failed" for costs in found.values())]
-        for case in next(iter(found.values()))
-    ]
-    legend = "More time for each operation than without `batch_invariant`; or than with n and k rounded up to 128.\n\n"
-    return legend + table(["flag, or n x k", *found], body) + source(rows)
-
-
-def packed_cell(rows: list[Row]) -> str:
-    plain, packed = where(rows, packed=None), where(rows, packed=True)
-    if len(passed(rows)) < len(rows) or not rows:
-        return "failed" if rows else "-"
-    gain = times(mean_of(packed, "tops") / mean_of(plain, "tops"))
-    return gain + (f" ({times(mean_of(packed, 'ratio'))})" if compared(packed) == packed else "")
-
-
-def packed_weights(folder: Path) -> str:
-    rows = load(folder, "packed")
-    sizes = sorted(grouped(rows, "m"))
-    body = [[name, *(packed_cell(where(series, m=m)) for m in sizes)] for name, series in by_series(rows).items()]
-    legend = "Speed over that without packing, and in brackets over cuBLAS's: geometric means over the layers.\n\n"
-    return legend + table(["type", *(f"m = {m}" for m in sizes)], body) + source(rows) if rows else ""
-
-
-def groups(folder: Path) -> str:
-    rows = load(folder, "grouped")
-    columns = {
-        "bf16": where(rows, type="bf16", **{"class": "groups"}),
-        "with rows and gate": where(rows, **{"class": "fused"}),
-        "along k": where(rows, **{"class": "gradient"}),
-        "f32": where(rows, type="f32"),
-        "e4m3": where(rows, type="e4m3"),
-    }
-    body = [
-        [row["name"].replace("_", " "), f"{row['groups']}: {row['m']}x{row['n']}x{row['k']}"]
-        + [mean_cell(same) if (same := where(column, name=row["name"])) else "-" for column in columns.values()]
-        for row in columns["bf16"]
-    ]
-    legend = "TOP/s, and in brackets the speed over a loop of the peer's plain products.\n\n"
-    return legend + table(["layer", "groups: m x n x k", *columns], body, 2) + source(rows) if body else ""
-
-
-def gate(folder: Path) -> str:
-    rows = load(folder, "gate")
-    body = []
-    for name, series in by_series(rows).items():
-        for kind in ("halves", "interleaved"):
-            sizes = grouped(where(series, gate=kind), "m").values()
-            costs = [extra_times(same, where(series, gate=None)) for same in sizes]
-            body.append([name, kind, *(percent(cost[0]) if cost else "failed" for cost in costs)])
-    legend = "The time with a SiLU gate, over that of the plain product with the same B.\n\n"
-    head = ["product", "gate", *(f"m = {m}" for m in grouped(rows, "m"))]
-    return legend + table(head, body, 2) + source(rows) if rows else ""
-
-
-def experts(*kinds: str, folder: Path) -> str:
-    rows = [row for kind in kinds for row in where(load(folder, "experts"), **{"class": kind})]
-    by_kind = grouped(rows, "class")
-
-    def cell(found: list[Row]) -> str:
-        if not passed(found):
-            return speed_cell(found, 1)
-        return speed_cell([{**found[0], "tops": microseconds(found[0])}], 1)
-
-    head = [f"{EXPERT_TITLES[kind]}, beside {same[0]['peer_name']}" for kind, same in by_kind.items()]
-    body = [[name, *(cell(where(same, name=name)) for same in by_kind.values())] for name in grouped(rows, "name")]
-    legend = "Microseconds, and in brackets the speed over the peer's.\n\n"
-    return legend + table(["work", *head], body) + source(rows) if rows else ""
 
 
 def headline(folder: Path) -> str:
