@@ -151,13 +151,13 @@ def candidates(rng: random.Random, plans: dict[str, float]) -> Iterator[str]:
         yield own[int(len(own) * rng.random() ** 2)]
 
 
-def collect(planner: Planner, seconds: float, seed: int, retimes: bool = False) -> Timings:
+def collect(planner: Planner, seconds: float, seed: int, modes: list[str], retimes: bool = False) -> Timings:
     """The least of many noisy times is too low. `retimes` takes the choice's and the best few afresh, twice."""
     gpu, rng = Gpu(planner), random.Random(seed)
     timings = Timings(gpu.name, gpu.properties.numbers(), [])
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        mode = rng.choices(list(MODES), list(MODES.values()))[0]
+        mode = rng.choices(modes, [MODES[name] for name in modes])[0]
         gpu.fill(mode.split()[0])
         wanted = len(timings.problems) + PROBLEMS_IN_A_ROW
         while len(timings.problems) < wanted:

@@ -63,19 +63,25 @@ def main() -> None:
     parser.add_argument("--timings", type=Path, help="where to store them (default: in timings/; nowhere for check)")
     parser.add_argument("--seconds", type=float, help="on the GPU (default: 120; 20 for check)")
     parser.add_argument("--seed", type=int, help="of the problems (default: 1; 2 for check)")
+    parser.add_argument("--mode", action="append", choices=MODES, help="time only such problems, and keep the others")
     options = parser.parse_args()
+    modes = options.mode or list(MODES)
     if not options.no_build:
         subprocess.run(["cmake", "--build", options.build, "--target", "tilemm_fit"], check=True)
     planner = Planner(options.build)
     if options.command == "check":
-        timings = collect(planner, options.seconds or 20, options.seed or 2, retimes=True)
+        timings = collect(planner, options.seconds or 20, options.seed or 2, modes, retimes=True)
         if options.timings:
             timings.write(options.timings)
         report(planner, timings)
         return
     paths = set()
     if options.command == "collect":
-        timings = collect(planner, options.seconds or 120, options.seed or 1)
+        timings = collect(planner, options.seconds or 120, options.seed or 1, modes)
+        if stored_path(timings).exists():
+            timings.problems[:0] = [
+                each for each in Timings.read(stored_path(timings)).problems if each[0].mode() not in modes
+            ]
         timings.write(options.timings or stored_path(timings))
     if options.timings:
         paths.add(options.timings.resolve())

@@ -23,6 +23,9 @@ class Problem(NamedTuple):
     batch: int
     layout: str  # of A and of B: N by rows, T by columns
 
+    def mode(self) -> str:
+        return f"{self.type} {self.accuracy}".removesuffix(" default")
+
     def operand_bytes(self) -> list[int]:
         size = TYPES[self.type][1]
         d_size = 4 if self.type == "i8" else size

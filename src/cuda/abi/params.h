@@ -142,8 +142,10 @@ typedef struct {
     int32_t rasters_along_n; /* the schedule's rows are the tiles' columns, and its columns their rows */
     tm_sample samples[2];    /* of the whole job's A and B, from which the splitters choose their shifts */
     tm_fold fold;            /* of the schedule's rows and columns; only for planes of split floats */
-    int32_t ends_quickly;    /* see last_tile.cuh */
+    int32_t quick_tiles;     /* which may take the short way of quick_finish.cuh */
 } tm_hopper_product;
+
+enum { TM_QUICK_NO_TILE, TM_QUICK_LAST_TILE, TM_QUICK_EVERY_TILE };
 
 /* The argument of the quantised and the grouped Hopper kernels. A longer argument delays a launch. */
 typedef struct {

@@ -66,7 +66,7 @@
 #define TM_MMA_VARIANTS_bf16(X) TM_MMA_16_BIT(X, bf16)
 #define TM_MMA_VARIANTS_f16(X) TM_MMA_16_BIT(X, f16)
 #define TM_MMA_VARIANTS_tf32(X) \
-    X(tf32, 128, 128, 16, 2, 2, 3, 2) \
+    X(tf32, 128, 128, 32, 2, 2, 3, 2) \
     X(tf32, 64, 64, 32, 2, 2, 3, 3)
 #define TM_MMA_VARIANTS_int8(X) \
     X(int8, 128, 128, 64, 2, 2, 3, 2) \
@@ -91,6 +91,7 @@
 #define TM_HOPPER_THREADS(tile_m, has_splitters) (((tile_m) == 64 ? 192 : 384) + ((has_splitters) ? 128 : 0))
 #define TM_HOPPER_CLUSTER_REDUCES(tile_n) ((tile_n) == 64 || (tile_n) == 128) /* wider tiles lack the registers */
 #define TM_HOPPER_OVERLAPS(tile_n) ((tile_n) % 64 == 0)                       /* whole chunks; see deferred_store.cuh */
+#define TM_HOPPER_REPEATS_QUICKLY(tile_n) ((tile_n) >= 192)                   /* narrower tiles gain nothing */
 #define TM_HOPPER_STAGE_BYTES(tile_m, tile_n) (((tile_m) + ((tile_n) + 63) / 64 * 64) * 128)
 #define TM_HOPPER_SHARED_BYTES(tile_m, tile_n, stages)                                                                 \
     ((stages)*TM_HOPPER_STAGE_BYTES(tile_m, tile_n) + (tile_m) / 64 * (16384 + ((tile_n) > 128 ? 1024 : 512)) + 256)

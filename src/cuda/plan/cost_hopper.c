@@ -81,9 +81,12 @@ static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupanc
                      fill->most_readers);
     if (recipe->method == TM_METHOD_SPLIT_IN_KERNEL) {
         const double boxes = whole(s->cols / 32);
-        const double multiplying = terms->splitter_arithmetic * arithmetic + terms->splitter_conflict_clocks * boxes;
+        const double width = kernel->tile_n > 64 || s->n > 32 ? kernel->tile_n : rounded_up(s->n, 16);
+        const double multiplying =
+            terms->splitter_arithmetic * arithmetic * width / kernel->tile_n + terms->splitter_conflict_clocks * boxes;
         const double splitting = terms->splitter_step_clocks + terms->splitter_row_clocks * kernel->tile_m +
-                                 terms->splitter_box_clocks * boxes + terms->splitter_copying * copying;
+                                 terms->splitter_column_clocks * width + terms->splitter_box_clocks * boxes +
+                                 terms->splitter_copying * copying;
         return sqrt(
             sqrt(fourth(multiplying) + fourth(s->factors->waiting * splitting) + fourth(delivery) + fourth(from_l2)));
     }

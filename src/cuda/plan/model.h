@@ -81,6 +81,7 @@
     X(splitter_conflict_clocks) /* for each box of 32 x 32 */ \
     X(splitter_step_clocks)     /* the splitters' own time: for a step, */ \
     X(splitter_row_clocks)      /* for each row of A's tile, */ \
+    X(splitter_column_clocks)   /* for each column that is multiplied, */ \
     X(splitter_box_clocks)      /* and for each box */ \
     X(splitter_copying)         /* their delay by the cp.async path */ \
     X(skipped_k_saving)         /* the share of a k-step's time that is saved if k has ended */ \

@@ -91,7 +91,8 @@ static tm_plan search_kernel(const tm_query *query, const tm_device_properties *
 }
 
 /* A lone consumer promotes a step only after it has multiplied it, which the twin's price knows nothing of. Two hide
- * that for each other, except with a scale for each column. The clocks were measured on an H200. */
+ * that for each other, except with a scale for each column; the narrowest tile hides part of it. The clocks were
+ * measured on an H200. */
 static double least_promoting_seconds(const tm_query *query, const tm_device_properties *properties,
                                       const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
@@ -100,12 +101,12 @@ static double least_promoting_seconds(const tm_query *query, const tm_device_pro
     if (has_two ? query->scale_form != TM_SCALES_BY_COLUMNS : is_outer && kernel->scheme != TM_SCHEME_fp8) return 0;
     const double start_clocks = 5000, column_clocks = 4.7;
     const double scales_clocks = is_outer ? 60 : query->scale_form == TM_SCALES_BY_COLUMNS ? 200 : 110;
+    const double share = has_two ? 1.5 : kernel->tile_n == 64 ? 0.72 : 1;
     const double tiles = (double)tm_divide_up(query->whole.m, kernel->tile_m) *
                          (double)tm_tiles_across(plan, query->whole.n) * (double)query->whole.batch * plan->splits;
     const double steps =
         ceil(tiles / (properties->multiprocessors * kernel->resident_blocks)) * (double)plan->slice_k / STEP_K;
-    return (start_clocks + steps * (has_two ? 1.5 : 1) * (scales_clocks + column_clocks * kernel->tile_n)) /
-           properties->clock_hz;
+    return (start_clocks + steps * share * (scales_clocks + column_clocks * kernel->tile_n)) / properties->clock_hz;
 }
 
 /* Where that sets the pace, halving k may pay although the twin has no use for it. */

@@ -321,7 +321,7 @@ static const tm_kernel *invariant_arithmetic(const tm_query *query, const tm_dev
 
 /* The fewest slices with which a few rows, turned, keep most of the chip busy. */
 static int invariant_splits(const tm_query *query, const tm_device_properties *properties) {
-    const double enough = 0.72, tiles = whole((double)unswapped_n(query) / 128) / properties->multiprocessors;
+    const double enough = 0.84, tiles = whole((double)unswapped_n(query) / 128) / properties->multiprocessors;
     const int most = (int)tm_min(query->k / LEAST_INVARIANT_SLICE_K, MOST_INVARIANT_SPLITS);
     int splits = 1;
     while (splits < most && tiles * splits < enough * whole(tiles * splits)) splits++;

@@ -86,6 +86,14 @@ static tilemm_status encode_operand(const tm_panel *panel, tm_hopper_product *la
     return stack.box_rows ? encode(&maps[1], stack, CU_MAP_PROMOTE_128) : TILEMM_OK;
 }
 
+/* From three steps on, a deferred store is the faster. Digits take several passes. */
+static int quick_tiles_of(const tm_plan *plan, const tm_product *product) {
+    const tm_epilogue *out = &product->out;
+    if (product->groups.list || out->c.type || out->bias.row_stride || out->activation) return TM_QUICK_NO_TILE;
+    const bool is_short = !plan->recipe->has_digits && plan->slice_k <= 2 * (int64_t)plan->kernel->tile_k;
+    return is_short ? TM_QUICK_EVERY_TILE : TM_QUICK_LAST_TILE;
+}
+
 tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *launch) {
     const tm_product *product = &launch->planes.product;
     const tm_view *d = &product->out.d;
@@ -98,9 +106,7 @@ tilemm_status tm_encode_tensor_maps(const tm_panel *panel, tm_hopper_product *la
     const int64_t bytes = tm_types[d->type].bytes;
     /* TMA stores 16 bytes at a time, even past the end of a row, so a ragged last chunk is not left to it. */
     const bool is_ragged = !by_columns && product->n * bytes % 16;
-    const tm_epilogue *out = &product->out;
-    launch->ends_quickly =
-        !is_ragged && !by_columns && !product->groups.list && !out->c.type && !out->bias.row_stride && !out->activation;
+    launch->quick_tiles = is_ragged || by_columns ? TM_QUICK_NO_TILE : quick_tiles_of(panel->plan, product);
     launch->d_map_cols = (int32_t)(is_ragged ? tm_max(product->n - 128 / bytes + 1, 0) : product->n);
     const int64_t layers = product->groups.list ? 1 : product->schedule.work_tiles / product->schedule.tiles.value;
     launch->d_streams =

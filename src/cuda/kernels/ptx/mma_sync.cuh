@@ -78,6 +78,18 @@ TM_DEFINE_MMA(mma_i8_u8, uint32_t, "+r", "m16n8k32.row.col.s32.s8.u8.s32")
 TM_DEFINE_MMA(mma_u8_u8, uint32_t, "+r", "m16n8k32.row.col.s32.u8.u8.s32")
 #undef TM_DEFINE_MMA
 
+// Tensor cores ignore the low 13 bits, so before sm_90, adding half of the last one that they keep rounds. Values that
+// would round to infinity are then left to be truncated, and adding zero gives a NaN a high bit that survives.
+DEVICE uint32_t rounded_to_tf32(uint32_t bits) {
+    const float x = __uint_as_float(bits);
+#if __CUDA_ARCH__ >= 900
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+    return bits;
+#else
+    return fabsf(x) < 0x1.ffep127F ? bits + 0x1000 : __float_as_uint(__fadd_rn(x, 0));
+#endif
+}
+
 // Transposes an 8 x 8 matrix of 16-bit elements, of which lane 4 g + t holds (g, 2 t) and (g, 2 t + 1).
 DEVICE uint32_t transpose_matrix(uint32_t pair) {
     asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));

@@ -42,6 +42,17 @@ DEVICE void tma_store(const tm_tensor_map &map, int x, int y, int z, uint32_t fr
         : "memory");
 }
 
+// The same hint, for a plain store.
+DEVICE void store_if(bool wanted, void *to, uint4 words, bool streaming) {
+    asm volatile(
+        "{ .reg .pred wanted, p; .reg .b64 first, normal; setp.ne.u32 wanted, %5, 0; setp.ne.u32 p, %6, 0;"
+        "  createpolicy.fractional.L2::evict_first.b64 first; createpolicy.fractional.L2::evict_normal.b64 normal;"
+        "  selp.b64 normal, first, normal, p;"
+        "  @wanted st.global.L2::cache_hint.v4.u32 [%0], {%1, %2, %3, %4}, normal; }"
+        :
+        : "l"(to), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w), "r"(+wanted), "r"(+streaming));
+}
+
 // Waits until all but the last `Pending` stores of this thread have read their source.
 template <int Pending> DEVICE void tma_store_wait() {
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");

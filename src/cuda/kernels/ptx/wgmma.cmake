@@ -5,7 +5,7 @@
 # Bit 0 of Variant is about A and bit 1 about B: "MN-major" for 16-bit inputs, "unsigned" or "e5m2" for bytes. For tf32 and
 # bf16, A may also be four registers.
 set(text "#pragma once\n#include \"cuda/kernels/common/scheme.cuh\"\n")
-foreach(width 64 96 112 128 144 160 176 192 208 224 256)
+foreach(width 16 32 64 96 112 128 144 160 176 192 208 224 256)
     foreach(input bf16 f16 tf32 int8 fp8)
         set(sum float)
         set(constraint f)

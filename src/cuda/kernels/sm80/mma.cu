@@ -77,13 +77,6 @@ template <class S, int Variant> DEVICE void mma(typename S::acc_type *acc, const
     }
 }
 
-// Tensor cores ignore the low 13 bits, so adding half of the last one that they keep rounds. Values that would round to
-// infinity are left to be truncated, and adding zero gives a NaN a high bit that survives.
-DEVICE uint32_t rounded_to_tf32(uint32_t bits) {
-    const float x = __uint_as_float(bits);
-    return fabsf(x) < 0x1.ffep127F ? bits + 0x1000 : __float_as_uint(__fadd_rn(x, 0));
-}
-
 template <int Blocks> DEVICE void round_to_tf32(uint32_t (&blocks)[Blocks][4]) {
 #pragma unroll
     for (int i = 0; i < 4 * Blocks; i++) blocks[i / 4][i % 4] = rounded_to_tf32(blocks[i / 4][i % 4]);

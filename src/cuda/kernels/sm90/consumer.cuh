@@ -3,10 +3,10 @@
 
 #include "cuda/kernels/sm90/bias_row.cuh"
 #include "cuda/kernels/sm90/cluster_reduce.cuh"
-#include "cuda/kernels/sm90/last_tile.cuh"
 #include "cuda/kernels/sm90/native_loop.cuh"
 #include "cuda/kernels/sm90/outer_scales.cuh"
 #include "cuda/kernels/sm90/promoting_loop.cuh"
+#include "cuda/kernels/sm90/quick_finish.cuh"
 #include "cuda/kernels/sm90/split_loop.cuh"
 #include "cuda/kernels/sm90/splitter_loop.cuh"
 #include "cuda/kernels/sm90/transposing_loop.cuh"
@@ -122,10 +122,14 @@ template <class S> struct consumer {
         scales.apply(launch, acc, shared_row, loop.warpgroup);
         const fragment_place at = place_of(w), to = {int(w.tile.out_batch), at.row, at.col};
         if constexpr (is_native) {
-            if (ends_quickly<S>(tiles, out))
-                finish_last_tile<seen>(launch, acc, bias, shared_row, to, [&](auto &results, fragment_place where) {
-                    with_narrow_type([&](auto type) { out.template store_last<decltype(type)>(results, where); });
+            if (ends_quickly<S>(tiles, out)) {
+                finish_quickly<seen>(launch, acc, bias, shared_row, to, [&](auto &results, fragment_place where) {
+                    with_narrow_type([&](auto type) { out.template store_now<decltype(type)>(results, where); });
                 });
+                if (!S::repeats_quickly || __any_sync(~0U, is_last_tile<S>(tiles))) leave_kernel();
+                out.forget();
+                return true;
+            }
             if constexpr (!is_quantised) flush();
         }
         if (S::reduces_in_cluster && p.schedule.reduces_in_cluster) {

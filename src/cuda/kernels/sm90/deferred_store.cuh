@@ -184,7 +184,11 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
             store_by_tma(col + chunk * chunk_cols());
             sent++;
         }
-        // This tells the compiler that the registers are free.
+        forget();
+    }
+
+    // For an empty store. It tells the compiler that the registers are free.
+    DEVICE void forget() {
         chunks = batch = row = col = end_row = 0;
 #pragma unroll
         for (int i = 0; i < capacity; i++) words[i] = 0;
@@ -241,16 +245,19 @@ template <class Narrow, int Count, bool IsGrouped, bool MayTranspose = false> st
             write_words(lane, through, chunk);
             __syncwarp();
 #pragma unroll
-            for (int i = 0; i < 16; i += 4)
-                store_if(i < rows && my_col + first * 8 / Bytes < int(product().n),
-                         mine + i * d.row_stride * Bytes + 8 * first,
-                         load_shared<uint4>(through + swizzled(i + lane / 8, lane % 8 * 16)));
+            for (int i = 0; i < 16; i += 4) {
+                const bool inside = i < rows && my_col + first * 8 / Bytes < int(product().n);
+                char *to = mine + i * d.row_stride * Bytes + 8 * first;
+                const uint4 values = load_shared<uint4>(through + swizzled(i + lane / 8, lane % 8 * 16));
+                TM_HOPPER_REPEATS_QUICKLY(2 * Count) ? store_if(inside, to, values, launch.d_streams)
+                                                     : store_if(inside, to, values);
+            }
         }
     }
 
-    // In place of put() and close(), for a block's last tile and a D of whole vectors. It need not wait for TMA.
+    // In place of put() and close(), for a D of whole vectors. It need not wait for TMA.
     template <class Rounded = Narrow, class Acc, int Given>
-    DEVICE void store_last(const Acc (&acc)[Given], fragment_place at) {
+    DEVICE void store_now(const Acc (&acc)[Given], fragment_place at) {
         close();
         __syncwarp();
         if constexpr (sizeof(Narrow) == 2) {

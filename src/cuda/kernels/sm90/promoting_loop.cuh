@@ -201,26 +201,27 @@ template <class S> struct promoting_loop : stage_reader<S> {
             }
         };
         int step = 0;
-        if constexpr (S::tile_m == 64 &&
-                      S::tile_n == 64) { // a lone consumer hides one step's promotion behind the next
+        // A lone consumer hides one step's promotion behind the next. ptxas lets no wgmma run across a loop's end.
+        constexpr int together = S::tile_m == 64 && S::tile_n == 64 ? 4 : 0;
 #pragma unroll 1
-            for (; step + 2 < w.steps; step += 2) {
-                sums_array sums[2];
-                uint32_t empties[2];
+        for (; together && step + together <= w.steps; step += together) {
+            sums_array sums[2];
+            uint32_t empties[2];
 #pragma unroll
-                for (int i = 0; i < 2; i++, r.advance()) {
+            for (int i = 0; i <= together; i++) {
+                if (i < together) {
                     await_stage();
-                    issue_part<Variant>(sums[i], 0);
-                    empties[i] = r.empty();
+                    issue_part<Variant>(sums[i % 2], 0);
+                    empties[i % 2] = r.empty();
+                    r.advance();
                 }
-                scales.prepare(step, 0);
-                wgmma_wait<1>();
-                promote(sums[0], 0, empties[0]);
-                scales.prepare(step + 1, 0);
-                wgmma_wait<0>();
-                promote(sums[1], 0, empties[1]);
+                if (i == 0) continue;
+                scales.prepare(step + i - 1, 0);
+                i < together ? wgmma_wait<1>() : wgmma_wait<0>();
+                promote(sums[1 - i % 2], 0, empties[1 - i % 2]);
             }
         }
+        if (together && step == w.steps) return;
         sums_array sums;
 #pragma unroll 1
         do {

@@ -20,6 +20,8 @@ template <class Scheme, int TileM, int TileN, int Stages, bool IsGrouped = false
     static constexpr bool transposes_a = Scheme::id == TM_SCHEME_tf32;
     static constexpr bool transposes_d = !IsGrouped && (transposes_a || Scheme::splits_itself);
     static constexpr bool reduces_in_cluster = !IsGrouped && TM_HOPPER_CLUSTER_REDUCES(TileN);
+    static constexpr bool repeats_quickly = // see quick_finish.cuh; the other kernels lack the registers
+        !IsGrouped && !Scheme::input::is_quantised && TM_HOPPER_REPEATS_QUICKLY(TileN);
     static constexpr int tile_m = TileM, tile_n = TileN, consumers = TileM / 64, acc_count = TileN / 2;
     static constexpr int b_offset = TileM * 128, stage_bytes = TM_HOPPER_STAGE_BYTES(TileM, TileN);
     static constexpr int plane_bytes = Scheme::splits_itself ? TileN * 128 : 0;

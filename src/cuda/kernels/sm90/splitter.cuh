@@ -153,6 +153,7 @@ template <class S> struct tile_splitter {
 
     DEVICE bool split_quickly(uint32_t stage, const plane_slots<S> &slots) const {
         if (inside >= 32 * boxes && range.least == 0) return split_boxes<boxes, false>(0, stage, slots);
+        if (boxes == 2 && inside <= 32 && range.least == 0) return split_boxes<1, false>(0, stage, slots);
         bool is_ordinary = true;
 #pragma unroll 1
         for (int box = 0; 32 * box < min(inside, 32 * boxes); box++)
@@ -166,19 +167,20 @@ template <class S> DEVICE void split_stages(const tm_hopper_product &launch, rin
     const sampled_shifts shifts(launch);
     const held_range range(shifts, 1, p.meta.rules.top);
     plane_slots<S> slots{r.base};
+    const releaser producers(launch, r.base);
     tile_scheduler<S> tiles{launch};
     do {
         const work<S> w = tiles.current();
+        const tile_splitter<S> b{p, w, range};
 #pragma unroll 1
         for (int step = 0; step < w.steps; step++, r.advance(), slots.count++) {
             barrier_wait(r.full(), r.phase);
             barrier_wait(slots.read(), slots.phase() ^ 1);
-            const tile_splitter<S> b{p, w, range};
             if (__builtin_expect(!b.split_quickly(r.data(), slots), false)) b.split_carefully(r.data(), slots);
             publish_shared_writes();
             __syncwarp();
             barrier_arrive_in_cluster(slots.written(), threadIdx.x % 32 == 0);
-            releaser(launch, r.base).release(r.empty());
+            producers.release(r.empty());
         }
     } while (tiles.next());
 }

@@ -2,7 +2,8 @@
 // the splitters.
 //
 // The small products go first, and each step is added with rounding. That addition undoes the operands' shifts too, as
-// far as an f32 can hold their factor.
+// far as an f32 can hold their factor. With few columns the consumers' own instructions set the pace, so the narrowest
+// tile multiplies only the columns that there are, and loads the next step while it waits.
 #pragma once
 
 #include "cuda/kernels/sm90/splitter.cuh"
@@ -14,7 +15,7 @@ template <class S> struct lane_of_a {
     const work<S> &w;
     const held_range range;
     const uint32_t thread = thread_index(), row = thread / 32 * 16 + thread % 32 / 4;
-    const bool k_major = p.a.flags & TM_K_MAJOR;
+    const int k_major = afresh(p.a.flags & TM_K_MAJOR);
     const uint32_t offset = k_major ? swizzled(row, thread % 4 * 8 + row % 2 * 64)
                                     : row / 32 * 4096 + swizzled(thread % 4 * 2, row % 32 * 4);
 
@@ -66,7 +67,6 @@ template <class S> struct lane_of_a {
     DEVICE void split(const float (&values)[2][8], uint32_t (&planes)[2][3][4]) const {
         const float factors[] = {is_inside(0) ? range.factor : 0, is_inside(1) ? range.factor : 0};
         float largest = 0;
-        bool has_small = false;
 #pragma unroll
         for (int pair = 0; pair < 8; pair++) {
             const float *two = &values[pair / 4][pair % 4 * 2];
@@ -77,11 +77,12 @@ template <class S> struct lane_of_a {
 #pragma unroll
             for (int plane = 0; plane < 3; plane++) planes[pair / 4][plane][pair % 4] = pairs[plane];
         }
-        if (__builtin_expect(range.least != 0, false)) {
+        if (__builtin_expect(!(largest < range.too_large) || range.least != 0, false)) {
+            bool has_small = false;
 #pragma unroll
             for (int i = 0; i < 16; i++) has_small |= range.is_too_small(values[i / 8][i % 8]);
+            if (!(largest < range.too_large) || has_small) split_carefully(values, planes);
         }
-        if (__builtin_expect(!(largest < range.too_large) || has_small, false)) split_carefully(values, planes);
         __syncwarp();
     }
 };
@@ -103,8 +104,9 @@ template <class S> struct splitter_loop : stage_reader<S> {
     }
 
     // A product that the host has turned takes its planes in the mirrored order, and so has the same bits.
-    template <bool IsMirrored, bool MnMajor>
-    DEVICE void multiply_planes(acc_array_of<S> &part, uint32_t (&a)[2][3][4]) const {
+    template <bool IsMirrored, bool MnMajor, int Cols, class Meanwhile>
+    DEVICE void add_step(acc_array_of<S> &acc, uint32_t (&a)[2][3][4], float factor, Meanwhile meanwhile) const {
+        float part[Cols / 2];
         constexpr int order[6][2] = {{1, 1}, {2, 0}, {0, 2}, {0, 1}, {1, 0}, {0, 0}};
         wgmma_begin();
 #pragma unroll
@@ -113,29 +115,46 @@ template <class S> struct splitter_loop : stage_reader<S> {
                                descriptor<MnMajor>(slots.plane(order[i / 2][!IsMirrored]), 2 * slots.half() + i % 2),
                                i);
         wgmma_commit();
+        meanwhile();
         wgmma_wait<0>();
         pin(part);
+        barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
+#pragma unroll
+        for (int i = 0; i < Cols / 2; i++) acc[i] = fmaf(part[i], factor, acc[i]);
     }
 
     template <bool IsMirrored, bool MnMajor> DEVICE void run(acc_array_of<S> &acc, const work<S> &w, float factor) {
         const tm_product &p = launch.planes.product;
         const lane_of_a<S> mine{p, w, {shifts, 0, p.meta.rules.top}};
-#pragma unroll 1
-        for (int step = 0; step < w.steps; step++, slots.count++, r.advance()) {
-            float values[2][8];
-            uint32_t planes[2][3][4];
+        const releaser producers(launch, r.base);
+        const int cols = S::tile_n == 64 ? __shfl_sync(~0U, int(p.n), 0) : S::tile_n;
+        constexpr bool loads_ahead = S::tile_n == 64;
+        float values[2][8];
+        const auto load = [&] {
             barrier_wait(r.full(), r.phase);
             mine.load(r.data(), values);
+        };
+        if (loads_ahead) load();
+#pragma unroll 1
+        for (int step = 0; step < w.steps; step++, slots.count++) {
+            uint32_t planes[2][3][4];
+            if (!loads_ahead) load();
             mine.split(values, planes);
-            releaser(launch, r.base).release(r.empty());
+            producers.release(r.empty());
+            r.advance();
+            const auto load_next = [&] {
+                if (loads_ahead && step + 1 < w.steps) load();
+            };
 #pragma unroll
             for (int i = 0; i < 6; i++) pin(planes[i / 3][i % 3]);
             barrier_wait(slots.written(), slots.phase());
-            acc_array_of<S> part;
-            multiply_planes<IsMirrored, MnMajor>(part, planes);
-            barrier_arrive_in_cluster(slots.read(), threadIdx.x % 32 == 0);
-#pragma unroll
-            for (int i = 0; i < S::acc_count; i++) acc[i] = fmaf(part[i], factor, acc[i]);
+            if (cols <= 16) { // each column has the same bits in any width
+                add_step<IsMirrored, MnMajor, 16>(acc, planes, factor, load_next);
+            } else if (cols <= 32) {
+                add_step<IsMirrored, MnMajor, 32>(acc, planes, factor, load_next);
+            } else {
+                add_step<IsMirrored, MnMajor, S::tile_n>(acc, planes, factor, load_next);
+            }
         }
     }
 
