@@ -1,16 +1,17 @@
 #!/usr/bin/env python3
-"""Prints a suite of 200 seeded random shapes: `bench/random_shapes.py [SEED] | tilemm bench --suite - --quick`."""
+"""Prints a suite of 400 seeded random shapes: `bench/random_shapes.py [SEED] | tilemm bench --suite - --quick`."""
 
 from __future__ import annotations
 
 import argparse
 import random
 
-COUNT = 200
+COUNT = 400
 LARGEST = 16384
+SEED = 2027  # no kernel or plan was tuned on its shapes
 
 
-def rows(seed: int = 1, largest: int = LARGEST) -> list[dict[str, str]]:
+def rows(seed: int = SEED, largest: int = LARGEST) -> list[dict[str, str]]:
     """Sizes are log-uniform from 1 to `largest`. Every other shape has them rounded up to multiples of 16."""
     draw = random.Random(seed).random  # the one method whose sequence Python keeps from release to release
     shapes = []
@@ -25,7 +26,7 @@ def rows(seed: int = 1, largest: int = LARGEST) -> list[dict[str, str]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seed", type=int, nargs="?", default=1)
+    parser.add_argument("seed", type=int, nargs="?", default=SEED)
     suite = rows(parser.parse_args().seed)
     print("\t".join(suite[0]))
     for row in suite:

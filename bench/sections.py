@@ -56,6 +56,13 @@ def llama_layers(*tokens: int) -> list[Cells]:
     return [{**row, "layout": "NT"} for row in rows]
 
 
+def invariant_layers() -> list[Cells]:
+    """Those, and a narrow one, which has the fewest tiles. The class names the layer."""
+    tokens = 1, 16, 64, 256, 1024, 4096
+    narrow = [{**row, "layout": "NT"} for row in shapes("layer", *((m, 1024, 4096) for m in tokens))]
+    return [{**row, "class": f"{row['n']}x{row['k']}"} for row in llama_layers(*tokens) + narrow]
+
+
 EXPERTS = {  # groups, rows in all, n and k
     "DeepSeek-V3 prefill": (8, 32768, 4096, 7168),
     "DeepSeek-V3 decode": (32, 1024, 4096, 7168),
@@ -105,7 +112,7 @@ def main_quantised(rows: list[Cells], **cells: str) -> list[Cells]:
 
 def random_on_cpu() -> list[Cells]:
     """The class parts the products whose time is mostly that of the call."""
-    rows = random_shapes.rows(largest=2048)
+    rows = random_shapes.rows(seed=1, largest=2048)[:200]
     is_small = [int(row["m"]) * int(row["n"]) * int(row["k"]) < 32**3 for row in rows]
     return [{**row, "class": "tiny" if small else "larger"} for row, small in zip(rows, is_small)]
 
@@ -139,8 +146,16 @@ def make_sections() -> dict[str, Section]:
             "the suite in bursts", with_peers + each(whole, "u8") + each(large, "c64", accuracy="fast,tf32,strict")
         ),
         "cupy": Section("the suite in i32 and i64, beside CuPy", each([{}], "i32 i64"), script="cupy_integers.py"),
-        "sustained": Section("the suite with no pauses", with_peers + each(whole, "i32 i64"), ("--sustained",)),
-        "random": Section("200 random shapes", each(random_shapes.rows(), "bf16 f32"), ("--quick",)),
+        "sustained": Section(
+            "the suite's large class with no pauses",
+            [row for row in with_peers if row["class"] == "large"],
+            ("--sustained",),
+        ),
+        "random": Section(
+            "400 random shapes",
+            each(random_shapes.rows(), "bf16 f64") + each(random_shapes.rows(), "f32", accuracy="default,tf32"),
+            ("--quick", "--burst", "2", "--pause", "3"),
+        ),
         "thin": Section("m or n from 1 to 128", each(thin_shapes(), "bf16 f32"), ("--quick",)),
         "data": Section(
             "f32 and c64 on structured and extreme data",
@@ -157,6 +172,11 @@ def make_sections() -> dict[str, Section]:
             "the cost of batch invariance",
             each(whole, "bf16 f16 f32 f64 c64 c128 i8 i32 i64", batch_invariant="no,yes"),
             ("--no-peer", "--quick"),
+        ),
+        "invariant-rows": Section(
+            "batch invariance beside plain cuBLAS, from one row to many",
+            each(invariant_layers(), "bf16 f32", batch_invariant="yes"),
+            ("--quick",),
         ),
         "host": Section(
             "operands in pageable memory",

@@ -41,6 +41,7 @@ COMPARISONS = {
     "random shapes": ("random",),
     "one small size": ("thin",),
     "other data": ("data",),
+    "batch-invariant": ("invariant-rows",),
 }
 CPU_SUITES = "cpu-one", "cpu-all", "avx2-one", "avx2-all"
 CPU_RANDOM = tuple(name.replace("-", "-random-") for name in CPU_SUITES)
@@ -158,6 +159,18 @@ def invariance(folder: Path) -> str:
     ]
     legend = "Time over that without the flag: each class's geometric mean, and its worst shape in brackets.\n\n"
     return legend + table(["type", *grouped(rows, "class")], body) + source(rows) if rows else ""
+
+
+def invariant_rows(folder: Path) -> str:
+    rows = load(folder, "invariant-rows")
+    body = [
+        [name, layer, *(speed_cell([row], 1) for row in same)]
+        for name, series in by_series(rows).items()
+        for layer, same in grouped(series, "class").items()
+    ]
+    legend = "TOP/s with the flag, and in brackets the speed over the peer's, which is not batch-invariant.\n\n"
+    head = ["type", "n x k", *(f"m = {m}" for m in grouped(rows, "m"))]
+    return legend + table(head, body, 2) + source(rows) if rows else ""
 
 
 def host(folder: Path) -> str:
@@ -348,6 +361,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "data": data_kinds,
     "epilogue": epilogue,
     "invariance": invariance,
+    "invariant-rows": invariant_rows,
     "residues": residues,
     "residues-data": residues_on_data,
     "quantised": quantised,
@@ -362,6 +376,5 @@ TABLES: dict[str, Callable[..., str]] = {
     "overhead": overhead,
     "rms-errors": partial(errors, "rms_error", "root-mean-square"),
     "largest-errors": partial(errors, "error", "largest"),
-    "sustained-classes": partial(classes, "sustained"),
     **{f"{name}-shapes": partial(shapes, name) for name in ("sustained", "opencl", *CPU_SUITES)},
 }

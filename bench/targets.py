@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -23,20 +24,17 @@ from store import (
 )
 
 CLASSES = ("large", "medium", "odd", "skinny", "batched")
-HALF = (1.0, 1.0, 3.0, 1.0, 1.1)
-# Each class's geometric mean over the peer, in the order of CLASSES; 0 sets no goal.
+HALF = (1.0, 1.05, 3.0, 1.05, 1.1)
+# Each class's geometric mean over the peer, in the order of CLASSES. Any other should be level with it.
 MEANS = {
     "bf16": HALF,
     "f16": HALF,
     "f32": (2.2, 1.5, 1.9, 1.1, 1.3),
-    "f64": (0.95, 0.95, 1.1, 1.0, 1.1),
+    "f64": (1, 1, 1.1, 1, 1.1),
     "i32": (6.5, 5, 5, 15, 5),
-    "i8": (0, 2, 0, 2, 2),
+    "i8": (1, 2, 1, 2, 1),
     "f32 fast": (3.8,),
-    "f32 tf32": (0.85,),
-    "f32 strict": (0.9,),
     "c64": (2.1,),
-    "c128": (0.9,),
     "i32 small": (13,),
     "i64": (7,),
 }
@@ -70,22 +68,31 @@ def floor(what: str, rows: list[Row], limit: float) -> Iterator[Goal]:
 
 
 def mean(what: str, rows: list[Row], limit: float) -> Iterator[Goal]:
-    if limit and ratios(rows):
+    if ratios(rows):
         yield Goal(what, geometric_mean(ratios(rows)), limit)
 
 
 def suite_goals(rows: list[Row]) -> Iterator[Goal]:
     for name, series in by_series(rows).items():
-        kinds, means = grouped(series, "class"), MEANS.get(name, ())
-        for kind, limit in zip(CLASSES, means):
+        kinds = grouped(series, "class")
+        for kind, limit in zip_longest(CLASSES, MEANS.get(name, ()), fillvalue=1):
             yield from mean(f"{name} {kind}", kinds.get(kind, []), limit)
         large = kinds.get("large", [])
         if name == "i8":
             yield from mean("i8 large NT", where(large, layout="NT"), 1)
             yield from mean("i8 large, other layouts", [row for row in large if row["layout"] != "NT"], 8)
-        if means is HALF:
-            yield from floor(f"{name} large", large, 0.93)
-        yield from floor(name, series, 0.85 if len(means) == len(CLASSES) else 0.7)
+        yield from floor(name, series, 0.97)
+
+
+def level_goals(folder: Path) -> Iterator[Goal]:
+    for name, series in by_series(load(folder, "sustained")).items():
+        yield from mean(f"{name} sustained", series, 1)
+    for name, series in by_series(load(folder, "random")).items():
+        found = ratios(series)
+        yield Goal(f"{name} random, share under 0.95x", sum(r < 0.95 for r in found) / max(len(found), 1), 0.03, True)
+    for section in ("random", "thin", "invariant-rows"):
+        for name, series in by_series(load(folder, section)).items():
+            yield from floor(f"{name} {section}", series, 0.9)
 
 
 def cost_goals(folder: Path) -> Iterator[Goal]:
@@ -147,9 +154,7 @@ def expert_goals(folder: Path) -> Iterator[Goal]:
 
 def goals(folder: Path) -> Iterator[Goal]:
     yield from suite_goals(load(folder, "burst", "cupy"))
-    for section in ("random", "thin"):
-        for name, series in by_series(load(folder, section)).items():
-            yield from floor(f"{name} {section}", series, 0.85)
+    yield from level_goals(folder)
     yield from cost_goals(folder)
     yield from residue_goals(folder)
     yield from grouped_goals(folder)

@@ -10,7 +10,7 @@
 
 typedef struct {
     bench_request request;
-    const char *device, *plot, *threads, *rounds, *burst, *samples;
+    const char *device, *plot, *threads, *rounds, *burst, *pause, *samples;
     bool json, verbose, quick, sustained, overhead, no_peer, no_graph, bias, batch_invariant, packed, host;
     double open_seconds;
 } settings;
@@ -54,6 +54,7 @@ static int parse_options(int argc, char **argv, settings *s) {
         {"overhead", .help = "time the first product and a warm call's return instead", .flag = &s->overhead},
         {"rounds", 0, "N", "bursts for each contender", .value = &s->rounds},
         {"burst", 0, "MS", "the length of a burst", .value = &s->burst},
+        {"pause", 0, "MS", "the wait before each burst", .value = &s->pause},
         {"samples", 0, "N", "elements to check in each result (default 128)", .value = &s->samples},
         {"no-peer", .help = "time tilemm alone", .flag = &s->no_peer},
         {"no-graph", .help = "do not replay short CUDA calls from a graph", .flag = &s->no_graph},
@@ -84,11 +85,13 @@ static int parse_options(int argc, char **argv, settings *s) {
 
 static int parse_method(const settings *s, bench_method *method) {
     *method = s->quick ? bench_quick_method() : s->sustained ? bench_sustained_method() : bench_burst_method();
-    int64_t rounds = method->rounds, samples = method->samples, burst_ms = 0;
+    int64_t rounds = method->rounds, samples = method->samples, burst_ms = 0, pause_ms = 0;
     if (s->rounds) CLI_TRY(cli_parse_integer("--rounds", s->rounds, 1, BENCH_MAX_ROUNDS, &rounds));
     if (s->samples) CLI_TRY(cli_parse_integer("--samples", s->samples, 4, 1 << 20, &samples));
     if (s->burst) CLI_TRY(cli_parse_integer("--burst", s->burst, 0, 60000, &burst_ms));
     if (s->burst) method->burst_seconds = 1e-3 * (double)burst_ms;
+    if (s->pause) CLI_TRY(cli_parse_integer("--pause", s->pause, 0, 60000, &pause_ms));
+    if (s->pause) method->pause_seconds = 1e-3 * (double)pause_ms;
     method->rounds = (int)rounds;
     method->samples = (int)samples;
     method->graphs = !s->no_graph;

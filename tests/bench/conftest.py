@@ -26,6 +26,8 @@ class Bench:
             "1",
             "--burst",
             "0",
+            "--pause",
+            "0",
         ]
         command += [] if peers else ["--no-peer"]
         command += [] if suite is None else ["--suite", "-"]

@@ -150,6 +150,7 @@ def test_operands_too_large_fail_alone(bench):
         (["--type", "f64", "--out-type", "f32"], None, 2, "f64 cannot be f32"),
         (["--type", "i32", "--data", "wide"], None, 2, "wide data"),
         (["--rounds", "0"], None, 2, "--rounds"),
+        (["--pause", "-1"], None, 2, "--pause"),
         (["--class", "large"], None, 2, "--suite"),
         (["--shape", "4x4x4"], "", 2, "not both"),
         (["--suite", "/nonexistent/suite.tsv"], None, 1, "cannot open /nonexistent/suite.tsv"),
@@ -233,3 +234,8 @@ def test_overhead_is_checked_too(bench):
     assert all(r["first_seconds"] > 0 and r["call_seconds"] > 0 for r in results)
     done = bench.run("--overhead", env=bench.fault("short-k"))
     assert done.returncode == 1 and "outside the error bound" in done.stderr
+
+
+def test_the_method_follows_the_options(bench):
+    method = bench.json("--shape", "8x8x8", "--rounds", "2", "--burst", "1", "--pause", "3")["method"]
+    assert (method["rounds"], method["burst_seconds"], method["pause_seconds"]) == (2, 0.001, 0.003)

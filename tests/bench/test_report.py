@@ -27,7 +27,7 @@ env {environment} {program} "$@"
 
 def report(folder, *words):
     command = [sys.executable, ROOT / "bench" / "report.py", "--build", folder, "--results", folder / "results"]
-    command += ["--root", folder, "--device", "cpu", "--extra=--rounds 1 --burst 0 --threads 1", *words]
+    command += ["--root", folder, "--device", "cpu", "--extra=--rounds 1 --burst 0 --pause 0 --threads 1", *words]
     return subprocess.run(command, capture_output=True, text=True, timeout=240)
 
 
@@ -44,7 +44,7 @@ def measured(bench, tmp_path_factory):
     install_program(folder, SHRINKER.format(environment=environment, program=bench.program))
     os.symlink(bench.build / "lib", folder / "lib")
     sections = ("burst", "sustained", "random", "thin", "epilogue", "invariance", "host", "overhead", "accuracy")
-    done = report(folder, *sections, "data", "--type", "bf16,f32")
+    done = report(folder, *sections, "data", "invariant-rows", "--type", "bf16,f32")
     assert done.returncode == 0, done.stdout + done.stderr
     done = report(folder, "residues", "residues-data", "quantised", "quantised-costs", "packed", "grouped", "gate")
     assert done.returncode == 0, done.stdout + done.stderr
@@ -140,9 +140,9 @@ def test_random_shapes_cover_the_range():
     sizes = {
         kind: [int(row[key]) for row in half for key in "mnk"] for kind, half in store.grouped(rows, "class").items()
     }
-    assert len(sizes["aligned"]) == len(sizes["any"]) == 300 and all(size % 16 == 0 for size in sizes["aligned"])
+    assert len(sizes["aligned"]) == len(sizes["any"]) == 600 and all(size % 16 == 0 for size in sizes["aligned"])
     assert min(sizes["any"]) == 1 and 12000 < max(sizes["any"]) <= 16384
-    assert 0.4 < sum(size < 128 for size in sizes["any"]) / 300 < 0.6
+    assert 0.4 < sum(size < 128 for size in sizes["any"]) / 600 < 0.6
     assert {row["layout"] for row in rows} == {"NN", "NT", "TN", "TT"}
 
 

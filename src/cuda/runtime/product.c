@@ -48,6 +48,8 @@ static bool may_gain_by_swapping(const tm_context *context, const tm_job *job) {
     if (job->a.type != TILEMM_F32 || job->accuracy == TILEMM_ACCURACY_STRICT || !context->properties.has_wgmma)
         return false;
     if (!job->k || job->is_quantised || job->groups.ends || job->triangle) return false;
+    /* The choice depends on D's strides, and so might differ between the panels of a host operand. */
+    if (job->is_staged && !job->batch_invariant && !job->kernel) return false;
     if (job->whole_m <= TM_FEW_ROWS)
         return job->whole_n > TM_FEW_ROWS && (job->kernel || job->whole_n >= LEAST_SWAPPED_ELEMENTS / job->k);
     return job->accuracy == TILEMM_ACCURACY_TF32 && job->b.col_stride == 1 && job->d.col_stride == 1 &&
