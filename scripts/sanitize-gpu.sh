@@ -11,7 +11,7 @@ kernels=("${@:2}")
     unaligned_mma_8bit_64x64x32 small_batched_mma_16bit gemv_k_f32_4x8_w4 gemv_mn_f32_4x32_w4 small_batched_c64
     general_f64 dmma_c128_32x32x16 fma_c64_64x64x8 hopper_residues_128x256 mma_residues_128x128x64 modular
     hopper_fp8_64x64 hopper_scaled_int8_64x64 weights_bf16_16x128 hopper_f32_128x64 hopper_bf16_128x128_grouped
-    hopper_fp8_64x128_grouped)
+    hopper_fp8_64x128_grouped hopper_bf16_128x256 mma_tf32_128x128x32)
 
 # A device that lacks the kernel skips it.
 run_one() {
@@ -27,6 +27,12 @@ export -f run_one
 
 for tool in racecheck memcheck synccheck; do printf "$tool %s\n" "${kernels[@]}"; done |
     xargs -P "$(nproc)" -L 1 bash -c 'run_one "$@"' _ "$conformance" |
-    awk '{ print; fflush(); count[$1]++ }
-         END { printf "%d passed, %d failed, %d skipped\n", count["passed"], count["failed"], count["skipped"]
-               exit count["failed"] || !count["passed"] }'
+    {
+        declare -A count=([passed]=0 [failed]=0 [skipped]=0)
+        while IFS= read -r line; do
+            printf '%s\n' "$line"
+            case $line in passed\ * | failed\ * | skipped\ *) ((count[${line%% *}] += 1)) ;; esac
+        done
+        echo "${count[passed]} passed, ${count[failed]} failed, ${count[skipped]} skipped"
+        ((count[passed] && !count[failed]))
+    }

@@ -42,7 +42,7 @@ def sizes(rng: random.Random) -> tuple[float, float, float, float]:
     """m, n, k and the batch."""
     kind = rng.choices(["any", "layer", "square", "batch", "tall", "deep", "vector"], [24, 22, 24, 11, 7, 7, 5])[0]
     if kind == "any":
-        return between(rng, 1, 16384), between(rng, 1, 16384), between(rng, 8, 16384), 1
+        return between(rng, 1, 16384), between(rng, 1, 16384), between(rng, 1, 16384), 1
     if kind == "layer":
         return between(rng, 1, 16384), between(rng, 256, 65536), between(rng, 256, 16384), 1
     if kind == "vector":

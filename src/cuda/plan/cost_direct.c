@@ -29,6 +29,9 @@ static int warp_k(const tm_kernel *kernel) {
     return is_gemv ? kernel->tile_k * 32 / kernel->threads : kernel->tile_k;
 }
 
+/* The strip kernel walks along D, and stops at its edge. Some of its warps store while the others multiply. */
+static double strip_steps(const tm_sizes *s) { return whole(s->cols / TM_STRIP_STAGE_COLS); }
+
 static double tiles_of_block(const tm_kernel *kernel) { return larger(kernel->tiles_per_block, 1); }
 
 /* Warps whose tiles lie outside D have less to do. */
@@ -42,8 +45,9 @@ static double work_seconds(const tm_sizes *s, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
     const tm_family_terms *terms = terms_of(s, plan);
     const double k = smaller((double)plan->slice_k, s->k), step = warp_k(kernel), steps = whole(k / step);
-    const double at_peak = steps * step * kernel->tile_m * kernel->tile_n /
-                           tm_multiply_adds_per_clock(s->properties, kernel, plan->recipe);
+    const double cols = kernel->family == TM_FAMILY_strip ? strip_steps(s) * TM_STRIP_STAGE_COLS : kernel->tile_n;
+    const double at_peak =
+        steps * step * kernel->tile_m * cols / tm_multiply_adds_per_clock(s->properties, kernel, plan->recipe);
     const double loads = load_clocks(s, plan, false, k, steps) + load_clocks(s, plan, true, k, steps) +
                          (steps * step > k ? terms->ragged_row_clocks * (s->rows + s->cols) : 0);
     const double stores =
@@ -53,8 +57,10 @@ static double work_seconds(const tm_sizes *s, const tm_plan *plan) {
     /* Arithmetic that hides behind loads on an H100 is the limit on a chip with less of it. There a kernel gets no
      * nearer to mma.sync's peak than the one that is tuned for that. */
     const double least = at_peak * (kernel->pipe == TM_PIPE_MMA ? s->model->mma.slowness : 1);
+    const double arithmetic = s->factors->arithmetic * terms->slowness * at_peak,
+                 moving = s->factors->moving * (loads + stores);
     const double per_tile =
-        larger(s->factors->arithmetic * terms->slowness * at_peak + s->factors->moving * (loads + stores), least);
+        larger(kernel->family == TM_FAMILY_strip ? overlapped(arithmetic, moving) : arithmetic + moving, least);
     const double per_block = s->factors->moving * (terms->block_clocks + busy_warps(s, kernel) * terms->warp_clocks);
     return (tiles_of_block(kernel) * per_tile + per_block) * s->seconds_per_clock;
 }
@@ -71,8 +77,8 @@ static double wait_seconds(const tm_sizes *s, const tm_plan *plan, double work) 
     /* Copies to shared memory run ahead, behind the block's own work. */
     const bool copies_ahead = kernel->family == TM_FAMILY_fma || kernel->family == TM_FAMILY_dmma ||
                               kernel->family == TM_FAMILY_unaligned_mma_tiled;
-    const double loading = (double)plan->slice_k / kernel->tile_k * 1e-6 * terms->round_us * s->factors->waiting *
-                           (1 + all->cold_round * s->cold);
+    const double rounds = kernel->family == TM_FAMILY_strip ? strip_steps(s) : (double)plan->slice_k / kernel->tile_k;
+    const double loading = rounds * 1e-6 * terms->round_us * s->factors->waiting * (1 + all->cold_round * s->cold);
     return gaps + stored_bytes * terms->drain_byte_clocks * s->seconds_per_clock +
            1e-6 * (terms->wave_us + reduction_us) + (copies_ahead ? overlapped(work, loading) - work : loading);
 }
@@ -94,12 +100,23 @@ static double busy_seconds(const tm_sizes *s, const tm_plan *plan, double grid) 
            overlapped((blocks - alone) * work, waves * wait_seconds(s, plan, work));
 }
 
+/* What one operand's tile costs L2, for each k. */
+static double l2_clocks(const tm_sizes *s, const tm_plan *plan, bool is_b) {
+    const tm_family_terms *terms = terms_of(s, plan);
+    const bool k_major = (is_b ? plan->b : plan->a).k_major, is_cut = (is_b ? s->across : s->down) > 1;
+    const double mn_size = is_b ? s->cols : s->rows;
+    const int64_t row_bytes = (int64_t)((k_major ? s->k : is_b ? s->n : s->m) * s->plane_bytes);
+    const double pieces =
+        k_major ? mn_size / plan->kernel->tile_k * terms->l2_row_clocks : is_cut * terms->l2_piece_clocks;
+    const double waste =
+        (row_bytes % 128 ? terms->straddling_loads : 0) + (row_bytes % 32 == 16 ? terms->half_sector_loads : 0);
+    return mn_size * s->plane_bytes * terms->l2_byte_clocks * (1 + (k_major || is_cut ? waste : 0)) + pieces;
+}
+
 static double traffic_seconds(const tm_sizes *s, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
     const tm_family_terms *terms = terms_of(s, plan);
-    const double pieces = (!plan->a.k_major && s->down > 1) + (!plan->b.k_major && s->across > 1);
-    const double clocks_per_k =
-        s->plane_bytes * (s->rows + s->cols) * terms->l2_byte_clocks + pieces * terms->l2_piece_clocks;
+    const double clocks_per_k = l2_clocks(s, plan, false) + l2_clocks(s, plan, true);
     const double from_l2 = s->work_tiles * s->per_multiprocessor * smaller((double)plan->slice_k, s->k) * clocks_per_k *
                            s->seconds_per_clock;
     const bool has_vectors = (s->m > s->n ? s->query->a : s->query->b).has_vectors;
@@ -109,7 +126,12 @@ static double traffic_seconds(const tm_sizes *s, const tm_plan *plan) {
         kernel->family == TM_FAMILY_gemv_mn && width * s->plane_bytes < 64 && larger(s->m, s->n) > width;
     const double waste =
         (is_narrow ? s->model->direct.narrow_waste : 1) * (plan->splits > 1 ? 1 + s->model->direct.split_waste : 1);
-    return s->factors->traffic * closely_overlapped(from_l2, waste * streaming * s->traffic_seconds);
+    const double further = s->d_alignment < TM_SECTOR_BYTES ? terms->half_sector_stores
+                           : s->d_alignment < 128           ? terms->straddling_stores
+                                                            : 0;
+    const double stores =
+        s->n * s->out_bytes > 128 ? further * s->m * s->n * s->batch * s->out_bytes * s->seconds_per_byte : 0;
+    return s->factors->traffic * closely_overlapped(from_l2, waste * streaming * s->traffic_seconds + stores);
 }
 
 double tm_direct_seconds(const tm_sizes *s, const tm_plan *plan) {

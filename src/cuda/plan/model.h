@@ -159,8 +159,13 @@
     X(crowding)             /* the share of a small grid that lands on one multiprocessor */ \
     X(l2_byte_clocks) \
     X(l2_piece_clocks)      /* more for each k of an MN-major tile that is cut out of longer rows */ \
+    X(l2_row_clocks)        /* more for each row of a K-major tile, in each step */ \
+    X(straddling_loads)     /* the share more, for an operand whose rows do not start on cache lines, */ \
+    X(half_sector_loads)    /* and more again if its vectors do not start on sectors */ \
     X(streaming)            /* the time of its traffic, over that of streaming */ \
     X(unaligned_streaming)  /* more if the larger operand's rows are not aligned to 16 bytes */ \
+    X(straddling_stores)    /* D's further traffic, if its rows start inside cache lines, */ \
+    X(half_sector_stores)   /* or inside sectors */ \
     X(start_us) \
     X(cold_start_us) \
     X(unaligned_start_us)   /* more if D is unaligned */ \
