@@ -22,11 +22,15 @@ c_format() {
 c_tidy() {
     local flags=(-Wno-unknown-warning-option -Wno-ignored-optimization-argument -fno-caret-diagnostics
         -I"$PWD/include" -I"$PWD/cli" -DREADER=cli_read_npy)
+    mkdir -p "$build/lint" # a file that is compiled twice with the same macros is checked once
+    .venv/bin/python3 -c 'import json, re, sys
+once = {(each["file"], *sorted(re.findall(r"-D\S+", each["command"]))): each for each in json.load(sys.stdin)[::-1]}
+json.dump(list(once.values()), sys.stdout)' <"$build/compile_commands.json" >"$build/lint/compile_commands.json" || return
     files '*.c' | while read -r file; do
         if [[ $file =~ fuzz|client|examples ]] || grep -qF "/$file\"" "$build/compile_commands.json"; then
             echo "$file"
         fi
-    done | xargs -P "$(nproc)" -n 4 clang-tidy -p "$build" --quiet "${flags[@]/#/--extra-arg=}"
+    done | xargs -P "$(nproc)" -n 4 clang-tidy -p "$build/lint" --quiet "${flags[@]/#/--extra-arg=}"
 }
 
 python_types() {
