@@ -42,7 +42,7 @@ PLAIN = {
     "spellings": "+15e-1,-2.,.3E1\n004,5.00025D+03,\u22120.125\n",
     "excel separator line": "sep=;\n" + EUROPEAN,
     "excel blank rows around": ",,\n" + CSV + ",,\n,,\n",
-    "comments that are not rows": "#TODO\n#m/s,km/h,m\n#N,3\n# saved by Excel,,\n####\n" + CSV + "#END\n",
+    "comments that are not rows": "#NOTE\n#m/s,km/h,m\n#N,3\n# saved by Excel,,\n####\n" + CSV + "#END\n",
     "octave ascii": " 1.50000000e+00 -2.00000000e+00 3.00000000e+00\n 4.00000000e+00 5.00025000e+03 -1.25000000e-01\n",
 }
 

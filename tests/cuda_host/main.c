@@ -69,6 +69,7 @@ int main(int argc, char **argv) {
         SCENARIO(first_call_under_capture, 0),
         SCENARIO(two_devices, 0),
         SCENARIO(many_threads, 0),
+        SCENARIO(host_operands_are_not_turned, 0),
         SCENARIO(host_pointers_are_refused, 0),
         SCENARIO(unusable_driver, 0),
         SCENARIO(unusable_driver, 1),

@@ -167,3 +167,19 @@ void unusable_driver(int which) {
     CHECK(!is_on(queue, "cuda:0"));
     tilemm_close(queue);
 }
+
+/* Turning depends on D's strides and shows in the bits, so the panels of a host operand would not agree. */
+void host_operands_are_not_turned(int unused) {
+    (void)unused;
+    fixture setup;
+    start_with(&setup, "cuda");
+    const tilemm_matrix square = tilemm_by_rows(NULL, TILEMM_F32, 2048);
+    for (int on_host = 0; on_host < 2; on_host++) {
+        tilemm_problem p = tilemm_product(2048, 2048, 2048, square, square, on_host ? tilemm_on_host(square) : square);
+        tilemm_plan_info info = {.size = sizeof info};
+        p.accuracy = TILEMM_ACCURACY_TF32;
+        CHECK_OK(tilemm_describe(setup.queue, &p, &info));
+        CHECK_THAT((strstr(info.description, "/swap=1") == NULL) == on_host, "%s", info.description);
+    }
+    finish_with(&setup);
+}

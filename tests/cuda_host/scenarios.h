@@ -29,6 +29,7 @@ void first_call_under_capture(int unused);
 void two_devices(int unused);
 void many_threads(int unused);
 void host_pointers_are_refused(int unused);
+void host_operands_are_not_turned(int unused);
 void unusable_driver(int which);
 void reset_device(int unused);
 void trim_after_other_streams(int unused);
