@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from cells import percent, source, speed_cell, table, times
+from cells import figure, percent, source, speed_cell, table, times
 from store import (
     Row,
     beside_the_faster_peer,
@@ -58,6 +58,17 @@ def quantised_costs(folder: Path) -> str:
     ]
     legend = "More time for each operation than without `batch_invariant`; or than with n and k rounded up to 128.\n\n"
     return legend + table(["flag, or n x k", *found], body) + source(rows)
+
+
+def quantize(folder: Path) -> str:
+    rows = load(folder, "quantize")
+    body = [
+        [row["out_type"], row.get("weights") or row["type"], row["stored"], row["block"]]
+        + [figure(row["gigabytes_per_second"]), times(row["ratio"])]
+        for row in rows
+    ]
+    head = ["from", "to", "size as stored", "block", "GB/s", "speed over a copy's"]
+    return table(head, body, 4) + source(rows) if rows else ""
 
 
 def packed_cell(rows: list[Row]) -> str:

@@ -110,6 +110,14 @@ def main_quantised(rows: list[Cells], **cells: str) -> list[Cells]:
     return scaled + each(rows, "bf16", weights="int4", **cells)
 
 
+def to_quantise() -> list[Cells]:
+    """The operands of a layer with 4096 tokens. In the layout NN, B's blocks lie across its rows."""
+    layer = shapes("layer", (4096, 14336, 4096))
+    rows = each(layer, "e4m3", scales="tensor,rows,blocks", layout="NT") + each(layer, "i8", scales="rows", layout="NT")
+    rows += each(layer, "e4m3", scales="blocks", layout="NT", out_type="f32")
+    return rows + each(layer, "bf16", weights="int4,mxfp4", layout="NT,NN")
+
+
 def random_on_cpu() -> list[Cells]:
     """The class parts the products whose time is mostly that of the call."""
     rows = random_shapes.rows(seed=1, largest=2048)[:200]
@@ -214,6 +222,7 @@ def make_sections() -> dict[str, Section]:
             + each(llama_layers(), "bf16", weights="int4,mxfp4,int8,e4m3"),
             ("--quick",),
         ),
+        "quantize": Section("quantising a product's operands, beside a copy", to_quantise(), ("--quantize", "--quick")),
         "grouped": Section("the grouped products of mixtures of experts", experts(), ("--quick",)),
         "gate": Section("the cost of the gate", gated_layers(), ("--no-peer", "--quick")),
         "quantised-torch": Section(

@@ -16,6 +16,7 @@ from layer_tables import (
     packed_weights,
     quantised,
     quantised_costs,
+    quantize,
 )
 from store import (
     Row,
@@ -368,6 +369,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "grouped": groups,
     "gate": gate,
     "quantised-costs": quantised_costs,
+    "quantize": quantize,
     "packed": packed_weights,
     "experts-products": partial(experts, "forward", "gradient", "fp8"),
     "experts-gate": partial(experts, "gate"),

@@ -6,12 +6,13 @@
 #include "common/output.h"
 #include "common/report.h"
 #include "overhead.h"
+#include "quantize.h"
 #include "sweep.h"
 
 typedef struct {
     bench_request request;
     const char *device, *plot, *threads, *rounds, *burst, *pause, *samples;
-    bool json, verbose, quick, sustained, overhead, no_peer, no_graph, bias, batch_invariant, packed, host;
+    bool json, verbose, quick, sustained, overhead, quantize, no_peer, no_graph, bias, batch_invariant, packed, host;
     double open_seconds;
 } settings;
 
@@ -52,6 +53,7 @@ static int parse_options(int argc, char **argv, settings *s) {
         {"quick", .help = "3 bursts of 3 ms, in place of 5 of 12 ms", .flag = &s->quick},
         {"sustained", .help = "3 bursts of 100 ms, with no pause to cool down", .flag = &s->sustained},
         {"overhead", .help = "time the first product and a warm call's return instead", .flag = &s->overhead},
+        {"quantize", .help = "time the quantising of the operands instead, beside a copy", .flag = &s->quantize},
         {"rounds", 0, "N", "bursts for each contender", .value = &s->rounds},
         {"burst", 0, "MS", "the length of a burst", .value = &s->burst},
         {"pause", 0, "MS", "the wait before each burst", .value = &s->pause},
@@ -75,7 +77,9 @@ static int parse_options(int argc, char **argv, settings *s) {
         return cli_usage_error("--class and --name choose rows of a suite; give --suite too");
     if (s->quick && s->sustained) return cli_usage_error("give --quick or --sustained, not both");
     CLI_TRY(cli_check_plot_path(s->plot));
-    if (s->plot && s->overhead) return cli_usage_error("--overhead makes no plot");
+    if (s->overhead && s->quantize) return cli_usage_error("give --overhead or --quantize, not both");
+    if (s->plot && (s->overhead || s->quantize))
+        return cli_usage_error("--%s makes no plot", s->overhead ? "overhead" : "quantize");
     if (s->bias) cells[BENCH_BIAS] = "yes";
     if (s->batch_invariant) cells[BENCH_BATCH_INVARIANT] = "yes";
     if (s->packed) cells[BENCH_PACKED] = "yes";
@@ -99,6 +103,7 @@ static int parse_method(const settings *s, bench_method *method) {
 }
 
 static int run_cases(const settings *s, bench_device *device, const bench_cases *cases, bench_results *all) {
+    if (s->quantize) return bench_quantize(device, cases, all, s->json);
     cli_output plot = {0};
     if (s->plot) CLI_TRY(cli_output_open(&plot, s->plot));
     bench_peer peers[BENCH_MAX_PEERS];

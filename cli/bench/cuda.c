@@ -21,6 +21,7 @@ struct bench_cuda {
     int (*wait_for_event)(void *event);
     int (*elapsed_ms)(float *ms, void *start, void *stop);
     int (*call_host)(void *stream, void (*function)(void *), void *argument);
+    int (*copy)(void *to, const void *from, size_t bytes, void *stream);
     int (*begin_capture)(void *stream, int mode);
     int (*end_capture)(void *stream, void **graph);
     int (*instantiate)(void **executable, void *graph, unsigned long long flags);
@@ -43,6 +44,7 @@ static const bench_symbol symbols[] = {
     {"cuEventSynchronize", offsetof(bench_cuda, wait_for_event)},
     {"cuEventElapsedTime", offsetof(bench_cuda, elapsed_ms)},
     {"cuLaunchHostFunc", offsetof(bench_cuda, call_host)},
+    {"cuMemcpyDtoDAsync_v2", offsetof(bench_cuda, copy)},
     {"cuStreamBeginCapture_v2", offsetof(bench_cuda, begin_capture)},
     {"cuStreamEndCapture", offsetof(bench_cuda, end_capture)},
     {"cuGraphInstantiateWithFlags", offsetof(bench_cuda, instantiate)},
@@ -104,6 +106,10 @@ static void doze(void *unused) {
 
 tilemm_status bench_cuda_hold(bench_cuda *cuda) {
     return checked(cuda, cuda->call_host(cuda->stream, doze, NULL), "holding the stream");
+}
+
+tilemm_status bench_cuda_copy(bench_cuda *cuda, void *to, const void *from, size_t bytes) {
+    return checked(cuda, cuda->copy(to, from, bytes, cuda->stream), "copying");
 }
 
 tilemm_status bench_cuda_start_clock(bench_cuda *cuda) {

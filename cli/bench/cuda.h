@@ -16,6 +16,8 @@ void bench_cuda_close(bench_cuda *cuda);
 /* Keeps the stream from starting its next work for about half a millisecond. */
 tilemm_status bench_cuda_hold(bench_cuda *cuda);
 
+tilemm_status bench_cuda_copy(bench_cuda *cuda, void *to, const void *from, size_t bytes); /* does not wait */
+
 tilemm_status bench_cuda_start_clock(bench_cuda *cuda);
 tilemm_status bench_cuda_stop_clock(bench_cuda *cuda, double *seconds); /* waits */
 

@@ -1,13 +1,11 @@
 #include "operands.h"
 
-#include <math.h>
-
 #include "indices.h"
+#include "lane.h"
 #include "scales.h"
 #include "weights.h"
 
-enum { MAX_SETS = 256, SET_ALIGNMENT_ELEMENTS = 256, SEED_A = 1, SEED_B, SEED_BIAS };
-static const double rotated_bytes = 150e6;
+enum { SET_ALIGNMENT_ELEMENTS = 256, SEED_A = 1, SEED_B, SEED_BIAS };
 
 static int64_t set_stride(int64_t elements) {
     return (elements + SET_ALIGNMENT_ELEMENTS - 1) / SET_ALIGNMENT_ELEMENTS * SET_ALIGNMENT_ELEMENTS;
@@ -55,7 +53,7 @@ tilemm_status bench_operands_prepare(bench_operands *operands, bench_device *dev
     *operands = (bench_operands){
         .device = device,
         .shape = *shape,
-        .sets = device->info.is_gpu && !on_host ? (int)fmin(ceil(rotated_bytes / bytes), MAX_SETS) : 1,
+        .sets = bench_sets_of(device, bytes, on_host),
         .a_set_stride = set_stride(bench_batch_of_a(shape) * bench_rows_in_a(shape) * shape->k),
         .b_set_stride = set_stride(bench_batch_of_b(shape) * shape->k * shape->n),
         .d_set_stride = set_stride(bench_batch_of_d(shape) * shape->m * shape->n),

@@ -17,6 +17,12 @@ static bool is_mxfp4(const bench_shape *shape) { return shape->weights == BENCH_
 static int block_k(const bench_shape *shape) { return is_mxfp4(shape) ? 32 : blocks[shape->scales].k; }
 static tilemm_type scale_type(const bench_shape *shape) { return is_mxfp4(shape) ? TILEMM_E8M0 : TILEMM_F32; }
 
+tilemm_scaling bench_scaling_of(const bench_shape *shape, bool is_b) {
+    const tilemm_matrix scales = {.type = scale_type(shape)};
+    return is_b ? tilemm_scales(scales, block_k(shape), blocks[shape->scales].b_columns)
+                : tilemm_scales(scales, blocks[shape->scales].a_rows, block_k(shape));
+}
+
 /* With k as its columns. They lie as cuBLASLt needs: square blocks along k, padded to four, and the others across it.
  * MXFP4's lie along k, as in its checkpoints. */
 static tilemm_matrix scales_of(const bench_operands *operands, int64_t rows, int64_t block_rows) {

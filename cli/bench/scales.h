@@ -4,6 +4,9 @@
 
 #include "operands.h"
 
+/* The blocks of A or of B, and the type of their scales, with no memory. */
+tilemm_scaling bench_scaling_of(const bench_shape *shape, bool is_b);
+
 tilemm_status bench_fill_scales(const bench_operands *operands, bool on_host);
 void bench_add_scales(const bench_operands *operands, int set, tilemm_problem *problem);
 

@@ -36,3 +36,14 @@ tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
     if (fault_is("nan")) ((float *)problem->d.data)[problem->m * problem->n - 1] = NAN;
     return status;
 }
+
+tilemm_status tilemm_quantize(tilemm_queue *queue, const tilemm_quantization *quantization) {
+    static int calls;
+    __typeof__(tilemm_quantize) *real = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "tilemm_quantize");
+    tilemm_quantization changed = *quantization;
+    if (fault_is("only-once") && calls++ > 0) return TILEMM_OK;
+    if (fault_is("short-k")) changed.cols--;
+    if (fault_is("four-bits")) changed.values.flags = TILEMM_FOUR_BITS;
+    return real(queue, &changed);
+}

@@ -48,6 +48,13 @@ tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
     return launch(problem, 0.010);
 }
 
+tilemm_status tilemm_quantize(tilemm_queue *queue, const tilemm_quantization *quantization) {
+    __typeof__(tilemm_quantize) *real = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "tilemm_quantize");
+    clock_ms += 0.010;
+    return real(queue, quantization);
+}
+
 tilemm_status tilemm_get_queue(tilemm_queue *queue, tilemm_device_info *info) {
     (void)queue;
     *info = (tilemm_device_info){sizeof *info, 1, "cuda:0", "Mock <GPU>", "", 1ULL << 32, 1, 0x7FE, &stream_marker};
@@ -112,6 +119,14 @@ CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent stop) { return cuE
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument) {
     function(argument);
+    return on_stream(stream);
+}
+
+/* It moves a byte in a nanosecond, and is never captured. */
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    if (capturing) abort();
+    memcpy((void *)(uintptr_t)to, (const void *)(uintptr_t)from, bytes); /* NOLINT(performance-no-int-to-ptr) */
+    clock_ms += 1e-6 * (double)bytes;
     return on_stream(stream);
 }
 
