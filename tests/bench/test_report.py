@@ -58,7 +58,7 @@ def test_pages_are_filled_and_their_prose_is_kept(measured):
     assert report(measured, "render").returncode == 0
     text = page.read_text()
     assert "stale" not in text and all(f"About {name}.\n" in text for name in tables.TABLES)
-    assert text.count("Not measured.") == 14 + len(listings.LISTINGS)  # the CPU's, OpenCL's and those beside PyTorch
+    assert text.count("Not measured.") == 15 + len(listings.LISTINGS)  # the CPU's, OpenCL's and those beside PyTorch
     assert "| bf16 | cuBLAS | 2.50x (2.50x) |" in text and "| f32 tf32 | cuBLAS | 1.50x (1.50x) |" in text
     assert "| f32 | +0.0% (+0.0%) |" in text and "Mock <GPU>; cuBLAS 13.1.2; cuBLASLt 13.1.2" in text
     for name in ("headline", "burst", "sustained", "random", "thin", "errors"):
