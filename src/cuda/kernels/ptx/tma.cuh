@@ -29,29 +29,28 @@ DEVICE void tma_load(uint32_t to, const tm_tensor_map &map, int x, int y, int z,
 // Makes this thread's shared-memory stores visible to TMA and to wgmma.
 DEVICE void publish_shared_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-// What is `streaming` leaves L2 first.
+// Sets `policy` from an operand of the statement: what is streaming leaves L2 first.
+#define TM_STORE_POLICY(streaming)                                                                                     \
+    " .reg .pred p; .reg .b64 first, policy; setp.ne.u32 p, " streaming ", 0;"                                         \
+    " createpolicy.fractional.L2::evict_first.b64 first; createpolicy.fractional.L2::evict_normal.b64 policy;"         \
+    " selp.b64 policy, first, policy, p;"
+
 DEVICE void tma_store(const tm_tensor_map &map, int x, int y, int z, uint32_t from, bool streaming) {
-    asm volatile(
-        "{ .reg .pred p; .reg .b64 first, normal; setp.ne.u32 p, %5, 0;"
-        "  createpolicy.fractional.L2::evict_first.b64 first; createpolicy.fractional.L2::evict_normal.b64 normal;"
-        "  selp.b64 normal, first, normal, p;"
-        "  cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], [%4], normal;"
-        "  cp.async.bulk.commit_group; }"
-        :
-        : "l"(&map), "r"(x), "r"(y), "r"(z), "r"(from), "r"(+streaming)
-        : "memory");
+    asm volatile("{" TM_STORE_POLICY("%5") "  cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint "
+                                           "[%0, {%1, %2, %3}], [%4], policy;"
+                                           "  cp.async.bulk.commit_group; }"
+                 :
+                 : "l"(&map), "r"(x), "r"(y), "r"(z), "r"(from), "r"(+streaming)
+                 : "memory");
 }
 
-// The same hint, for a plain store.
 DEVICE void store_if(bool wanted, void *to, uint4 words, bool streaming) {
-    asm volatile(
-        "{ .reg .pred wanted, p; .reg .b64 first, normal; setp.ne.u32 wanted, %5, 0; setp.ne.u32 p, %6, 0;"
-        "  createpolicy.fractional.L2::evict_first.b64 first; createpolicy.fractional.L2::evict_normal.b64 normal;"
-        "  selp.b64 normal, first, normal, p;"
-        "  @wanted st.global.L2::cache_hint.v4.u32 [%0], {%1, %2, %3, %4}, normal; }"
-        :
-        : "l"(to), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w), "r"(+wanted), "r"(+streaming));
+    asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %5, 0;" TM_STORE_POLICY(
+                     "%6") "  @wanted st.global.L2::cache_hint.v4.u32 [%0], {%1, %2, %3, %4}, policy; }"
+                 :
+                 : "l"(to), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w), "r"(+wanted), "r"(+streaming));
 }
+#undef TM_STORE_POLICY
 
 // Waits until all but the last `Pending` stores of this thread have read their source.
 template <int Pending> DEVICE void tma_store_wait() {
