@@ -2,6 +2,7 @@
 #ifndef TM_MXFP4_H
 #define TM_MXFP4_H
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -18,11 +19,14 @@ TM_SHARED float tm_e2m1_to_float(uint32_t code) {
     return value;
 }
 
-/* To nearest, ties to even; whatever is larger becomes 6. */
+/* To nearest, ties to even; whatever is larger becomes 6. Adding 2^23 steps of the magnitude's binade rounds it, and
+ * leaves their count in the low bits. */
 TM_SHARED uint8_t tm_float_to_e2m1(float value) {
-    const float x = value < 0 ? -value : value;
-    const int magnitude = (x > 0.25F) + (x >= 0.75F) + (x > 1.25F) + (x >= 1.75F) + (x > 2.5F) + (x >= 3.5F) + (x > 5);
-    return (uint8_t)((value < 0) << 3 | magnitude);
+    const float x = fabsf(value) < 6 ? fabsf(value) : 6;
+    const float steps = x < 2 ? 0x1p22F : x < 4 ? 0x1p23F + 2 : 0x1p24F + 8, sum = x + steps;
+    uint32_t bits;
+    memcpy(&bits, &sum, sizeof bits);
+    return (uint8_t)((value < 0) << 3 | (bits & 7));
 }
 
 TM_SHARED float tm_e8m0_to_float(uint32_t code) {

@@ -33,7 +33,8 @@ static void *element(const array *of, int64_t batch, int64_t row, int64_t col) {
            (m->offset + batch * m->batch_stride + row * m->row_stride + col * m->col_stride) * types[m->type].bytes;
 }
 
-/* Most values span the subnormals of FP8. The later batches have zeros, tiny values, and a NaN and an Inf. */
+/* Most values span the subnormals of FP8. The later batches have zeros, tiny values, a NaN and an Inf, and huge values.
+ */
 static void fill(const array *x, sizes s, uint64_t random) {
     const tilemm_type type = (tilemm_type)x->matrix.type;
     for (int batch = 0; batch < s.batch; batch++)
@@ -41,6 +42,7 @@ static void fill(const array *x, sizes s, uint64_t random) {
             double value = ldexp(2 * random_fraction(&random) - 1, (int)random_between(&random, -16, 4));
             if (batch == 1) value = at < s.rows * s.cols / 2 ? 0 : ldexp(value, -types[type].max_exponent);
             if (batch == 2 && at % 997 == 5) value = at % 2 ? NAN : -INFINITY;
+            if (batch == 3) value = ldexp(value, types[type].max_exponent - 4);
             store_number(type, element(x, batch, at / s.cols, at % s.cols), (number){.real = value});
         }
 }
@@ -132,17 +134,19 @@ static void try_call(tilemm_queue *queue, sizes s, tilemm_type from, tilemm_type
 int main(int argc, char **argv) {
     static const tilemm_type froms[] = {TILEMM_BF16, TILEMM_F32, TILEMM_F16},
                              tos[] = {TILEMM_E4M3, TILEMM_I8, TILEMM_E5M2};
-    static const sizes all[] = {
-        {1, 1, 1, 0, 0},     {37, 300, 3, 1, 128}, {150, 270, 3, 128, 128}, {140, 75, 3, 128, 1}, {5, 9001, 3, 1, 0},
-        {70, 1500, 1, 1, 0}, {300, 41, 3, 0, 1},   {33, 50, 3, 0, 0},       {200, 1030, 1, 0, 0}, {45, 67, 3, 7, 5},
-        {20, 96, 3, 1, 32},  {9, 4096, 1, 1, 0},   {64, 2100, 1, 40, 1100}};
+    static const sizes all[] = {{1, 1, 1, 0, 0},         {37, 300, 3, 1, 128}, {150, 270, 3, 128, 128},
+                                {140, 75, 3, 128, 1},    {5, 9001, 3, 1, 0},   {70, 1500, 1, 1, 0},
+                                {300, 41, 3, 0, 1},      {33, 50, 3, 0, 0},    {200, 1030, 1, 0, 0},
+                                {45, 67, 3, 7, 5},       {20, 96, 3, 1, 32},   {9, 4096, 1, 1, 0},
+                                {64, 2100, 1, 40, 1100}, {140, 72, 4, 128, 1}, {200, 1032, 1, 0, 0},
+                                {150, 264, 4, 128, 128}, {5, 9000, 4, 1, 0},   {90, 104, 4, 24, 40}};
     tilemm_queue *queue = NULL;
     if (tilemm_open(argc > 1 ? argv[1] : "cpu", &queue) != TILEMM_OK) return check_skip(tilemm_last_error());
     for (int index = 0; index < COUNT(all); index++)
         for (int layouts = 0; layouts < 6; layouts++)
             try_call(queue, all[index], froms[(index + layouts) % 3], tos[(index / 3 + layouts / 2) % 3], layouts);
     for (int layouts = 0; layouts < 6; layouts++) {
-        try_call(queue, (sizes){37, 300, 3, 1, 32}, froms[layouts % 3], TILEMM_E2M1, layouts);
+        try_call(queue, (sizes){37, layouts ? 300 : 296, 4, 1, 32}, froms[layouts % 3], TILEMM_E2M1, layouts);
         try_call(queue, (sizes){layouts % 2 ? 70 : 13, 45, 3, 32, 1}, froms[layouts % 3], TILEMM_E2M1, layouts);
     }
     tilemm_close(queue);

@@ -10,7 +10,8 @@ enum { TM_OCTET = 8, TM_HELD_OCTETS = 4, TM_AMAX_STRIP_ROWS = 16 };
 /* Each thread, or team of threads, takes one piece of a batch of matrices. */
 typedef struct {
     tm_divisor across, down;
-    uint32_t count, unused;
+    uint32_t count;
+    uint32_t go_down_first; /* so that neighbouring threads read neighbours in a matrix that is stored by columns */
 } tm_matrix_pieces;
 
 /* A matrix on its way to or from its quantised form. */

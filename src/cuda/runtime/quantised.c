@@ -84,20 +84,20 @@ tilemm_status tm_launch_quantise(tm_target to, const tm_recoding *recoding) {
     const tm_scaling *scaling = &recoding->scaling;
     const int of_type = recoding->from.type - TILEMM_F32;
     tm_recode arguments = arguments_of(recoding);
-    tm_matrix_pieces blocks, strips, octets;
+    tm_matrix_pieces blocks, strips;
     TM_TRY(tm_cut_into_pieces(recoding->shape, scaling->block_rows, scaling->block_cols, &blocks));
     if (suits_teams(recoding, blocks.count, &to.context->properties)) {
+        blocks.go_down_first = recoding->from.row_stride == 1 && recoding->from.col_stride != 1;
         arguments.block_octets = tm_make_divisor((uint32_t)tm_divide_up(scaling->block_cols, TM_OCTET));
         const int64_t threads = tm_divide_up(scaling->block_rows * arguments.block_octets.value, TM_HELD_OCTETS);
         while (1 << arguments.team_bits < tm_min(threads, TM_SUPPORT_THREADS)) arguments.team_bits++;
         return launch_over(to, (tm_support)(TM_SUPPORT_quantise_blocks_f32 + of_type), &arguments, blocks);
     }
     TM_TRY(tm_cut_into_pieces(recoding->shape, TM_AMAX_STRIP_ROWS, TM_OCTET, &strips));
-    TM_TRY(tm_cut_into_pieces(recoding->shape, 1, TM_OCTET, &octets));
     TM_TRY(launch_over(to, TM_SUPPORT_quantise_clear, &arguments, blocks));
     TM_TRY(launch_over(to, (tm_support)(TM_SUPPORT_quantise_amax_f32 + of_type), &arguments, strips));
     TM_TRY(launch_over(to, TM_SUPPORT_quantise_scales, &arguments, blocks));
-    return launch_over(to, (tm_support)(TM_SUPPORT_quantise_round_f32 + of_type), &arguments, octets);
+    return launch_over(to, (tm_support)(TM_SUPPORT_quantise_round_f32 + of_type), &arguments, strips);
 }
 
 tilemm_status tm_launch_pack_nibbles(tm_target to, const tm_recoding *recoding, int32_t *stray) {

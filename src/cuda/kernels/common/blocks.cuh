@@ -30,8 +30,9 @@ struct piece_place {
     uint32_t batch, down, across;
 
     DEVICE piece_place(const tm_matrix_pieces &pieces, uint32_t index) : batch(index) {
+        if (pieces.go_down_first) down = tm_peel(&batch, pieces.down);
         across = tm_peel(&batch, pieces.across);
-        down = tm_peel(&batch, pieces.down);
+        if (!pieces.go_down_first) down = tm_peel(&batch, pieces.down);
     }
 };
 

@@ -29,7 +29,7 @@ DEVICE float any_scale_at(const tm_blocks &scales, int64_t index) {
 extern "C" __global__ void __launch_bounds__(TM_SUPPORT_THREADS) dequantise(const __grid_constant__ tm_recode p) {
     pdl_launch_dependents_and_wait();
     if (my_support_thread() >= p.pieces.count) return;
-    const octet_place at = my_octet(p);
+    const octet_place at = octet_of(p, my_support_thread());
     const auto bytes = TM_HAS_NIBBLES(p.from.flags) ? load_nibbles(p.from, at) : load_stored<uint8_t>(p.from, at);
     octet x;
 #pragma unroll

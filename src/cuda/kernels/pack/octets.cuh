@@ -43,7 +43,7 @@ DEVICE float value_of_byte(int32_t type, uint8_t bits) {
 }
 
 // The values are in the type's range, unless it is E2M1.
-DEVICE void store_as_bytes(const tm_view &view, octet_place at, const octet &x) {
+DEVICE vector<uint8_t, TM_OCTET> as_bytes(int32_t type, const octet &x) {
     vector<uint8_t, TM_OCTET> bytes;
     const auto as_fp8 = [&](__nv_fp8_interpretation_t format) {
 #pragma unroll
@@ -52,18 +52,18 @@ DEVICE void store_as_bytes(const tm_view &view, octet_place at, const octet &x) 
             memcpy(&bytes.at[i], &pair, sizeof pair);
         }
     };
-    if (view.type == TILEMM_E4M3) {
+    if (type == TILEMM_E4M3) {
         as_fp8(__NV_E4M3);
-    } else if (view.type == TILEMM_E5M2) {
+    } else if (type == TILEMM_E5M2) {
         as_fp8(__NV_E5M2);
-    } else if (view.type == TILEMM_E2M1) {
+    } else if (type == TILEMM_E2M1) {
 #pragma unroll
         for (int i = 0; i < TM_OCTET; i++) bytes.at[i] = tm_float_to_e2m1(x[i]);
     } else {
 #pragma unroll
         for (int i = 0; i < TM_OCTET; i++) bytes.at[i] = uint8_t(bits_of(x[i] + 0x1.8p23F)); // leaves the nearest there
     }
-    store_stored(view, at, bytes);
+    return bytes;
 }
 
 // Calls use(i, value) with what `read` finds for each element. Mostly, all eight lie in one block.
@@ -80,7 +80,44 @@ template <class Read, class Use> DEVICE void each_block(const tm_blocks &blocks,
     }
 }
 
-DEVICE octet_place my_octet(const tm_recode &p, uint32_t rows_of_piece = 1) {
-    const piece_place at(p.pieces, my_support_thread());
+DEVICE octet_place octet_of(const tm_recode &p, uint32_t index, uint32_t rows_of_piece = 1) {
+    const piece_place at(p.pieces, index);
     return {at.batch, at.down * rows_of_piece, at.across * TM_OCTET, int(p.cols - at.across * TM_OCTET)};
+}
+
+// Finds the octets of x and of the values, from a corner. With `AllVectors` there are no parts of octets, and each is
+// one load or store: without that, the instructions take longer than the memory.
+template <class Stored, bool AllVectors> struct octet_access {
+    const tm_recode &p;
+    octet_place corner;
+    const Stored *from = (const Stored *)p.from.data + index_of(p.from, corner.batch, corner.row, corner.col);
+    uint8_t *to = (uint8_t *)p.to.data + index_of(p.to, corner.batch, corner.row, corner.col);
+
+    DEVICE octet_place place(bool exists, uint32_t down, uint32_t across) const {
+        return {corner.batch, corner.row + down, corner.col + across, exists ? corner.count - int(across) : 0};
+    }
+
+    DEVICE vector<Stored, TM_OCTET> load(bool exists, uint32_t down, uint32_t across) const {
+        vector<Stored, TM_OCTET> stored;
+        if constexpr (!AllVectors) {
+            stored = load_stored<Stored>(p.from, place(exists, down, across));
+        } else {
+            uint32_t words[sizeof stored / 4];
+#pragma unroll
+            for (int i = 0; i < sizeof stored / 16; i++)
+                load_if<16>(exists && int(across) < corner.count, from + down * p.from.row_stride + across + 4 * i,
+                            words + 4 * i);
+            memcpy(&stored, words, sizeof stored);
+        }
+        return stored;
+    }
+
+    DEVICE void store(bool exists, uint32_t down, uint32_t across, vector<uint8_t, TM_OCTET> bytes) const {
+        if (!AllVectors) return store_stored(p.to, place(exists, down, across), bytes);
+        if (exists && int(across) < corner.count) *(decltype(bytes) *)(to + down * p.to.row_stride + across) = bytes;
+    }
+};
+
+DEVICE bool has_only_vectors(const tm_recode &p) {
+    return p.from.flags & p.to.flags & TM_VECTORS && p.cols % TM_OCTET == 0;
 }
