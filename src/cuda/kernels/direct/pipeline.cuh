@@ -1,5 +1,6 @@
-// The main loop of the tiled direct kernels, fma.cu and dmma.cu. They differ in their `Core`, which holds a thread's
-// accumulators, loads its fragments for one step of k and multiplies them. One kernel takes any strides and alignment.
+// The main loop of the tiled direct kernels, fma.cu, dmma.cu and unaligned_tf32.cu. They differ in their `Core`, which
+// holds a thread's accumulators, loads its fragments for one step of k and multiplies them. One kernel takes any
+// strides and alignment.
 //
 // Shared memory: a ring of stages (rings.cuh), each `depth` k of A's tile and then of B's; afterwards, the accumulators
 // on their way out. The ring's mbarriers, if it has any, come last.
@@ -120,8 +121,21 @@ template <class Core> DEVICE void store_from_registers(const Core &core, const t
     });
 }
 
+template <class Core>
+DEVICE void store_tile(const Core &core, const tm_product &p, const work &w, typename Core::staging &staged) {
+    const bool has_totals = Core::slices == 1 && !reduces_in_cluster(p, Core::rows, Core::cols);
+    if (has_totals && !is_complex<typename Core::Acc> && tm_is_plain(&p.out) && staged.has_vectors(p.out.d, w))
+        return store_from_registers(core, p.out, w);
+
+    // No copy is in flight, and what was read after the last barrier is never used.
+    __syncthreads();
+    core.each_vector(
+        [&](int down, int across, auto acc) { staged.put(core.slice, core.row + down, core.col + across, acc); });
+    __syncthreads();
+    staged.store(p, w);
+}
+
 template <class Core, int Stages, int SharedBytes> DEVICE void multiply_tile(const tm_product &p) {
-    using Acc = typename Core::Acc;
     using staging = typename Core::staging;
     constexpr int room = SharedBytes - (Core::wants_mbarriers ? 16 * Stages : 0);
     static_assert(Stages * (Core::a_bytes + Core::b_bytes) <= room && sizeof(staging) <= room);
@@ -136,16 +150,7 @@ template <class Core, int Stages, int SharedBytes> DEVICE void multiply_tile(con
     Core core(p);
     accumulate<Stages>(core, p, w, {shared_address(shared), barriers});
     w = work_afresh(p, Core::rows, Core::cols);
-
-    const bool has_totals = Core::slices == 1 && !reduces_in_cluster(p, Core::rows, Core::cols);
-    if (has_totals && !is_complex<Acc> && tm_is_plain(&p.out) && staging::has_vectors(p.out.d, w))
-        return store_from_registers(core, p.out, w);
-
-    // No copy is in flight, and what was read after the last barrier is never used.
-    staging &staged = *(staging *)shared;
-    __syncthreads();
-    core.each_vector(
-        [&](int down, int across, auto acc) { staged.put(core.slice, core.row + down, core.col + across, acc); });
-    __syncthreads();
-    staged.store(p, w);
+    store_tile(core, p, w, *(staging *)shared);
+    if constexpr (has_mbarriers<Core>)
+        ring_of<Core, Stages>::drain(barriers, uint32_t((w.k_count + Core::depth - 1) / Core::depth));
 }

@@ -50,6 +50,13 @@ template <int Stages, int StageBytes> class mbarrier_ring {
         __syncthreads();
     }
 
+    // Last in a kernel. The last turns fill stages that nobody reads. Their arrivals must not outlive the block, since
+    // the next one on this multiprocessor has its barriers in the same place.
+    DEVICE static void drain(uint32_t barriers, uint32_t turns) {
+        const uint32_t fill = turns + 1 + threadIdx.x;
+        if (threadIdx.x < Stages - 2) barrier_wait(barriers + 16 * (fill % Stages), fill / Stages % 2);
+    }
+
     DEVICE uint32_t reading() const { return first + to_read * StageBytes; }
     DEVICE uint32_t writing() const { return first + to_write * StageBytes; }
     DEVICE void filled_ahead(int stage) const { barrier_arrive_after_copies(full(stage)); }
