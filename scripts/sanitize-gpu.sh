@@ -10,8 +10,9 @@ kernels=("${@:2}")
     dmma_f64_32x32x16 dmma_c128_32x32x8 strip_f64 fma_f32_32x32x64 unaligned_mma_16bit_32x32x128
     unaligned_mma_8bit_64x64x32 small_batched_mma_16bit gemv_k_f32_4x8_w4 gemv_mn_f32_4x32_w4 small_batched_c64
     general_f64 dmma_c128_32x32x16 fma_c64_64x64x8 hopper_residues_128x256 mma_residues_128x128x64 modular
-    hopper_fp8_64x64 hopper_scaled_int8_64x64 weights_bf16_16x128 hopper_f32_128x64 hopper_bf16_128x128_grouped
-    hopper_fp8_64x128_grouped hopper_bf16_128x256 mma_tf32_128x128x32)
+    hopper_fp8_64x64 hopper_scaled_int8_64x64 weights_bf16_16x64 hopper_f32_128x64 hopper_bf16_128x128_grouped
+    hopper_fp8_64x128_grouped hopper_bf16_128x256 mma_tf32_128x128x32
+    unaligned_tf32_32x64x32 outer_16bit_2 dmma_f64_32x64x32)
 
 # A device that lacks the kernel skips it.
 run_one() {

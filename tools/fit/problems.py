@@ -9,7 +9,7 @@ TYPES = {"f64": (1, 8), "f32": (2, 4), "f16": (3, 2), "bf16": (4, 2), "i8": (5, 
 TYPES |= {"c64": (9, 8), "c128": (10, 16)}
 ACCURACIES = ["default", "strict", "fast", "tf32"]
 # Modes with more kernels get more problems.
-MODES = {"bf16": 18, "f16": 14, "f32": 15, "f32 fast": 8, "f32 strict": 7, "f32 tf32": 6, "f64": 10, "i8": 7}
+MODES = {"bf16": 18, "f16": 14, "f32": 15, "f32 fast": 8, "f32 strict": 7, "f32 tf32": 13, "f64": 20, "i8": 7}
 MODES |= {"i32": 4, "i64": 3, "c64": 3, "c64 fast": 2, "c64 strict": 2, "c128": 4}
 MOST_OPERAND_BYTES = 1 << 30
 

@@ -12,15 +12,19 @@
 /* X(type, tile_m, tile_n, tile_k, warps down, warps across, a warp's rows and k in one step, tuned, stages, blocks).
  * A tuned kernel has mbarriers, and a main loop for each pair of layouts. That pays where arithmetic is the limit. */
 #define TM_DMMA_VARIANTS(X) \
-    X(f64, 128, 128, 32, 2, 4, 16, 16, 1, 3, 1) \
     X(f64, 128, 128, 16, 2, 4, 16, 8, 1, 4, 1) \
     X(f64, 128, 64, 16, 2, 2, 16, 8, 1, 3, 2) \
     X(f64, 128, 64, 32, 4, 2, 16, 8, 1, 3, 1) \
     X(f64, 64, 128, 16, 2, 2, 16, 8, 1, 3, 2) \
     X(f64, 32, 128, 16, 1, 4, 32, 4, 0, 4, 2) \
     X(f64, 128, 32, 16, 4, 1, 32, 4, 0, 4, 2) \
-    X(f64, 64, 64, 16, 2, 2, 32, 4, 0, 3, 3) \
-    X(f64, 64, 32, 32, 2, 2, 32, 4, 0, 4, 2) \
+    X(f64, 64, 64, 32, 2, 2, 16, 8, 1, 3, 2) \
+    X(f64, 64, 64, 16, 2, 2, 16, 8, 1, 3, 3) \
+    X(f64, 64, 32, 32, 2, 2, 16, 8, 1, 4, 2) \
+    X(f64, 64, 32, 16, 2, 2, 16, 8, 1, 3, 4) \
+    X(f64, 32, 64, 32, 2, 2, 16, 8, 1, 4, 2) \
+    X(f64, 32, 64, 16, 2, 2, 16, 8, 1, 3, 4) \
+    X(f64, 32, 32, 32, 2, 2, 16, 8, 1, 3, 4) \
     X(f64, 32, 32, 16, 2, 2, 16, 4, 0, 3, 5) \
     X(f64, 16, 64, 16, 1, 4, 16, 4, 0, 4, 4) \
     X(f64, 64, 16, 16, 4, 1, 16, 4, 0, 4, 4) \
@@ -31,11 +35,23 @@
     X(c128, 32, 32, 8, 2, 2, 16, 4, 0, 4, 4) \
     X(c128, 16, 64, 16, 1, 4, 16, 4, 0, 4, 2) \
     X(c128, 16, 16, 8, 1, 1, 16, 4, 0, 3, 11) \
+    X(c64, 32, 32, 16, 2, 2, 16, 4, 0, 3, 4) \
     X(c64, 64, 64, 16, 2, 2, 8, 4, 0, 4, 2)
+
+/* X(tile_m, tile_n, tile_k, warps down, warps across, stages, blocks) */
+#define TM_UNALIGNED_TF32_VARIANTS(X) \
+    X(128, 128, 32, 2, 4, 4, 1) \
+    X(128, 64, 16, 2, 2, 3, 3) \
+    X(64, 64, 32, 2, 2, 3, 3) \
+    X(64, 64, 16, 2, 2, 3, 5) \
+    X(64, 32, 32, 2, 2, 4, 3) \
+    X(32, 64, 32, 2, 2, 4, 3) \
+    X(16, 64, 16, 1, 4, 4, 6)
 
 /* X(type, tile_m, tile_n, tile_k, rows and columns of a thread, slices of k, stages, blocks) */
 #define TM_FMA_VARIANTS_f32(X) \
     X(f32, 128, 128, 16, 8, 8, 1, 3, 2) \
+    X(f32, 16, 64, 16, 4, 4, 2, 3, 8) \
     X(f32, 128, 64, 16, 8, 8, 1, 3, 4) \
     X(f32, 64, 128, 16, 8, 8, 1, 3, 4) \
     X(f32, 128, 32, 16, 8, 4, 1, 4, 5) \
@@ -91,6 +107,9 @@
 #define TM_BLOCKS_OF_gemv_mn(X, ...) X(__VA_ARGS__, 4) X(__VA_ARGS__, 16)
 #define TM_BLOCKS_OF_gemv_k(X, ...) X(__VA_ARGS__, 1) TM_BLOCKS_OF_gemv_mn(X, __VA_ARGS__)
 
+/* X(type, tile_m, blocks) */
+#define TM_OUTER_VARIANTS(X) X(16bit, 2, 4) X(16bit, 8, 4) X(f32, 4, 8) X(f32, 16, 8) X(f64, 4, 7) X(f64, 8, 7)
+
 /* clang-format on */
 
 /* For each name of a type above: the type of the accumulator, its bytes, and the tilemm types that it stands for. */
@@ -123,8 +142,10 @@ enum {
     ((m) * (n) <= 64 * 64 && ((m) > TM_SMALL_BATCHED_SIDE || (n) > TM_SMALL_BATCHED_SIDE))
 
 /* The ring of stages, or the accumulators that take its place. The kernels assert that they fit. */
+#define TM_DMMA_PADDING(bytes) ((bytes) == 4 ? 12 : 4) /* elements after each K-major row; see dmma_core.cuh */
 #define TM_DMMA_SHARED_BYTES(type, m, n, depth, stages)                                                                \
-    (TM_LARGER((stages) * ((m) + (n)) * ((depth) + 4) * TM_BYTES_##type, (m) * ((n)*TM_BYTES_##type + 64)) +           \
+    (TM_LARGER((stages) * ((m) + (n)) * ((depth) + TM_DMMA_PADDING(TM_BYTES_##type)) * TM_BYTES_##type,                \
+               (m) * ((n)*TM_BYTES_##type + 64)) +                                                                     \
      16 * (stages))
 #define TM_FMA_SHARED_BYTES(type, m, n, depth, slices, stages)                                                         \
     TM_LARGER((stages) * (depth) * (((m) + (n)) * TM_BYTES_##type + 32), (slices) * (m) * ((n)*TM_BYTES_##type + 16))
@@ -156,6 +177,10 @@ enum { TM_GEMV_LOADS = 8, TM_GEMV_MOST_THREADS = 512 };
 
 /* The small batched MMA kernel's warp makes one tile. */
 enum { TM_SMALL_MMA_DEPTH = 16, TM_SMALL_MMA_THREADS = 128 };
+
+/* An outer product kernel's warp makes one tile, with a vector of each row in each lane. */
+enum { TM_OUTER_THREADS = 128, TM_OUTER_MOST_K = 8 };
+#define TM_OUTER_COLS(type) (32 * 16 / TM_BYTES_##type)
 
 /* A small batched kernel's thread makes one column of a tile. */
 enum { TM_SMALL_BATCHED_SIDE = 4, TM_SMALL_BATCHED_THREADS = 128 };

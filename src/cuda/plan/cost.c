@@ -186,14 +186,15 @@ double tm_price(tm_sizes *s, tm_plan *plan) {
 /* The launches, and the tiles' own work: in whole waves, or shared evenly by splitting k. The three bare numbers only
  * trade the search's time for its reach; tests/cuda_host/test_regret.py holds it to a full search. */
 double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
-    const double starts = 1.6, splitting_clocks = 5000, ramp_row_clocks = kernel->family == TM_FAMILY_hopper ? 10 : 0;
+    const double starts = 1.45, splitting_clocks = 3500, ramp_row_clocks = kernel->family == TM_FAMILY_hopper ? 10 : 0;
     const tm_model *model = s->model;
     const tm_recipe *recipe = tm_recipe_of(kernel->scheme, s->query->a_type);
     const tm_kernel_terms *factors = &model->kernels[kernel - tm_kernels];
     const double tiles = whole((double)s->extent.m / kernel->tile_m) *
                          whole((double)s->extent.n * recipe->parts / kernel->tile_n) * s->batch *
                          (s->query->triangle && tm_can_fold(kernel, recipe) ? 0.5 : 1);
-    const double at_peak = (double)s->query->k * (recipe->parts * kernel->tile_m * kernel->tile_n) /
+    const double at_peak = (double)s->query->k * recipe->parts * kernel->tile_m *
+                           tm_multiplied_cols(kernel, (double)s->extent.n) /
                            tm_multiply_adds_per_clock(s->properties, kernel, recipe);
     double start_us = model->hopper.start_us, slowness = 1, tile_clocks = model->hopper.tile_clocks;
     if (kernel->family == TM_FAMILY_mma) {

@@ -71,6 +71,12 @@ static inline double overlapped(double a, double b) { return sqrt(a * a + b * b)
 static inline double fourth(double x) { return x * x * (x * x); }
 static inline double closely_overlapped(double a, double b) { return sqrt(sqrt(fourth(a) + fourth(b))); }
 
+/* The strip kernel walks along D, and stops at its edge. The others multiply whole tiles. */
+static inline double tm_multiplied_cols(const tm_kernel *kernel, double n) {
+    return kernel->family == TM_FAMILY_strip && n < kernel->tile_n ? rounded_up(n, TM_STRIP_STAGE_COLS)
+                                                                   : kernel->tile_n;
+}
+
 /* The peak of a kernel's pipe for the recipe's type, in one multiprocessor. */
 double tm_multiply_adds_per_clock(const tm_device_properties *properties, const tm_kernel *kernel,
                                   const tm_recipe *recipe);

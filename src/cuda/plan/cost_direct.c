@@ -29,9 +29,6 @@ static int warp_k(const tm_kernel *kernel) {
     return is_gemv ? kernel->tile_k * 32 / kernel->threads : kernel->tile_k;
 }
 
-/* The strip kernel walks along D, and stops at its edge. Some of its warps store while the others multiply. */
-static double strip_steps(const tm_sizes *s) { return whole(s->cols / TM_STRIP_STAGE_COLS); }
-
 static double tiles_of_block(const tm_kernel *kernel) { return larger(kernel->tiles_per_block, 1); }
 
 /* Warps whose tiles lie outside D have less to do. */
@@ -45,7 +42,7 @@ static double work_seconds(const tm_sizes *s, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
     const tm_family_terms *terms = terms_of(s, plan);
     const double k = smaller((double)plan->slice_k, s->k), step = warp_k(kernel), steps = whole(k / step);
-    const double cols = kernel->family == TM_FAMILY_strip ? strip_steps(s) * TM_STRIP_STAGE_COLS : kernel->tile_n;
+    const double cols = tm_multiplied_cols(kernel, s->cols);
     const double at_peak =
         steps * step * kernel->tile_m * cols / tm_multiply_adds_per_clock(s->properties, kernel, plan->recipe);
     const double loads = load_clocks(s, plan, false, k, steps) + load_clocks(s, plan, true, k, steps) +
@@ -59,10 +56,17 @@ static double work_seconds(const tm_sizes *s, const tm_plan *plan) {
     const double least = at_peak * (kernel->pipe == TM_PIPE_MMA ? s->model->mma.slowness : 1);
     const double arithmetic = s->factors->arithmetic * terms->slowness * at_peak,
                  moving = s->factors->moving * (loads + stores);
+    /* Some of the strip kernel's warps store while the others multiply. */
     const double per_tile =
         larger(kernel->family == TM_FAMILY_strip ? overlapped(arithmetic, moving) : arithmetic + moving, least);
     const double per_block = s->factors->moving * (terms->block_clocks + busy_warps(s, kernel) * terms->warp_clocks);
     return (tiles_of_block(kernel) * per_tile + per_block) * s->seconds_per_clock;
+}
+
+/* Copies to shared memory run ahead, behind the block's own work. */
+static bool copies_ahead(const tm_kernel *kernel) {
+    return kernel->family == TM_FAMILY_fma || kernel->family == TM_FAMILY_dmma ||
+           kernel->family == TM_FAMILY_unaligned_tf32 || kernel->family == TM_FAMILY_unaligned_mma_tiled;
 }
 
 /* What a block's time exceeds its work by, if it is alone on its multiprocessor. */
@@ -74,13 +78,11 @@ static double wait_seconds(const tm_sizes *s, const tm_plan *plan, double work) 
     const double gaps = kernel->threads < 128 ? work * all->idle_scheduler * (128.0 / kernel->threads - 1) : 0;
     const double reduction_us =
         plan->reduces_in_cluster ? terms->cluster_reduction_us + all->reduction_block_us * plan->splits : 0;
-    /* Copies to shared memory run ahead, behind the block's own work. */
-    const bool copies_ahead = kernel->family == TM_FAMILY_fma || kernel->family == TM_FAMILY_dmma ||
-                              kernel->family == TM_FAMILY_unaligned_mma_tiled;
-    const double rounds = kernel->family == TM_FAMILY_strip ? strip_steps(s) : (double)plan->slice_k / kernel->tile_k;
+    const double rounds = kernel->family == TM_FAMILY_strip ? whole(s->cols / TM_STRIP_STAGE_COLS)
+                                                            : (double)plan->slice_k / kernel->tile_k;
     const double loading = rounds * 1e-6 * terms->round_us * s->factors->waiting * (1 + all->cold_round * s->cold);
     return gaps + stored_bytes * terms->drain_byte_clocks * s->seconds_per_clock +
-           1e-6 * (terms->wave_us + reduction_us) + (copies_ahead ? overlapped(work, loading) - work : loading);
+           1e-6 * (terms->wave_us + reduction_us) + (copies_ahead(kernel) ? overlapped(work, loading) - work : loading);
 }
 
 /* The time of the busiest multiprocessor. It has only eight places for blocks of clusters. */
@@ -134,14 +136,23 @@ static double traffic_seconds(const tm_sizes *s, const tm_plan *plan) {
     return s->factors->traffic * closely_overlapped(from_l2, waste * streaming * s->traffic_seconds + stores);
 }
 
+/* The blocks of the first wave that ask for the same rows are served in turn. */
+static double queueing_us(const tm_sizes *s, const tm_plan *plan) {
+    const tm_direct_terms *all = &s->model->direct;
+    const double readers = larger(s->down, s->across) * s->per_multiprocessor;
+    const bool bypasses_l1 = copies_ahead(plan->kernel) && loads_vectors(s, plan, s->down > s->across);
+    const double bytes = bypasses_l1 * (s->down > s->across ? s->cols : s->rows) * s->k * s->plane_bytes;
+    return s->cold * all->cold_reader_us * smaller(readers, all->most_cold_readers) +
+           all->vector_reader_us * smaller(readers, plan->kernel->resident_blocks) * bytes /
+               (bytes + all->vector_reader_bytes);
+}
+
 double tm_direct_seconds(const tm_sizes *s, const tm_plan *plan) {
     const tm_family_terms *terms = terms_of(s, plan);
     const tm_direct_terms *all = &s->model->direct;
     const double grid = whole(s->work_tiles / tiles_of_block(plan->kernel));
-    const double readers = smaller(larger(s->down, s->across) * s->per_multiprocessor, all->most_cold_readers);
-    const double start_us = s->factors->start * terms->start_us +
-                            s->cold * (terms->cold_start_us + all->cold_reader_us * readers) +
-                            (s->d_alignment < 16 ? terms->unaligned_start_us : 0) +
+    const double start_us = s->factors->start * terms->start_us + s->cold * terms->cold_start_us +
+                            queueing_us(s, plan) + (s->d_alignment < 16 ? terms->unaligned_start_us : 0) +
                             terms->full_start_us * smaller(grid * s->per_multiprocessor, 1);
     const double busy = busy_seconds(s, plan, grid), traffic = traffic_seconds(s, plan);
     return 1e-6 * start_us + closely_overlapped(busy, traffic) + all->exposure * smaller(busy, traffic);

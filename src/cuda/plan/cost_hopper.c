@@ -45,7 +45,9 @@ static double requests_of(const tm_sizes *s, const tm_plan *plan, const occupanc
         smaller(other, larger(terms->least_readers, s->properties->multiprocessors * fill->load / own)) *
         (plan->reduces_in_cluster ? terms->split_cluster_readers : 1);
     const int width = is_b ? plan->cluster_m : plan->cluster_n;
-    const double saving = width == 1   ? terms->lone_saving + terms->lone_merging * readers
+    const double merging =
+        terms->lone_merging + (fill->waves <= 1 && rows.straddling == 0 ? terms->in_step_merging : 0);
+    const double saving = width == 1   ? terms->lone_saving + merging * readers
                           : width == 2 ? terms->pair_saving + terms->pair_merging * readers
                                        : terms->quad_saving + terms->quad_merging * readers;
     const double further = terms->straddling_requests + (width == 1 ? terms->lone_straddling_requests : 0);
@@ -144,7 +146,7 @@ static double drift_seconds(const tm_sizes *s, const tm_plan *plan, double waves
     return misses * requested * s->seconds_per_byte;
 }
 
-/* Few blocks, or blocks out of step, use memory less well. So do short, unaligned pieces of the larger operand. */
+/* Few blocks, or blocks out of step, read memory less well. So do short, unaligned pieces of the larger operand. */
 static double traffic_waste(const tm_sizes *s, const tm_plan *plan, double load, double straddling) {
     const tm_hopper_terms *terms = &s->model->hopper;
     const bool k_major = (s->m > s->n ? plan->a : plan->b).k_major;
@@ -152,8 +154,10 @@ static double traffic_waste(const tm_sizes *s, const tm_plan *plan, double load,
     const int blocks = plan->cluster_m * plan->cluster_n;
     const double out_of_step = blocks == 1 ? 1 : blocks == 2 ? terms->pair_streaming : 0;
     const double pieces = k_major ? 0 : (terms->piece_rows + terms->straddling_piece_rows * straddling) / tile_mn;
-    return s->factors->traffic * terms->streaming + pieces +
-           out_of_step * (terms->unshared_streaming + terms->unshared_straddling * straddling) +
+    const double read = s->in_place_bytes + s->packed_bytes,
+                 reads = read / (read + s->m * s->n * s->batch * s->out_bytes);
+    return s->factors->traffic * terms->streaming +
+           reads * (pieces + out_of_step * (terms->unshared_streaming + terms->unshared_straddling * straddling)) +
            terms->sparse_streaming * larger(1 - load, 0);
 }
 

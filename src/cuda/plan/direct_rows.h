@@ -16,6 +16,11 @@ static bool is_short_and_plain(const tm_query *query) {
     return has_pairs && query->k % 2 == 0 && query->k <= TM_STRIP_DEPTH && query->is_plain;
 }
 
+static bool has_few_terms(const tm_query *query) {
+    return query->k <= TM_OUTER_MOST_K && query->is_plain && query->d_is_dense && query->d_type == query->a_type &&
+           tm_max(query->whole.m, query->whole.n) <= 1 << 30;
+}
+
 #define SPLITS(m, n) (TM_SPLITS_K | (TM_DIRECT_CLUSTER_REDUCES(m, n) ? TM_CLUSTER_REDUCES : 0))
 #define TILE(m, n, k) .tile_m = (m), .tile_n = (n), .tile_k = (k)
 
@@ -33,6 +38,33 @@ static bool is_short_and_plain(const tm_query *query) {
      .shared_bytes = TM_DMMA_SHARED_BYTES(type, m, n, k, stages),                                                      \
      .resident_blocks = (blocks),                                                                                      \
      .takes = TM_TYPES_##type == TM_TYPES_c64 ? may_sum_in_f64 : NULL},
+
+#define ROW_UNALIGNED_TF32(m, n, k, warps_down, warps_across, stages, blocks)                                          \
+    {.name = "unaligned_tf32_" #m "x" #n "x" #k,                                                                       \
+     .image = TM_IMAGE_unaligned_tf32,                                                                                 \
+     .family = TM_FAMILY_unaligned_tf32,                                                                               \
+     .pipe = TM_PIPE_MMA,                                                                                              \
+     .types = TM_TYPES_f32,                                                                                            \
+     .layouts = TM_ANY_LAYOUT,                                                                                         \
+     .flags = TM_SPREADS | SPLITS(m, n),                                                                               \
+     .least_capability = 80,                                                                                           \
+     TILE(m, n, k),                                                                                                    \
+     .threads = 32 * (warps_down) * (warps_across),                                                                    \
+     .shared_bytes = TM_DMMA_SHARED_BYTES(f32, m, n, k, stages),                                                       \
+     .resident_blocks = (blocks)},
+
+#define ROW_OUTER(type, m, blocks)                                                                                     \
+    {.name = "outer_" #type "_" #m,                                                                                    \
+     .image = TM_IMAGE_outer,                                                                                          \
+     .family = TM_FAMILY_outer,                                                                                        \
+     .types = TM_TYPES_##type,                                                                                         \
+     .layouts = TM_ANY_LAYOUT,                                                                                         \
+     .flags = TM_SPREADS,                                                                                              \
+     TILE(m, TM_OUTER_COLS(type), 1),                                                                                  \
+     .threads = TM_OUTER_THREADS,                                                                                      \
+     .tiles_per_block = TM_OUTER_THREADS / 32,                                                                         \
+     .resident_blocks = (blocks),                                                                                      \
+     .takes = has_few_terms},
 
 #define ROW_FMA(type, m, n, k, my_rows, my_cols, slices, stages, blocks)                                               \
     {.name = "fma_" #type "_" #m "x" #n "x" #k,                                                                        \

@@ -63,6 +63,7 @@
     X(lone_merging)             /* more for each reader, as their requests merge */ \
     X(pair_merging) \
     X(quad_merging) \
+    X(in_step_merging)          /* more without a multicast, for whole cache lines in a single wave */ \
     X(request_clocks)           /* a request to an idle L2 */ \
     X(busy_request_clocks)      /* more, when the whole chip is asking */ \
     X(reader_clocks)            /* waiting for another cluster that asks for the same rows */ \
@@ -179,6 +180,8 @@
     X(cold_round)              /* the longer wait for loads from memory */ \
     X(cold_reader_us)          /* blocks that ask for the same rows, before they are in L2, are served in turn */ \
     X(most_cold_readers)       /* for each multiprocessor */ \
+    X(vector_reader_us)        /* vectors bypass L1, so each block of a multiprocessor asks L2 for them */ \
+    X(vector_reader_bytes)     /* of those rows, at which half of that is paid */ \
     X(reduction_block_us)      /* each block of a cluster reduction */ \
     X(reduction_byte_clocks) \
     X(narrow_waste)            /* a GEMV that takes under 64 bytes of each row wastes most of every burst */ \

@@ -23,7 +23,7 @@ static const char *objection_to_residues(const tm_query *query) {
 const char *tm_objection(const tm_query *query, const tm_device_properties *properties, const tm_kernel *kernel) {
     if (!tm_takes_type(kernel, query->a_type)) return "does not take this type";
     if (!tm_runs_on(kernel, properties)) return "does not run on this device";
-    if (!(tm_schemes[kernel->scheme].accuracies >> query->accuracy & 1)) return "is not accurate enough";
+    if (!(tm_accuracies_of(kernel) >> query->accuracy & 1)) return "is not accurate enough";
     if (tm_is_grouped_or_fused(query) || kernel->flags & TM_IS_GROUPED_TWIN) {
         const char *why_not = tm_objection_to_groups(query, kernel);
         if (why_not) return why_not;

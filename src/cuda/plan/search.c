@@ -49,12 +49,13 @@ static double copies_in_wave(const search *s, const tm_plan *plan) {
 }
 
 /* Splitting k can pay when there are too few tiles for a wave of blocks, or a few waves of which the last is thin. */
-static const double split_waves[] = {0.5, 1, 2, 3, 4, 6, 8};
+static const double split_waves[] = {0.5, 1, 2, 3, 4, 6, 8, 11, 16};
 
 /* Clusters fit into the chip in steps of their own, so each size up to this one is plausible. */
 static int64_t most_cluster_splits(const search *s, const tm_plan *plan, double per_wave) {
     if (!(plan->kernel->flags & TM_CLUSTER_REDUCES) || plan->cluster_m * plan->cluster_n > 1) return 1;
-    return tm_min(tm_min(tm_most_splits(s->query, plan), TM_MAX_CLUSTER_SPLITS), (int64_t)(4 * per_wave));
+    const int waves = plan->kernel->family == TM_FAMILY_hopper ? 4 : 8;
+    return tm_min(tm_min(tm_most_splits(s->query, plan), TM_MAX_CLUSTER_SPLITS), (int64_t)(waves * per_wave));
 }
 
 static void try_more_splits(search *s, const tm_forcing *forced, const tm_plan *plan) {

@@ -40,7 +40,7 @@ typedef enum {
 /* clang-format off */
 #define TM_DIRECT_FAMILIES(X) \
     X(general) X(fma) X(dmma) X(strip) X(unaligned_mma) X(unaligned_mma_tiled) X(small_batched_mma) X(gemv_k) X(gemv_mn) \
-    X(small_batched)
+    X(small_batched) X(unaligned_tf32) X(outer)
 /* clang-format on */
 
 typedef enum {
@@ -99,16 +99,18 @@ typedef struct {
     TM_HOPPER_VARIANTS_f32(PREFIX##_HOPPER) \
     TM_MMA_VARIANTS_bf16(PREFIX##_MMA) TM_MMA_VARIANTS_f16(PREFIX##_MMA) TM_MMA_VARIANTS_tf32(PREFIX##_MMA) \
     TM_MMA_VARIANTS_int8(PREFIX##_MMA) TM_MMA_VARIANTS_f16x2(PREFIX##_MMA) TM_MMA_VARIANTS_bf16x3(PREFIX##_MMA) \
-    TM_DMMA_VARIANTS(PREFIX##_DMMA) PREFIX##_STRIP \
+    TM_DMMA_VARIANTS(PREFIX##_DMMA) PREFIX##_STRIP TM_UNALIGNED_TF32_VARIANTS(PREFIX##_UNALIGNED_TF32) \
     TM_FMA_VARIANTS_f32(PREFIX##_FMA) TM_FMA_VARIANTS_others(PREFIX##_FMA) \
     TM_UNALIGNED_VARIANTS(PREFIX##_UNALIGNED_MMA) TM_SMALL_MMA_VARIANTS(PREFIX##_SMALL_BATCHED_MMA) \
-    TM_GEMV_VARIANTS(PREFIX##_GEMV) \
+    TM_GEMV_VARIANTS(PREFIX##_GEMV) TM_OUTER_VARIANTS(PREFIX##_OUTER) \
     TM_GENERAL_VARIANTS(PREFIX##_SMALL_BATCHED) TM_GENERAL_VARIANTS(PREFIX##_GENERAL)
 
 #define TM_ID_HOPPER(scheme, m, n, suffix, ...) TM_KERNEL_hopper_##scheme##_##m##x##n##suffix,
 #define TM_ID_MMA(scheme, m, n, k, ...) TM_KERNEL_mma_##scheme##_##m##x##n##x##k,
 #define TM_ID_DMMA(type, m, n, k, ...) TM_KERNEL_dmma_##type##_##m##x##n##x##k,
 #define TM_ID_STRIP TM_KERNEL_strip_f64,
+#define TM_ID_UNALIGNED_TF32(m, n, k, ...) TM_KERNEL_unaligned_tf32_##m##x##n##x##k,
+#define TM_ID_OUTER(type, m, ...) TM_KERNEL_outer_##type##_##m,
 #define TM_ID_FMA(type, m, n, k, ...) TM_KERNEL_fma_##type##_##m##x##n##x##k,
 #define TM_ID_UNALIGNED_MMA(type, m, k) TM_KERNEL_unaligned_mma_##type##_##m##x##m##x##k,
 #define TM_ID_SMALL_BATCHED_MMA(side, suffix, ...) TM_KERNEL_small_batched_mma_16bit##suffix,
@@ -173,6 +175,11 @@ typedef enum {
 } tm_support;
 
 extern const tm_kernel tm_support_kernels[TM_SUPPORT_COUNT];
+
+/* The accuracies that it serves, as bits. */
+static inline uint32_t tm_accuracies_of(const tm_kernel *kernel) {
+    return tm_schemes[kernel->family == TM_FAMILY_unaligned_tf32 ? TM_SCHEME_tf32 : kernel->scheme].accuracies;
+}
 
 static inline bool tm_is_rung(const tm_kernel *kernel) { return kernel->family == TM_FAMILY_rung; }
 static inline bool tm_is_quantised(const tm_kernel *kernel) {

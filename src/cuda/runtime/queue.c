@@ -115,7 +115,7 @@ static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
         if (!tm_runs_on(kernel, &queue->device->properties) || index--) continue;
         snprintf(info->name, sizeof info->name, "%s", kernel->name);
         info->types = tm_types_of(kernel);
-        info->accuracies = tm_schemes[kernel->scheme].accuracies;
+        info->accuracies = tm_accuracies_of(kernel);
         info->tile_m = kernel->tile_m;
         info->tile_n = kernel->tile_n;
         info->tile_k = kernel->tile_k;
