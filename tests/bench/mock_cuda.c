@@ -51,6 +51,7 @@ tilemm_status tilemm_gemm(tilemm_queue *queue, const tilemm_problem *problem) {
 tilemm_status tilemm_quantize(tilemm_queue *queue, const tilemm_quantization *quantization) {
     __typeof__(tilemm_quantize) *real = NULL;
     *(void **)&real = dlsym(RTLD_NEXT, "tilemm_quantize");
+    if (capturing) return TILEMM_ERROR_UNSUPPORTED;
     clock_ms += 0.010;
     return real(queue, quantization);
 }
@@ -122,9 +123,9 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument) {
     return on_stream(stream);
 }
 
-/* It moves a byte in a nanosecond, and is never captured. */
+/* It moves a byte in a nanosecond, and like tilemm_quantize it cannot be captured. */
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-    if (capturing) abort();
+    if (capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     memcpy((void *)(uintptr_t)to, (const void *)(uintptr_t)from, bytes); /* NOLINT(performance-no-int-to-ptr) */
     clock_ms += 1e-6 * (double)bytes;
     return on_stream(stream);

@@ -46,7 +46,8 @@ def measured(bench, tmp_path_factory):
     sections = ("burst", "sustained", "random", "thin", "epilogue", "invariance", "host", "overhead", "accuracy")
     done = report(folder, *sections, "data", "invariant-rows", "--type", "bf16,f32")
     assert done.returncode == 0, done.stdout + done.stderr
-    done = report(folder, "residues", "residues-data", "quantised", "quantised-costs", "packed", "grouped", "gate")
+    quantised = "quantised", "quantised-costs", "quantize"
+    done = report(folder, "residues", "residues-data", *quantised, "packed", "grouped", "gate")
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
 
@@ -58,7 +59,7 @@ def test_pages_are_filled_and_their_prose_is_kept(measured):
     assert report(measured, "render").returncode == 0
     text = page.read_text()
     assert "stale" not in text and all(f"About {name}.\n" in text for name in tables.TABLES)
-    assert text.count("Not measured.") == 15 + len(listings.LISTINGS)  # the CPU's, OpenCL's and those beside PyTorch
+    assert text.count("Not measured.") == 14 + len(listings.LISTINGS)  # the CPU's, OpenCL's and those beside PyTorch
     assert "| bf16 | cuBLAS | 2.50x (2.50x) |" in text and "| f32 tf32 | cuBLAS | 1.50x (1.50x) |" in text
     assert "| f32 | +0.0% (+0.0%) |" in text and "Mock <GPU>; cuBLAS 13.1.2; cuBLASLt 13.1.2" in text
     for name in ("headline", "burst", "sustained", "random", "thin", "errors"):
@@ -74,6 +75,11 @@ def test_each_modulus_has_its_row(measured):
 def test_each_quantised_product_has_its_row(measured):
     text = tables.quantised(measured / "results")
     assert "| bf16, int4 weights | " in text and "| e4m3, scales for blocks | " in text and "failed" not in text
+
+
+def test_each_operand_that_is_quantised_has_its_row(measured):
+    text = tables.quantize(measured / "results")
+    assert "| f32 | e4m3 | 4x8 | 128x128 | " in text and "| bf16 | mxfp4 | 8x4 | 32x1 | " in text
 
 
 def test_groups_and_gates_have_their_rows(measured):

@@ -46,7 +46,7 @@ TESTED_ELSEWHERE = {
     r"count_triangles\.py": "tests/python/test_examples.py",
     r"train_transformer\.py|bench/frameworks\.py": "tests/frameworks/test_manual.py",
     r"report\.py (programs|numpy|passing-on|jax|models|cpu-integers|reading)": "tests/bench/test_listings.py",
-    r"report\.py($| burst| accuracy| residues| quantised| packed| grouped| experts)": "tests/bench/test_report.py",
+    r"report\.py($| burst| accuracy| residues| quanti[sz]e| packed| grouped| experts)": "tests/bench/test_report.py",
     r"tools/fit/fit\.py": "tests/cuda_host/test_regret.py",
     r"scoreboard\.py": "tests/ladder/test_machine_code.py",
 }
