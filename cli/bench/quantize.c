@@ -8,7 +8,7 @@
 #include "weights.h"
 
 enum { SEED_X = 7, SET_ALIGNMENT_ELEMENTS = 256 };
-enum { COPY_GRAIN_BYTES = 256 }; /* a GPU copies a ragged count more slowly */
+enum { COPY_GRAIN_BYTES = 4096 }; /* an H100 copies other counts more slowly */
 
 /* One operand, turned so that it is stored by rows. Its sets lie end to end in the device's arenas: x in `a`, the
  * values in `d` and the scales in `workspace`. The copy goes from `a` to `d`. */
@@ -46,7 +46,7 @@ static tilemm_status prepare(operand *of, bench_device *device, const bench_shap
     of->set_elements = count_blocks(elements, SET_ALIGNMENT_ELEMENTS) * SET_ALIGNMENT_ELEMENTS;
     of->set_blocks = count_blocks(call.rows, call.scaling.block_rows) * call.scaling.scale.row_stride;
     of->copied_bytes = ((size_t)elements * (x_bytes + 1) + (size_t)of->set_blocks * scale_bytes) / 2;
-    if (of->copied_bytes > 16 * COPY_GRAIN_BYTES) of->copied_bytes -= of->copied_bytes % COPY_GRAIN_BYTES;
+    if (of->copied_bytes / COPY_GRAIN_BYTES >= 256) of->copied_bytes -= of->copied_bytes % COPY_GRAIN_BYTES;
     of->sets = bench_sets_of(device, 2 * (double)of->copied_bytes, device->is_cpu);
     const bench_recipe recipe = {call.x.type, BENCH_DATA_NORMAL, SEED_X, .period = BENCH_POOL_PERIOD};
     const int64_t room = of->sets * of->set_elements + of->set_blocks + SET_ALIGNMENT_ELEMENTS;

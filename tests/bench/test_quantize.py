@@ -26,7 +26,7 @@ def test_of_weights_only_b_is_quantised(bench):
 def test_the_copy_moves_as_many_bytes(bench):
     options = "--type", "e4m3", "--scales", "rows", "--out-type", "f32"
     first = bench.json(*QUANTIZE, *options, env=bench.mock_gpu())["results"][0]
-    moved = (70 * 260 * (4 + 1) + 70 * 4) // 512 * 512
+    moved = 70 * 260 * (4 + 1) + 70 * 4
     assert first["gigabytes_per_second"] == pytest.approx(moved / 10e3, rel=1e-3)
     assert first["ratio"] == pytest.approx(moved / 2 / 10e3, rel=1e-3)
 
