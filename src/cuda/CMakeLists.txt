@@ -113,7 +113,7 @@ target_compile_definitions(tilemm_objects PRIVATE TM_WITH_CUDA TM_NVCC_VERSION=$
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS plan/*.c runtime/*.c)
 list(FILTER host_sources EXCLUDE REGEX /fitted.c$)
 target_sources(tilemm_objects PRIVATE ${host_sources})
-file(GLOB pricing_sources plan/cost*.c plan/search.c)
+file(GLOB pricing_sources plan/cost*.c plan/search.c plan/tail.c)
 set_source_files_properties(${host_sources} TARGET_DIRECTORY tilemm_objects PROPERTIES COMPILE_OPTIONS -fno-math-errno)
 set_source_files_properties(${pricing_sources} TARGET_DIRECTORY tilemm_objects
                             PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math;-freciprocal-math")

@@ -88,6 +88,7 @@ typedef struct {
     /* This job may be one panel of a larger one. Whatever affects the bits (the scheme, the order of k) is chosen
      * from these sizes, so that the cut into panels never shows in the result. */
     int64_t whole_m, whole_n, whole_batch;
+    int64_t other_m, other_n; /* the rows or columns of D that a back end has cut off, for a job of their own */
 
     void *workspace;
     size_t workspace_bytes;

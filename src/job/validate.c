@@ -221,6 +221,7 @@ static void copy_fields(const tilemm_problem *problem, tm_job *job) {
     job->any_bits = problem->flags & TILEMM_ANY_BITS;
     job->finish_on_cpu = problem->flags & TILEMM_FINISH_ON_CPU;
     job->is_staged = job->is_swapped = false;
+    job->other_m = job->other_n = 0;
     job->triangle = TM_ALL_OF_D;
     job->kernel = problem->kernel;
     job->gate = (tilemm_gate)problem->gate;

@@ -249,6 +249,23 @@ static void add_strides(case_list *list, const mode *how, effort needed) {
         }
 }
 
+/* Just over a wave of tiles, or a whole number of them: a GPU gives the last rows or columns a plan of their own. */
+static void add_tails(case_list *list, const mode *how, effort needed) {
+    const int64_t wave = 128 * (int64_t)list->device.compute_units;
+    const int64_t shapes[][3] = {{wave + 8, 256, 1}, {256, wave + 1, 1}, {wave / 2 + 1, 256, 2}, {251, wave + 75, 1}};
+    static const follow_up follow_ups[] = {THEN_WORKSPACE, THEN_REPEAT, THEN_SCRATCH_LIMIT, THEN_NOTHING};
+    for (int index = 0; index < COUNT(shapes); index++) {
+        test_case test = shape_case("tail", how, shapes[index][0], shapes[index][1], 2048);
+        if (index == 0) set_data(&test, DATA_NORMAL, DATA_NORMAL);
+        if (index > 0) add_epilogue(&test, index == 1 ? ROWS : COLUMNS);
+        test.in_place = index == 2;
+        test.batch = shapes[index][2];
+        test.then = follow_ups[index];
+        test.pick = 1;
+        add_shape(list, index ? EFFORT_FULL : needed, test, index % 2 ? "rcrr cRRR" : "rrrr crcc");
+    }
+}
+
 void add_shapes(case_list *list, const mode *how, effort needed) {
     /* These cross the cache blocks of a CPU, and reach a GPU's kernels for thin products. */
     static const int shapes[][3] = {{1, 1, 1},     {1, 1, 5000},   {1, 1030, 520}, {1030, 1, 520}, {7, 520, 1030},
@@ -266,6 +283,7 @@ void add_shapes(case_list *list, const mode *how, effort needed) {
         test_case large = shape_case("large", how, 2050, 2312, 1100);
         large.pick = 1 + (int)(list->offered % 97);
         add_shape(list, needed, large, "dddd");
+        add_tails(list, how, needed);
     }
     add_batches(list, how, needed);
     add_strides(list, how, needed);

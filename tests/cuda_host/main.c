@@ -50,6 +50,7 @@ int main(int argc, char **argv) {
         SCENARIO(products_on_chip, 80),
         SCENARIO(products_on_chip, 86),
         SCENARIO(products_on_chip, 120),
+        SCENARIO(products_with_tails, 90),
         SCENARIO(quantised_products_on_chip, 90),
         SCENARIO(quantised_products_on_chip, 80),
         SCENARIO(quantised_products_on_chip, 75),

@@ -5,6 +5,7 @@
 #include "cuda/plan/model.h"
 #include "cuda/plan/names.h"
 #include "cuda/plan/residue_arguments.h"
+#include "cuda/plan/tail.h"
 #include "job/canonical.h"
 #include "job/validate.h"
 
@@ -79,9 +80,10 @@ static tilemm_status make_plan(const tm_job *job, const tm_device_properties *pr
 }
 
 static bool are_alike(const tm_plan *x, const tm_plan *y) {
-    return x->kernel == y->kernel && x->slice_k == y->slice_k && x->reduces_in_cluster == y->reduces_in_cluster &&
-           x->cluster_m == y->cluster_m && x->cluster_n == y->cluster_n && x->overlap_cols == y->overlap_cols &&
-           x->scratch_bytes == y->scratch_bytes && memcmp(&x->panel, &y->panel, sizeof x->panel) == 0;
+    return memcmp(&x->head, &y->head, sizeof x->head) == 0 && x->kernel == y->kernel && x->slice_k == y->slice_k &&
+           x->reduces_in_cluster == y->reduces_in_cluster && x->cluster_m == y->cluster_m &&
+           x->cluster_n == y->cluster_n && x->overlap_cols == y->overlap_cols && x->scratch_bytes == y->scratch_bytes &&
+           memcmp(&x->panel, &y->panel, sizeof x->panel) == 0;
 }
 
 static void check_name(tm_job job, const tm_device_properties *properties, const tm_plan *plan) {
@@ -232,6 +234,8 @@ static void check_smaller_limit(tm_job job, const tm_device_properties *properti
     const tilemm_status status = make_plan(&job, properties, &smaller);
     if (status == TILEMM_ERROR_MEMORY) return;
     HOLDS(status == TILEMM_OK);
+    HOLDS(!smaller.head.m || (is_integer(job.a.type) && tm_is_by_residues(plan)));
+    if (smaller.head.m) return;
     if (!is_integer(job.a.type) ||
         !(tm_is_by_residues(plan) || tm_is_by_residues(&smaller))) { /* else both are exact */
         HOLDS(smaller.recipe == plan->recipe && smaller.slice_k == plan->slice_k);
@@ -245,7 +249,12 @@ static void check_smaller_limit(tm_job job, const tm_device_properties *properti
     job.any_bits = true;
     job.scratch_limit_bytes = 0;
     HOLDS(make_plan(&job, properties, &smaller) == TILEMM_OK);
-    check_limits(&job, properties, &smaller);
+    const tm_extent head = smaller.head;
+    for (int piece = 0; piece < (head.m ? 2 : 1); piece++) {
+        const tm_job part = head.m ? tm_piece_of(&job, head, piece) : job;
+        HOLDS(make_plan(&part, properties, &smaller) == TILEMM_OK);
+        check_limits(&part, properties, &smaller);
+    }
 }
 
 static void check_invariance(test_case test, const tm_device_properties *properties, uint64_t *random) {
@@ -253,7 +262,7 @@ static void check_invariance(test_case test, const tm_device_properties *propert
     for (int index = 0; index < 2; index++) {
         const tm_job job = job_of(&test, TILEMM_BATCH_INVARIANT);
         HOLDS(make_plan(&job, properties, &plans[index]) == TILEMM_OK);
-        HOLDS(!(plans[index].kernel->flags & TM_REORDERS_K));
+        HOLDS(!(plans[index].kernel->flags & TM_REORDERS_K) && !plans[index].head.m);
         test.m = random_between(random, 1, least(test.m, 200));
         test.batch = 1;
     }
@@ -261,8 +270,38 @@ static void check_invariance(test_case test, const tm_device_properties *propert
     HOLDS(plans[0].splits == plans[1].splits && (plans[0].splits == 1 || plans[0].slice_k == plans[1].slice_k));
 }
 
+static void check_plan(const test_case *test, const tm_job *job, const tm_device_properties *properties,
+                       const tm_plan *plan) {
+    check_limits(job, properties, plan);
+    check_name(*job, properties, plan);
+    check_fair_scratch(test, plan);
+    check_schedule(job, properties, plan);
+    if (plan->scratch_bytes > 0) check_smaller_limit(*job, properties, plan);
+}
+
+/* The pieces make up D, and are not cut again. No limit moves the cut, and a job that may come in parts has none. */
+static void check_pieces(const test_case *test, tm_job job, const tm_device_properties *properties, tm_extent head) {
+    const tm_job pieces[] = {tm_piece_of(&job, head, false), tm_piece_of(&job, head, true)};
+    const bool cuts_rows = head.m < job.m;
+    const int64_t skipped = cuts_rows ? head.m * job.d.row_stride : head.n * job.d.col_stride;
+    HOLDS(pieces[0].m + pieces[1].m == job.m * (cuts_rows ? 1 : 2) &&
+          pieces[0].n + pieces[1].n == job.n * (cuts_rows ? 2 : 1));
+    HOLDS(pieces[0].d.data == job.d.data && pieces[1].d.data == (char *)job.d.data + skipped * types[job.d.type].bytes);
+    tm_plan plan;
+    for (const tm_job *piece = pieces; piece < pieces + COUNT(pieces); piece++) {
+        HOLDS(make_plan(piece, properties, &plan) == TILEMM_OK && !plan.head.m && !plan.residue_planes);
+        check_plan(test, piece, properties, &plan);
+    }
+    job.scratch_limit_bytes = 1000;
+    HOLDS(make_plan(&job, properties, &plan) == TILEMM_OK && memcmp(&plan.head, &head, sizeof head) == 0);
+    job.scratch_limit_bytes = TM_DEFAULT_SCRATCH_BYTES;
+    job.is_staged = true;
+    HOLDS(make_plan(&job, properties, &plan) == TILEMM_OK && !plan.head.m);
+}
+
 int main(void) {
     uint64_t random = 1;
+    int cut = 0;
     tm_plan_cache *cache = tm_new_plan_cache();
     for (int round = 0; round < 20000; round++) {
         const test_case test = random_case(&random);
@@ -279,15 +318,16 @@ int main(void) {
         const tm_job job = job_of(&test, 0);
         tm_plan plan;
         HOLDS(make_plan(&job, &properties, &plan) == TILEMM_OK);
-        check_limits(&job, &properties, &plan);
-        check_name(job, &properties, &plan);
+        cut += plan.head.m > 0;
+        if (plan.head.m)
+            check_pieces(&test, job, &properties, plan.head);
+        else
+            check_plan(&test, &job, &properties, &plan);
         if (properties.multiprocessors == 132) check_cache(cache, job, &properties, &plan);
-        check_fair_scratch(&test, &plan);
-        check_schedule(&job, &properties, &plan);
         if (round == 1) check_triangles(&properties);
-        if (plan.scratch_bytes > 0) check_smaller_limit(job, &properties, &plan);
         if (!is_integer(test.operands[A].type)) check_invariance(test, &properties, &random);
     }
+    CHECK_THAT(cut > 200, "only %d products were cut", cut);
     free(cache);
     return check_summary();
 }

@@ -94,6 +94,40 @@ void products_on_chip(int capability) {
     finish_with(&setup);
 }
 
+/* With two multiprocessors, small products have thin last waves. */
+void products_with_tails(int capability) {
+    static const int shapes[][3] = {{257, 128, 1}, {128, 259, 1}, {132, 128, 2}};
+    static const char *const layouts[] = {"rcrr", "dddd", "crcc", "RCRR"};
+    become_chip(capability);
+    double_driver.context_multiprocessors = 2;
+    double_driver.most_cluster_blocks = 2;
+    fixture setup;
+    start_with(&setup, "cuda");
+    int rows = 0, columns = 0, turn = 0;
+    for (const mode *how = modes; how < modes + mode_count; how++) {
+        if ((how->a != TILEMM_F64 && how->a != TILEMM_F32) || (brief && least(rows, columns) >= 2)) continue;
+        for (int index = 0; index < COUNT(shapes); index++, turn++) {
+            test_case test = plain_case("tail", how, shapes[index][0], shapes[index][1], 384);
+            add_epilogue(&test, turn % 2 ? ROWS : COLUMNS);
+            test.batch = shapes[index][2];
+            test.in_place = turn % 5 == 0;
+            test.then = turn % 2 ? THEN_WORKSPACE : THEN_SCRATCH_LIMIT;
+            set_layouts(&test, layouts[turn % COUNT(layouts)]);
+            simplify(&test);
+            set_up(&setup, &test);
+            tilemm_plan_info plan = {.size = sizeof plan};
+            CHECK_OK(tilemm_describe(setup.queue, &setup.problem, &plan));
+            const char *tail = strstr(plan.description, "a tail of");
+            if (!tail) continue;
+            CHECK_THAT(strstr(tail, test.m > test.n ? " rows by " : " columns by "), "%s", plan.description);
+            ++*(test.m > test.n ? &rows : &columns);
+            run_and_check(&setup);
+        }
+    }
+    CHECK_THAT(rows >= 2 && columns >= 2, "only %d had a tail of rows, and %d one of columns", rows, columns);
+    finish_with(&setup);
+}
+
 /* With exact sums: as the library chooses, and by some plan. */
 static void run_exactly(fixture *setup, test_case *test, uint64_t *random) {
     set_data(test, DATA_SMALL, DATA_SMALL);

@@ -16,6 +16,7 @@ void start_with(fixture *setup, const char *device);
 void finish_with(fixture *setup);
 
 void products_on_chip(int capability);
+void products_with_tails(int capability);
 void quantised_products_on_chip(int capability);
 void packed_products_on_chip(int capability);
 void grouped_products_on_chip(int capability);

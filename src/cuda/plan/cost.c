@@ -126,9 +126,9 @@ static double size_up_plan(tm_sizes *s, const tm_plan *plan) {
     const int bytes = tm_types[plan->writes_partials ? recipe->partial_type : s->query->d_type].bytes;
     s->work_tiles = tm_tiles_of(s, plan) * plan->splits;
     s->out_bytes = recipe->parts > 1 ? 0.5 * bytes : bytes;
-    const int64_t row_bytes =
-        plan->overlap_cols ? TM_SECTOR_BYTES
-                           : ((tm_stores_by_columns(s->query, plan) ? s->extent.m : s->extent.n) % 128 * bytes | 128);
+    const int64_t row =
+        tm_stores_by_columns(s->query, plan) ? s->extent.m + s->query->other_m : s->extent.n + s->query->other_n;
+    const int64_t row_bytes = plan->overlap_cols ? TM_SECTOR_BYTES : (row % 128 * bytes | 128);
     s->d_alignment = plan->writes_partials || s->extent.m == 1 ? 128 : (int)(row_bytes & -row_bytes);
 
     const double out = s->m * s->n * s->batch * s->out_bytes;
@@ -183,31 +183,40 @@ double tm_price(tm_sizes *s, tm_plan *plan) {
     return tm_seconds_in_panels(s->query, s->properties, plan, s->extent, deciding_limit(s->query));
 }
 
+static double tile_clocks(const tm_sizes *s, const tm_kernel *kernel, const tm_recipe *recipe) {
+    const tm_model *model = s->model;
+    const tm_kernel_terms *factors = &model->kernels[kernel - tm_kernels];
+    const double at_peak = (double)s->query->k * recipe->parts * kernel->tile_m *
+                           tm_multiplied_cols(kernel, (double)s->extent.n) /
+                           tm_multiply_adds_per_clock(s->properties, kernel, recipe);
+    if (kernel->family == TM_FAMILY_hopper) return factors->arithmetic * at_peak + model->hopper.tile_clocks;
+    if (kernel->family == TM_FAMILY_mma) return factors->arithmetic * model->mma.slowness * at_peak;
+    const tm_family_terms *terms = &model->families[kernel->family];
+    const double starting = kernel->tiles_per_block ? 0 : factors->moving * terms->warp_clocks * kernel->threads / 32;
+    return factors->arithmetic * terms->slowness * at_peak + starting;
+}
+
+double tm_tile_clocks(const tm_sizes *s, const tm_kernel *kernel) {
+    return tile_clocks(s, kernel, tm_recipe_of(kernel->scheme, s->query->a_type));
+}
+
 /* The launches, and the tiles' own work: in whole waves, or shared evenly by splitting k. The three bare numbers only
  * trade the search's time for its reach; tests/cuda_host/test_regret.py holds it to a full search. */
 double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
     const double starts = 1.45, splitting_clocks = 3500, ramp_row_clocks = kernel->family == TM_FAMILY_hopper ? 10 : 0;
     const tm_model *model = s->model;
     const tm_recipe *recipe = tm_recipe_of(kernel->scheme, s->query->a_type);
-    const tm_kernel_terms *factors = &model->kernels[kernel - tm_kernels];
     const double tiles = whole((double)s->extent.m / kernel->tile_m) *
                          whole((double)s->extent.n * recipe->parts / kernel->tile_n) * s->batch *
                          (s->query->triangle && tm_can_fold(kernel, recipe) ? 0.5 : 1);
-    const double at_peak = (double)s->query->k * recipe->parts * kernel->tile_m *
-                           tm_multiplied_cols(kernel, (double)s->extent.n) /
-                           tm_multiply_adds_per_clock(s->properties, kernel, recipe);
-    double start_us = model->hopper.start_us, slowness = 1, tile_clocks = model->hopper.tile_clocks;
-    if (kernel->family == TM_FAMILY_mma) {
-        start_us = model->mma.start_us, slowness = model->mma.slowness, tile_clocks = 0;
-    } else if (kernel->family != TM_FAMILY_hopper) {
-        const tm_family_terms *terms = &model->families[kernel->family];
-        start_us = terms->start_us, slowness = terms->slowness;
-        tile_clocks = kernel->tiles_per_block ? 0 : factors->moving * terms->warp_clocks * kernel->threads / 32;
-    }
-    const double each = factors->arithmetic * slowness * at_peak + tile_clocks, waves = tiles * s->per_multiprocessor;
+    const double start_us = kernel->family == TM_FAMILY_hopper ? model->hopper.start_us
+                            : kernel->family == TM_FAMILY_mma  ? model->mma.start_us
+                                                               : model->families[kernel->family].start_us;
+    const double each = tile_clocks(s, kernel, recipe), waves = tiles * s->per_multiprocessor;
     const double clocks = smaller(whole(waves) * each, waves * each + splitting_clocks) +
                           ramp_row_clocks * (kernel->tile_m + kernel->tile_n);
     const double packing_us = recipe->plane_type ? model->shared.pack_us : 0;
-    return 1e-6 * (starts * factors->start * start_us + launches_us(&model->shared, recipe) + packing_us) +
+    const double own_start = model->kernels[kernel - tm_kernels].start;
+    return 1e-6 * (starts * own_start * start_us + launches_us(&model->shared, recipe) + packing_us) +
            clocks * s->seconds_per_clock;
 }

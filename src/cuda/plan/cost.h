@@ -51,6 +51,9 @@ double tm_price(tm_sizes *s, tm_plan *plan);
 double tm_seconds_in_panels(const tm_query *query, const tm_device_properties *properties, tm_plan *plan,
                             tm_extent extent, int64_t limit_bytes);
 
+/* The least time of one of the kernel's tiles, with all of k. It takes only the job's sizes. */
+double tm_tile_clocks(const tm_sizes *s, const tm_kernel *kernel);
+
 /* What no plan of the kernel is likely to beat. It takes only the job's sizes. */
 double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel);
 
@@ -70,6 +73,13 @@ static inline double rounded_up(double count, int power_of_two) {
 static inline double overlapped(double a, double b) { return sqrt(a * a + b * b); }
 static inline double fourth(double x) { return x * x * (x * x); }
 static inline double closely_overlapped(double a, double b) { return sqrt(sqrt(fourth(a) + fourth(b))); }
+
+/* Of an operand's rows in memory, which are taken to be dense. A piece's rows are aligned as the whole job's are. */
+static inline int64_t tm_row_bytes(const tm_sizes *s, bool is_b) {
+    const tm_route route = is_b ? s->b : s->a;
+    const int others = route.packed ? 0 : is_b ? s->query->other_n : s->query->other_m;
+    return (int64_t)((route.k_major ? s->k : (is_b ? s->n : s->m) + others) * s->plane_bytes);
+}
 
 /* The strip kernel walks along D, and stops at its edge. The others multiply whole tiles. */
 static inline double tm_multiplied_cols(const tm_kernel *kernel, double n) {

@@ -107,7 +107,7 @@ static double l2_clocks(const tm_sizes *s, const tm_plan *plan, bool is_b) {
     const tm_family_terms *terms = terms_of(s, plan);
     const bool k_major = (is_b ? plan->b : plan->a).k_major, is_cut = (is_b ? s->across : s->down) > 1;
     const double mn_size = is_b ? s->cols : s->rows;
-    const int64_t row_bytes = (int64_t)((k_major ? s->k : is_b ? s->n : s->m) * s->plane_bytes);
+    const int64_t row_bytes = tm_row_bytes(s, is_b);
     const double pieces =
         k_major ? mn_size / plan->kernel->tile_k * terms->l2_row_clocks : is_cut * terms->l2_piece_clocks;
     const double waste =

@@ -15,9 +15,8 @@ typedef struct {
 } fetch;
 
 /* TMA is as slow at filling up short rows. */
-static double straddling_of(const tm_sizes *s, tm_route route, double mn_size, int tile_mn) {
+static double straddling_of(const tm_sizes *s, tm_route route, int64_t bytes, int tile_mn) {
     const tm_hopper_terms *terms = &s->model->hopper;
-    const int64_t bytes = (int64_t)((route.k_major ? s->k : mn_size) * s->plane_bytes);
     if (bytes < 128 && !route.by_cp_async) return bytes % 32 ? terms->short_ragged_row : terms->short_row;
     if (bytes % 128 && !((route.packed || route.prepacked) && bytes >= 1024))
         return bytes % 32 ? 1 : bytes % 64 ? terms->sector_straddling : terms->half_line_straddling;
@@ -29,7 +28,7 @@ static fetch fetch_of(const tm_sizes *s, const tm_plan *plan, bool is_b) {
     const tm_route route = is_b ? plan->b : plan->a;
     const double box = plan->kernel->tile_k, mn_size = is_b ? s->cols : s->rows;
     return (fetch){route.k_major ? mn_size : whole(mn_size / box) * smaller(box, s->k),
-                   straddling_of(s, route, is_b ? s->n : s->m, is_b ? plan->kernel->tile_n : plan->kernel->tile_m)};
+                   straddling_of(s, route, tm_row_bytes(s, is_b), is_b ? plan->kernel->tile_n : plan->kernel->tile_m)};
 }
 
 /* The planes of each operand that pass through the ring for one step of k. */

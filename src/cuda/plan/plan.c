@@ -9,6 +9,7 @@
 #include "cuda/plan/quantised.h"
 #include "cuda/plan/residues.h"
 #include "cuda/plan/search.h"
+#include "cuda/plan/tail.h"
 #include "ladder/plain.h"
 
 /* Only the epilogue is left. */
@@ -72,7 +73,8 @@ tilemm_status tm_choose_plan(const tm_query *query, const tm_device_properties *
     if (query->k && tm_is_grouped_or_fused(query)) return plan_grouped(query, properties, NULL, plan);
     if (query->scale_form) return plan_quantised(query, properties, NULL, plan);
     *plan = plan_without_residues(query, properties);
-    if (query->k) tm_consider_residues(query, properties, plan);
+    if (query->k && !query->is_piece) tm_consider_residues(query, properties, plan);
+    if (tm_consider_tail(query, properties, plan)) return TILEMM_OK;
     TM_TRY(cut_into_panels(query, properties, plan));
     if (tm_is_by_residues(plan) || query->modulus_bits) return TILEMM_OK;
     const bool is_short = query->limit_bytes < TM_DEFAULT_SCRATCH_BYTES && tm_panel_count(query->part, plan->panel) > 1;

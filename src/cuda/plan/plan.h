@@ -34,6 +34,7 @@ typedef struct {
     int residue_planes;      /* the most that a product by residues may have; see residues.h */
     float most_native_share; /* of its tiles; with more, the native kernel makes all */
 
+    tm_extent head;  /* if not empty, this plan does not run, but those of two pieces do; see tail.h */
     tm_extent panel; /* the part of the job that is run at a time */
     int64_t scratch_bytes;
 } tm_plan;

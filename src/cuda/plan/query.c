@@ -6,7 +6,7 @@
 #include "cuda/plan/prepacked.h"
 #include "cuda/plan/quantised.h"
 
-static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 7, "tm_query has padding");
+static_assert(sizeof(tm_query) == offsetof(tm_query, unused) + 4, "tm_query has padding");
 
 static tm_source source_of(const tm_job *job, bool is_b) {
     const tm_operand x = is_b ? tm_operand_b(job) : tm_operand_a(job);
@@ -31,7 +31,7 @@ static bool has_column_vectors(const tm_job *job) {
 tm_query tm_query_of(const tm_job *job) {
     const size_t limit = job->workspace ? job->workspace_bytes : job->scratch_limit_bytes;
     const tm_epilogue out = tm_epilogue_of(job);
-    return (tm_query){.whole = {job->whole_m, job->whole_n, job->whole_batch},
+    tm_query query = {.whole = {job->whole_m, job->whole_n, job->whole_batch},
                       .part = tm_extent_of(job),
                       .k = job->k,
                       .limit_bytes = limit < INT64_MAX ? (int64_t)limit : INT64_MAX,
@@ -60,4 +60,6 @@ tm_query tm_query_of(const tm_job *job) {
                       .d_has_column_vectors = has_column_vectors(job),
                       .adds_matrix = job->c.type || job->bias.row_stride,
                       .scale_form = job->is_quantised ? tm_scale_form_of(job) : TM_NOT_QUANTISED};
+    tm_note_other_piece(&query, job->other_m, job->other_n);
+    return query;
 }

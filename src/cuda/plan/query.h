@@ -53,10 +53,18 @@ typedef struct {
     bool d_has_column_vectors; /* it is stored by aligned columns, of whole vectors */
     bool adds_matrix;          /* C, or a bias whose rows differ */
     bool is_swapped;
-    uint8_t scale_form, unused[7];
+    bool is_piece;            /* a head or a tail; see tail.h */
+    uint8_t other_m, other_n; /* the other piece's rows or columns, modulo 128: they tell how rows are aligned */
+    uint8_t scale_form, unused[4];
 } tm_query;
 
 tm_query tm_query_of(const tm_job *job);
+
+static inline void tm_note_other_piece(tm_query *query, int64_t other_m, int64_t other_n) {
+    query->is_piece = other_m || other_n;
+    query->other_m = (uint8_t)(other_m % 128);
+    query->other_n = (uint8_t)(other_n % 128);
+}
 
 static inline tm_extent tm_extent_of(const tm_job *job) { return (tm_extent){job->m, job->n, job->batch}; }
 

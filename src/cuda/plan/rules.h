@@ -12,7 +12,7 @@ typedef struct {
     int splits, cluster_m, cluster_n, raster_rows; /* 0: free */
     int cp_async; /* which operands take that path if they can: 1 for A, plus 2 for B; or TM_FREE */
     int overlaps; /* 0, 1 or TM_FREE */
-    int swaps;    /* 0 or 1; see runtime/product.c */
+    int swaps;    /* 0 or 1; see runtime/pieces.c */
     bool reduces_in_cluster;
 } tm_forcing;
 

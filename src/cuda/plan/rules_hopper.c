@@ -52,7 +52,7 @@ tm_fold tm_fold_of(const tm_query *query, const tm_plan *plan, tm_extent panel) 
 int tm_useful_overlap(const tm_query *query, const tm_plan *plan) {
     if (!(plan->kernel->flags & TM_OVERLAPS) || plan->splits > 1 || plan->writes_partials) return 0;
     const int bytes = tm_types[query->d_type].bytes;
-    const bool is_ragged = query->whole.n % TM_SECTOR_BYTES * bytes % TM_SECTOR_BYTES != 0;
+    const bool is_ragged = (query->whole.n + query->other_n) % TM_SECTOR_BYTES * bytes % TM_SECTOR_BYTES != 0;
     if (!is_ragged || query->has_c || !query->d_is_dense) return 0;
     return query->whole.m > 1 && query->whole.n * plan->recipe->parts > 128
                ? TM_SECTOR_BYTES * plan->recipe->parts / bytes

@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "cuda/plan/grouped.h"
-#include "cuda/plan/names.h"
 #include "cuda/plan/prepacked.h"
 #include "cuda/plan/quantised.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/experts.h"
+#include "cuda/runtime/pieces.h"
 #include "cuda/runtime/pool.h"
 #include "cuda/runtime/product.h"
 #include "cuda/runtime/quantised.h"
@@ -125,12 +125,9 @@ static bool get_kernel(void *state, int index, tilemm_kernel_info *info) {
 }
 
 static tilemm_status describe(void *state, const tm_job *job, tilemm_plan_info *info) {
-    tm_job turned;
-    job = tm_best_way_round(((cuda_queue *)state)->shared, job, &turned);
-    const tm_query query = tm_query_of(job);
-    tm_plan plan;
-    TM_TRY(tm_plan_job(((cuda_queue *)state)->shared, job, &query, &plan));
-    tm_describe_plan(job, &plan, info);
+    tm_job_pieces pieces;
+    TM_TRY(tm_plan_pieces(((cuda_queue *)state)->shared, job, &pieces));
+    tm_describe_pieces(&pieces, info);
     return TILEMM_OK;
 }
 
