@@ -7,10 +7,13 @@
 #include "cuda/plan/search.h"
 #include "job/canonical.h"
 
-enum { GRAIN = 64 }; /* of the head's rows or columns, so that the tail is aligned as the whole is */
+enum { GRAIN = 64 };    /* of the head's rows or columns, so that the tail is aligned as the whole is */
+enum { LEAST_K = 256 }; /* with less, stores set the pace, and they do not come in waves */
 enum { LEAST_TILE_ELEMENTS = 64 * 64 };
-static const double least_seconds = 25e-6; /* of a product that can repay a second launch */
-static const double least_gain = 1.03;     /* less is within the model's error */
+static const double least_seconds = 30e-6; /* of a product that can repay a second launch */
+
+/* A smaller gain is within the model's error, and is often a loss. */
+static const double least_gain = 1.02, least_gain_seconds = 5e-6;
 
 /* For the estimate alone. */
 static const double launch_seconds = 3e-6, sharing_slowness = 1.15;
@@ -92,23 +95,24 @@ static void try_kernel(const tm_sizes *s, const tm_plan *plan, const tm_kernel *
 
 /* The cut shows in the bits, so the job must be one that never comes in parts, and whose rows may differ. */
 static bool may_cut(const tm_query *query) {
-    return query->sees_all_rows && !query->is_piece && !query->triangle && !query->modulus_bits;
+    return query->k >= LEAST_K && query->sees_all_rows && !query->is_piece && !query->triangle && !query->modulus_bits;
 }
 
 bool tm_consider_tail(const tm_query *query, const tm_device_properties *properties, tm_plan *plan) {
     if (plan->seconds < least_seconds || !may_cut(query) || tm_is_by_residues(plan)) return false;
     tm_sizes s;
     tm_size_up_job(&s, query, properties, query->whole);
-    cut best = {.seconds = plan->seconds / least_gain};
+    const double most_seconds = (plan->seconds - least_gain_seconds) / least_gain;
+    cut best = {.seconds = most_seconds};
     for (const tm_kernel *kernel = tm_kernels; kernel < tm_kernels + TM_PRICED_KERNEL_COUNT; kernel++)
         if (kernel->family == plan->kernel->family && kernel->scheme == plan->kernel->scheme &&
             kernel->tile_m * kernel->tile_n >= LEAST_TILE_ELEMENTS && !tm_objection(query, properties, kernel))
             try_kernel(&s, plan, kernel, &best);
     if (!best.head.m) return false;
     const double head_seconds = seconds_of_piece(*query, properties, best.head);
-    if (least_gain * (head_seconds + launch_seconds) > plan->seconds) return false;
+    if (head_seconds + launch_seconds > most_seconds) return false;
     const double seconds = head_seconds + seconds_of_piece(*query, properties, tail_of(query->whole, best.head));
-    if (least_gain * seconds > plan->seconds) return false;
+    if (seconds > most_seconds) return false;
     plan->head = best.head;
     plan->seconds = seconds;
     return true;
