@@ -96,7 +96,7 @@ void products_on_chip(int capability) {
 
 /* With two multiprocessors, small products have thin last waves. */
 void products_with_tails(int capability) {
-    static const int shapes[][3] = {{257, 128, 1}, {128, 259, 1}, {132, 128, 2}};
+    static const int shapes[][3] = {{257, 128, 1}, {128, 257, 1}, {128, 132, 2}};
     static const char *const layouts[] = {"rcrr", "dddd", "crcc", "RCRR"};
     become_chip(capability);
     double_driver.context_multiprocessors = 2;
