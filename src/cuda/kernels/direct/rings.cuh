@@ -44,9 +44,12 @@ template <int Stages, int StageBytes> class mbarrier_ring {
   public:
     DEVICE mbarrier_ring(uint32_t first_stage, uint32_t barriers_) : first(first_stage), barriers(barriers_) {}
 
-    // Once in a kernel, by all threads.
+    // Once in a kernel, by all threads. With a lane for each barrier, ptxas makes a loop over lanes, in which racecheck
+    // sees writes by the threads that skip it.
     DEVICE static void set_up(uint32_t barriers, int threads) {
-        if (threadIdx.x < 2 * Stages) barrier_init(barriers + 8 * threadIdx.x, threads);
+        if (threadIdx.x == 0)
+#pragma unroll
+            for (int i = 0; i < 2 * Stages; i++) barrier_init(barriers + 8 * i, threads);
         __syncthreads();
     }
 
