@@ -95,7 +95,9 @@ static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupanc
     const double latency =
         s->factors->waiting * stages / in_flight *
         (terms->latency_clocks + terms->cold_latency_clocks * s->cold + terms->busy_latency_clocks * load);
-    const double fourth_powers = overlapped(fourth(arithmetic), fourth(from_l2)) + fourth(delivery) + fourth(latency);
+    const double transposing = tm_transposes_a(plan) ? terms->transposing_step_clocks : 0;
+    const double fourth_powers =
+        overlapped(fourth(arithmetic), fourth(from_l2)) + fourth(delivery) + fourth(latency) + fourth(transposing);
     const double coupling = shares_loads(plan) ? terms->cluster_step_clocks +
                                                      terms->cluster_block_clocks * plan->cluster_m * plan->cluster_n
                                                : 0;

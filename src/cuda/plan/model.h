@@ -85,6 +85,7 @@
     X(splitter_column_clocks)   /* for each column that is multiplied, */ \
     X(splitter_box_clocks)      /* and for each box */ \
     X(splitter_copying)         /* their delay by the cp.async path */ \
+    X(transposing_step_clocks)  /* the least for a step of tf32 whose A goes through registers */ \
     X(skipped_k_saving)         /* the share of a k-step's time that is saved if k has ended */ \
     X(tile_clocks)              /* starting a tile */ \
     X(unshift_column_clocks)    /* undoing the shifts of f16 planes */ \

@@ -48,10 +48,15 @@ static inline int64_t tm_panel_count(tm_extent all, tm_extent panel) {
     return tm_divide_up(all.m, panel.m) * tm_divide_up(all.n, panel.n) * tm_divide_up(all.batch, panel.batch);
 }
 
+/* Of a Hopper kernel: wgmma reads tf32 from shared memory only K-major. */
+static inline bool tm_transposes_a(const tm_plan *plan) {
+    return !plan->a.k_major && plan->kernel->scheme == TM_SCHEME_tf32;
+}
+
 /* Unless they split floats or transpose A, Hopper's kernels multiply only those k-steps of a stage that hold some of k.
  */
 static inline bool tm_skips_k_steps(const tm_plan *plan) {
-    return !tm_splits_floats(plan->recipe) && (plan->a.k_major || plan->kernel->scheme != TM_SCHEME_tf32);
+    return !tm_splits_floats(plan->recipe) && !tm_transposes_a(plan);
 }
 
 /* The kernels that take A through their registers, so that it may pay to give them B in its place. */
