@@ -10,6 +10,7 @@ import argparse
 import csv
 import ctypes
 import math
+import re
 import statistics
 import time
 from collections import defaultdict
@@ -70,7 +71,8 @@ class Build:
     def plan(self, problem: Problem) -> str:
         info = PlanInfo(ctypes.sizeof(PlanInfo))
         self.call("describe", self.queue, ctypes.byref(problem), ctypes.byref(info))
-        return ctypes.string_at(ctypes.addressof(info) + PlanInfo.texts.offset + 64).decode().partition(",")[0]
+        text = ctypes.string_at(ctypes.addressof(info) + PlanInfo.texts.offset + 64).decode()
+        return "+".join([text.partition(",")[0], *re.findall(r"for a tail of .* by (\S+)", text)])
 
 
 def operand(type_name: str, batch: int, rows: int, cols: int, layout: str) -> torch.Tensor:
