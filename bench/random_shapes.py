@@ -8,7 +8,7 @@ import random
 
 COUNT = 400
 LARGEST = 16384
-SEED = 2030  # no kernel or plan was tuned on its shapes
+SEED = 2031  # no kernel or plan was tuned on its shapes
 
 
 def rows(seed: int = SEED, largest: int = LARGEST) -> list[dict[str, str]]:

@@ -134,6 +134,26 @@ static void check_fair_scratch(const test_case *test, const tm_plan *plan) {
     HOLDS(plan->scratch_bytes <= most(2 * operand_bytes, 32 << 20));
 }
 
+static long prefetches;
+
+/* It takes whole vectors that hold only the operand's elements, and the blocks have a share of all of them. */
+static void check_prefetch(const tm_product *product, int64_t batch, bool is_b) {
+    const tm_operand *x = is_b ? &product->b : &product->a;
+    const tm_prefetch how = is_b ? product->b_prefetch : product->a_prefetch;
+    if (!how.bytes) return;
+    prefetches++;
+    HOLDS(how.bytes % 16 == 0 && how.block_bytes % 16 == 0 && how.bytes <= 4 << 20);
+    HOLDS((int64_t)how.block_bytes * TM_PREFETCHING_BLOCKS >= how.bytes);
+    const int64_t sizes[] = {is_b ? product->n : product->m, product->k, batch};
+    const int64_t strides[] = {x->mn_stride, x->k_stride, x->batch_stride};
+    const int64_t elements = tiles_in(tm_bytes_to_vector(x->data) + how.bytes, types[x->type].bytes);
+    int64_t reached = 1;
+    for (int round = 0; round < 3; round++)
+        for (int axis = 0; axis < 3; axis++)
+            if (strides[axis] == reached) reached *= sizes[axis];
+    HOLDS(elements <= reached);
+}
+
 /* Walks all work tiles of the first panel if there are few, and otherwise checks that the last ones are in range. */
 static void check_schedule(const tm_job *whole, const tm_device_properties *properties, const tm_plan *plan) {
     enum { MOST_WALKED = 20000 };
@@ -160,6 +180,8 @@ static void check_schedule(const tm_job *whole, const tm_device_properties *prop
     tm_multiply_arguments(&panel, &arguments);
     const tm_product *product = &arguments.product;
     const tm_schedule *schedule = &product->schedule;
+    check_prefetch(product, job.batch, false);
+    check_prefetch(product, job.batch, true);
     HOLDS(schedule->slice_k % plan->kernel->tile_k == 0 && tiles_in(product->k, schedule->slice_k) == plan->splits);
     HOLDS(!plan->recipe->longest_slice_k || schedule->slice_k <= plan->recipe->longest_slice_k);
 
@@ -327,6 +349,7 @@ int main(void) {
         if (round == 1) check_triangles(&properties);
         if (!is_integer(test.operands[A].type)) check_invariance(test, &properties, &random);
     }
+    CHECK_THAT(prefetches > 10000, "only %ld operands were prefetched", prefetches);
     CHECK_THAT(cut > 200, "only %d products were cut", cut);
     free(cache);
     return check_summary();

@@ -50,13 +50,14 @@ def test_the_pruned_search_finds_plans_as_cheap_as_a_full_one(planner, timings):
         _, seconds = planner.choose(problem, device)
         cheaper = planner.plans(problem, device, seconds)
         excesses.append(seconds / min(cheaper.values(), default=seconds) - 1)
-    assert np.mean(excesses) <= 0.005
+    assert np.mean(excesses) <= 0.003
+    assert np.mean(np.array(excesses) > 0.08) <= 0.008
 
 
 def test_a_refit_recovers_from_poor_values(planner):
-    fitted = Timings.read(TOOL / "timings" / "fit-h200.txt.xz")
+    fitted = Timings.read(TOOL / "timings" / "fit-h100.txt.xz")
     del fitted.problems[1500:]
-    unseen = Timings.read(TOOL / "timings" / "check-h100.txt.xz")
+    unseen = Timings.read(TOOL / "timings" / "check-h200.txt.xz")
     planner.values[:] *= np.random.default_rng(1).lognormal(0, 0.5, len(planner.values))
     spoilt = mean_regret(planner, unseen)
     Fit(planner, Samples(planner, [fitted])).run()

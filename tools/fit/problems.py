@@ -11,6 +11,7 @@ ACCURACIES = ["default", "strict", "fast", "tf32"]
 # Modes with more kernels get more problems.
 MODES = {"bf16": 18, "f16": 14, "f32": 15, "f32 fast": 8, "f32 strict": 7, "f32 tf32": 13, "f64": 20, "i8": 7}
 MODES |= {"i32": 4, "i64": 3, "c64": 3, "c64 fast": 2, "c64 strict": 2, "c128": 4}
+KINDS = {"any": 26, "layer": 18, "square": 18, "shallow": 18, "batch": 9, "tall": 6, "deep": 6, "vector": 4}
 MOST_OPERAND_BYTES = 1 << 30
 
 
@@ -40,11 +41,13 @@ def between(rng: random.Random, low: float, high: float) -> float:
 
 def sizes(rng: random.Random) -> tuple[float, float, float, float]:
     """m, n, k and the batch."""
-    kind = rng.choices(["any", "layer", "square", "batch", "tall", "deep", "vector"], [24, 22, 24, 11, 7, 7, 5])[0]
+    kind = rng.choices(list(KINDS), list(KINDS.values()))[0]
     if kind == "any":
         return between(rng, 1, 16384), between(rng, 1, 16384), between(rng, 1, 16384), 1
     if kind == "layer":
         return between(rng, 1, 16384), between(rng, 256, 65536), between(rng, 256, 16384), 1
+    if kind == "shallow":
+        return between(rng, 16, 16384), between(rng, 16, 16384), between(rng, 4, 256), 1
     if kind == "vector":
         return 1, between(rng, 1024, 65536), between(rng, 1024, 16384), 1
     if kind == "tall":

@@ -79,10 +79,20 @@ typedef struct {
     tm_range_rules rules;
 } tm_meta;
 
+/* What the first blocks of a grid prefetch of an operand, from its first 16-byte boundary on. Multiples of 16. */
+typedef struct {
+    uint32_t bytes, block_bytes;
+} tm_prefetch;
+
+enum { TM_PREFETCHING_BLOCKS = 120 }; /* few enough to start at once */
+
+TM_SHARED uint32_t tm_bytes_to_vector(const void *data) { return (uint32_t)(-(uintptr_t)data % 16); }
+
 /* The argument of every multiplying kernel. When k is split, `out` describes the partial sums instead of D. */
 typedef struct {
     int64_t m, n, k;
     tm_operand a, b;
+    tm_prefetch a_prefetch, b_prefetch;
     tm_epilogue out;
     tm_schedule schedule;
     tm_meta meta;
@@ -224,7 +234,7 @@ typedef struct {
 static_assert(sizeof(tm_substitute) == 96, "tm_substitute");
 static_assert(sizeof(tm_combine) == 280, "tm_combine");
 static_assert(sizeof(tm_summary) == 192, "tm_summary");
-static_assert(sizeof(tm_product) == 440, "tm_product");
+static_assert(sizeof(tm_product) == 456, "tm_product");
 static_assert(sizeof(tm_hopper_product) == 1408, "tm_hopper_product");
 static_assert(sizeof(tm_hopper_extended) == 1600, "tm_hopper_extended");
 static_assert(sizeof(tm_pack) == 432, "tm_pack");

@@ -6,6 +6,7 @@
 #include "base/types.h"
 #include "cuda/plan/grouped.h"
 #include "cuda/plan/operands.h"
+#include "cuda/plan/prefetch.h"
 #include "cuda/plan/prepacked.h"
 #include "job/scaling.h"
 
@@ -276,6 +277,7 @@ void tm_multiply_arguments(const tm_panel *panel, tm_planes_product *arguments) 
     if (job->k == 0) return;
     arguments->product.a = planes_of(panel, false);
     arguments->product.b = planes_of(panel, true);
+    tm_set_prefetches(panel, &arguments->product);
     tm_list_passes(plan->recipe, arguments);
 }
 

@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "cuda/plan/prefetch.h"
 #include "cuda/plan/scratch.h"
 
 /* Whatever may change the bits is priced for the default limit, not for the caller's. */
@@ -110,6 +111,10 @@ void tm_size_up_kernel(tm_sizes *s, const tm_plan *plan) {
     s->cols = smaller(kernel->tile_n, s->n);
     s->down = whole(s->m / kernel->tile_m);
     s->across = whole(s->n / kernel->tile_n);
+    const double a = s->m * s->a_batch * s->k * s->plane_bytes, b = s->n * s->b_batch * s->k * s->plane_bytes;
+    s->prefetched = ((plan->a.packed ? 0 : tm_prefetched_bytes(kernel, a)) +
+                     (plan->b.packed ? 0 : tm_prefetched_bytes(kernel, b))) /
+                    larger(a + b, 1);
 }
 
 double tm_tiles_of(const tm_sizes *s, const tm_plan *plan) {
@@ -200,10 +205,10 @@ double tm_tile_clocks(const tm_sizes *s, const tm_kernel *kernel) {
     return tile_clocks(s, kernel, tm_recipe_of(kernel->scheme, s->query->a_type));
 }
 
-/* The launches, and the tiles' own work: in whole waves, or shared evenly by splitting k. The three bare numbers only
- * trade the search's time for its reach; tests/cuda_host/test_regret.py holds it to a full search. */
+/* The launches, and the tiles' own work: in whole waves, or shared evenly by splitting k. The bare number only
+ * trades the search's time for its reach; tests/cuda_host/test_regret.py holds it to a full search. */
 double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
-    const double starts = 1.45, splitting_clocks = 3500, ramp_row_clocks = kernel->family == TM_FAMILY_hopper ? 10 : 0;
+    const double splitting_clocks = 3500;
     const tm_model *model = s->model;
     const tm_recipe *recipe = tm_recipe_of(kernel->scheme, s->query->a_type);
     const double tiles = whole((double)s->extent.m / kernel->tile_m) *
@@ -213,10 +218,9 @@ double tm_least_seconds(const tm_sizes *s, const tm_kernel *kernel) {
                             : kernel->family == TM_FAMILY_mma  ? model->mma.start_us
                                                                : model->families[kernel->family].start_us;
     const double each = tile_clocks(s, kernel, recipe), waves = tiles * s->per_multiprocessor;
-    const double clocks = smaller(whole(waves) * each, waves * each + splitting_clocks) +
-                          ramp_row_clocks * (kernel->tile_m + kernel->tile_n);
+    const double clocks = smaller(whole(waves) * each, waves * each + splitting_clocks);
     const double packing_us = recipe->plane_type ? model->shared.pack_us : 0;
     const double own_start = model->kernels[kernel - tm_kernels].start;
-    return 1e-6 * (starts * own_start * start_us + launches_us(&model->shared, recipe) + packing_us) +
+    return 1e-6 * (own_start * start_us + launches_us(&model->shared, recipe) + packing_us) +
            clocks * s->seconds_per_clock;
 }

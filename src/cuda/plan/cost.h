@@ -30,6 +30,7 @@ typedef struct {
     const tm_kernel_terms *factors;
     double rows, cols;   /* of a tile, as far as they exist */
     double down, across; /* tiles */
+    double prefetched;   /* the share of the operands' bytes */
 
     /* From the rest of the plan. */
     double work_tiles; /* of all batches and split-K slices, with clusters filled up */
@@ -64,6 +65,13 @@ static inline double smaller(double a, double b) { return a < b ? a : b; }
 
 /* Rounds up. A sum that large has no fraction; ceil() is a call on plain x86-64. */
 static inline double whole(double x) { return x + 0.499999 + 0x1.8p52 - 0x1.8p52; }
+
+/* The share of a grid for which the same grid before it leaves no room to start early. */
+static inline double late_share(const tm_sizes *s, const tm_plan *plan, double grid) {
+    const int blocks = plan->reduces_in_cluster ? plan->splits : plan->cluster_m * plan->cluster_n;
+    const double places = tm_clusters_held(s->properties, blocks, 1) * blocks * plan->kernel->resident_blocks;
+    return smaller(larger(2 - places / grid, 0), 1);
+}
 
 static inline double rounded_up(double count, int power_of_two) {
     return (double)(((int64_t)count + power_of_two - 1) & -power_of_two);

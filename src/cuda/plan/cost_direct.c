@@ -12,13 +12,26 @@ static bool loads_vectors(const tm_sizes *s, const tm_plan *plan, bool is_b) {
     return (is_b ? b : a) && !(plan->kernel->family == TM_FAMILY_fma && (is_b ? plan->b : plan->a).k_major);
 }
 
+/* How far apart the elements are that neighbouring lanes read, if they are in different rows or matrices. */
+static double lane_gap_bytes(const tm_sizes *s, const tm_plan *plan, bool is_b) {
+    const tm_family family = plan->kernel->family;
+    const bool k_major = (is_b ? plan->b : plan->a).k_major;
+    const double row_bytes = (double)tm_row_bytes(s, is_b);
+    if (family == TM_FAMILY_gemv_k) return k_major ? 0 : row_bytes;
+    if (family == TM_FAMILY_outer) return k_major && is_b ? row_bytes : 0;
+    if (family != TM_FAMILY_small_batched) return 0;
+    return k_major || s->down * s->across == 1 ? s->k * s->plane_bytes : 0;
+}
+
 /* The clocks to load one operand's tile over `k`, in so many steps. */
 static double load_clocks(const tm_sizes *s, const tm_plan *plan, bool is_b, double k, double steps) {
     const tm_family_terms *terms = terms_of(s, plan);
     const bool k_major = (is_b ? plan->b : plan->a).k_major;
     const double mn_size = is_b ? s->cols : s->rows, alone = k_major ? terms->k_major_clocks : terms->mn_major_clocks;
     const double each = loads_vectors(s, plan, is_b) ? terms->vector_byte_clocks * s->plane_bytes : alone;
-    return mn_size * k * each + (k_major ? mn_size * steps : k) * terms->stretch_clocks;
+    const double lines = smaller(lane_gap_bytes(s, plan, is_b) / 128, 1);
+    return mn_size * k * (each + terms->scattered_clocks * lines) +
+           (k_major ? mn_size * steps : k) * terms->stretch_clocks;
 }
 
 /* The k that one warp takes at a time. Warps that share out k skip what lies past its end. */
@@ -45,8 +58,9 @@ static double work_seconds(const tm_sizes *s, const tm_plan *plan) {
     const double cols = tm_multiplied_cols(kernel, s->cols);
     const double at_peak =
         steps * step * kernel->tile_m * cols / tm_multiply_adds_per_clock(s->properties, kernel, plan->recipe);
-    const double loads = load_clocks(s, plan, false, k, steps) + load_clocks(s, plan, true, k, steps) +
-                         (steps * step > k ? terms->ragged_row_clocks * (s->rows + s->cols) : 0);
+    const double loads =
+        load_clocks(s, plan, false, k, steps) + load_clocks(s, plan, true, k, steps) +
+        (steps * step > k ? (terms->ragged_row_clocks + terms->ragged_k_clocks * step) * (s->rows + s->cols) : 0);
     const double stores =
         s->rows * s->cols *
             (s->out_bytes * terms->byte_store_clocks + (s->d_alignment < 16 ? terms->lone_store_clocks : 0)) +
@@ -80,9 +94,13 @@ static double wait_seconds(const tm_sizes *s, const tm_plan *plan, double work) 
         plan->reduces_in_cluster ? terms->cluster_reduction_us + all->reduction_block_us * plan->splits : 0;
     const double rounds = kernel->family == TM_FAMILY_strip ? whole(s->cols / TM_STRIP_STAGE_COLS)
                                                             : (double)plan->slice_k / kernel->tile_k;
-    const double loading = rounds * 1e-6 * terms->round_us * s->factors->waiting * (1 + all->cold_round * s->cold);
+    const double cold = s->cold * (1 - smaller(all->prefetch_saving, 1) * s->prefetched);
+    const double loading = rounds * 1e-6 * terms->round_us * s->factors->waiting * (1 + all->cold_round * cold);
+    const double row_us =
+        kernel->family == TM_FAMILY_outer ? s->rows * (all->outer_row_us + all->outer_term_us * s->k) : 0;
     return gaps + stored_bytes * terms->drain_byte_clocks * s->seconds_per_clock +
-           1e-6 * (terms->wave_us + reduction_us) + (copies_ahead(kernel) ? overlapped(work, loading) - work : loading);
+           1e-6 * (terms->wave_us + reduction_us + row_us) +
+           (copies_ahead(kernel) ? overlapped(work, loading) - work : loading);
 }
 
 /* The time of the busiest multiprocessor. It has only eight places for blocks of clusters. */
@@ -115,6 +133,20 @@ static double l2_clocks(const tm_sizes *s, const tm_plan *plan, bool is_b) {
     return mn_size * s->plane_bytes * terms->l2_byte_clocks * (1 + (k_major || is_cut ? waste : 0)) + pieces;
 }
 
+/* Of the tile that most blocks read, if it comes in vectors: those bypass L1. */
+static double shared_vector_bytes(const tm_sizes *s, const tm_plan *plan) {
+    const bool is_b = s->down > s->across;
+    if (!copies_ahead(plan->kernel) || !loads_vectors(s, plan, is_b)) return 0;
+    return (is_b ? s->cols : s->rows) * s->k * s->plane_bytes;
+}
+
+/* L2 serves the readers of one line in turn. */
+static double hot_line_seconds(const tm_sizes *s, const tm_plan *plan) {
+    const tm_direct_terms *all = &s->model->direct;
+    const double bytes = shared_vector_bytes(s, plan);
+    return 1e-6 * all->hot_reader_us * larger(s->down, s->across) * bytes / (bytes + all->hot_reader_bytes);
+}
+
 static double traffic_seconds(const tm_sizes *s, const tm_plan *plan) {
     const tm_kernel *kernel = plan->kernel;
     const tm_family_terms *terms = terms_of(s, plan);
@@ -133,15 +165,16 @@ static double traffic_seconds(const tm_sizes *s, const tm_plan *plan) {
                                                             : 0;
     const double stores =
         s->n * s->out_bytes > 128 ? further * s->m * s->n * s->batch * s->out_bytes * s->seconds_per_byte : 0;
-    return s->factors->traffic * closely_overlapped(from_l2, waste * streaming * s->traffic_seconds + stores);
+    const double early = smaller(terms->prefetch_hiding, 1) * s->prefetched * s->in_place_bytes * s->seconds_per_byte;
+    const double from_memory = waste * streaming * (s->traffic_seconds - early) + stores;
+    return s->factors->traffic * closely_overlapped(overlapped(from_l2, hot_line_seconds(s, plan)), from_memory);
 }
 
 /* The blocks of the first wave that ask for the same rows are served in turn. */
 static double queueing_us(const tm_sizes *s, const tm_plan *plan) {
     const tm_direct_terms *all = &s->model->direct;
     const double readers = larger(s->down, s->across) * s->per_multiprocessor;
-    const bool bypasses_l1 = copies_ahead(plan->kernel) && loads_vectors(s, plan, s->down > s->across);
-    const double bytes = bypasses_l1 * (s->down > s->across ? s->cols : s->rows) * s->k * s->plane_bytes;
+    const double bytes = shared_vector_bytes(s, plan);
     return s->cold * all->cold_reader_us * smaller(readers, all->most_cold_readers) +
            all->vector_reader_us * smaller(readers, plan->kernel->resident_blocks) * bytes /
                (bytes + all->vector_reader_bytes);
@@ -153,7 +186,8 @@ double tm_direct_seconds(const tm_sizes *s, const tm_plan *plan) {
     const double grid = whole(s->work_tiles / tiles_of_block(plan->kernel));
     const double start_us = s->factors->start * terms->start_us + s->cold * terms->cold_start_us +
                             queueing_us(s, plan) + (s->d_alignment < 16 ? terms->unaligned_start_us : 0) +
-                            terms->full_start_us * smaller(grid * s->per_multiprocessor, 1);
+                            terms->full_start_us * smaller(grid * s->per_multiprocessor, 1) +
+                            late_share(s, plan, grid) * terms->late_start_us;
     const double busy = busy_seconds(s, plan, grid), traffic = traffic_seconds(s, plan);
     return 1e-6 * start_us + closely_overlapped(busy, traffic) + all->exposure * smaller(busy, traffic);
 }

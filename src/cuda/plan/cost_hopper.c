@@ -63,9 +63,13 @@ static double step_clocks(const tm_sizes *s, const tm_plan *plan, const occupanc
     const double a_rows = a.rows * (1 + terms->straddling_delivery * a.straddling);
     const double b_rows = b.rows * (1 + terms->straddling_delivery * b.straddling);
     const double a_copied = plan->a.by_cp_async ? a_rows : 0, b_copied = plan->b.by_cp_async ? b_rows : 0;
+    const double boxes_copied =
+        whole(larger(plan->a.by_cp_async * s->rows, plan->b.by_cp_async * s->cols) / kernel->tile_k);
     const double copying =
         resident *
-        (terms->copy_warp_clocks * larger(a_copied, b_copied) * (kernel->tile_m > 64 ? 0.5 : 1) +
+        ((terms->copy_warp_clocks * larger(a_copied, b_copied) +
+          terms->copy_box_clocks * boxes_copied * kernel->tile_k) *
+             (kernel->tile_m > 64 ? 0.5 : 1) +
          terms->copy_row_clocks * (larger(a_copied, b_copied) + terms->second_copy * smaller(a_copied, b_copied)));
     const double arithmetic = s->factors->arithmetic * resident * recipe->products *
                               (1 + terms->throttle * load * load) *
@@ -177,7 +181,9 @@ static double start_us(const tm_sizes *s, const tm_plan *plan, const occupancy *
                                           terms->split_cluster_block_us * load * load * plan->splits)
                                 : directions * (terms->cluster_start_us + terms->busy_cluster_start_us * load) +
                                       terms->cluster_block_us * load * (plan->cluster_m * plan->cluster_n - 1);
-    return s->factors->start * terms->start_us + clusters +
+    const double crowding = late_share(s, plan, s->work_tiles) * terms->late_start_us +
+                            (plan->kernel->resident_blocks > 1 ? terms->crowded_start_us * load : 0);
+    return s->factors->start * terms->start_us + clusters + crowding +
            s->cold * (terms->cold_start_us + terms->cold_reader_us * fill->most_readers);
 }
 
@@ -212,7 +218,8 @@ double tm_hopper_seconds(const tm_sizes *s, const tm_plan *plan) {
     const double store = s->factors->moving * store_clocks(s, plan, fill.resident);
     const double unshifting =
         plan->recipe->method == TM_METHOD_ROUNDED_SPLIT ? terms->unshift_column_clocks * plan->kernel->tile_n : 0;
-    const double work = fill.waves * (terms->tile_clocks + loop + unshifting + store) - store;
+    const double restart = fill.waves > 1 ? terms->second_tile_clocks / steps_of(s, plan) : 0;
+    const double work = fill.waves * (terms->tile_clocks + loop + unshifting + store) + restart;
     const double traffic =
         traffic_waste(s, plan, fill.load, (s->m > s->n ? a : b).straddling) *
         (s->traffic_seconds + rereading_seconds(s, plan, fill.waves) + drift_seconds(s, plan, fill.waves));

@@ -75,6 +75,7 @@
     X(cluster_step_clocks)      /* a cluster's wait for its slowest block, in each step */ \
     X(cluster_block_clocks)     /* more for each of its blocks */ \
     X(copy_warp_clocks)         /* a row by cp.async, in the warp that copies it */ \
+    X(copy_box_clocks)          /* more for each row of a box, whether it exists or not */ \
     X(copy_row_clocks)          /* and in the units that all warps share */ \
     X(copy_exposure)            /* the share of that which nothing hides */ \
     X(second_copy)              /* the cost of the smaller operand's rows, where both take that path */ \
@@ -88,6 +89,7 @@
     X(transposing_step_clocks)  /* the least for a step of tf32 whose A goes through registers */ \
     X(skipped_k_saving)         /* the share of a k-step's time that is saved if k has ended */ \
     X(tile_clocks)              /* starting a tile */ \
+    X(second_tile_clocks)       /* more for a second wave of tiles of one step; longer ones hide it */ \
     X(unshift_column_clocks)    /* undoing the shifts of f16 planes */ \
     X(chunk_clocks)             /* storing 128 bytes of each row: by TMA, */ \
     X(chunk_row_clocks) \
@@ -119,6 +121,8 @@
     X(start_us) \
     X(cold_start_us) \
     X(cold_reader_us)           /* more for each cluster that is served before */ \
+    X(late_start_us)            /* more as far as the grid leaves the next kernel no room to start early */ \
+    X(crowded_start_us)         /* where two blocks fit, those that start early land unevenly */ \
     X(cluster_start_us)         /* for each direction in which a cluster shares loads */ \
     X(busy_cluster_start_us) \
     X(cluster_block_us)         /* more on a busy chip, for each of its blocks */ \
@@ -150,7 +154,9 @@
     X(vector_byte_clocks)   /* each byte in vectors, */ \
     X(k_major_clocks)       /* or else each element */ \
     X(mn_major_clocks) \
+    X(scattered_clocks)     /* more for an element whose neighbours in the warp are in other cache lines */ \
     X(ragged_row_clocks)    /* each row, if k ends inside a step */ \
+    X(ragged_k_clocks)      /* more for each k of that step */ \
     X(byte_store_clocks) \
     X(lone_store_clocks)    /* more for an element that is not in a vector */ \
     X(piece_store_clocks)   /* more for each row, if it is cut out of a longer one */ \
@@ -166,12 +172,14 @@
     X(half_sector_loads)    /* and more again if its vectors do not start on sectors */ \
     X(streaming)            /* the time of its traffic, over that of streaming */ \
     X(unaligned_streaming)  /* more if the larger operand's rows are not aligned to 16 bytes */ \
+    X(prefetch_hiding)      /* the share of the prefetched bytes that arrive before they are needed */ \
     X(straddling_stores)    /* D's further traffic, if its rows start inside cache lines, */ \
     X(half_sector_stores)   /* or inside sectors */ \
     X(start_us) \
     X(cold_start_us) \
     X(unaligned_start_us)   /* more if D is unaligned */ \
-    X(full_start_us)        /* more as far as the grid leaves the next kernel no room to start early */
+    X(full_start_us)        /* more as far as the grid reaches every multiprocessor */ \
+    X(late_start_us)        /* and as far as it leaves the next kernel no room to start early */
 
 /* All direct kernels. */
 #define TM_DIRECT_TERMS(X) \
@@ -179,6 +187,11 @@
     X(idle_scheduler)          /* the cost of each scheduler's worth that a small block leaves idle */ \
     X(uneven_schedulers)       /* the share of that which is paid where several blocks load them unevenly */ \
     X(cold_round)              /* the longer wait for loads from memory */ \
+    X(prefetch_saving)         /* the share of that which prefetched operands save */ \
+    X(outer_row_us)            /* a warp of `outer` takes its rows in turn */ \
+    X(outer_term_us)           /* more for each k */ \
+    X(hot_reader_us)           /* L2 serves the blocks that ask for the same vectors in turn, wave after wave */ \
+    X(hot_reader_bytes)        /* of those, at which half of that is paid */ \
     X(cold_reader_us)          /* blocks that ask for the same rows, before they are in L2, are served in turn */ \
     X(most_cold_readers)       /* for each multiprocessor */ \
     X(vector_reader_us)        /* vectors bypass L1, so each block of a multiprocessor asks L2 for them */ \

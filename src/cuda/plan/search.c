@@ -8,7 +8,7 @@
 
 #include "cuda/plan/cost.h"
 
-enum { FINALISTS = 3, LEAST_INVARIANT_SLICE_K = 256, MOST_INVARIANT_SPLITS = 64 };
+enum { FINALISTS = 5, LEAST_INVARIANT_SLICE_K = 256, MOST_INVARIANT_SPLITS = 64 };
 static const double finalist_margin = 1.15; /* over the best of the first round */
 static const double rise = 1.1;             /* in price, that ends a series of plans */
 

@@ -140,6 +140,7 @@ template <class Core, int Stages, int SharedBytes> DEVICE void multiply_tile(con
     constexpr int room = SharedBytes - (Core::wants_mbarriers ? 16 * Stages : 0);
     static_assert(Stages * (Core::a_bytes + Core::b_bytes) <= room && sizeof(staging) <= room);
     extern __shared__ uint4 shared[];
+    prefetch_operands(p);
     work w(p, blockIdx.x, Core::rows, Core::cols);
     if (p.groups.bounds) {
         pdl_wait();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/abi/direct_variants.h"
+#include "cuda/kernels/common/prefetch.cuh"
 #include "cuda/kernels/epilogue/epilogue.cuh"
 
 // A tile's rows of one operand, over one split-K slice.

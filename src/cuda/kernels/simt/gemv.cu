@@ -177,6 +177,7 @@ DEVICE void multiply_tile(const tm_product &p) {
     constexpr bool few_rows = Rows < Cols;
     constexpr int short_mn = few_rows ? Rows : Cols, long_mn = few_rows ? Cols : Rows;
     __shared__ Acc totals[TM_GEMV_MOST_THREADS / 32][Rows * Cols];
+    prefetch_operands(p);
     const work w(p, blockIdx.x, Rows, Cols);
     const source a = in_bytes(w.rows_of<element<Bytes>>(p.a)), b = in_bytes(w.cols_of<element<Bytes>>(p.b));
     Form<Acc, Bytes, short_mn, long_mn> form;

@@ -89,6 +89,7 @@ template <class T> struct outer_tile {
 };
 
 template <class T> DEVICE void multiply_tile(const tm_product &p, int tile_rows) {
+    prefetch_operands(p);
     const uint32_t index = blockIdx.x * (TM_OUTER_THREADS / 32) + __shfl_sync(~0U, threadIdx.x / 32, 0);
     if (index >= p.schedule.work_tiles) return pdl_wait_then_launch_dependents();
     if constexpr (std::is_same_v<T, half>)

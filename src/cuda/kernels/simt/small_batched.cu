@@ -31,6 +31,7 @@ DEVICE void add_column(tm_operand a, tm_operand b, const work &w, int col, Acc (
 }
 
 template <class Acc> DEVICE void multiply(const tm_product &p) {
+    prefetch_operands(p);
     const uint32_t index = blockIdx.x * (TM_SMALL_BATCHED_THREADS / mn_size) + threadIdx.x / mn_size;
     const int col = threadIdx.x % mn_size;
     const work w(p, index, mn_size, mn_size);

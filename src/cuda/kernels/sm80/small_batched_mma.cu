@@ -97,6 +97,7 @@ DEVICE void store(const tm_product &p, const work &w, int row, int col, float (&
 
 template <int Side> DEVICE void multiply_tile(const tm_product &p) {
     constexpr int run = Side / 8;
+    prefetch_operands(p);
     const uint32_t index = blockIdx.x * (TM_SMALL_MMA_THREADS / 32) + __shfl_sync(~0U, threadIdx.x / 32, 0);
     const int mn = threadIdx.x % 32 / 4 * run, k = threadIdx.x % 4 * 4;
     const work w(p, index, Side, Side);

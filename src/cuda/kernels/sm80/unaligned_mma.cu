@@ -243,6 +243,7 @@ template <class T, int TileMn, int Depth> DEVICE void multiply_tile(const tm_pro
                                         TM_UNALIGNED_THREADS(TileMn, Depth), sizeof(T) == 2>;
     static_assert(sizeof(staging) == TM_UNALIGNED_SHARED_BYTES(TileMn, Depth));
     extern __shared__ uint4 shared[];
+    prefetch_operands(p);
     const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0); // tells the compiler that the lanes agree
     const work w(p, blockIdx.x, TileMn, TileMn);
     warp_accumulators<T> acc = {};

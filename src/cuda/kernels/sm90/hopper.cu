@@ -11,6 +11,7 @@
 // With split floats, successive stages hold the same k of successive planes.
 // full[s] completes when all of stage s has been delivered, whichever block of the cluster asked for it.
 // empty[s] completes when every consumer and splitter warp of the cluster has read its own block's stage s.
+#include "cuda/kernels/common/prefetch.cuh"
 #include "cuda/kernels/sm90/consumer.cuh"
 #include "cuda/kernels/sm90/grouped_producer.cuh"
 #include "cuda/kernels/sm90/residue_consumer.cuh"
@@ -71,6 +72,7 @@ template <class S> DEVICE void multiply(const tm_hopper_product &launch) {
     } else {
         init_barriers(launch, r, warp);
         start_together(launch);
+        if constexpr (!S::is_grouped && !S::has_residues) prefetch_operands(p);
         if constexpr (S::consumers > 1) claim_registers<S::splits_itself ? 184 : 232>();
         pdl_wait_then_launch_dependents();
         if constexpr (S::has_residues) {

@@ -4,7 +4,7 @@
 #include "base/nibbles.h"
 #include "cuda/abi/weights.h"
 #include "cuda/kernels/common/blocks.cuh"
-#include "cuda/kernels/ptx/prefetch_box.cuh"
+#include "cuda/kernels/ptx/bulk_prefetch.cuh"
 #include "cuda/kernels/ptx/ptx.cuh"
 
 template <class S> struct weights_tile {
