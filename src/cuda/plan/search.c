@@ -1,4 +1,4 @@
-/* A query has up to a thousand plausible plans, and there is time to price some twenty-five. So the search has two
+/* A query has up to a thousand plausible plans, and there is time to price a few dozen. So the search has two
  * rounds. The first prices one likely plan of each kernel, unless a lower bound rules it out. The second takes the few
  * best kernels, and varies their splits and clusters. */
 #include "cuda/plan/search.h"
