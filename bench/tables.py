@@ -313,7 +313,7 @@ def load_comparisons(folder: Path) -> dict[str, list[Row]]:
 
 def losses_of(rows: list[Row]) -> list[Row]:
     """The worst first."""
-    return sorted((row for row in compared(rows) if round(row["ratio"], 2) < LOSS), key=lambda row: row["ratio"])
+    return sorted((row for row in compared(rows) if row["ratio"] < LOSS), key=lambda row: row["ratio"])
 
 
 def loss_cell(rows: list[Row]) -> str:
