@@ -82,6 +82,14 @@ static void packs_a_stream_whose_rows_share_cache_sets(void) {
 #endif
 }
 
+static void keeps_short_rows_of_d_to_one_thread(void) {
+    for (int64_t n = 100; n <= 400; n += 75) {
+        const tm_cpu_plan plan = plan_of(job_of(TILEMM_F64, 300, n, 16, "NN"), &best, 2);
+        CHECK_EQUAL(plan.threads, 2);
+        CHECK_EQUAL(plan.transposed ? plan.row_parts : plan.col_parts, 1);
+    }
+}
+
 static void uses_threads_where_they_help(void) {
     CHECK_EQUAL(plan_of(job_of(TILEMM_F32, 32, 32, 32, "NN"), &best, 64).threads, 1);
     CHECK_EQUAL(plan_of(job_of(TILEMM_F64, 1, 100, 100, "NT"), &best, 64).threads, 1);
@@ -162,6 +170,7 @@ int main(void) {
     follows_few_rows_of_b_for_a_narrow_tile();
     packs_a_stream_whose_rows_share_cache_sets();
     uses_threads_where_they_help();
+    keeps_short_rows_of_d_to_one_thread();
     holds_for_any_size();
     the_kept_plan_is_never_stale();
     return check_summary();
